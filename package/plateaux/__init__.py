@@ -1,0 +1,43 @@
+"""Statistics of abrupt learning.
+
+Names are imported when first used, so that ``import plateaux`` costs next to nothing.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from plateaux._version import __version__
+
+_MODULES = {
+    "experiments": ["simulate", "simulate_series", "simulate_patterns"],
+    "simulation.probes": ["learned_map", "lesion"],
+    "simulation.hessian": ["hessian"],
+    "analysis.transitions": ["critical_time"],
+    "analysis.events": ["event_times"],
+    "analysis.survival": ["summarize", "survival"],
+    "analysis.comparison": ["compare"],
+    "analysis.scaling": ["scaling"],
+    "analysis.planning": ["seeds_needed"],
+    "analysis.estimation": ["estimate"],
+    "analysis.alignment": ["align"],
+    "analysis.trajectories": ["coherence", "direction_cosine", "principal_components"],
+    "analysis.peaks": ["coherence_peak"],
+    "analysis.curvature": ["hessian_statistics"],
+    "io.netcdf": ["save", "load"],
+    "io.combining": ["combine"],
+    "io.logs": ["read_logs"],
+    "io.recorder": ["Recorder"],
+}
+_HOME = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = ["__version__", *_HOME]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOME:
+        return getattr(import_module(f"plateaux.{_HOME[name]}"), name)
+    raise AttributeError(f"module 'plateaux' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

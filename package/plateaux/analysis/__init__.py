@@ -1,0 +1,1 @@
+"""From labelled runs, simulated or not, to labelled statistics."""

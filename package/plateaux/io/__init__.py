@@ -1,0 +1,1 @@
+"""Files: netCDF, tidy CSV and training logs."""

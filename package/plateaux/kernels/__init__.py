@@ -1,0 +1,1 @@
+"""Compiled code on plain arrays. Nothing here knows a label."""

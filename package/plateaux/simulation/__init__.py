@@ -1,0 +1,1 @@
+"""From settings to labelled runs, and measurements on the networks that they leave."""
