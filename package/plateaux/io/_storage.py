@@ -1,0 +1,187 @@
+"""Every call into the netCDF library: arrays go to a file and come back, block by block."""
+
+import threading
+from collections.abc import Hashable
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import netCDF4
+import numpy as np
+import xarray as xr
+from xarray.backends import BackendArray, CachingFileManager
+from xarray.core import indexing
+
+from plateaux import pieces
+from plateaux.io._layout import block_shape, blocks
+
+CHUNK_BYTES = 256 * 2**10
+COMPRESSION: dict[str, Any] = {"compression": "zlib", "complevel": 1, "shuffle": True}
+
+# The library's default, tens of megabytes for each variable of each open file, adds up.
+_CACHE_BYTES = 2 * CHUNK_BYTES
+# The library crashes when two threads call it, even on different files.
+_LOCK = threading.RLock()
+_SIGNATURE = b"\x89HDF\r\n\x1a\n"
+
+
+def write(data: xr.Dataset, path: Path) -> None:
+    """Write a dataset of numbers, flags and text, holding one piece of it in memory."""
+    with _LOCK:
+        file = netCDF4.Dataset(path, "w", auto_complex=True)
+    try:
+        with _LOCK:
+            arrays = _define(file, data)
+        for source, target, chunk in arrays:
+            # A piece ends where a Dask block does, so that none is computed twice.
+            unit = [max(1, *sizes) for sizes in source.chunks] if source.chunks else chunk
+            for block in blocks(source.shape, block_shape(source, pieces.PIECE_BYTES, unit)):
+                values = source[block].to_numpy()
+                with _LOCK:
+                    target[block or ...] = values
+    except BaseException:
+        with _LOCK, suppress(RuntimeError):
+            file.close()
+        raise
+    with _LOCK:
+        file.close()
+
+
+def _define(file: netCDF4.Dataset, data: xr.Dataset) -> list[tuple[xr.Variable, Any, Any]]:
+    """Declare everything; return each array with its place in the file and its chunk shape."""
+    variables, attrs = xr.conventions.encode_dataset_coordinates(data)
+    file.setncatts(attrs)
+    arrays = []
+    for name, variable in variables.items():
+        if variable.dtype.kind == "U":
+            variable = _as_characters(variable, taken={*data.variables, *data.dims})
+        for dim, size in variable.sizes.items():
+            if dim not in file.dimensions:
+                file.createDimension(dim, size)
+        chunk = block_shape(variable, CHUNK_BYTES)
+        dtype = _stored_dtype(variable.dtype)
+        target = file.createVariable(
+            name,
+            dtype,
+            variable.dims,
+            fill_value=np.nan if dtype.kind == "f" and name not in data.dims else False,
+            **(COMPRESSION | {"chunksizes": chunk, "chunk_cache": _CACHE_BYTES} if chunk else {}),
+        )
+        target.set_auto_maskandscale(False)
+        target.set_auto_chartostring(False)
+        target.setncatts(variable.attrs | ({"dtype": "bool"} if variable.dtype == bool else {}))
+        arrays.append((variable, target, chunk))
+    return arrays
+
+
+def _stored_dtype(dtype: np.dtype) -> np.dtype:
+    return np.dtype({"b1": "i1", "f2": "f4"}.get(dtype.str[1:], dtype.str[1:]))
+
+
+def _as_characters(text: xr.Variable, taken: set[Hashable]) -> xr.Variable:
+    """Spell text out as UTF-8 bytes along one more dimension.
+
+    netCDF's own strings cannot be compressed, and can crash a process that opens a file twice.
+    """
+    encoded = np.array([cell.encode() for cell in text.to_numpy().flat], dtype="S")
+    dim = f"string{encoded.itemsize}"
+    while dim in taken:
+        dim += "_"
+    characters = encoded.view("S1").reshape(*text.shape, encoded.itemsize)
+    return xr.Variable((*text.dims, dim), characters, text.attrs | {"_Encoding": "utf-8"})
+
+
+def read(path: Path) -> xr.Dataset:
+    """Return what a file holds, undecoded. Values are read when needed, until it is closed."""
+    manager = CachingFileManager(_OpenFile, path, _fingerprint(path))
+    with _LOCK:
+        file = manager.acquire().file
+        variables = {
+            name: (
+                stored.dimensions,
+                indexing.LazilyIndexedArray(_StoredArray(manager, path, stored)),
+                stored.__dict__,
+            )
+            for name, stored in file.variables.items()
+        }
+        attrs = file.__dict__
+    data = xr.Dataset(variables, attrs=attrs)
+    data.set_close(manager.close)
+    return data
+
+
+def with_dask(data: xr.Dataset, chunks: Any) -> xr.Dataset:
+    """Back the data variables with Dask arrays."""
+    if find_spec("dask") is None:
+        raise ValueError("chunks= needs Dask; install plateaux[dask], or use lazy=True.")
+    if chunks == "auto":
+        largest = max(data.variables.values(), key=lambda variable: variable.size)
+        chunks = dict(zip(largest.dims, block_shape(largest, pieces.PIECE_BYTES), strict=True))
+    return data.chunk(chunks).assign_coords(data.coords)
+
+
+class _OpenFile:
+    """A file that xarray may close, and open again as long as it is still the same."""
+
+    def __init__(self, path: Path, fingerprint: tuple[int, int]) -> None:
+        if _fingerprint(path) != fingerprint:
+            raise OSError(f"{path} has changed since it was opened; load it again.")
+        with path.open("rb") as start:
+            is_hdf5 = start.read(len(_SIGNATURE)) == _SIGNATURE
+        try:
+            self.file = netCDF4.Dataset(path)
+            if self.file.cmptypes:
+                self.file.close()
+                self.file = netCDF4.Dataset(path, auto_complex=True)
+        except (OSError, RuntimeError, AttributeError) as error:
+            if is_hdf5:
+                raise _damaged(path) from error
+            raise ValueError(
+                f"{path} is not a netCDF file; give a file that plateaux saved, "
+                "or import training logs with read_logs."
+            ) from error
+        self.file.set_auto_maskandscale(False)
+        self.file.set_auto_chartostring(False)
+        for stored in self.file.variables.values() if is_hdf5 else ():
+            stored.set_var_chunk_cache(size=_CACHE_BYTES)
+
+    def close(self) -> None:
+        with _LOCK:
+            self.file.close()
+
+
+class _StoredArray(BackendArray):
+    def __init__(self, manager: CachingFileManager, path: Path, stored: Any) -> None:
+        self.manager, self.path, self.name = manager, path, stored.name
+        self.shape = stored.shape
+        self.dtype = np.dtype(object if stored.dtype is str else stored.dtype)
+
+    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
+        return indexing.explicit_indexing_adapter(
+            key, self.shape, indexing.IndexingSupport.OUTER, self._read
+        )
+
+    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
+        shape = [
+            len(range(size)[index] if isinstance(index, slice) else index)
+            for index, size in zip(key, self.shape, strict=True)
+            if not isinstance(index, int | np.integer)
+        ]
+        if 0 in shape:  # The library gives an empty selection the wrong shape.
+            return np.empty(shape, self.dtype)
+        try:
+            with _LOCK:
+                values = self.manager.acquire().file.variables[self.name][key or ...]
+        except RuntimeError as error:
+            raise _damaged(self.path) from error
+        return np.asarray(values, self.dtype).reshape(shape)
+
+
+def _fingerprint(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_size, status.st_mtime_ns
+
+
+def _damaged(path: Path) -> OSError:
+    return OSError(f"{path} is truncated, damaged or still being written; copy or make it again.")

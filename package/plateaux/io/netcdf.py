@@ -1,0 +1,131 @@
+"""Save and load results as compressed netCDF4 files; docs/file-format.md has the layout."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from plateaux._version import __version__
+from plateaux.io import _encoding, _storage
+from plateaux.io._layout import as_dataset
+from plateaux.io.atomic import PathLike, absolute, replacing
+from plateaux.variables import FORMAT_VERSION
+
+__all__ = ["load", "save"]
+
+
+def save(data: xr.Dataset | xr.DataArray, path: PathLike) -> None:
+    """Write `data` to a compressed netCDF4 file that plain xarray can read too.
+
+    Lazy and Dask-backed data is written in pieces, so it may be larger than memory, and may come
+    from the very file that it replaces. A failed or interrupted save leaves the old file whole.
+
+    Parameters
+    ----------
+    data
+        Any result, or anything derived from one. An array is saved as a dataset of one variable.
+    path
+        The file to write, usually ending in ``.nc``. An existing one is replaced.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "runs.nc"
+    >>> save(xr.Dataset({"train/loss": ("time", [0.9, 0.1])}), path)
+    >>> load(path)["train/loss"].values
+    array([0.9, 0.1])
+    """
+    data = as_dataset(data)
+    data = data.assign_attrs(
+        plateaux_version=data.attrs.get("plateaux_version", __version__),
+        format_version=FORMAT_VERSION,
+    )
+    with replacing(path) as temporary:
+        try:
+            _storage.write(_encoding.encode(data), temporary)
+        except RuntimeError as error:
+            if not str(error).startswith("NetCDF"):
+                raise
+            free = shutil.disk_usage(temporary).free / 1e6
+            raise OSError(
+                f"Could not write {path} ({error}); is the disk or your quota full? "
+                f"{free:,.0f} MB are free."
+            ) from error
+
+
+def load(
+    path: PathLike, *, lazy: bool = False, chunks: int | str | Mapping[str, Any] | None = None
+) -> xr.Dataset:
+    """Read a file that `save` wrote.
+
+    Parameters
+    ----------
+    path
+        The file.
+    lazy
+        Read labels now and numbers only when they are used, for files larger than memory. The
+        file stays open until the dataset's ``close()``, or the end of its ``with`` block.
+    chunks
+        Return Dask arrays with these chunks, such as ``{"seed": 64}``; ``"auto"`` gives blocks of
+        whole runs. It implies `lazy`, and needs Dask.
+
+    Raises
+    ------
+    ValueError
+        If the file is not one of plateaux's, or has a newer format.
+    OSError
+        If it is absent, truncated or damaged.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "runs.nc"
+    >>> save(xr.Dataset({"loss": (("seed", "time"), [[0.9, 0.1], [0.8, 0.7]])}), path)
+    >>> with load(path, lazy=True) as runs:
+    ...     runs["loss"].isel(seed=1).values
+    array([0.8, 0.7])
+    """
+    stored = _storage.read(_existing(path))
+    try:
+        _check_format(stored.attrs, path)
+        data = _encoding.decode(xr.decode_cf(stored, decode_times=False, decode_timedelta=False))
+        for name in data.coords:
+            data.variables[name].load()
+        if chunks is not None:
+            data = _storage.with_dask(data, chunks)
+        elif not lazy:
+            with stored:
+                return data.load()
+    except BaseException:
+        stored.close()
+        raise
+    data.set_close(stored.close)
+    return data
+
+
+def _existing(path: PathLike) -> Path:
+    file = absolute(path)
+    if file.is_dir():
+        raise IsADirectoryError(
+            f"{path} is a folder; give a saved file, or import training logs with read_logs."
+        )
+    if not file.is_file():
+        raise FileNotFoundError(f"There is no file {path}; check its name and folder.")
+    if file.stat().st_size == 0:
+        raise OSError(f"{path} is empty; copy or make it again.")
+    return file
+
+
+def _check_format(attrs: Mapping[Any, Any], path: PathLike) -> None:
+    version = attrs.get("format_version")
+    if "plateaux_version" not in attrs or not isinstance(version, np.integer):
+        raise ValueError(
+            f"{path} is a netCDF or HDF5 file, but plateaux did not write it; open it with "
+            "xarray.open_dataset, and pass that to plateaux.save or to the analysis functions."
+        )
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, and plateaux {__version__} reads up to "
+            f"{FORMAT_VERSION}; upgrade plateaux."
+        )
