@@ -68,7 +68,7 @@ def _stored_names(data: xr.Dataset) -> dict[Hashable, str]:
     wanted = {name: _legal(name) for name in [*data.variables, *data.dims]}
     for name in data.coords:  # They are listed with spaces between them.
         wanted[name] = wanted[name].replace(" ", "_")
-    names = {name: legal for name, legal in wanted.items() if name == legal}
+    names: dict[Hashable, str] = {name: legal for name, legal in wanted.items() if name == legal}
     for name, legal in wanted.items():
         if name not in names:
             while legal in names.values():

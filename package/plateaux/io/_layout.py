@@ -36,7 +36,7 @@ def block_shape(
     It spans one run before it takes in a second, whatever the order of the dimensions.
     """
     shape = list(unit or [1] * variable.ndim)
-    for axis in _innermost_first(variable.dims):
+    for axis in sorted(range(variable.ndim), key=lambda i: (depth(variable.dims[i]), i))[::-1]:
         room = max(1, n_bytes // (math.prod(shape) * max(1, variable.dtype.itemsize)))
         units = max(1, math.ceil(variable.shape[axis] / shape[axis]))
         # Even blocks: a nearly empty last one would cost as much as a full one.
@@ -54,8 +54,6 @@ def blocks(shape: Sequence[int], block: Sequence[int]) -> Iterator[tuple[slice, 
     return itertools.product(*cuts)
 
 
-def _innermost_first(dims: Sequence[Hashable]) -> list[int]:
-    def depth(axis: int) -> tuple[bool, bool, int]:
-        return dims[axis] in WITHIN_RUN, dims[axis] == "seed", axis
-
-    return sorted(range(len(dims)), key=depth, reverse=True)
+def depth(dim: Hashable) -> int:
+    """Rank a dimension as runs are stored: conditions, then the seed, then what is in a run."""
+    return 2 if dim in WITHIN_RUN else int(dim == "seed")

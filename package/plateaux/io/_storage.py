@@ -1,7 +1,7 @@
 """Every call into the netCDF library: arrays go to a file and come back, block by block."""
 
 import threading
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,11 +10,11 @@ from typing import Any
 import netCDF4
 import numpy as np
 import xarray as xr
-from xarray.backends import BackendArray, CachingFileManager
-from xarray.core import indexing
+from xarray.backends import CachingFileManager
 
 from plateaux import pieces
 from plateaux.io._layout import block_shape, blocks
+from plateaux.io._lazy import OnDemand, as_slice
 
 CHUNK_BYTES = 256 * 2**10
 COMPRESSION: dict[str, Any] = {"compression": "zlib", "complevel": 1, "shuffle": True}
@@ -61,13 +61,12 @@ def _define(file: netCDF4.Dataset, data: xr.Dataset) -> list[tuple[xr.Variable, 
                 file.createDimension(dim, size)
         chunk = block_shape(variable, CHUNK_BYTES)
         dtype = _stored_dtype(variable.dtype)
-        target = file.createVariable(
-            name,
-            dtype,
-            variable.dims,
-            fill_value=np.nan if dtype.kind == "f" and name not in data.dims else False,
-            **(COMPRESSION | {"chunksizes": chunk, "chunk_cache": _CACHE_BYTES} if chunk else {}),
-        )
+        options: dict[str, Any] = {
+            "fill_value": np.nan if dtype.kind == "f" and name not in data.dims else False
+        }
+        if chunk:
+            options |= COMPRESSION | {"chunksizes": chunk, "chunk_cache": _CACHE_BYTES}
+        target = file.createVariable(name, dtype, variable.dims, **options)
         target.set_auto_maskandscale(False)
         target.set_auto_chartostring(False)
         target.setncatts(variable.attrs | ({"dtype": "bool"} if variable.dtype == bool else {}))
@@ -100,7 +99,7 @@ def read(path: Path) -> xr.Dataset:
         variables = {
             name: (
                 stored.dimensions,
-                indexing.LazilyIndexedArray(_StoredArray(manager, path, stored)),
+                _StoredArray(manager, path, stored).lazily(),
                 stored.__dict__,
             )
             for name, stored in file.variables.items()
@@ -151,31 +150,19 @@ class _OpenFile:
             self.file.close()
 
 
-class _StoredArray(BackendArray):
+class _StoredArray(OnDemand):
     def __init__(self, manager: CachingFileManager, path: Path, stored: Any) -> None:
         self.manager, self.path, self.name = manager, path, stored.name
         self.shape = stored.shape
         self.dtype = np.dtype(object if stored.dtype is str else stored.dtype)
 
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        return indexing.explicit_indexing_adapter(
-            key, self.shape, indexing.IndexingSupport.OUTER, self._read
-        )
-
-    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
-        shape = [
-            len(range(size)[index] if isinstance(index, slice) else index)
-            for index, size in zip(key, self.shape, strict=True)
-            if not isinstance(index, int | np.integer)
-        ]
-        if 0 in shape:  # The library gives an empty selection the wrong shape.
-            return np.empty(shape, self.dtype)
+    def read(self, wanted: Sequence[np.ndarray]) -> np.ndarray:
+        key = tuple(map(as_slice, wanted))
         try:
             with _LOCK:
-                values = self.manager.acquire().file.variables[self.name][key or ...]
+                return self.manager.acquire().file.variables[self.name][key or ...]
         except RuntimeError as error:
             raise _damaged(self.path) from error
-        return np.asarray(values, self.dtype).reshape(shape)
 
 
 def _fingerprint(path: Path) -> tuple[int, int]:

@@ -1,0 +1,115 @@
+"""What datasets must share to be joined: their kind, their settings and their seedless data."""
+
+import json
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from plateaux.io._layout import WITHIN_RUN
+from plateaux.variables import fixed_settings
+
+Parts = Mapping[str, xr.Dataset]  # By what a message should call them.
+
+SEEDLESS = ("series", "pattern_inputs", "pattern_targets", "initial_weights")
+
+# Attributes that say how a result was computed, so that a join across them would mislead.
+_DEFINING = {
+    *("source", "units", "metric", "threshold", "direction", "sustained", "method", "statistic"),
+    *("confidence_level", "by", "baseline", "tolerance"),
+}
+_IMPORTERS = {"read_logs", "Recorder"}
+
+
+def joined_attrs(parts: Parts, varying: Collection[Hashable]) -> dict[Any, Any]:
+    """Return the attributes of the whole, in which the settings in `varying` are coordinates."""
+    attrs = {source: dict(part.attrs) for source, part in parts.items()}
+    extra = {}
+    origins = {str(part.attrs.get("source")) for part in parts.values()}
+    if origins == _IMPORTERS:
+        extra["source"] = "read_logs"
+    if any("settings" in part.attrs for part in parts.values()):
+        extra["settings"] = "{}"
+    joined = common_attrs({source: own | extra for source, own in attrs.items()})
+    if "settings" in joined:
+        joined["settings"] = json.dumps(_common_settings(parts, varying))
+    return joined
+
+
+def common_attrs(attrs: Mapping[str, Mapping[Any, Any]], of: Hashable = None) -> dict[Any, Any]:
+    """Merge attributes. Of those that differ, text is listed and the rest is dropped."""
+    joined = {}
+    for key in dict.fromkeys(key for own in attrs.values() for key in own):
+        values = _distinct({source: own[key] for source, own in attrs.items() if key in own})
+        if len(values) == 1:
+            (joined[key],) = values.values()
+        elif key in _DEFINING:
+            raise ValueError(
+                f"Cannot combine results that were made in different ways: "
+                f"{_difference(key if of is None else f'{key} of {of}', values)}."
+            )
+        elif all(isinstance(value, str) for value in values.values()):
+            entries = (entry for value in values.values() for entry in value.split("; "))
+            joined[key] = "; ".join(dict.fromkeys(entries))
+    return joined
+
+
+def _common_settings(parts: Parts, varying: Collection[Hashable]) -> dict[str, Any]:
+    settings = {source: fixed_settings(part) for source, part in parts.items()}
+    common, clashes = {}, []
+    for name in dict.fromkeys(name for own in settings.values() for name in own):
+        if name in varying and not all(name in own for own in settings.values()):
+            continue
+        values = _distinct({source: own.get(name) for source, own in settings.items()})
+        if len(values) == 1:
+            (common[name],) = values.values()
+        elif name not in varying:
+            clashes.append(_difference(name, values))
+    if clashes:
+        raise ValueError(
+            f"Cannot combine different settings: {'; '.join(clashes)}. To compare them, make the "
+            "setting a coordinate of each dataset with assign_coords, or sweep it as a list."
+        )
+    return common
+
+
+def require_same_seedless(parts: Parts) -> None:
+    """Refuse runs that learned different data, or started from different given weights."""
+    (first_source, first), *others = parts.items()
+    for name in SEEDLESS:
+        for source, other in others:
+            if (name in first) != (name in other):
+                raise ValueError(
+                    f"Only one of {first_source} and {source} has {name!r}, "
+                    "so they are not runs of one study; keep them apart."
+                )
+            if name not in first or not set(first[name].dims + other[name].dims) <= WITHIN_RUN:
+                continue
+            if not first[name].reset_coords(drop=True).equals(other[name].reset_coords(drop=True)):
+                raise ValueError(
+                    f"{name!r} differs between {first_source} and {source}, "
+                    "so they are not runs of one study; keep them apart."
+                )
+
+
+def _distinct(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Keep each value once, under the first source that has it."""
+    distinct: dict[str, Any] = {}
+    for source, value in values.items():
+        if not any(_same(value, other) for other in distinct.values()):
+            distinct[source] = value
+    return distinct
+
+
+def _same(one: Any, other: Any) -> bool:
+    try:
+        np.testing.assert_equal(one, other)  # It looks inside lists and arrays; NaN equals NaN.
+    except (AssertionError, TypeError, ValueError):
+        return False
+    return True
+
+
+def _difference(name: Any, values: Mapping[str, Any]) -> str:
+    cases = [f"{value!r:.60} in {source}" for source, value in list(values.items())[:2]]
+    return f"{name} is {' but '.join(cases)}"

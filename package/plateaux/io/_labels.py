@@ -1,0 +1,95 @@
+"""The labels of a joined dataset: which settings vary, and what lies along each dimension."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from plateaux.io._agreement import Parts
+from plateaux.io._layout import WITHIN_RUN
+from plateaux.variables import fixed_settings
+
+PER_RUN = ("last_time", "diverged_at", "chance_loss")
+
+
+def with_settings_as_coords(parts: Parts) -> dict[str, xr.Dataset]:
+    """Give each fixed setting that is a coordinate of another part as a scalar coordinate."""
+    coords = {name for part in parts.values() for name in part.coords}
+    result = {}
+    for source, part in parts.items():
+        fixed = {
+            name: np.nan if value is None else value
+            for name, value in fixed_settings(part).items()
+            if name in coords and name not in part.variables and np.isscalar(value or 0)
+        }
+        result[source] = part.assign_coords(fixed)
+    return result
+
+
+def joined_dims(parts: Parts) -> list[Hashable]:
+    """Return the parts' dimensions, and the scalar coordinates that tell parts apart."""
+    dims = list(dict.fromkeys(dim for part in parts.values() for dim in part.dims))
+    coords = dict.fromkeys(name for part in parts.values() for name in part.coords)
+    differing = []
+    for name in coords:
+        values = [part.variables[name] for part in parts.values() if name in part.coords]
+        if name in PER_RUN or any(value.ndim for value in values):
+            continue
+        if len(values) < len(parts) or not all(value.equals(values[0]) for value in values):
+            differing.append(name)
+    for name in differing:
+        if name in WITHIN_RUN:
+            raise ValueError(
+                f"The datasets were selected at different values of {name!r}; "
+                f"select with a list, as in .sel({name}=[...]), so that it stays a dimension."
+            )
+    # The settings that make up a `condition` lie along it, and not across it.
+    return dims + (["condition"] if "condition" in differing else differing)
+
+
+def join_labels(parts: Parts, dim: Hashable) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return all labels along `dim`, and the positions among them of each part's own."""
+    own = _of_one_type({source: _labels(part, dim, source) for source, part in parts.items()})
+    indexes = [pd.Index(labels) for labels in own.values()]
+    everything = np.concatenate(list(own.values()))
+    joined = everything[~pd.Index(everything).duplicated()]
+    has_order = joined.dtype.kind in "iuf" or dim in ("parameter", "other_parameter")
+    is_new = len(joined) > max(map(len, indexes))
+    if not is_new:
+        joined = max(own.values(), key=len)
+    elif has_order and (dim in WITHIN_RUN or all(i.is_monotonic_increasing for i in indexes)):
+        joined = np.sort(joined)
+    index = pd.Index(joined)
+    return joined, {s: index.get_indexer(i) for s, i in zip(own, indexes, strict=True)}
+
+
+def _labels(part: xr.Dataset, dim: Hashable, source: str) -> np.ndarray | None:
+    if dim not in part.coords:
+        if dim in WITHIN_RUN:
+            return np.arange(part.sizes[dim]) if dim in part.dims else None
+        raise ValueError(
+            f"{source} does not say which {dim!r} its runs have; "
+            f"label them with .assign_coords({dim}=...)."
+        )
+    if part[dim].dims not in ((), (dim,)):
+        raise ValueError(
+            f"{dim!r} is a dimension of one dataset but lies along {list(part[dim].dims)} in "
+            f"{source}; import the logs together, in one call of read_logs."
+        )
+    labels = np.atleast_1d(part[dim].to_numpy())
+    if len(repeats := labels[pd.Index(labels).duplicated()]):
+        raise ValueError(f"{source} has {dim}={repeats[0]} twice; drop or relabel one.")
+    if dim == "seed" and labels.dtype.kind in "uf" and (np.abs(labels) < 2**63).all():
+        return labels.astype(np.int64) if (labels % 1 == 0).all() else labels
+    return labels
+
+
+def _of_one_type(own: Mapping[str, Any]) -> dict[str, Any]:
+    """Write all labels as text if some are text and others are not."""
+    known = {source: labels for source, labels in own.items() if labels is not None}
+    is_text = {pd.api.types.infer_dtype(labels) == "string" for labels in known.values()}
+    if len(is_text) > 1:
+        return {source: labels.astype(str) for source, labels in known.items()}
+    return known
