@@ -1,0 +1,85 @@
+"""Student intervals for the mean and the interquartile mean of each row; NaN is left out."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from plateaux.analysis import _limits
+from plateaux.analysis._results import Interval, at, ratio
+
+
+def count(values: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(~np.isnan(values), axis=-1)
+
+
+def deviations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's mean, and the deviations from it: 0 where there is no finite one."""
+    with np.errstate(invalid="ignore"):
+        mean = ratio(np.nansum(values, axis=-1), count(values))
+        off = values - mean[:, None]
+    varies = np.fmax.reduce(values, axis=-1) > np.fmin.reduce(values, axis=-1)
+    return mean, np.where(np.isfinite(off) & varies[:, None], off, 0)
+
+
+def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's mean, sum of squared deviations, and skewness."""
+    mean, off = deviations(values)
+    squares = np.vecdot(off, off)
+    skew = ratio(np.vecdot(off * off, off) * np.sqrt(count(values)), squares**1.5)
+    return mean, squares, np.where(squares > 0, skew, 0)
+
+
+def winsorised(values: np.ndarray) -> np.ndarray:
+    """Pull the lowest and the highest quarter of each row in to the nearest value that stays."""
+    ordered, n = np.sort(values, axis=-1), count(values)
+    return np.clip(values, at(ordered, n // 4)[:, None], at(ordered, n - n // 4 - 1)[:, None])
+
+
+def interquartile_mean(values: np.ndarray) -> np.ndarray:
+    n, rank = count(values)[..., None], np.arange(values.shape[-1])
+    kept = (rank >= n // 4) & (rank < n - n // 4)
+    with np.errstate(invalid="ignore"):
+        return ratio(np.sum(np.sort(values, axis=-1), axis=-1, where=kept), kept.sum(axis=-1))
+
+
+def mean_interval(values: np.ndarray, alpha: Any, skewed: bool = True) -> Interval:
+    mean, squares, skew = moments(values)
+    return _student(mean, squares, skew, count(values), alpha, skewed, "Student's t")
+
+
+def iqm_interval(values: np.ndarray, alpha: Any, skewed: bool = True) -> Interval:
+    n, value = count(values), interquartile_mean(values)
+    _, squares, skew = moments(winsorised(values))
+    result = _student(value, squares, skew, n - 2 * (n // 4), alpha, skewed, "Tukey–McLaughlin t")
+    # A middle half that is tied or infinite has no variance, but lies between the quartiles.
+    if (flat := (squares == 0) & (n > 1)).any():
+        level = np.broadcast_to(alpha, n.shape)[flat]
+        result.lower[flat] = _limits.quantile(values[flat], 0.25, level).lower
+        result.upper[flat] = _limits.quantile(values[flat], 0.75, level).upper
+    return result
+
+
+def _student(
+    value: np.ndarray,
+    squares: np.ndarray,
+    skew: np.ndarray,
+    n: np.ndarray,
+    alpha: Any,
+    skewed: bool,
+    method: str,
+) -> Interval:
+    """Return t limits; if `skewed`, the one on the long side moves out by Johnson's correction."""
+    error = np.sqrt(ratio(squares, n * (n - 1)))
+    t = special.stdtrit(n - 1, 1 - alpha / 2)
+    shift = ratio(skew * (2 * t**2 + 1), 6 * np.sqrt(n)) * skewed
+    lower = value - error * (t - np.minimum(shift, 0))
+    upper = value + error * (t + np.maximum(shift, 0))
+    result = Interval(value, lower, upper, 1 - alpha, method + ", widened for skew" * skewed)
+    return result.where(n > 1, (value, -np.inf, np.inf, 1 - alpha)).where(~np.isnan(value))
+
+
+def enough_for_skew(values: np.ndarray) -> np.ndarray:
+    """Cochran's rule for when a mean is nearly normal: more than 28 + 25·skewness² values."""
+    _, squares, skew = moments(values)
+    return (count(values) > 28 + 25 * skew**2) & (squares > 0)

@@ -1,0 +1,54 @@
+"""Labelled times as the plain arrays of survival analysis."""
+
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis._results import Cells
+from plateaux.variables import require_dim
+
+
+class Sample(NamedTuple):
+    """Runs along the last axis."""
+
+    duration: np.ndarray  # until it learned or was censored; inf if it diverged, NaN if missing
+    event: np.ndarray  # whether it learned
+    resolution: np.ndarray  # 0 unless it learned
+    last_time: np.ndarray
+
+    @property
+    def n(self) -> np.ndarray:
+        return np.count_nonzero(~np.isnan(self.duration), axis=-1)
+
+    def select(self, index: Any) -> "Sample":
+        return Sample(*(array[index] for array in self))
+
+    def flat(self) -> "Sample":
+        return Sample(*(array.reshape(-1, array.shape[-1]) for array in self))
+
+
+def sample_of(times: xr.Dataset, *core: Hashable) -> tuple[Cells, Sample]:
+    """Lay out the result of `as_times` with one cell in each row and `core` last."""
+    if len(set(core)) < len(core):
+        raise ValueError(f"by={core[0]!r} is the dimension of the runs; name a setting instead.")
+    array = times["critical_time"]
+    for dim in core:
+        require_dim(array, str(dim))
+    cells = Cells(array, *core)
+    time, last, resolution = (
+        cells.rows(times.variables[name]).astype(float, copy=False)
+        for name in ("critical_time", "last_time", "resolution")
+    )
+    event, never = np.isfinite(time), np.isinf(time)
+    if (unknown := never & ~np.isfinite(last)).any():
+        last = np.where(unknown, _longest(time, last), last)
+    duration = np.where(never, last, time)
+    never[never] = cells.rows(times.variables["status"])[never] == "diverged"
+    duration[never] = np.inf
+    return cells, Sample(duration, event, np.fmax(resolution, 0) * event, last)
+
+
+def _longest(*arrays: np.ndarray) -> float:
+    return max(np.max(array, where=np.isfinite(array), initial=0) for array in arrays)

@@ -1,0 +1,150 @@
+"""One cell of a result in words, with bounds said as bounds."""
+
+import math
+
+import xarray as xr
+
+__all__ = ["describe", "describe_p_value", "describe_share", "describe_speedup", "describe_time"]
+
+_NO_RUNS = "no runs"
+
+
+def describe_time(cell: xr.Dataset, name: str = "median_time", *, interval: bool = True) -> str:
+    """Word a time in one cell of `summarize`.
+
+    Examples
+    --------
+    >>> from plateaux import event_times, summarize
+    >>> describe_time(summarize(event_times([1200, 1500, 4100])))
+    '1,500 (75% CI 1,200 to 4,100)'
+    >>> describe_time(summarize(event_times([20_000] * 3, learned=False)))
+    'not reached by step 20,000'
+    """
+    if _value(cell, name) == math.inf:
+        if _value(cell, "n_diverged") == _value(cell, "n_runs"):
+            return "never: every run diverged"
+        return f"not reached by step {_number(_value(cell, 'horizon'))}"
+    return _worded(cell, name, interval, floor=0)
+
+
+def describe_speedup(cell: xr.Dataset, *, interval: bool = True) -> str:
+    """Word the speed-up in one cell of `compare`.
+
+    Examples
+    --------
+    >>> from plateaux import compare, event_times
+    >>> times = event_times({"a": [math.inf] * 5, "b": [90, 100, 110, 120, 137]}, last_time=1000)
+    >>> describe_speedup(compare(times, "condition").sel(condition="b"))
+    'at least 7.2×'
+    """
+    value = _value(cell, "speedup")
+    lower, upper = cell["speedup_ci"].values.ravel().tolist()
+    if math.isnan(lower):
+        return _NO_RUNS if _value(cell, "n_runs") == 0 else "no baseline runs"
+    if math.isnan(_value(cell, "p_value")):
+        return "baseline"
+    if 0 < value < math.inf:
+        return _worded(cell, "speedup", interval, floor=0, unit="×")
+    level = f" ({_level(cell, 'speedup')})" if interval and _falls_short(cell, "speedup") else ""
+    # A bound is rounded outwards, so that it stays true.
+    if lower > 0:
+        return f"at least {math.floor(lower / _step(lower) + 1e-9) * _step(lower):,g}×{level}"
+    if upper < math.inf:
+        return f"at most {math.ceil(upper / _step(upper) - 1e-9) * _step(upper):,g}×{level}"
+    if math.isnan(value):
+        return "not determined"
+    return f"{'faster' if value else 'slower'} in these runs, too few for a bound"
+
+
+def describe_share(
+    cell: xr.Dataset, name: str = "fraction_learned", *, interval: bool = True
+) -> str:
+    """Word a share or a probability as a percentage.
+
+    Examples
+    --------
+    >>> from plateaux import event_times, summarize
+    >>> describe_share(summarize(event_times([5, 7, 9, 9], learned=[1, 1, 1, 0])))
+    '75% (95% CI 19% to 99.4%)'
+    """
+    return _worded(cell, name, interval, unit="%")
+
+
+def describe(cell: xr.Dataset, name: str = "estimate", *, interval: bool = True) -> str:
+    """Word any other estimate that has an interval, such as an ``exponent``.
+
+    Examples
+    --------
+    >>> from plateaux import estimate
+    >>> describe(estimate(xr.DataArray([1.0, 2.0, 3.0], dims="seed")))
+    '2 (95% CI −0.484 to 4.48, if the values are not skewed)'
+    """
+    return _worded(cell, name, interval)
+
+
+def describe_p_value(p_value: float | xr.DataArray) -> str:
+    """Word a p-value; there is none at the baseline.
+
+    Examples
+    --------
+    >>> describe_p_value(0.0312), describe_p_value(1e-9)
+    ('p = 0.031', 'p < 0.001')
+    """
+    p = float(p_value)
+    if math.isnan(p):
+        return "not tested"
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def _worded(
+    cell: xr.Dataset, name: str, interval: bool, floor: float = -math.inf, unit: str = ""
+) -> str:
+    def number(value: float) -> str:
+        return _percent(value) if unit == "%" else _number(value) + unit
+
+    value = _value(cell, name)
+    if math.isnan(value):
+        return _NO_RUNS if "n_runs" in cell and _value(cell, "n_runs") == 0 else "not determined"
+    if not interval:
+        return number(value)
+    lower, upper = cell[f"{name}_ci"].values.ravel().tolist()
+    if lower <= floor and upper == math.inf:
+        return f"{number(value)} (too few runs for an interval)"
+    limits = (
+        f"{number(lower)} or more" if upper == math.inf else f"{number(lower)} to {number(upper)}"
+    )
+    caveat = "" if cell.get("reliable", True) else ", if the values are not skewed"
+    return f"{number(value)} ({_level(cell, name)} {limits}{caveat})"
+
+
+def _value(cell: xr.Dataset, name: str) -> float:
+    if name not in cell:
+        raise ValueError(f"The result has no {name!r}, only {list(cell)}.")
+    if cell[name].size != 1:
+        raise ValueError(f"Select one cell first; {name!r} has {dict(cell[name].sizes)}.")
+    return float(cell[name].item())
+
+
+def _falls_short(cell: xr.Dataset, name: str) -> bool:
+    return _value(cell, f"{name}_confidence") < cell.attrs.get("confidence_level", 0.95) - 1e-9
+
+
+def _level(cell: xr.Dataset, name: str) -> str:
+    return f"{math.floor(_value(cell, f'{name}_confidence') * 1000 + 1e-6) / 10:g}% CI"
+
+
+def _step(value: float) -> float:
+    """Return the place of the second significant digit."""
+    return 10.0 ** (math.floor(math.log10(value)) - 1)
+
+
+def _number(value: float) -> str:
+    text = f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
+    return text.replace("inf", "∞").replace("-", "−")
+
+
+def _percent(share: float) -> str:
+    """Round to whole percent, but never to all or none."""
+    gap = 100 * min(share, 1 - share)
+    digits = -math.floor(math.log10(gap)) if 1e-9 < gap < 1 else 0
+    return f"{100 * share:.{digits}f}%"
