@@ -1,0 +1,108 @@
+"""Labelled curves as plain tables with one run in each row, and back."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import xarray as xr
+
+from plateaux.pieces import by_pieces
+from plateaux.variables import Labelled, require_dim
+
+
+def in_time_order(data: Labelled) -> Labelled:
+    """Return `data` sorted by time, after checking that its times are distinct numbers."""
+    require_dim(data, "time")
+    time = data["time"].values
+    if time.dtype.kind not in "iuf" or not np.isfinite(time).all():
+        raise ValueError(
+            f"The 'time' coordinate must hold finite numbers, not values such as {time[-1]!r}; "
+            "count steps, epochs or seconds with assign_coords(time=...)."
+        )
+    if len(np.unique(time)) < len(time):
+        raise ValueError(
+            "The 'time' coordinate repeats a value; keep one record of each with "
+            "drop_duplicates('time', keep='last')."
+        )
+    return data if (time[1:] > time[:-1]).all() else data.sortby("time")
+
+
+def as_curves(data: xr.Dataset | xr.DataArray, name: str) -> xr.DataArray:
+    """Return `data` itself, or a dataset's variable `name`, as numbers in time order."""
+    require_dim(data, "time")
+    if isinstance(data, xr.Dataset):
+        if name not in data:
+            raise ValueError(
+                f"The dataset has no {name!r}, only {list(data.data_vars)}; "
+                "pass the variable to analyse, as in runs['name']."
+            )
+        data = data[name]
+    if data.dtype.kind not in "biuf":
+        raise TypeError(f"The curves must be real numbers, not {data.dtype}; use astype(float).")
+    for dim in data.dims:
+        require_dim(data, str(dim))
+    return in_time_order(data)
+
+
+class Rows:
+    """Curves that fit in memory, with `values` of shape (runs, records)."""
+
+    def __init__(self, curves: xr.DataArray) -> None:
+        curves = curves.transpose(..., "time")
+        self._runs = curves.isel(time=0).drop_vars(
+            [name for name in curves.coords if "time" in curves[name].dims]
+        )
+        self.time = curves["time"].values.astype(float)
+        dtype = curves.dtype if curves.dtype.kind == "f" else float
+        self.values = np.ascontiguousarray(curves.values, dtype).reshape(-1, len(self.time))
+
+    def coordinate(self, name: str) -> np.ndarray:
+        """Return the coordinate `name` of each run, or NaN if there is none."""
+        if name not in self._runs.coords:
+            return np.full(len(self.values), np.nan)
+        sizes = dict(self._runs.sizes)
+        return self._runs[name].variable.set_dims(sizes).values.astype(float).ravel()
+
+    def label(self, columns: Mapping[str, np.ndarray], extra: str = "") -> xr.Dataset:
+        """Give the runs' labels to results of shape (runs,) or (runs, `extra`)."""
+        dims, shape = self._runs.dims, self._runs.shape
+        variables = {
+            name: ((*dims, extra)[: len(dims) + x.ndim - 1], x.reshape(shape + x.shape[1:]))
+            for name, x in columns.items()
+        }
+        stale = [name for name in columns if name in self._runs.coords]
+        return xr.Dataset(variables, self._runs.drop_vars(stale).coords)
+
+
+def by_rows(
+    function: Callable[[Rows], Mapping[str, np.ndarray]], curves: xr.DataArray, extra: str = ""
+) -> xr.Dataset:
+    """Apply `function` to the rows of `curves`, a piece at a time, and label what it returns."""
+
+    def on_piece(piece: xr.DataArray) -> xr.Dataset:
+        rows = Rows(piece)
+        return rows.label(function(rows), extra)
+
+    return by_pieces(on_piece, curves, whole=["time"], growth=4)
+
+
+def at(table: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """Return ``table[i, index[i]]`` for each row i; an index beyond an end means that end."""
+    length = table.shape[1]
+    offset = np.arange(len(table)).reshape(-1, *[1] * (index.ndim - 1)) * length
+    return table.take(np.minimum(np.maximum(index, 0), length - 1) + offset)
+
+
+def last_true(mask: np.ndarray) -> np.ndarray:
+    """Return the position of the last True in each row, or −1."""
+    return np.where(mask.any(axis=1), mask.shape[1] - 1 - mask[:, ::-1].argmax(axis=1), -1)
+
+
+def quantiles(values: np.ndarray, keep: np.ndarray, *shares: float) -> list[np.ndarray]:
+    """Return, for each share, that quantile of the kept values of each row; NaN if none is kept."""
+    ordered = np.sort(np.where(keep, values, np.nan), axis=1)
+    top = np.count_nonzero(keep, axis=1) - 1
+    return [
+        at(ordered, np.floor(share * top).astype(int)) / 2
+        + at(ordered, np.ceil(share * top).astype(int)) / 2
+        for share in shares
+    ]

@@ -1,0 +1,89 @@
+"""The peak of each run's coherence."""
+
+from statistics import NormalDist
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis._rows import Rows, as_curves, at, by_rows, quantiles
+from plateaux.variables import labelled
+
+_FALSE_ALARMS = 0.05
+_NOISE_RECORDS = 8
+_normal_quantile = np.vectorize(NormalDist().inv_cdf, otypes=[float])
+
+
+def coherence_peak(runs: xr.Dataset | xr.DataArray) -> xr.Dataset:
+    """Find the highest coherence of each run and window, and what noise alone would reach.
+
+    The whole run is searched, without regard to the loss. Only the start-up is left out: the
+    opening stretch over which the coherence sinks to its usual level.
+
+    Parameters
+    ----------
+    runs
+        A dataset with ``coherence``, or that variable, over ``time``. Every other dimension
+        passes through. Lazy data is read in pieces.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``peak_coherence``; ``peak_time``, the centre of that window; ``plateau_coherence``, the
+        median between the start-up and the peak; and ``noise_ceiling``, which the records away
+        from the peak suggest that noise would pass in one run of twenty. A peak above its
+        ceiling stands clear of noise. Each is NaN where a run has too few records for it.
+
+    Examples
+    --------
+    >>> values = [0.3, 0.02, 0.01, 0.01, 0.02, 0.12, 0.03]
+    >>> coherence = xr.DataArray(values, {"time": np.arange(1, 8) * 500})
+    >>> peak = coherence_peak(coherence.assign_coords(window=500))
+    >>> float(peak["peak_coherence"]), float(peak["peak_time"])
+    (0.12, 2750.0)
+    """
+    coherence = as_curves(runs, "coherence")
+    if "window" not in coherence.coords:
+        raise ValueError(
+            "The coherence has no 'window' coordinate, which the time of a peak depends on; "
+            "give its length in steps, as in assign_coords(window=500)."
+        )
+    return labelled(by_rows(_peaks, coherence))
+
+
+def _peaks(rows: Rows) -> dict[str, np.ndarray]:
+    values, time, window = rows.values.astype(float), rows.time, rows.coordinate("window")
+    logged = np.isfinite(values) & ~(time >= rows.coordinate("diverged_at")[:, None])
+    searched = logged & (np.arange(len(time)) >= _end_of_start_up(values, logged)[:, None])
+    record = np.where(searched, values, -np.inf).argmax(axis=1)
+    found = at(searched, record)
+    end = time[record]
+    plateau = searched & (time <= (end - window)[:, None])
+    away = (time <= (end - window)[:, None] / 1.5) | (time >= 1.5 * end[:, None] + window[:, None])
+    return {
+        "peak_coherence": np.where(found, at(values, record), np.nan),
+        "peak_time": np.where(found, end - window / 2, np.nan),
+        "plateau_coherence": quantiles(values, plateau, 0.5)[0],
+        "noise_ceiling": _ceiling(values, searched & away, np.count_nonzero(searched, axis=1)),
+    }
+
+
+def _end_of_start_up(values: np.ndarray, logged: np.ndarray) -> np.ndarray:
+    """Return where the coherence first gets down to its median, or turns to rise by half."""
+    lowest = np.minimum.accumulate(np.where(logged, values, np.inf), axis=1)
+    median = quantiles(values, logged, 0.5)[0][:, None]
+    over = (logged & ((values <= median) | (values > 1.5 * lowest))).argmax(axis=1)
+    return (lowest <= at(lowest, over)[:, None]).argmax(axis=1)
+
+
+def _ceiling(values: np.ndarray, noise: np.ndarray, tries: np.ndarray) -> np.ndarray:
+    """Extend the tail of the `noise` records to the level that one of `tries` rarely passes.
+
+    The length of a random displacement has the longest tail, a half-normal one, when the steps
+    lie along one line, as they nearly do on a plateau.
+    """
+    shares = 0.5, 0.9
+    middle, high = quantiles(values, noise, *shares)
+    z_middle, z_high = _normal_quantile((1 + np.array(shares)) / 2)
+    z = _normal_quantile(1 - _FALSE_ALARMS / 2 / np.maximum(tries, 1))
+    ceiling = np.minimum(middle + (high - middle) * (z - z_middle) / (z_high - z_middle), 1)
+    return np.where(np.count_nonzero(noise, axis=1) >= _NOISE_RECORDS, ceiling, np.nan)

@@ -1,0 +1,212 @@
+"""When each run leaves its plateau."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis._detection import (
+    CENSORED,
+    DIVERGED,
+    MISSING,
+    consult_other_runs,
+    detect,
+)
+from plateaux.analysis._metrics import Metric, choose_metric
+from plateaux.analysis._rows import Rows, as_curves, by_rows, last_true
+from plateaux.analysis._thresholds import reach
+from plateaux.variables import STATUSES, labelled
+
+MAX_TRANSITIONS = 16
+
+
+def critical_time(
+    curves: xr.DataArray | xr.Dataset,
+    threshold: float | Sequence[float] | None = None,
+    direction: str | None = None,
+    *,
+    sustained: bool | int = False,
+    all_transitions: bool = False,
+    best: float | None = None,
+    min_change: float | None = None,
+) -> xr.Dataset:
+    """Find, in each run, when the curve first leaves its plateau.
+
+    The critical time is that of the first record from which the curve stays past the midpoint of
+    the levels just before and just after its first transition. A start-up fall, a spike and a
+    slow drift are no transitions.
+
+    Parameters
+    ----------
+    curves
+        Values over ``time``; every other dimension passes through. NaN means not logged. The
+        coordinates ``last_time``, ``diverged_at`` and ``chance_loss`` are used if present. Of a
+        dataset, the only variable or else ``loss`` is taken. Lazy data is read in pieces.
+    threshold
+        Take the first logged step at or past this level instead. A list gives a ``threshold``
+        dimension.
+    direction
+        ``"down"`` if learning lowers the curve, ``"up"`` if it raises it. By default it is chosen
+        once for all runs, from the variable's name or else from how the runs move.
+    sustained
+        With a threshold: True to stay past it until the run ends, or a number of records in a row.
+    all_transitions
+        Give every transition, up to 16, on a ``transition`` dimension that counts from 1.
+    best
+        The best possible value. By default 0 for a loss, 1 or 100 for a score, and otherwise the
+        best level at which any run starts or ends.
+    min_change
+        The share of the distance to `best` that a transition must cover: by default 0.3 for a
+        loss and 0.2 otherwise.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``critical_time`` (inf if censored or diverged, NaN if missing), ``status``,
+        ``last_time``, ``resolution`` and ``relapsed``; without a threshold also ``level_before``,
+        ``level_after`` and ``width`` (from 10% to 90% of the change). The attributes ``metric``,
+        ``direction`` and ``rule`` say what was done.
+
+    Examples
+    --------
+    >>> step = np.arange(1, 101) * 10
+    >>> loss = [np.where(step < 400, 1.0, 0.1), np.exp(-step / 200), np.ones(100)]
+    >>> times = critical_time(xr.DataArray(loss, {"seed": [0, 1, 2], "time": step}))
+    >>> times["critical_time"].values.tolist()
+    [400.0, 150.0, inf]
+    >>> times["status"].values.tolist()
+    ['learned', 'no_plateau', 'censored']
+    """
+    curves = _curves_of(curves)
+    _check_options(threshold, sustained, all_transitions, best, min_change)
+    if threshold is None:
+        metric = choose_metric(curves, direction, best, min_change)
+        found = _transitions(curves, metric, all_transitions)
+        rule = "halfway through " + ("each" if all_transitions else "the first") + " transition"
+        options = {"best": metric.best, "min_change": metric.min_change}
+    else:
+        levels = _as_thresholds(threshold)
+        metric = choose_metric(curves, direction, threshold=float(np.median(levels)))
+        found = _crossings(curves, levels, metric.direction, sustained)
+        rule = "the first logged step at or past the threshold"
+        if sustained:
+            rule += ", held " + ("to the end" if sustained is True else f"for {sustained} records")
+        options = {}
+    name = {"metric": str(curves.name or "value"), "direction": metric.direction, "rule": rule}
+    return labelled(_as_times(found).assign_attrs(name | options))
+
+
+def _curves_of(data: xr.DataArray | xr.Dataset) -> xr.DataArray:
+    if isinstance(data, xr.Dataset):
+        names = [str(name) for name in data.data_vars if "time" in data[name].dims]
+        return as_curves(data, names[0] if len(names) == 1 else "loss")
+    return as_curves(data, "")
+
+
+def _check_options(
+    threshold: object, sustained: object, every: bool, best: object, min_change: object
+) -> None:
+    if threshold is None and sustained:
+        raise ValueError("sustained needs a threshold; a detected transition always lasts.")
+    if threshold is not None and (every or best is not None or min_change is not None):
+        raise ValueError(
+            "all_transitions, best and min_change are for detection; leave them or threshold out."
+        )
+    if sustained is not False and not (isinstance(sustained, Integral) and int(sustained) > 0):
+        raise ValueError(f"sustained={sustained!r} must be True, False or a number of records.")
+    if best is not None and not (isinstance(best, Real) and np.isfinite(float(best))):
+        raise ValueError(f"best={best!r} must be a finite number, such as 1 for an accuracy.")
+    if min_change is not None and not (isinstance(min_change, Real) and 0 < float(min_change) < 1):
+        raise ValueError(f"min_change={min_change!r} must be a share between 0 and 1, such as 0.3.")
+
+
+def _as_thresholds(threshold: float | Sequence[float]) -> np.ndarray:
+    levels = np.asarray(threshold)
+    numbers = levels.dtype.kind in "iuf" and np.isfinite(levels).all()
+    if not numbers or levels.ndim > 1 or not 0 < len(np.unique(levels)) == levels.size:
+        raise ValueError(
+            f"threshold={threshold!r} must be a finite number or a list of distinct ones."
+        )
+    return levels.astype(float)
+
+
+def _watched(rows: Rows) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return which records count, and each run's `last_time` and whether it `diverged`."""
+    time, logged = rows.time, np.isfinite(rows.values)
+    diverged_at = rows.coordinate("diverged_at")
+    # A selection of times leaves the coordinates as they were, so they are held to the records.
+    diverged = diverged_at <= time[-1]
+    if diverged.any():
+        logged &= ~(time >= diverged_at[:, None])
+    last = last_true(logged)
+    if not logged.all():
+        diverged |= last_true(np.isinf(rows.values)) > last
+    last_time = np.where(last < 0, np.where(diverged, time[0], np.nan), time[last])
+    stated = np.minimum(rows.coordinate("last_time"), time[-1])
+    last_time = np.where(diverged & np.isfinite(stated), stated, last_time)
+    last_time = np.where(stated < last_time, stated, last_time)
+    return logged, {"last_time": last_time, "diverged": diverged}
+
+
+def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Dataset:
+    has_chance = curves.name == "loss" and metric.kind == "loss"
+
+    def of_rows(rows: Rows) -> dict[str, np.ndarray]:
+        logged, runs = _watched(rows)
+        return runs | detect(
+            rows.values,
+            rows.time,
+            metric,
+            logged=logged,
+            stopped=(runs["last_time"] < rows.time[-1]) & ~runs["diverged"],
+            diverged=runs["diverged"],
+            chance=metric.gap(rows.coordinate("chance_loss")) * (1 if has_chance else np.nan),
+            most=MAX_TRANSITIONS if every else 1,
+        )
+
+    found = by_rows(of_rows, curves, "transition")
+    consult_other_runs(found, metric)
+    found = found.drop_vars(["by_shape", "first_time"])
+    for name in ("level_before", "level_after"):
+        found[name].values = metric.level(found[name].values)
+    found["relapsed"] = (found["relapsed"] == 1) & (found["status"] < CENSORED)
+    if not every:
+        return found.isel(transition=0)
+    most = max(1, int((found["status"] < CENSORED).sum("transition").max()))
+    return found.isel(transition=slice(most)).assign_coords(transition=np.arange(1, most + 1))
+
+
+def _crossings(
+    curves: xr.DataArray, levels: np.ndarray, direction: str, sustained: bool | int
+) -> xr.Dataset:
+    def of_rows(rows: Rows) -> dict[str, np.ndarray]:
+        logged, runs = _watched(rows)
+        return runs | reach(
+            rows.values, rows.time, levels.ravel(), direction, logged=logged, sustained=sustained
+        )
+
+    found = by_rows(of_rows, curves, "threshold").assign_coords(threshold=levels.ravel())
+    return found if levels.ndim else found.isel(threshold=0)
+
+
+def _as_times(found: xr.Dataset) -> xr.Dataset:
+    """Name the statuses, and blank the measures of the runs that did not learn."""
+    found = found.drop_vars(["diverged_at", "chance_loss"], errors="ignore")
+    code, last_time = found["status"].variable, found["last_time"].variable
+    learned = code < CENSORED
+    code = code.where(learned | ~found["diverged"].variable, DIVERGED)
+    code = code.where(last_time.notnull(), MISSING)
+    # A run that stops between records files its last steps under the next one.
+    time = found["critical_time"].variable
+    late = (time - last_time).clip(min=0)
+    found["resolution"] = found["resolution"].variable - late
+    times = {
+        "critical_time": (time - late).where(learned, np.inf).where(code != MISSING),
+        "status": code.copy(data=np.array(STATUSES)[code.values.astype(int), ...]),
+        "last_time": last_time.set_dims(dict(code.sizes)).copy(),
+    }
+    for name in ("resolution", "level_before", "level_after", "width"):
+        if name in found:
+            times[name] = found[name].variable.where(learned)
+    return xr.Dataset(times | {"relapsed": found["relapsed"].variable}, found.coords)
