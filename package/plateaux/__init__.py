@@ -10,7 +10,8 @@ from plateaux._version import __version__
 
 _MODULES = {
     "experiments": ["simulate", "simulate_series", "simulate_patterns"],
-    "simulation.probes": ["learned_map", "lesion"],
+    "simulation.maps": ["learned_map"],
+    "simulation.lesions": ["lesion"],
     "simulation.hessian": ["hessian"],
     "analysis.transitions": ["critical_time"],
     "analysis.events": ["event_times"],
@@ -25,6 +26,7 @@ _MODULES = {
     "analysis.curvature": ["hessian_statistics"],
     "io.netcdf": ["save", "load"],
     "io.combining": ["combine"],
+    "io.study_files": ["read_study", "study_toml"],
     "io.logs": ["read_logs"],
     "io.recorder": ["Recorder"],
 }

@@ -11,6 +11,8 @@ from plateaux._version import __version__
 FORMAT_VERSION = 1
 STATUSES = ("learned", "no_plateau", "censored", "diverged", "missing")
 CI_BOUNDS = ("lower", "upper")
+# What a simulation was given, as opposed to what it found.
+GIVEN = ("series", "pattern_inputs", "pattern_targets", "initial_weights")
 
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
@@ -31,11 +33,13 @@ _SETTINGS = {
     "init_scale": Variable("initial scale", "Initial weights are uniform within ± this."),
     "bias": Variable("bias", "One bias for each layer (shared) or for each unit."),
     "activation": Variable("activation", "The units' transfer function."),
+    "output_activation": Variable("output activation", "The output units' transfer function."),
     "update": Variable("update", "One update an epoch (batch), or one a pattern."),
     "momentum": Variable("momentum", "The share of the last update that is added to the next."),
     "weight_decay": Variable("weight decay", "The factor λ of the penalty ½·λ·|w|² an example."),
     "stop_below": Variable("stopping criterion", "A run ends once its loss is below this."),
     "embedding": Variable("embedding", "How many past values predict the next."),
+    "scale": Variable("scaling", "Whether a series is mapped onto [0, 1] (unit) or not (none)."),
     "condition": Variable("condition", "One combination of the logged settings."),
 }
 
@@ -56,6 +60,7 @@ _AXES = {
     "input_unit": Variable("input unit", "A column of the inputs."),
     "output_unit": Variable("output unit", "A column of the targets."),
     "lesion": Variable("lesion", "One instance of damage."),
+    "fraction": Variable("share of connections removed", "The size of a random lesion."),
     "transition": Variable("transition", "The rank of a transition in its run, from 1."),
     "threshold": Variable("threshold", "The level whose crossing counts as learning."),
     "tolerance": Variable("tolerance", "Negative means below −this × the largest eigenvalue."),

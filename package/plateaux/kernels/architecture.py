@@ -1,0 +1,112 @@
+"""The shape of a layered network, and where each of its parameters lies in memory."""
+
+import functools
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+
+from plateaux.kernels.compiler import aligned, register_width
+from plateaux.kernels.packing import WIDE_SPAN, Packing
+
+# Past this many parameters, a register's worth of runs no longer fits the first-level cache.
+_WIDE_FROM = 600
+
+
+class Block(NamedTuple):
+    """A layer's matrix or its biases. A matrix is stored in lines along its longer side."""
+
+    layer: int
+    is_bias: bool
+    units: int
+    inputs: int
+    first_slot: int
+    span: int
+
+    @property
+    def by_column(self) -> bool:
+        return self.units >= self.inputs
+
+    @property
+    def lines(self) -> int:
+        return min(self.units, self.inputs)
+
+    @property
+    def line_slots(self) -> int:
+        return -(-max(self.units, self.inputs) // self.span) * self.span
+
+    @property
+    def end_slot(self) -> int:
+        return self.first_slot + self.lines * self.line_slots
+
+    @property
+    def slots(self) -> np.ndarray:
+        """The slot of each parameter, row by row."""
+        unit, source = np.indices((self.units, self.inputs)).reshape(2, -1)
+        line, position = (source, unit) if self.by_column else (unit, source)
+        return self.first_slot + line * self.line_slots + position
+
+
+class Architecture(NamedTuple):
+    sizes: tuple[int, ...]  # from the input to the output
+    activations: tuple[str, ...]  # for each layer after the input
+    biases: tuple[str, ...]  # likewise: "unit", "shared" or "none"
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return _blocks(self)
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(block.units * block.inputs for block in self.blocks)
+
+    @property
+    def n_slots(self) -> int:
+        return self.blocks[-1].end_slot
+
+    @property
+    def slots(self) -> np.ndarray:
+        """The slot of each parameter: layer by layer, the matrix row by row and then the biases."""
+        return _slots(self)
+
+    def packing(self, runs: int) -> Packing:
+        """Return the fastest way to carry `runs` runs.
+
+        Sums are ordered by `span`, which depends on the architecture alone. The number of lanes
+        is free to follow the sweep and the processor, since it leaves every result as it is.
+        """
+        if self.blocks[0].span > 1:
+            return Packing(lanes=1, span=WIDE_SPAN)
+        # A step is one long chain of dependent operations, and small networks need several
+        # registers of runs to keep the processor busy along it.
+        registers = 2 if self.n_parameters <= 100 else 1
+        lanes = registers * register_width()
+        while lanes // 2 >= max(runs, register_width()):
+            lanes //= 2
+        return Packing(lanes, span=1)
+
+    def packed(self, weights: np.ndarray, packing: Packing) -> np.ndarray:
+        """Lay out (run, parameter) weights as (slot, lane), with zeros in spare lanes."""
+        memory = aligned(self.n_slots, packing.lanes)
+        memory[self.slots, : len(weights)] = weights.T
+        return memory
+
+
+@functools.cache
+def _blocks(architecture: Architecture) -> tuple[Block, ...]:
+    layers = list(itertools.pairwise(architecture.sizes))
+    span = WIDE_SPAN if sum(inputs * units for inputs, units in layers) > _WIDE_FROM else 1
+    blocks: list[Block] = []
+    for layer, ((inputs, units), bias) in enumerate(zip(layers, architecture.biases, strict=True)):
+        blocks.append(
+            Block(layer, False, units, inputs, blocks[-1].end_slot if blocks else 0, span)
+        )
+        if bias != "none":
+            count = units if bias == "unit" else 1
+            blocks.append(Block(layer, True, count, 1, blocks[-1].end_slot, span))
+    return tuple(blocks)
+
+
+@functools.cache
+def _slots(architecture: Architecture) -> np.ndarray:
+    return np.concatenate([block.slots for block in architecture.blocks])

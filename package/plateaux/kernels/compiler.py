@@ -1,0 +1,104 @@
+"""Compile kernels with Numba, and keep the machine code on disk.
+
+Plain loops use `jit`. Kernels whose shape depends on a network use `traced`: they run once, on the
+symbolic values of `tracing`, and what they compute becomes the body of a Numba function. That skips
+type inference, so a new architecture compiles in a fraction of a second.
+"""
+
+import functools
+import hashlib
+from collections.abc import Callable, Hashable
+from pathlib import Path
+from typing import Any
+
+import llvmlite.binding
+import numba
+import numpy as np
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from plateaux.kernels import tracing
+
+_BODIES: dict[str, Callable[..., None]] = {}
+_CACHE_LINE = 64
+
+
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` to run without the GIL. No fast-math: NaN means divergence."""
+    kernel = numba.njit(nogil=True, error_model="numpy")(function)
+    try:
+        kernel.enable_caching()
+    except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
+        return kernel
+    return kernel
+
+
+def traced(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile ``function(shape, *arguments)`` once for each value of `shape`.
+
+    `shape` is a constant that its repr identifies. The arguments are integers and C-contiguous
+    arrays of float64, int64 or uint64, and reach `function` as `Value` and `Memory`.
+    """
+
+    @functools.cache
+    def specialised(shape: Hashable) -> Callable[..., None]:
+        identity = repr((shape, _source_digest(), _features())).encode()
+        name = f"{function.__name__}_{hashlib.sha256(identity).hexdigest()[:20]}"
+        _BODIES[name] = functools.partial(function, shape)
+
+        def kernel(*arguments: Any) -> None:
+            _emit(name, arguments)  # type: ignore[call-arg]
+
+        # Numba names cache files after the function; sharing one would let processes mix them up.
+        kernel.__qualname__ = name
+        return jit(kernel)
+
+    @functools.wraps(function)
+    def call(shape: Hashable, *arguments: Any) -> None:
+        specialised(shape)(*arguments)
+
+    return call
+
+
+@intrinsic(prefer_literal=True)
+def _emit(typing_context: Any, name: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def symbol(kind: Any, value: Any) -> tracing.Memory | tracing.Value:
+            if isinstance(kind, types.Array):
+                assert kind.layout == "C", "kernels index their arrays as flat memory"
+                data = context.make_array(kind)(context, builder, value).data
+                return tracing.Memory(data, context.get_data_type(kind.dtype))
+            return tracing.Value(value)
+
+        with tracing.emitting(builder):
+            unpacked = cgutils.unpack_tuple(builder, values[1])
+            _BODIES[name.literal_value](*map(symbol, arguments, unpacked))
+        return context.get_dummy_value()
+
+    return types.none(name, arguments), generate
+
+
+@functools.cache
+def _source_digest() -> str:
+    """Numba notices edits to a kernel's own file only, so the cache is keyed on all of them."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
+
+
+@functools.cache
+def _features() -> str:
+    chosen = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+    return llvmlite.binding.get_host_cpu_features().flatten() if chosen is None else chosen
+
+
+def register_width() -> int:
+    """Return how many doubles to treat as one register. It bears on speed, never on results."""
+    return 8 if "+avx512f" in _features() else 4
+
+
+def aligned(*shape: int) -> np.ndarray:
+    """Return zeros that start on a cache line, so that no vector straddles two."""
+    size = 8 * int(np.prod(shape))
+    raw = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -raw.ctypes.data % _CACHE_LINE
+    return raw[start : start + size].view(np.float64).reshape(shape)

@@ -1,0 +1,108 @@
+"""How the numbers of several runs, or of several units, share a vector.
+
+Every array of a kernel is laid out as (..., slot, lane), and a *pack* is one vector's worth of it.
+A narrow network has one run in each lane and one unit in each pack. A wide one would not fit the
+cache that way, so it runs alone, with eight neighbouring units in a pack.
+"""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from plateaux.kernels.activations import Activation
+from plateaux.kernels.tracing import Index, Memory, Value, vector
+
+WIDE_SPAN = 8
+
+
+class Packing(NamedTuple):
+    lanes: int  # runs in a pack
+    span: int  # slots in a pack; one of the two is 1
+
+    @property
+    def width(self) -> int:
+        return self.lanes * self.span
+
+    def packs(self, slots: int) -> int:
+        return -(-slots // self.span)
+
+    def constant(self, number: float) -> Value:
+        return vector([number] * self.width)
+
+    def pack(self, memory: Memory, index: Index) -> Value:
+        return memory.load(index * self.width, self.width)
+
+    def set_pack(self, memory: Memory, index: Index, pack: Value) -> None:
+        memory.store(index * self.width, pack)
+
+    def number(self, memory: Memory, slot: Index) -> Value:
+        """Load one number for each run, repeated so that it fills a pack."""
+        return self.pack(memory, slot) if self.span == 1 else memory[slot].repeated(self.width)
+
+    def set_number(self, memory: Memory, slot: Index, number: Value) -> None:
+        memory.store(slot * self.lanes, number if self.span == 1 else number.picked([0]))
+
+    def total(self, pack: Value) -> Value:
+        """Sum over the slots of a pack, which gives a number for each run."""
+        distance = self.span // 2
+        while distance:
+            pack = pack + pack.picked([i ^ distance for i in range(self.span)])
+            distance //= 2
+        return pack
+
+    def scratch(self, slots: int) -> Memory:
+        """Return room on the stack for `slots` numbers a run, with zeros for padding."""
+        memory = Memory.on_stack(self.packs(slots) * self.width)
+        self.set_pack(memory, self.packs(slots) - 1, self.constant(0))
+        return memory
+
+    def units(self, memory: Memory, size: int) -> Units:
+        return Units(self, size, [self.pack(memory, i) for i in range(self.packs(size))])
+
+
+class Units(NamedTuple):
+    """A value for each unit of a layer. Slots that pad the last pack hold zero."""
+
+    packing: Packing
+    size: int
+    packs: Sequence[Value]
+
+    def map(self, function: Callable[..., Value], *others: Units) -> Units:
+        packs = zip(self.packs, *(other.packs for other in others), strict=True)
+        return self._replace(packs=[function(*operands) for operands in packs])
+
+    def times(self, other: Units) -> Units:
+        return self.map(operator.mul, other)
+
+    def plus(self, other: Units) -> Units:
+        return self.map(operator.add, other)
+
+    def activated(self, activation: Activation) -> Units:
+        *packs, last = self.map(activation.function).packs
+        if used := self.size % self.packing.span:
+            last = last * vector([float(i < used) for i in range(self.packing.span)])
+        return self._replace(packs=[*packs, last])
+
+    def slope(self, activation: Activation) -> Units:
+        return self.map(activation.slope)
+
+    def total(self) -> Value:
+        return self.packing.total(functools.reduce(operator.add, self.packs))
+
+    def dot(self, other: Units) -> Value:
+        result = self.packs[0] * other.packs[0]
+        for mine, theirs in zip(self.packs[1:], other.packs[1:], strict=True):
+            result = mine.fma(theirs, result)
+        return self.packing.total(result)
+
+    def store(self, memory: Memory) -> Memory:
+        for i, pack in enumerate(self.packs):
+            self.packing.set_pack(memory, i, pack)
+        return memory
+
+    def spilled(self) -> Memory:
+        """Return a copy in memory, where a compiled loop can index it."""
+        return self.store(self.packing.scratch(self.size))

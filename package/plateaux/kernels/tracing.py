@@ -1,0 +1,186 @@
+"""Symbolic numbers, memory and loops: running Python code on them writes LLVM instructions.
+
+Each operation is one IEEE operation, never reordered or fused behind our back, so a result does not
+depend on the vector width or on the processor.
+"""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+_BUILDER: ContextVar[ir.IRBuilder] = ContextVar("builder")
+_FLOAT, _INTEGER, _POSITION = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+
+
+@contextlib.contextmanager
+def emitting(builder: ir.IRBuilder) -> Iterator[None]:
+    """Send the instructions of symbolic operations to `builder`."""
+    token = _BUILDER.set(builder)
+    try:
+        yield
+    finally:
+        _BUILDER.reset(token)
+
+
+def _operator(on_floats: str, on_integers: str, *, swap: bool = False) -> Callable[..., Value]:
+    def apply(self: Value, other: Value | float) -> Value:
+        operands = [self.ir, self.like(other).ir]
+        emit = getattr(_BUILDER.get(), on_floats if self.is_float else on_integers)
+        return Value(emit(*(reversed(operands) if swap else operands)))
+
+    return apply
+
+
+class Value:
+    """A float64 or a 64-bit word, or a vector of either. Words wrap around, without sign."""
+
+    def __init__(self, instruction: ir.Value) -> None:
+        self.ir = instruction
+        self.width: int = getattr(instruction.type, "count", 0)  # 0 for a scalar
+        self.is_float = getattr(instruction.type, "element", instruction.type) == _FLOAT
+
+    __add__ = __radd__ = _operator("fadd", "add")
+    __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", swap=True)
+    __mul__ = __rmul__ = _operator("fmul", "mul")
+    __truediv__, __mod__ = _operator("fdiv", ""), _operator("", "urem")
+    __xor__, __and__ = _operator("", "xor"), _operator("", "and_")
+    __lshift__, __rshift__ = _operator("", "shl"), _operator("", "lshr")
+
+    def __neg__(self) -> Value:
+        return Value(_BUILDER.get().fneg(self.ir))
+
+    def __lt__(self, other: Value | float) -> Value:
+        builder = _BUILDER.get()
+        compare = builder.fcmp_ordered if self.is_float else builder.icmp_signed
+        return Value(compare("<", self.ir, self.like(other).ir))
+
+    def like(self, other: Value | float) -> Value:
+        """Return `other` in this value's type, repeating a scalar across a vector."""
+        if isinstance(other, Value):
+            return other if other.width == self.width else other.repeated(self.width)
+        number = float(other) if self.is_float else int(other)
+        return Value(ir.Constant(self.ir.type, [number] * self.width if self.width else number))
+
+    def fma(self, factor: Value | float, term: Value | float) -> Value:
+        """Return self·factor + term, rounded once."""
+        return _intrinsic("fma", self, self.like(factor), self.like(term))
+
+    def sqrt(self) -> Value:
+        return _intrinsic("sqrt", self)
+
+    def reinterpreted(self) -> Value:
+        """Return a vector's bits as words if it holds floats, and the other way round."""
+        kind = ir.VectorType(_INTEGER if self.is_float else _FLOAT, self.width)
+        return Value(_BUILDER.get().bitcast(self.ir, kind))
+
+    def to_float(self) -> Value:
+        return Value(_BUILDER.get().sitofp(self.ir, ir.VectorType(_FLOAT, self.width)))
+
+    def repeated(self, width: int) -> Value:
+        empty = ir.Constant(ir.VectorType(self.ir.type, 1), ir.Undefined)
+        single = Value(_BUILDER.get().insert_element(empty, self.ir, _POSITION(0)))
+        return single.picked([0] * width)
+
+    def picked(self, positions: list[int]) -> Value:
+        """Return the vector of the elements at `positions`."""
+        mask = ir.Constant(ir.VectorType(_POSITION, len(positions)), positions)
+        return Value(_BUILDER.get().shuffle_vector(self.ir, self.ir, mask))
+
+
+Index = Value | int
+
+
+def vector(numbers: list[float]) -> Value:
+    return Value(ir.Constant(ir.VectorType(_FLOAT, len(numbers)), numbers))
+
+
+def where(condition: Value, yes: Value, no: Value | float) -> Value:
+    return Value(_BUILDER.get().select(condition.ir, yes.ir, yes.like(no).ir))
+
+
+def _intrinsic(name: str, *operands: Value) -> Value:
+    builder, kind = _BUILDER.get(), operands[0].ir.type
+    signature = ir.FunctionType(kind, [kind] * len(operands))
+    full_name = f"llvm.{name}.v{operands[0].width}f64"
+    function = cgutils.get_or_insert_function(builder.module, signature, full_name)
+    return Value(builder.call(function, [operand.ir for operand in operands]))
+
+
+def _word(index: Index) -> ir.Value:
+    return index.ir if isinstance(index, Value) else _INTEGER(index)
+
+
+class Memory:
+    """A flat array. Nothing checks its bounds."""
+
+    def __init__(self, pointer: ir.Value, element: ir.Type = _FLOAT) -> None:
+        self._pointer, self._element = pointer, element
+
+    @classmethod
+    def on_stack(cls, size: int) -> Memory:
+        builder = _BUILDER.get()
+        with builder.goto_entry_block():
+            space = builder.alloca(ir.ArrayType(_FLOAT, size))
+            space.align = 64
+        return cls(builder.bitcast(space, _FLOAT.as_pointer()))
+
+    def after(self, offset: Index) -> Memory:
+        return Memory(_BUILDER.get().gep(self._pointer, [_word(offset)]), self._element)
+
+    def __getitem__(self, offset: Index) -> Value:
+        return Value(_BUILDER.get().load(self.after(offset)._pointer))
+
+    def load(self, offset: Index, width: int) -> Value:
+        return Value(_BUILDER.get().load(self._vector_at(offset, width), align=8))
+
+    def store(self, offset: Index, value: Value) -> None:
+        _BUILDER.get().store(value.ir, self._vector_at(offset, value.width), align=8)
+
+    def prefetch(self) -> None:
+        """Start fetching the first cache line, for an access that the processor cannot foresee."""
+        builder = _BUILDER.get()
+        signature = ir.FunctionType(ir.VoidType(), [_FLOAT.as_pointer(), *[_POSITION] * 3])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [self._pointer, _POSITION(0), _POSITION(3), _POSITION(1)])
+
+    def _vector_at(self, offset: Index, width: int) -> ir.Value:
+        kind = ir.VectorType(self._element, width).as_pointer()
+        return _BUILDER.get().bitcast(self.after(offset)._pointer, kind)
+
+
+class Cell:
+    """A variable that keeps its value from one turn of a loop to the next."""
+
+    def __init__(self, value: Value) -> None:
+        self._pointer = cgutils.alloca_once(_BUILDER.get(), value.ir.type)
+        self.value = value
+
+    @property
+    def value(self) -> Value:
+        return Value(_BUILDER.get().load(self._pointer))
+
+    @value.setter
+    def value(self, value: Value) -> None:
+        _BUILDER.get().store(value.ir, self._pointer)
+
+
+def loop(start: Index, stop: Index) -> Iterator[Value]:
+    """Like `range`, but the loop is in the compiled code: its body is traced once."""
+    step = _INTEGER(1)
+    with cgutils.for_range_slice(_BUILDER.get(), _word(start), _word(stop), step) as (index, _):
+        yield Value(index)
+
+
+def each(count: int, *, unrolled: bool) -> Iterator[Index]:
+    return iter(range(count)) if unrolled else loop(0, count)
+
+
+def when(condition: Value) -> Any:
+    """Return a context whose body runs only if the scalar `condition` holds."""
+    return _BUILDER.get().if_then(condition.ir)

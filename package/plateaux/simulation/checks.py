@@ -1,0 +1,90 @@
+"""Check the values of settings, and say what is wrong in words that lead to a fix."""
+
+import math
+import numbers
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+Check = Callable[[str, Any], Any]
+
+MOST_SEEDS = 10_000_000
+
+
+def whole(low: int, high: int) -> Check:
+    def check(name: str, value: Any) -> int:
+        if not (_is_number(value) and low <= value <= high and value == int(value)):
+            raise ValueError(
+                f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}."
+            )
+        return int(value)
+
+    return check
+
+
+def real(wanted: str, allowed: Callable[[float], bool]) -> Check:
+    def check(name: str, value: Any) -> float:
+        # Rounded once, so that a computed 1.9000000000000001 is found by `.sel(r=1.9)`.
+        number = float(f"{value:.14g}") if _is_number(value) else math.nan
+        if not (math.isfinite(number) and allowed(number)):
+            raise ValueError(f"{name} must be a number {wanted}, not {value!r}.")
+        return number
+
+    return check
+
+
+def choice(*options: str) -> Check:
+    def check(name: str, value: Any) -> str:
+        if not isinstance(value, str) or value not in options:
+            raise ValueError(f"{name}={value!r} is unknown; choose from {', '.join(options)}.")
+        return str(value)
+
+    return check
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def is_list(value: Any) -> bool:
+    if hasattr(value, "ndim"):
+        return value.ndim > 0
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+
+
+def values(name: str, given: Any, check: Check) -> tuple[Any, ...]:
+    """Return one value or a list of them as a tuple of distinct, checked values."""
+    given = np.asarray(given).tolist() if hasattr(given, "ndim") else given
+    checked = tuple(check(name, value) for value in (given if is_list(given) else [given]))
+    if not checked:
+        raise ValueError(f"{name} is an empty list; give at least one value.")
+    if len(set(checked)) < len(checked):
+        repeated = Counter(checked).most_common(1)[0][0]
+        raise ValueError(f"{name} has {repeated!r} more than once; give each value once.")
+    return checked
+
+
+def seed_list(seeds: Any) -> np.ndarray:
+    """Return seeds 0 to n − 1 for a count n, or those of a list."""
+    if not is_list(seeds):
+        return np.arange(values("seeds", seeds, whole(1, MOST_SEEDS))[0])
+    if hasattr(seeds, "__len__") and len(seeds) > MOST_SEEDS:
+        raise ValueError(f"A study takes at most {MOST_SEEDS:,} seeds; split it and combine.")
+    return np.array(values("seeds", seeds, whole(0, 2**63 - 1)), dtype=np.int64)
+
+
+def finite_array(name: str, given: Any) -> np.ndarray:
+    try:
+        array = np.array(given, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"{name} must be an array of numbers, with rows of equal length."
+        ) from None
+    if not array.size:
+        raise ValueError(f"{name} is empty; give at least one value.")
+    if not np.isfinite(array).all():
+        where = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0].tolist()
+        raise ValueError(f"{name} has NaN or infinity at position {where}; remove or fill it.")
+    return array

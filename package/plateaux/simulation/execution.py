@@ -1,0 +1,93 @@
+"""Carry out tasks on local threads or on any executor, with progress and a prompt Ctrl-C."""
+
+import concurrent.futures as futures
+import contextlib
+import itertools
+import os
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from rich.console import Console
+from rich.progress import Progress
+
+from plateaux.simulation.checks import whole
+from plateaux.simulation.planning import plan, work
+from plateaux.simulation.study import Study
+from plateaux.simulation.task import Task, run_task
+
+Keep = Callable[[np.ndarray, dict[str, np.ndarray]], None]
+
+
+def local_workers() -> int:
+    """Return the number of cores that this process may use."""
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def execute(
+    study: Study, wanted: np.ndarray, keep: Keep, *, workers: Any, executor: Any, progress: Any
+) -> None:
+    """Run the `wanted` runs, and hand each finished task's runs and results to `keep`."""
+    if workers is not None:
+        workers = whole(1, 100_000)("workers", workers)
+    if hasattr(executor, "get_executor"):  # a Dask client
+        workers = workers or max(1, sum(executor.nthreads().values()))
+        executor = executor.get_executor(pure=False)
+    if executor is not None and not isinstance(executor, futures.Executor):
+        raise TypeError(
+            f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r}."
+        )
+    workers = workers or local_workers()
+    tasks = plan(study, wanted, workers)
+    study.lesson.warn(study.conditions)
+    waiting, running = iter(tasks), dict[futures.Future, _Watch]()
+    cancelled, done = threading.Event(), 0
+    with contextlib.ExitStack() as stack:
+        pool = executor or stack.enter_context(futures.ThreadPoolExecutor(workers))
+        show = stack.enter_context(
+            _progress_bar(int(wanted.sum()), sum(map(work, tasks)), progress)
+        )
+        try:
+            while True:
+                # Only a few tasks are out at a time, so finished ones never pile up in memory.
+                for task in itertools.islice(waiting, 2 * workers - len(running)):
+                    watch = _Watch(task, cancelled)
+                    running[pool.submit(run_task, task, None if executor else watch)] = watch
+                if not running:
+                    return
+                for future in futures.wait(running, 0.1, futures.FIRST_COMPLETED).done:
+                    task = running.pop(future).task
+                    keep(task.runs, future.result())
+                    done += work(task)
+                show(done + sum(watch.share * work(watch.task) for watch in running.values()))
+        finally:
+            cancelled.set()
+            for future in running:
+                future.cancel()
+
+
+class _Watch:
+    """Hears how far a local task has come, and ends it once the study is cancelled."""
+
+    def __init__(self, task: Task, cancelled: threading.Event) -> None:
+        self.task, self._cancelled, self.share = task, cancelled, 0.0
+
+    def __call__(self, share: float) -> None:
+        if self._cancelled.is_set():
+            raise futures.CancelledError
+        self.share = share
+
+
+@contextlib.contextmanager
+def _progress_bar(runs: int, total: int, wanted: bool | None) -> Iterator[Callable[[float], None]]:
+    console = Console(stderr=True)
+    if not (console.is_terminal or console.is_jupyter if wanted is None else wanted):
+        yield lambda done: None
+        return
+    with Progress(
+        *Progress.get_default_columns(), "left", console=console, transient=True
+    ) as progress:
+        bar = progress.add_task(f"Training {runs:,} runs", total=total)
+        yield lambda done: progress.update(bar, completed=done)

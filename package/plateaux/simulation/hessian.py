@@ -1,0 +1,115 @@
+"""Exact Hessians of simulated networks."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from plateaux.kernels import derivatives
+from plateaux.kernels.compiler import aligned
+from plateaux.simulation.trained import Networks, measure, weights_at
+from plateaux.variables import labelled
+
+MOST_PARAMETERS = 5000
+
+_SCALARS = ("min_diagonal", "min_eigenvalue", "max_eigenvalue", "gradient_norm")
+_MATRICES = ("hessian", "gauss_newton", "residual")
+
+
+def hessian(runs: xr.Dataset, time: Any = None, *, matrix: bool = False) -> xr.Dataset:
+    """Return the exact Hessian of each run's loss: its diagonal, spectrum and gradient norm.
+
+    The loss is the mean of ``½·error²`` plus ``½·weight_decay·|w|²``, as in training. The mean is
+    over all patterns; for the tent map over 256 evenly spaced quantiles of the input, the same for
+    every seed; for a series over all examples, or the 1,024 at evenly spaced ranks of the target.
+    Diverged runs give NaN, and a smaller network has
+    NaN for the parameters and the last modes that it lacks.
+
+    Parameters
+    ----------
+    runs
+        The result of a simulation, in memory or lazy.
+    time
+        None for the final weights, ``"all"`` for every recorded time, or one or more such times.
+    matrix
+        Also return `hessian` itself, as the sum of `gauss_newton` (with the weight decay) and
+        `residual`, over `parameter` and `other_parameter`.
+
+    Examples
+    --------
+    >>> from plateaux import simulate_patterns
+    >>> curvature = hessian(simulate_patterns("xor", seeds=1, hidden_size=4)).squeeze()
+    >>> int(curvature["n_parameters"]), bool(curvature["min_eigenvalue"] < 0)
+    (17, True)
+    """
+    weights = weights_at(runs, time)
+    size = weights.sizes["parameter"]
+    layout: dict[str, dict[str, int]] = {
+        "hessian_diagonal": {"parameter": size},
+        "hessian_eigenvalues": {"mode": size},
+        **{name: {} for name in (*_SCALARS, "n_parameters", "n_data")},
+        **{name: {"parameter": size, "other_parameter": size} for name in _MATRICES if matrix},
+    }
+    result = measure(runs, weights, lambda networks: _describe(networks, size, matrix), layout)
+    labels = weights["parameter"].values
+    result = result.assign_coords(parameter=labels, mode=np.arange(size))
+    if matrix:
+        result = result.assign_coords(other_parameter=labels)
+    if "converged" in runs:
+        result["converged"] = runs["converged"].compute()
+    return labelled(result).assign_attrs(source="hessian")
+
+
+def _describe(networks: Networks, size: int, matrix: bool) -> dict[str, Any]:
+    count, columns = networks.architecture.n_parameters, networks.columns
+    if count > MOST_PARAMETERS:
+        raise ValueError(
+            f"A network has {count:,} parameters, and full Hessians stop at {MOST_PARAMETERS:,}; "
+            "select smaller hidden sizes."
+        )
+    gradient, full = _derivatives(networks, with_error=True)
+    finite = np.isfinite(full).all(axis=(1, 2))  # LAPACK may fail on NaN, or hide it.
+    diagonal, spectrum = np.full((2, len(full), size), np.nan)
+    diagonal[:, columns] = np.einsum("nii->ni", full)
+    spectrum[finite, :count] = np.linalg.eigvalsh(full if finite.all() else full[finite])
+    found = {
+        "hessian_diagonal": diagonal,
+        "hessian_eigenvalues": spectrum,
+        "min_diagonal": diagonal[:, columns].min(axis=1),
+        "min_eigenvalue": spectrum[:, 0],
+        "max_eigenvalue": spectrum[:, count - 1],
+        "gradient_norm": np.hypot.reduce(gradient, axis=1),
+        "n_parameters": count,
+        "n_data": len(networks.sample) * networks.architecture.sizes[-1],
+    }
+    if matrix:
+        gauss_newton = _derivatives(networks, with_error=False)[1]
+        for name, values in zip(_MATRICES, (full, gauss_newton, full - gauss_newton), strict=True):
+            found[name] = padded = np.full((len(full), size, size), np.nan)
+            padded[:, columns[:, None], columns] = (values + values.mT) / 2
+    return found
+
+
+def _derivatives(networks: Networks, *, with_error: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Return the mean loss's gradient and Hessian for each network."""
+    architecture, packing, table = networks.architecture, networks.packing, networks.sample
+    slots, count = architecture.slots, architecture.n_parameters
+    gradients, matrices = (
+        np.empty(networks.weights.shape),
+        np.empty((*networks.weights.shape, count)),
+    )
+    sums = aligned(count + 2, architecture.n_slots, packing.lanes)
+    direction, gradient, rows = sums[0], sums[1], sums[2:]
+    for chosen, weights in networks.batches():
+        sums[...], used = 0, chosen.stop - chosen.start
+        derivatives.curvature(
+            (architecture, packing),
+            *(weights, table, len(table), int(with_error), slots, count),
+            *(direction, gradient, rows),
+        )
+        gradients[chosen] = gradient[slots, :used].T
+        matrices[chosen] = rows[:, slots, :used].transpose(2, 0, 1)
+    decay = networks.settings["weight_decay"]
+    matrices /= len(table)
+    np.einsum("nii->ni", matrices)[...] += decay
+    return gradients / len(table) + decay * networks.weights, matrices
