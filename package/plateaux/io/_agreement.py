@@ -16,7 +16,7 @@ SEEDLESS = ("series", "pattern_inputs", "pattern_targets", "initial_weights")
 
 # Attributes that say how a result was computed, so that a join across them would mislead.
 _DEFINING = {
-    *("source", "units", "metric", "threshold", "direction", "sustained", "method", "statistic"),
+    *("source", "units", "metric", "threshold", "direction", "sustained", "statistic"),
     *("confidence_level", "by", "baseline", "tolerance"),
 }
 _IMPORTERS = {"read_logs", "Recorder"}
@@ -44,6 +44,8 @@ def common_attrs(attrs: Mapping[str, Mapping[Any, Any]], of: Hashable = None) ->
         values = _distinct({source: own[key] for source, own in attrs.items() if key in own})
         if len(values) == 1:
             (joined[key],) = values.values()
+        elif key == "confidence_level" and of is not None:  # A variable states its lowest.
+            joined[key] = min(values.values())
         elif key in _DEFINING:
             raise ValueError(
                 f"Cannot combine results that were made in different ways: "

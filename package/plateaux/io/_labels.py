@@ -20,9 +20,9 @@ def with_settings_as_coords(parts: Parts) -> dict[str, xr.Dataset]:
     result = {}
     for source, part in parts.items():
         fixed = {
-            name: np.nan if value is None else value
+            name: value
             for name, value in fixed_settings(part).items()
-            if name in coords and name not in part.variables and np.isscalar(value or 0)
+            if name in coords and name not in part.variables and np.isscalar(value)
         }
         result[source] = part.assign_coords(fixed)
     return result

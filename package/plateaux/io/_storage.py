@@ -16,11 +16,12 @@ from plateaux import pieces
 from plateaux.io._layout import block_shape, blocks
 from plateaux.io._lazy import OnDemand, as_slice
 
-CHUNK_BYTES = 256 * 2**10
+# Larger chunks and higher levels save under 2% of a file, and take longer.
+CHUNK_BYTES = 64 * 2**10
 COMPRESSION: dict[str, Any] = {"compression": "zlib", "complevel": 1, "shuffle": True}
 
 # The library's default, tens of megabytes for each variable of each open file, adds up.
-_CACHE_BYTES = 2 * CHUNK_BYTES
+_CACHE_BYTES = 4 * CHUNK_BYTES
 # The library crashes when two threads call it, even on different files.
 _LOCK = threading.RLock()
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -127,7 +128,7 @@ class _OpenFile:
         if _fingerprint(path) != fingerprint:
             raise OSError(f"{path} has changed since it was opened; load it again.")
         with path.open("rb") as start:
-            is_hdf5 = start.read(len(_SIGNATURE)) == _SIGNATURE
+            is_hdf5 = _SIGNATURE.startswith(start.read(len(_SIGNATURE)))
         try:
             self.file = netCDF4.Dataset(path)
             if self.file.cmptypes:

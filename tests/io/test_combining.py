@@ -1,0 +1,210 @@
+import pickle
+import tracemalloc
+
+import numpy as np
+import pytest
+import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from result_strategies import KINDS, assert_unchanged, results
+
+from plateaux import combine, load, pieces, save
+from plateaux.variables import fixed_settings, labelled, provenance
+
+
+def study(seeds=(0, 1), *, records=3, source="simulate", **settings):
+    """Runs whose values depend only on seed and settings; a list is swept."""
+    settings = {"r": [1.9], "rate": 0.5} | settings
+    swept = {name: value for name, value in settings.items() if isinstance(value, list)}
+    grid = xr.Dataset(coords=swept | {"seed": list(seeds), "time": np.arange(1, records + 1)})
+    per_run = sum(xr.ones_like(grid[dim], float) for dim in [*swept, "seed"]) * 0
+    value = per_run + grid["r"] + grid.get("rate", settings["rate"]) * (grid["seed"] % 1000 + 1)
+    runs = xr.Dataset(
+        {
+            "loss": value / grid["time"],
+            "converged": per_run == 0,
+            "status": xr.full_like(per_run, "ok", "U2"),
+            "n_parameters": xr.full_like(per_run, 8, int),
+        }
+    ).assign_coords(last_time=per_run + records, diverged_at=per_run * np.nan)
+    fixed = {name: value for name, value in settings.items() if name not in swept}
+    return labelled(runs.assign_attrs(provenance(source, fixed)))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=12)
+@given(data=st.data(), on_disk=st.booleans())
+def test_parts_of_any_result_combine_to_the_whole(tmp_path_factory, kind, data, on_disk):
+    whole = data.draw(results(kind))
+    dim = data.draw(st.sampled_from([d for d in ("r", "input_type", "seed", "time") if d in whole]))
+    end = data.draw(st.integers(1, whole.sizes[dim]))
+    start = data.draw(st.integers(0, end))
+    parts = [whole.isel({dim: slice(end)}), whole.isel({dim: slice(start, None)})]
+    if on_disk:
+        save(parts[0], path := tmp_path_factory.getbasetemp() / "part.nc")
+        parts[0] = path
+    with combine(parts) as joined:
+        assert_unchanged(joined, whole)
+
+
+def test_more_seeds_come_in_order_and_stay_exact_integers():
+    seeds = [0, 1, 2**63 - 2, 2**63 - 1]
+    unsigned = study(seeds[1::2]).assign_coords(seed=lambda runs: runs["seed"].astype("u8"))
+    assert_unchanged(combine(unsigned, study(seeds[::2]).transpose()), study(seeds))
+
+
+def test_holes_are_marked_missing_and_can_be_filled_later():
+    joined = combine(study([0], r=[1.9]), study([1], r=[2.0]))
+    hole = joined.sel(r=1.9, seed=1)
+    assert hole["status"] == "missing"
+    assert hole["converged"].item() is False
+    assert all(hole[name].isnull().all() for name in ["loss", "last_time", "n_parameters"])
+    whole = study(r=[1.9, 2.0])
+    xr.testing.assert_identical(combine(joined, whole), whole)
+    xr.testing.assert_identical(combine(whole, joined), whole)
+
+
+def test_a_setting_fixed_in_one_and_swept_in_another_is_swept():
+    joined = combine(study(rate=0.5), study(rate=[0.25]), study(rate=1.0))
+    assert_unchanged(joined, study(rate=[0.25, 0.5, 1.0]))
+    assert fixed_settings(joined) == {}
+
+
+@pytest.mark.parametrize("dim", ["r", "rate", "seed"])
+def test_scalar_coordinates_become_dimensions_again(dim):
+    whole = study(r=[1.9, 2.0], rate=[0.25, 0.5]).assign(series=("sample", [1.0, 2.0]))
+    assert_unchanged(combine(whole.isel({dim: i}) for i in range(2)), whole)
+    assert_unchanged(combine(whole.isel({dim: 0}), whole.isel({dim: [1]})), whole)
+
+
+def test_single_runs_and_bare_arrays_join():
+    whole = study(r=[1.9, 2.0])
+    singles = [whole.isel(r=i, seed=j) for i in range(2) for j in range(2)]
+    assert_unchanged(combine(singles), whole)
+    bare = [single["loss"].drop_vars(["last_time", "diverged_at"]) for single in singles]
+    assert combine(bare)["loss"].variable.identical(whole["loss"].variable)
+
+
+def test_a_scalar_coordinate_that_agrees_stays_one():
+    joined = combine(study([0], rate=[0.5]).sel(rate=0.5), study([1], rate=0.5))
+    xr.testing.assert_equal(joined, study(rate=[0.5]).sel(rate=0.5))
+
+
+def test_clashing_settings_are_all_named_and_the_advice_works():
+    one, other = study(rate=0.5, steps=3), study(rate=0.25, steps=4)
+    with pytest.raises(ValueError, match=r"rate is 0.5 in dataset 1 but 0.25 in .*; steps is 3"):
+        combine(one, other)
+    joined = combine(one.assign_coords(rate=0.5), study(rate=0.25, steps=3))
+    xr.testing.assert_equal(joined, study(rate=[0.25, 0.5]))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda runs: runs.assign(loss=runs["loss"] + 1e-15), "'loss' differs .* seed=1, time=1"),
+        (lambda runs: runs.assign(converged=~runs["converged"]), "'converged' differs"),
+        (lambda runs: runs.assign_coords(diverged_at=runs["last_time"]), "'diverged_at' differs"),
+        (lambda runs: runs.assign(series=("sample", [1.0])), "Only one .* has 'series'"),
+        (lambda runs: runs.assign_attrs(source="hessian"), "source is 'simulate' in dataset 1"),
+        (lambda runs: runs.drop_vars("seed"), "does not say which 'seed'"),
+        (lambda runs: runs.assign_coords(seed=[7, 7]), "has seed=7 twice"),
+        (lambda runs: runs.mean("time", keep_attrs=True), r"'loss' lies on \['r', 'seed'\]"),
+        (lambda runs: runs.expand_dims(gain=[2]), "dataset 1 does not say which 'gain'"),
+    ],
+)
+def test_what_does_not_belong_together_is_refused(change, message):
+    with pytest.raises(ValueError, match=message):
+        combine(study([0, 1]), change(study([1, 2])))
+
+
+@pytest.mark.parametrize("series", [[1.0, 3.0], [1.0, 2.0, 3.0], [1.0, np.nan]])
+def test_runs_on_different_series_are_refused(series):
+    with pytest.raises(ValueError, match="'series' differs"):
+        combine(
+            study([0]).assign(series=("sample", [1.0, 2.0])),
+            study([1]).assign(series=("sample", series)),
+        )
+
+
+def test_a_run_that_differs_is_refused_before_anything_is_saved(tmp_path):
+    runs = study(r=[1.9, 2.0])
+    save(runs, tmp_path / "a.nc")
+    runs["loss"][1, 1, 2] = 9
+    save(runs, tmp_path / "b.nc")
+    with pytest.raises(ValueError, match=r"a\.nc and .*b\.nc at r=2.0, seed=1, time=3"):
+        combine(tmp_path.glob("a.nc"), tmp_path / "b.nc")
+
+
+def test_smaller_networks_are_padded_and_parameters_keep_their_order():
+    def network(size, labels):
+        variables = {
+            "hessian_diagonal": (("seed", "parameter"), [np.ones(len(labels))]),
+            "hessian_eigenvalues": (("seed", "mode"), [np.arange(len(labels), dtype=float)]),
+        }
+        return xr.Dataset(variables, {"seed": [0], "parameter": labels, "hidden_size": size})
+
+    joined = combine(
+        network(1, ["L1.W[000,000]", "L1.b"]),
+        network(2, ["L1.W[000,000]", "L1.W[001,000]", "L1.b"]),
+    )
+    assert joined["parameter"].values.tolist() == ["L1.W[000,000]", "L1.W[001,000]", "L1.b"]
+    np.testing.assert_equal(joined["hessian_diagonal"].values[:, 0], [[1, np.nan, 1], [1, 1, 1]])
+    np.testing.assert_equal(joined["hessian_eigenvalues"].values[:, 0], [[0, 1, np.nan], [0, 1, 2]])
+
+
+def test_logs_of_other_lengths_steps_metrics_and_names_join():
+    short = study([0], records=2, source="read_logs").assign_coords(time=[15, 20])
+    long = study([1], source="Recorder").assign_coords(time=[10, 20, 30], seed=["wandb-7"])
+    joined = combine(short, long.assign(accuracy=long["loss"])).squeeze("r")
+    assert joined["seed"].values.tolist() == ["0", "wandb-7"]
+    assert joined["time"].values.tolist() == [10, 15, 20, 30]
+    assert joined["loss"].notnull().values.astype(int).tolist() == [[0, 1, 1, 0], [1, 0, 1, 1]]
+    assert joined["accuracy"].notnull().any("time").values.tolist() == [False, True]
+
+
+def test_the_settings_of_a_condition_stay_along_it():
+    whole = study(condition=["a", "b"]).squeeze("r", drop=True)
+    whole = whole.assign_coords(lr=("condition", [0.1, 0.2]), optimizer=("condition", ["x", "yy"]))
+    assert_unchanged(combine(whole.isel(condition=i) for i in range(2)), whole)
+
+
+def test_notes_and_versions_are_all_kept():
+    joined = combine(study([0]).assign_attrs(note="mine"), study([1]).assign_attrs(note="yours"))
+    assert combine(joined, study([2]).assign_attrs(note="mine")).attrs["note"] == "mine; yours"
+
+
+def test_an_almost_empty_grid_is_refused():
+    run = study([0]).squeeze()
+    with pytest.raises(ValueError, match="almost empty grid"):
+        combine(run.assign_coords(dict.fromkeys("abcdefgh", i)) for i in range(10))
+
+
+def test_other_things_than_results_are_refused():
+    with pytest.raises(ValueError, match="nothing to combine"):
+        combine([])
+    with pytest.raises(TypeError, match="not int"):
+        combine(study(), 3)
+
+
+def test_files_are_joined_and_saved_without_holding_their_curves(tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 2**16)
+    whole, paths = study(range(400), records=2000), [tmp_path / "a.nc", tmp_path / "b.nc"]
+    save(whole.isel(seed=slice(220)), paths[0])
+    save(whole.isel(seed=slice(200, None)), paths[1])
+    tracemalloc.start()
+    with combine(paths) as joined:
+        save(joined, paths[0])
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        key = {"seed": [399, 0, 210], "time": [5, 1]}
+        assert_unchanged(joined.isel(key), whole.isel(key))
+    assert peak < whole.nbytes / 4
+    assert_unchanged(load(paths[0]), whole)
+
+
+def test_the_result_can_be_pickled_and_shares_no_memory_with_its_parts():
+    runs = study()
+    joined = pickle.loads(pickle.dumps(same := combine(runs)))
+    same["loss"][...] = 0
+    assert_unchanged(joined, study())
+    assert_unchanged(runs, study())
