@@ -1,0 +1,162 @@
+"""Find the logs in files, folders and globs, and which files belong to one run."""
+
+import glob
+import os
+import re
+import warnings
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from plateaux.io._logs.event_files import read_events
+from plateaux.io._logs.json_files import read_json
+from plateaux.io._logs.layouts import metric_columns
+from plateaux.io._logs.log import METRIC, RUN, STEP, Log, is_counter
+from plateaux.io.metrics import is_outcome
+from plateaux.io.tables import NoData, as_text, open_text, read_table
+
+_JSON = {".json", ".jsonl", ".ndjson"}
+_PROSE = {".log", ".txt"}  # a table, JSON Lines, or whatever a program printed
+_SUFFIXES = {".csv", ".tsv"} | _JSON | _PROSE
+_CHECKPOINT = re.compile(r"checkpoint-\d+")
+
+
+def read_files(
+    paths: Iterable[str | os.PathLike[str]], tidy: Callable[[Log], Log], decimal: str | None
+) -> list[Log]:
+    """Read and tidy every log under `paths`. Other files are passed over only in a folder."""
+    logs: list[Log] = []
+    strays: dict[str, ValueError] = {}
+    files = _find(paths)
+    for path, named in files.items():
+        try:
+            logs += [tidy(log) for log in _read(path, decimal)]
+        except ValueError as error:
+            if named or not (isinstance(error, NoData) or path.suffix.lower() in _PROSE):
+                raise
+            strays[str(path)] = error
+    if not logs:
+        raise next(iter(strays.values()))
+    if any(STEP in log.table for log in logs):
+        for log in logs:
+            if not files[Path(log.source)] and not _looks_like_a_log(log):
+                strays[log.source] = NoData(f"{log.source} has no column of steps.")
+    if strays:
+        reasons = " ".join(str(error) for error in list(strays.values())[:3])
+        warnings.warn(f"Passed over {len(strays)} file(s) with no log. {reasons}", stacklevel=3)
+    return _with_homes([log for log in logs if log.source not in strays])
+
+
+def natural(name: object) -> list[tuple[int, str]]:
+    """Sort ``run2`` before ``run10``."""
+    parts = re.split(r"(\d+)", str(name))
+    return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)]
+
+
+def _is_events(path: Path) -> bool:
+    return "tfevents" in path.name
+
+
+def _find(paths: Iterable[str | os.PathLike[str]]) -> dict[Path, bool]:
+    """Return each file once, and whether it was asked for by name."""
+    found: dict[Path, tuple[Path, bool]] = {}
+    for given in paths:
+        path = Path(given).expanduser()
+        matches = [path] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+        if not matches:
+            raise FileNotFoundError(f"There is no file or folder {str(path)!r}; check the path.")
+        files = [file for match in map(Path, matches) for file in _within(match)]
+        if not files:
+            raise ValueError(f"{path} holds no CSV, TSV, JSON or TensorBoard file; check the path.")
+        for file in sorted(files, key=natural):
+            found.setdefault(file.resolve(), (file, file == path))
+    return dict(found.values())
+
+
+def _within(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files, seen = [], set()
+    for folder, folders, names in os.walk(path, onerror=_raise, followlinks=True):
+        seen.add(Path(folder).resolve())
+        folders[:] = [f for f in folders if f[0] != "." and Path(folder, f).resolve() not in seen]
+        here = [Path(folder, name) for name in names if not name.startswith(".")]
+        if _CHECKPOINT.fullmatch(Path(folder).name) or "trainer_state.json" in names:
+            here = [f for f in here if f.suffix != ".json" or f.name == "trainer_state.json"]
+        files += [file for file in here if file.suffix.lower() in _SUFFIXES or _is_events(file)]
+    return files
+
+
+def _raise(error: OSError) -> None:
+    raise error
+
+
+def _read(path: Path, decimal: str | None) -> list[Log]:
+    if _is_events(path):
+        return [read_events(path)]
+    with open_text(path) as file:
+        start = file.read(4096).lstrip()
+    if start and (path.suffix.lower() in _JSON or re.match(r'\{\s*"|\[\s*\{', start)):
+        return read_json(path)
+    return [Log(str(path), _without_capitals(read_table(path, decimal=decimal)))]
+
+
+def _without_capitals(table: pd.DataFrame) -> pd.DataFrame:
+    """A header with a capital on every name has a style, which is no part of the names."""
+    if any(name.lstrip("_")[:1].islower() or " - " in name for name in table):
+        return table
+    plain = [re.sub(r"\s+", "_", name.lower()) for name in table]
+    return table.set_axis(plain, axis=1) if len(set(plain)) == len(plain) else table
+
+
+def _looks_like_a_log(log: Log) -> bool:
+    return STEP in log.table or (len(log.table) > 1 and any(map(is_outcome, _metrics(log))))
+
+
+def _metrics(log: Log) -> set[str]:
+    long = log.table[METRIC].unique() if METRIC in log.table else []
+    return {name for name in [*metric_columns(log.table), *long] if not is_counter(name)}
+
+
+def _with_homes(logs: list[Log]) -> list[Log]:
+    """Give each log the path of its run: its folder if it shares the run with other files."""
+    folders: dict[Path, list[Log]] = defaultdict(list)
+    for log in logs:
+        path = Path(os.path.abspath(log.source))  # noqa: PTH100 - a link's own name is the label
+        folder = path.parent
+        if path.name == "trainer_state.json" and _CHECKPOINT.fullmatch(folder.name):
+            folder = folder.parent
+        elif _is_events(path) and folder.name in ("train", "validation"):  # as Keras writes them
+            tags = as_text(f"{folder.name}/" + log.table[METRIC].astype(str))
+            log, folder = replace(log, table=log.table.assign(**{METRIC: tags})), folder.parent
+        folders[folder].append(replace(log, home=path.as_posix()))
+    homed = []
+    for folder, found in folders.items():
+        found = _without_twins(found)
+        metrics = [_metrics(log) for log in found]
+        complementary = len(found) > 1 and sum(map(len, metrics)) == len(set().union(*metrics))
+        for log in found:
+            path = Path(log.source)
+            export = RUN in log.table and path.name.startswith("run") and "tag" in path.name
+            shared = _is_events(path) or path.name == "trainer_state.json" or export
+            homed.append(replace(log, home=folder.as_posix()) if shared or complementary else log)
+    return homed
+
+
+def _without_twins(logs: list[Log]) -> list[Log]:
+    """A run that a logger wrote both as text and as events counts once."""
+    texts = [log for log in logs if not _is_events(Path(log.source))]
+    if len(texts) != 1 or len(logs) != 2:
+        return logs
+    events = logs[logs[0] is texts[0]]
+    if not _metrics(events) <= _metrics(texts[0]):
+        return logs
+    warnings.warn(
+        f"Passed over {events.source}: {texts[0].source} has the same metrics, and was taken for "
+        "the same run.",
+        stacklevel=2,
+    )
+    return texts

@@ -1,0 +1,104 @@
+"""Place runs on dimensions of conditions, seeds and time that stay near the size of the logs."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from plateaux.io._logs.curves import Records
+from plateaux.io._logs.files import natural
+from plateaux.io._logs.log import SEED
+from plateaux.io._logs.settings import group_codes
+
+_SMALL = 20_000  # values of a metric; so few may all keep their own step
+_SLACK = 3  # how many times longer than the longest run the time axis may be
+
+
+class RunGrid(NamedTuple):
+    coords: dict[str, Any]
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    cell: np.ndarray  # each run's position in the flattened grid
+
+
+def run_grid(labels: pd.DataFrame) -> RunGrid:
+    """Lay out runs on their conditions and seeds."""
+    axes = {name: _levels(labels[name]) for name in labels if name != SEED}
+    combination = group_codes(labels, list(axes))
+    n_conditions = combination.max() + 1
+    coords: dict[str, Any] = {}
+    if len(axes) > 1 and 2 * n_conditions <= math.prod(len(v) for _, v in axes.values()):
+        codes = np.column_stack([codes for codes, _ in axes.values()])
+        rows, combination = np.unique(codes, axis=0, return_inverse=True)
+        values = {name: levels[rows[:, j]] for j, (name, (_, levels)) in enumerate(axes.items())}
+        text = [", ".join(f"{name}={v[i]}" for name, v in values.items()) for i in range(len(rows))]
+        coords = {name: ("condition", v) for name, v in values.items() if name != "condition"}
+        axes = {"condition": (combination, np.array(text))}
+    codes, seeds = _levels(labels[SEED])
+    unshared = seeds.dtype.kind == "U" and len(seeds) == len(labels) and n_conditions > 1
+    renumber = unshared or 4 * len(labels) <= n_conditions * len(seeds)
+    if renumber:
+        names = seeds[codes].astype(str)
+        codes = pd.Series(codes).groupby(combination).rank().to_numpy(np.int64) - 1
+        seeds = np.arange(codes.max() + 1)
+    axes["seed"] = codes, seeds
+    dims, shape = tuple(axes), tuple(len(levels) for _, levels in axes.values())
+    cell = np.ravel_multi_index([codes for codes, _ in axes.values()], shape)
+    if renumber:
+        run = np.full(shape, "", names.dtype)
+        run.flat[cell] = names
+        coords["run"] = dims, run
+    return RunGrid({name: v for name, (_, v) in axes.items()} | coords, dims, shape, cell)
+
+
+def _levels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's position among the sorted labels of a column, and those labels."""
+    values = column.to_numpy()
+    if values.dtype.kind in "iuf" and not column.hasnans:
+        if values.dtype.kind == "f":  # 0.1 + 0.2 and a float32 0.3 are to be found under 0.3
+            tidy = np.array([float(f"{float(str(value)):.15g}") for value in values])
+            values = tidy if len(set(tidy)) == len(set(values)) else values
+        if np.abs(values).max() < 2**63 and (values % 1 == 0).all():
+            values = values.astype(np.int64)
+        if values.dtype.kind != "u":
+            levels, codes = np.unique(values, return_inverse=True)
+            return codes, levels
+    text = [
+        "none" if pd.isna(v) else f"{v:.15g}" if isinstance(v, float) else str(v) for v in values
+    ]
+    ordered = sorted(set(text), key=lambda label: (natural(label), label))
+    return pd.Index(ordered).get_indexer(text), np.array(ordered)
+
+
+def time_grid(records: Records) -> tuple[np.ndarray, np.ndarray]:
+    """Return the time axis, and the position of each record on it.
+
+    It has every logged step, unless the runs share so few that the data would be mostly holes.
+    Then each record takes the next free time at or after its step, on a coarser axis.
+    """
+    slot, times = pd.factorize(records.step, sort=True)
+    counts = np.bincount(records.run)
+    longest = _SLACK * counts.max()
+    if len(times) <= longest or len(times) * len(counts) <= _SMALL:
+        return times, slot
+    ends = _separating(records, slot, len(times))
+    if len(ends) > longest:
+        ends = ends[np.linspace(0, len(ends) - 1, longest).astype(int)]
+    rank = np.arange(len(slot)) - np.repeat(np.cumsum(counts) - counts, counts)
+    lead = pd.Series(np.searchsorted(ends, slot) - rank).groupby(records.run).cummax().to_numpy()
+    return times[ends], rank + np.minimum(lead, len(ends) - counts[records.run])
+
+
+def _separating(records: Records, slot: np.ndarray, n_times: int) -> np.ndarray:
+    """Return the fewest times with one between any two records of a run, and the last."""
+    follows = np.diff(records.run) == 0
+    # From each time on, the earliest record that is its run's second.
+    second = np.full(n_times, n_times)
+    np.minimum.at(second, slot[:-1][follows], slot[1:][follows])
+    second = np.minimum.accumulate(second[::-1])[::-1]
+    ends, start = [], 0
+    while start < n_times:
+        start = second[start]
+        ends.append(start - 1)
+    return np.array(ends)

@@ -1,0 +1,231 @@
+"""Turn each layout of table into one: a row for a run and a step, with known roles."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from plateaux.io._cells import BLANKS, is_number, name_key, number
+from plateaux.io._logs import log as names
+from plateaux.io._logs.log import METRIC, ROLES, RUN, SEED, STEP, VALUE, Log, first_named
+from plateaux.io._logs.patterns import Pattern
+from plateaux.io.metrics import is_outcome
+from plateaux.io.tables import UNNAMED, NoData, as_text, find_column, require_numbers
+
+_TENSORBOARD_EXPORT = re.compile(r"run[-_](.*)[-_]tag[-_](.+?)( ?\(\d+\))?")
+_NUMBERED_RUN = re.compile(r"(.*?)[-_/ ]*(?<![a-z])((seed|run|trial|s)[-_= ]?\d+|^\d+)", re.I)
+_SPLITS = {"train", "training", "val", "valid", "validation", "test", "eval"}
+
+
+def tidy(
+    log: Log, *, step: str | None, seed: str | None, by: Sequence[str], pattern: Pattern | None
+) -> Log:
+    """Return `log` with its step, seed and run columns under the names of their roles."""
+    table = _typed(log.table)
+    if all(name.isdecimal() for name in table):
+        raise NoData(f"{log.source} has no header; add a first line such as 'step,loss'.")
+    table = _with_step(table, step, log.source)
+    table = _from_tensorboard_export(table, Path(log.source).stem)
+    table = _from_run_columns(table, Path(log.source).stem, pattern)
+    settings = dict(log.settings)
+    free = [name for name in table if not any(find_column([name], chosen) for chosen in by)]
+    if column := _find(free, seed, names.SEED_NAMES):
+        table = table.rename(columns={column: SEED})
+    elif column := _find(list(settings), seed, names.SEED_NAMES):
+        table[SEED] = typed_column(pd.Series(settings.pop(column), table.index, dtype=object))
+    elif seed is not None:
+        raise ValueError(f"{log.source} has no column {seed!r}; choose from {_listed(table)}.")
+    if RUN not in table and (column := first_named(set(free) & set(table), names.RUN_NAMES)):
+        table = table.rename(columns={column: RUN})
+    table = _with_splits_in_names(_with_long_roles(table, log.source), by)
+    for name in table:
+        if name == VALUE or (name not in ROLES and _should_be_numbers(table[name], by)):
+            require_numbers(table[name], log.source)
+    return replace(log, table=_placed(table, log.source), settings=settings)
+
+
+def metric_columns(table: pd.DataFrame) -> list[str]:
+    """Return the columns of numbers that have no other role."""
+    return [name for name in table if name not in ROLES and table[name].dtype.kind in "iuf"]
+
+
+def typed_column(column: pd.Series) -> pd.Series:
+    """Return a column of any type as plain numbers, or else as categorical text."""
+    if column.dtype.kind in "iuf" and isinstance(column.dtype, np.dtype):
+        return column
+    if pd.api.types.infer_dtype(column) in ("floating", "mixed-integer-float", "boolean", "empty"):
+        return pd.Series(column.to_numpy(float, na_value=np.nan), column.index, name=column.name)
+    text = as_text(column if column.dtype != object else column.map(str, na_action="ignore"))
+    values = [np.nan if cell in BLANKS else number(cell) for cell in text.cat.categories]
+    if None in values or (numbers := pd.Series(values + [np.nan] * text.hasnans)).dtype == object:
+        return text
+    return numbers.take(text.cat.codes).set_axis(column.index).rename(column.name)
+
+
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
+    columns = {str(name).strip(): typed_column(column) for name, column in table.items()}
+    if len(columns) < table.shape[1]:
+        raise ValueError(f"The columns {list(table)} repeat a name; rename or remove one.")
+    return pd.DataFrame(columns, copy=False)
+
+
+def _listed(table: pd.DataFrame) -> list[str]:
+    return [name for name in table if name not in ROLES]
+
+
+def _find(columns: list[str], chosen: str | None, usual: Sequence[str]) -> str | None:
+    return first_named(columns, usual) if chosen is None else find_column(columns, chosen)
+
+
+def _with_step(table: pd.DataFrame, step: str | None, source: str) -> pd.DataFrame:
+    filled = [name for name in table if table[name].notna().any()]
+    column = _find(filled, step, names.STEP_NAMES)
+    if column is None and step is not None:
+        raise NoData(f"{source} has no column {step!r}; choose the step from {filled}.")
+    if column is None:
+        whole = [n for n in metric_columns(table[filled]) if (table[n].dropna() % 1 == 0).all()]
+        column = first_named(whole, ["time", "t", name_key(UNNAMED)])
+        for name in whole if column is None and len(table) > 2 else []:
+            rises = (table[name].diff() > 0).mean() > 0.6
+            if rises and not first_named([name], names.SEED_NAMES) and not is_outcome(name):
+                raise NoData(
+                    f"{source} has no column with a usual name for the step; "
+                    f"if {name!r} counts the steps, give step={name!r}."
+                )
+    if column is not None:
+        steps = require_numbers(table[column], source)
+        table = table.drop(columns=column).assign(**{STEP: steps})
+    return table.drop(columns=UNNAMED, errors="ignore")
+
+
+def _from_tensorboard_export(table: pd.DataFrame, stem: str) -> pd.DataFrame:
+    """TensorBoard names the run and the metric only in the name of the file."""
+    columns = {name_key(name): name for name in table if name != STEP}
+    if set(columns) != {"wall_time", "value"}:
+        return table
+    export = _TENSORBOARD_EXPORT.fullmatch(stem)
+    table = table[[STEP, columns["value"]]].set_axis(
+        [STEP, export[2] if export else "value"], axis=1
+    )
+    return (
+        table.assign(**{RUN: typed_column(pd.Series(export[1], table.index))}) if export else table
+    )
+
+
+def _from_run_columns(table: pd.DataFrame, stem: str, pattern: Pattern | None) -> pd.DataFrame:
+    """Stack a table that has a column for each run, as Weights & Biases exports it."""
+    columns = [name for name in _listed(table) if not names.is_counter(name)]
+    columns = [name for name in columns if not name.upper().endswith(("__MIN", "__MAX"))]
+    unnamed = stem if is_outcome(stem) else "value"
+    runs: dict[str, dict[str, str]] = defaultdict(dict)
+    for name in columns:
+        numbered = _NUMBERED_RUN.fullmatch(name)
+        if " - " in name:
+            run, metric = name.rsplit(" - ", 1)
+        elif numbered and is_outcome(numbered[1]):
+            metric, run = numbered[1], numbered[2]
+        elif len(columns) > 1 and (numbered or (pattern and pattern.match(name))):
+            run, metric = name, unnamed
+        elif table[name].dtype.kind in "iuf":
+            return table
+        else:
+            continue
+        if metric != "_step":
+            runs[run][name] = metric
+    if not runs or first_named(table, names.SEED_NAMES + names.RUN_NAMES):
+        return table
+    if len(runs) == 1 and not any(" - " in name for name in columns):
+        return table
+    steps = table[STEP] if STEP in table else np.arange(len(table))
+    parts = [
+        table[list(metrics)].rename(columns=metrics).assign(**{STEP: steps, RUN: run})
+        for run, metrics in runs.items()
+    ]
+    logged = [part.dropna(how="all", subset=_listed(part)) for part in parts]
+    return _typed(pd.concat(logged))
+
+
+def _with_long_roles(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Mark the two columns of a table that has a row for each value."""
+    texts = [name for name in table if table[name].dtype.kind == "O"]
+    metric, value = first_named(texts, names.METRIC_NAMES), first_named(table, ["value"])
+    if metric is None or value is None:
+        return table
+    for line in table.index[table[metric].isna() & table[value].notna()]:
+        raise ValueError(f"{source}, {_unit(table)} {line}: {metric!r} is blank; name the metric.")
+    require_numbers(table[value], source)
+    return table.rename(columns={metric: METRIC, value: VALUE})
+
+
+def _with_splits_in_names(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+    """Rows marked train or test belong to one run, with metrics such as ``test/loss``."""
+    for name in _listed(table):
+        column = table[name]
+        if column.dtype.kind != "O" or find_column(by, name) or column.hasnans:
+            continue
+        splits = list(column.unique())
+        if len(splits) < 2 or not all(split.lower() in _SPLITS for split in splits):
+            continue
+        if METRIC in table:
+            named = as_text(column.astype(str) + "/" + table[METRIC].astype(str))
+            return table.drop(columns=name).assign(**{METRIC: named})
+        shared = [
+            metric
+            for metric in metric_columns(table)
+            if column[table[metric].notna()].nunique() > 1
+            and not (names.is_counter(metric) or find_column(by, metric))
+            and (is_outcome(metric) or table[metric].nunique() > len(table) / 4)
+        ]
+        apart = {f"{s}/{m}": table[m].where(column == s) for m in shared for s in splits}
+        return table.drop(columns=[name, *shared]).assign(**apart)
+    return table
+
+
+def _should_be_numbers(column: pd.Series, by: Sequence[str]) -> bool:
+    """Tell a metric with a bad cell from a setting with values such as 0.1 and "auto"."""
+    if column.dtype.kind != "O" or find_column(by, column.name):
+        return False
+    counts = column.value_counts().loc[lambda count: count > 0]
+    numeric = np.array([is_number(cell) for cell in counts.index[:1000]], bool)
+    counts = counts.iloc[:1000]
+    if counts[numeric].sum() <= counts[~numeric].sum():
+        return is_outcome(column.name) and (numeric.any() or len(counts) > len(column) / 2)
+    return is_outcome(column.name) or counts[~numeric].min() == 1 or counts.median() == 1
+
+
+def _unit(table: pd.DataFrame) -> str:
+    return str(table.index.name or "row")
+
+
+def _placed(table: pd.DataFrame, source: str) -> pd.DataFrame:
+    """Keep the rows that log something, and see that each has its step and its run."""
+    measured = [name for name in metric_columns(table) if not names.is_counter(name)]
+    measured += [VALUE] * (VALUE in table)
+    if not measured or not (logs := table[measured].notna().any(axis=1)).any():
+        raise NoData(f"{source} has no values of a metric, only the columns {_listed(table)}.")
+    if STEP in table:
+        stepless = logs & ~np.isfinite(table[STEP])
+        # Lines of settings or of final results have no step, and keys of their own.
+        curves = table.loc[~stepless, measured].notna().any() if stepless.any() else None
+        if curves is not None:
+            placed = [name for name in curves.index[curves] if is_outcome(name) or name == VALUE]
+            lost = table.loc[stepless, placed or curves.index[curves]].notna().any(axis=1)
+            for line in lost.index[lost]:
+                raise ValueError(
+                    f"{source}, {_unit(table)} {line}: the step is blank or not finite; "
+                    "fill it in, remove the row, or name another column as the step."
+                )
+            table = table.drop(columns=curves.index[~curves])
+        logs &= ~stepless
+    table = table if logs.all() else table[logs]
+    for role in {SEED, RUN} & set(table):
+        for line in table.index[table[role].isna() | table[role].isin([np.inf])]:
+            raise ValueError(
+                f"{source}, {_unit(table)} {line}: the {role.strip('<>')} is blank or not finite; "
+                "fill it in on every row."
+            )
+    return table

@@ -1,0 +1,73 @@
+"""The form that every format is read into, and the usual names of its columns."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from plateaux.io._cells import name_key
+from plateaux.io.metrics import is_outcome, words
+
+# The roles of columns, under names that no log has.
+STEP, SEED, RUN, FILE, METRIC, VALUE = (
+    f"<{role}>" for role in ("step", "seed", "run", "file", "metric", "value")
+)
+ROLES = (STEP, SEED, RUN, FILE, METRIC, VALUE)
+
+# Regular expressions on `name_key`, best first. Weights & Biases counts its own calls in `_step`.
+_COUNT = "((train|training|time|total|num|n|env|optimizer|gradient|grad|current)_)*"
+STEP_NAMES = (
+    r"(\w+_)?global_?step",
+    "steps?",
+    f"{_COUNT}(time_?)?steps?",
+    f"{_COUNT}(iterations?|iters?|itr?|updates?)(_num)?",
+    "_step",
+    f"{_COUNT}(epochs?|episodes?|rounds?|generations?)",
+)
+SEED_NAMES = ("seed", "(random|rng|run|init|model|config)_?seed", "rep|repeat|replicate|repetition")
+RUN_NAMES = ("run", "run_?name", "run_?id", "trial(_?id)?")
+METRIC_NAMES = ("metric(_?name)?", "tag", "key", "variable", "name")
+CLOCK_NAMES = ("wall_?(time|clock)", "_?timestamp", "_runtime", "time", "date(_?time)?")
+
+# A seed in a name: seed3, seed_3, seed=3 or s3.
+SEED_IN_NAME = re.compile(r"(.*)(?<![a-z])(seed[-_= ]?|s)(\d+)(?![a-z\d]|\.\d)(.*)", re.IGNORECASE)
+
+_SETTINGS = {"lr", "wd", "decay", "optimizer", "optimiser", "opt", "momentum", "dropout", "width"}
+_SETTINGS |= {"depth", "layers", "hidden", "model", "arch", "method", "algo", "algorithm", "env"}
+_SETTINGS |= {"condition", "variant", "group", "task", "dataset", "activation", "learning"}
+_INCIDENTAL = {"status", "state", "host", "hostname", "device", "gpu", "node", "pid", "job", "id"}
+_INCIDENTAL |= {"dir", "path", "file", "name", "note", "notes", "comment", "final", "best"}
+
+
+@dataclass
+class Log:
+    """The table of one file or data frame."""
+
+    source: str  # what to call it in a message
+    table: pd.DataFrame
+    settings: dict[str, Any] = field(default_factory=dict)  # stated beside the records
+    home: str = ""  # the path of the run: the file, or the folder that several files share
+
+
+def first_named(columns: Iterable[str], patterns: Iterable[str]) -> str | None:
+    """Return the column that matches the earliest of `patterns`."""
+    keys = sorted((name_key(column), column) for column in columns)
+    return next((name for p in patterns for key, name in keys if re.fullmatch(p, key)), None)
+
+
+def is_counter(name: str) -> bool:
+    """Say whether `name` counts steps or time, and so neither measures nor names a run."""
+    return first_named([name], STEP_NAMES + CLOCK_NAMES) is not None
+
+
+def is_usual_setting(name: str) -> bool:
+    """Say whether `name` is that of a setting that people commonly vary."""
+    known = bool(words(name) & _SETTINGS) or name_key(name) == "batch_size"
+    return known and not is_outcome(name) and not words(name) & (_INCIDENTAL - {"name", "id"})
+
+
+def is_incidental(name: str) -> bool:
+    """Say whether `name` tells where or how a run went, and not what it tried."""
+    return bool(words(name) & _INCIDENTAL) and not is_usual_setting(name)
