@@ -1,0 +1,1 @@
+"""Results and figures as a page to send to a co-author."""

@@ -1,0 +1,200 @@
+"""Write a document as one HTML file or as Markdown, and its figures and tables as files."""
+
+import base64
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+import pandas as pd
+
+from plateaux._version import __version__
+from plateaux.io.atomic import PathLike, replacing, writable
+from plateaux.io.tidy import write_csv
+from plateaux.report import _images
+from plateaux.report.document import Block, Document, Figure, Table, Verdict
+
+__all__ = ["check_output", "write"]
+
+FIGURE_FORMATS = ("pdf", "svg", "png")
+_TEMPLATES = {".html": "page.html", ".htm": "page.html", ".md": "page.md"}
+_MARKS = {"yes": "✓", "no": "✗", "open": "?"}
+# An underscore inside a word is no emphasis, and stays readable in the source.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
+_INTERVAL = re.compile(r"(.+?) (\((?:[\d.]+% CI|too few) [^()]*\))")
+
+
+@dataclass
+class _Placed:
+    """A block with its number and the names of its files."""
+
+    block: Block
+    label: str = ""
+    name: str = ""
+    panels: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> str:
+        return type(self.block).__name__.lower()
+
+
+def write(
+    document: Document, path: PathLike, figures: str | None = None, tables: bool | None = None
+) -> Path:
+    """Write `document`, and return its path. A failure leaves an older report whole.
+
+    Parameters
+    ----------
+    document
+        What to write.
+    path
+        ``NAME.html`` gives one file that needs no network. ``NAME.md`` gives Markdown, with small
+        figures in the folder ``NAME_files``.
+    figures
+        ``"pdf"``, ``"svg"`` or ``"png"``: also save every figure in ``NAME_files``.
+    tables
+        Whether to save every table there too, as CSV.
+
+    Examples
+    --------
+    >>> from plateaux.report.document import Paragraph, Section
+    >>> document = Document("Notes", [Section("Runs", [Paragraph("*Not* markup.")])])
+    >>> path = write(document, getfixture("tmp_path") / "notes.md")
+    >>> print(path.read_text().splitlines()[4])
+    \\*Not\\* markup.
+    """
+    path = check_output(path, figures)
+    folder = path.with_name(f"{path.stem}_files")
+    template = _TEMPLATES[path.suffix.lower()]
+    sections = _place(document)
+    placed = [item for _, _, items in sections for item in items]
+    panels = {name: panel for item in placed for name, panel in item.panels.items()}
+
+    files = {}
+    if figures:
+        files = {f"{name}.{figures}": _images.render(p, figures) for name, p in panels.items()}
+    if template == "page.md":
+        files = {f"{name}.png": _images.small_png(p) for name, p in panels.items()} | files
+        sources = {name: quote(f"{folder.name}/{name}.png") for name in panels}
+    else:
+        sources = {
+            name: _data_address(files.get(f"{name}.svg") or _images.render(panel, "svg"))
+            for name, panel in panels.items()
+        }
+    page = _environment().get_template(template)
+    text = page.render(document=document, sections=sections, sources=sources, version=__version__)
+
+    sheets = {item.name: item.block for item in placed if tables and isinstance(item.block, Table)}
+    if files or sheets:
+        folder.mkdir(exist_ok=True)
+    for name, table in sheets.items():
+        write_csv(_cells(table) if table.data is None else table.data, folder / f"{name}.csv")
+    outputs = {folder / name: content for name, content in files.items()}
+    for target, content in (outputs | {path: text.encode(errors="replace")}).items():
+        with replacing(target) as temporary:
+            temporary.write_bytes(content)
+    return path
+
+
+def check_output(path: PathLike, figures: str | None = None) -> Path:
+    """Say, before any long work, why a report could not be written to `path`."""
+    writable(path)
+    path = Path(path).expanduser()
+    if path.suffix.lower() not in _TEMPLATES:
+        raise ValueError(f"A report is HTML or Markdown; end {path.name!r} with .html or .md.")
+    if figures is not None and figures not in FIGURE_FORMATS:
+        raise ValueError(f"figures={figures!r} is unknown; choose one of {list(FIGURE_FORMATS)}.")
+    return path
+
+
+def _place(document: Document) -> list[tuple[str, str, list[_Placed]]]:
+    """Return each section's title, anchor and blocks."""
+    numbers: Counter[str] = Counter()
+    names: set[str] = set()
+    anchors: set[str] = set()
+
+    def place(block: Block) -> _Placed:
+        if not isinstance(block, Figure | Table):
+            return _Placed(block)
+        kind = type(block).__name__
+        label = block.label if isinstance(block, Figure) else ""
+        if not label and (isinstance(block, Figure) or block.title):
+            numbers[kind] += 1
+            label = f"{kind} {numbers[kind]}"
+        if isinstance(block, Table):
+            return _Placed(block, label, _unique(block.name or block.title or kind, names))
+        drawings = _images.listed(block.panels)
+        stem = block.name or label
+        stems = [f"{stem}-{i + 1}" for i in range(len(drawings))] if len(drawings) > 1 else [stem]
+        files = [_unique(name, names) for name in stems]
+        return _Placed(block, label, panels=dict(zip(files, drawings, strict=True)))
+
+    return [
+        (section.title, _unique(section.title, anchors), [place(b) for b in section.blocks])
+        for section in document.sections
+        if section.blocks
+    ]
+
+
+def _unique(text: str, taken: set[str]) -> str:
+    """Make of any text a new name that is safe for a file or an anchor."""
+    name = stem = re.sub(r"[^a-z0-9_]+", "-", text.lower())[:60].strip("-") or "part"
+    copies = 1
+    while name in taken:
+        copies += 1
+        name = f"{stem}-{copies}"
+    taken.add(name)
+    return name
+
+
+def _cells(table: Table) -> pd.DataFrame:
+    return pd.DataFrame([list(map(str, row)) for row in table.rows], columns=list(table.header))
+
+
+def _data_address(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+
+def _markdown(text: object) -> str:
+    escaped = _MARKDOWN.sub(r"\\\g<0>", " ".join(str(text).split()))
+    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped)
+
+
+def _fence(code: str) -> str:
+    return "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", code))])
+
+
+def _estimate_and_interval(cell: object) -> tuple[str, ...]:
+    match = _INTERVAL.fullmatch(str(cell))
+    return match.groups() if match else (str(cell), "")
+
+
+def _is_prose(table: Table) -> bool:
+    """Tell tables of sentences, which a phone shows as cards, from tables of numbers."""
+    cells = (_estimate_and_interval(cell)[0] for row in table.rows for cell in row)
+    return len(table.header) > 2 and any(len(cell) > 60 for cell in cells)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=jinja2.select_autoescape(["html"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "md": _markdown,
+        "fence": _fence,
+        "estimate_and_interval": _estimate_and_interval,
+        "mark": lambda verdict: _MARKS[verdict.tone],
+        "inches": lambda panel: panel.get_size_inches().round(2).tolist(),
+    }
+    environment.tests |= {"verdict": lambda cell: isinstance(cell, Verdict), "prose": _is_prose}
+    return environment
