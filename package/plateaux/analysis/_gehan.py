@@ -98,11 +98,12 @@ def centred(scores: np.ndarray, logs: LogTimes) -> np.ndarray:
 
 
 def fit(
-    logs: LogTimes, x: np.ndarray, critical: np.ndarray, studentised: np.ndarray
+    sample: Sample, x: np.ndarray, critical: np.ndarray, studentised: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the slope at which the statistic is 0, and the limits of those it does not reject.
 
     It rejects beyond `critical`: a number of standard errors in the cells that are `studentised`.
+    The limits are never closer to the slope than the gaps between records allow.
     A slope that the data bounds on one side only is infinite, and one that it leaves free is NaN.
     """
 
@@ -114,10 +115,13 @@ def fit(
         return value - critical[rows] * np.where(studentised[rows], np.sqrt(variance), 1)
 
     # The upper ends are the lower ends of the mirrored problem, so swapping arms is exact.
-    with np.errstate(invalid="ignore"):
-        slope = (_lowest(total, logs, x) - _lowest(total, logs, -x)) / 2
+    logs = LogTimes.of(sample)
+    first, last = _lowest(total, logs, x), -_lowest(total, logs, -x)
     lower, upper = _lowest(excess, logs, x), -_lowest(excess, logs, -x)
-    return slope, np.fmin(lower, slope), np.fmax(upper, slope)
+    below, above = _grid_margins(sample, x)
+    with np.errstate(invalid="ignore"):
+        slope = (first + last) / 2
+        return slope, np.fmin(lower, slope - below), np.fmax(upper, slope + above)
 
 
 def _lowest(excess: Callable, logs: LogTimes, x: np.ndarray) -> np.ndarray:
@@ -154,7 +158,7 @@ def _next_crossing(residuals: LogTimes, x: np.ndarray) -> np.ndarray:
     return np.fmin.reduce(waits, axis=-1, where=closing > 0, initial=np.inf)
 
 
-def grid_margins(sample: Sample, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _grid_margins(sample: Sample, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return how far the true slope may lie below and above, given where runs were recorded."""
     share = np.minimum(ratio(sample.resolution, sample.duration), 1)
     ordered = np.sort(np.where(sample.event, np.fmax(share, 0), np.nan), axis=-1)

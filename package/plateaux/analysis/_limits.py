@@ -41,7 +41,7 @@ def quantile(values: np.ndarray, q: float, alpha: Any, exact: bool = False) -> I
     return result.where(n > 1, (value, -np.inf, np.inf, 1 - alpha)).where(n > 0)
 
 
-def tails(n: np.ndarray, q: float, alpha: Any) -> tuple[np.ndarray, np.ndarray]:
+def tails(n: np.ndarray, q: Any, alpha: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the chance of a miss on each side: more than `alpha` / 2 if `n` allows no less."""
     n = np.maximum(n, 1)
     return np.maximum(alpha / 2, (1 - q) ** n), np.maximum(alpha / 2, q**n)
@@ -50,7 +50,7 @@ def tails(n: np.ndarray, q: float, alpha: Any) -> tuple[np.ndarray, np.ndarray]:
 def locate(
     shapes: Shapes,
     n: np.ndarray,
-    q: float,
+    q: float | np.ndarray,
     chance: np.ndarray,
     guess: np.ndarray,
     outwards: Callable,
@@ -58,24 +58,23 @@ def locate(
     """Find the position in each sorted row that exceeds the `q` quantile with a given `chance`.
 
     Between two order statistics the position follows Nyblom's interpolation. It is `n` where even
-    the last one falls short. The search walks from `guess`, because the beta function is slow.
+    the last one falls short. The search spreads from `guess`, because the beta function is slow.
     """
-
-    def exceeds(k: np.ndarray) -> np.ndarray:
-        inside = special.betainc(*shapes(np.clip(k, 0, n - 1))[::-1], 1 - q)
-        return np.where(k < 0, 0, np.where(k >= n, 1, inside))
-
-    k = np.clip(guess, 0, n)
-    before, after = exceeds(k - 1), exceeds(k)
-    reached = chance * (1 - _SLACK)
-    while (step := (after < reached).astype(int) - (before >= reached)).any():
-        k = k + step
-        new = exceeds(k - (step < 0))
-        before, after = (
-            np.where(step > 0, after, np.where(step < 0, new, before)),
-            np.where(step > 0, new, np.where(step < 0, before, after)),
-        )
-    a, b = shapes(np.clip(k, 0, n - 1))
+    # The answer lies after `low`, whose chance is `before`, and no later than k.
+    low, k = np.full(guess.shape, -1), np.broadcast_to(n, guess.shape)
+    before, after, found = np.zeros(k.shape), np.ones(k.shape), np.zeros(k.shape)
+    probe, stride = np.clip(guess, 0, n - 1), 1
+    while (open_ := k - low > 1).any():
+        a, b = shapes(probe)
+        found[open_] = special.betainc(b[open_], a[open_], np.broadcast_to(1 - q, k.shape)[open_])
+        enough = found >= chance * (1 - _SLACK)
+        down, up = open_ & enough, open_ & ~enough
+        k, after = np.where(down, probe, k), np.where(down, found, after)
+        low, before = np.where(up, probe, low), np.where(up, found, before)
+        middle = (low + k) // 2
+        probe = np.where(down, np.maximum(k - stride, middle), np.minimum(low + stride, middle))
+        stride *= 2
+    a, b = shapes(np.minimum(k, n - 1))
     passed = np.maximum(b, 0) * q * (chance - before)
     share = ratio(passed, passed + (a - 1) * (1 - q) * (after - chance))
     share = np.where((share >= 0) & (share <= 1), share, outwards(0.5))

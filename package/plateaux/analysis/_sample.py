@@ -20,13 +20,10 @@ class Sample(NamedTuple):
 
     @property
     def n(self) -> np.ndarray:
-        return np.count_nonzero(~np.isnan(self.duration), axis=-1)
+        return (~np.isnan(self.duration)).sum(axis=-1)
 
     def select(self, index: Any) -> "Sample":
         return Sample(*(array[index] for array in self))
-
-    def flat(self) -> "Sample":
-        return Sample(*(array.reshape(-1, array.shape[-1]) for array in self))
 
 
 def sample_of(times: xr.Dataset, *core: Hashable) -> tuple[Cells, Sample]:
@@ -44,10 +41,8 @@ def sample_of(times: xr.Dataset, *core: Hashable) -> tuple[Cells, Sample]:
     event, never = np.isfinite(time), np.isinf(time)
     if (unknown := never & ~np.isfinite(last)).any():
         last = np.where(unknown, _longest(time, last), last)
-    duration = np.where(never, last, time)
-    never[never] = cells.rows(times.variables["status"])[never] == "diverged"
-    duration[never] = np.inf
-    return cells, Sample(duration, event, np.fmax(resolution, 0) * event, last)
+    duration = np.where(never & (cells.rows(times.variables["status"]) != "diverged"), last, time)
+    return cells, Sample(duration, event, np.where(event & (resolution > 0), resolution, 0), last)
 
 
 def _longest(*arrays: np.ndarray) -> float:

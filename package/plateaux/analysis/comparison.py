@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from plateaux.analysis._gehan import LogTimes, fit, grid_margins, statistic
+from plateaux.analysis._gehan import LogTimes, fit, statistic
 from plateaux.analysis._kaplan_meier import KaplanMeier
 from plateaux.analysis._rank_tests import ARMS, all_levels, exact_critical, holm, two_levels
 from plateaux.analysis._results import Interval, error_rate, finished, ratio, require_choice
@@ -113,16 +113,11 @@ def _speedup(sample: Sample, logs: LogTimes, p_value: np.ndarray, alpha: float) 
     confidence = np.full(len(critical), 1 - alpha)
     for row, (n, m) in zip(np.flatnonzero(~paired), logs.n[~paired].tolist(), strict=True):
         critical[row], confidence[row] = exact_critical(n, m, alpha)
-    shift, low, high = fit(logs, ARMS, critical, paired)
-    below, above = grid_margins(sample, ARMS)
-    with np.errstate(invalid="ignore"):
-        value, lower, upper = np.exp(
-            [shift, np.fmin(low, shift - below), np.fmax(high, shift + above)]
-        )
+    value, lower, upper = np.exp(fit(sample, ARMS, critical, paired))
 
     # An arm whose median is not reached shows only its earliest runs, so claim no more than that.
     level, base = (KaplanMeier(sample.select(np.s_[:, arm])) for arm in (0, 1))
-    mine, theirs = level.quantile(0.5, alpha), base.quantile(0.5, alpha)
+    mine, theirs = level.median(alpha), base.median(alpha)
     at_least = np.isinf(theirs.value) & np.isfinite(mine.value)
     at_most = np.isinf(mine.value) & np.isfinite(theirs.value)
     value = np.select([at_least, at_most], [np.inf, 0], value)
@@ -145,7 +140,7 @@ def _speedup(sample: Sample, logs: LogTimes, p_value: np.ndarray, alpha: float) 
 def _probability_faster(logs: LogTimes, alpha: float) -> list[np.ndarray]:
     """Wilson's limits, for the number of trials that would give the variance seen over seeds."""
     total, variance = statistic(logs, ARMS)
-    pairs, n = logs.n.prod(axis=-1), logs.fewest
+    pairs, n = logs.n.prod(axis=-1, dtype=float), logs.fewest
     value = 0.5 + total / (2 * pairs)
     # An imagined seed that went the other way keeps the variance from vanishing when all agree.
     variance = variance / (2 * pairs) ** 2 + 0.5 / (n + 1) ** 2

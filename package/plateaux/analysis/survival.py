@@ -70,9 +70,8 @@ def summarize(
     curves = KaplanMeier(sample)
     end = curves.horizon if horizon is None else np.full(len(curves.n), float(horizon))
 
-    results: dict[str, Interval | np.ndarray] = {
-        name: curves.quantile(q, alpha, method == "exact") for name, q in _QUANTILES.items()
-    }
+    quantiles = curves.quantiles(list(_QUANTILES.values()), alpha, method == "exact")
+    results: dict[str, Interval | np.ndarray] = dict(zip(_QUANTILES, quantiles, strict=True))
     results["fraction_learned"] = curves.fraction(end[:, None], alpha)
     results["restricted_mean_time"] = curves.restricted_mean(end, alpha)
     events = sample.event.sum(axis=-1)

@@ -1,0 +1,104 @@
+"""The power of a setting that the time to learn follows."""
+
+import warnings
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from plateaux.analysis._gehan import LogTimes, fit
+from plateaux.analysis._kaplan_meier import KaplanMeier
+from plateaux.analysis._results import Interval, error_rate, finished, ratio
+from plateaux.analysis._sample import Sample, sample_of
+from plateaux.analysis.events import Times, as_times
+
+__all__ = ["scaling"]
+
+
+def scaling(
+    times: Times, by: str, *, dim: str = "seed", confidence_level: float = 0.95
+) -> xr.Dataset:
+    """Fit ``time ∝ setting ** exponent``, with runs that never learn counted in.
+
+    This is Gehan's rank regression of log time on the logarithm of the setting, so for two levels
+    it is `compare`. It assumes that the setting stretches all times alike; set ``fitted_time``
+    beside the medians from `summarize` to see whether it does.
+
+    Parameters
+    ----------
+    times, dim, confidence_level
+        As for `summarize`.
+    by
+        A dimension whose labels are positive numbers. All others but `dim` pass through.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``exponent`` with ``_ci`` and ``_confidence``: infinite if the runs bound it on one side
+        only, and NaN, with a warning, if on neither. Along `by`: ``fitted_time`` (the median on the
+        fitted line), ``n_runs`` and ``n_missing``.
+
+    Examples
+    --------
+    >>> from plateaux import event_times
+    >>> rate = xr.DataArray([0.1, 0.2, 0.4], {"rate": [0.1, 0.2, 0.4]})
+    >>> times = event_times(rate**-2 * xr.DataArray([8, 9, 11, 14], dims="seed"))
+    >>> round(float(scaling(times, "rate")["exponent"]), 6)
+    -2.0
+    """
+    alpha = error_rate(confidence_level)
+    times = as_times(times)
+    cells, sample = sample_of(times, by, dim)
+    x = _logarithms(times, by)
+    logs = LogTimes.of(sample)
+    critical, confidence = _critical(logs.n, x, alpha)
+    critical = np.where(logs.paired, special.stdtrit(logs.fewest - 1, 1 - alpha / 2), critical)
+    value, lower, upper = fit(sample, x, critical, logs.paired)
+    exponent = Interval(value, lower, upper, confidence, "rank regression by Gehan's test")
+    if np.isnan(value).any():
+        warnings.warn(
+            f"The exponent is NaN in {np.isnan(value).sum()} of {value.size} cells, where too few "
+            f"runs learned, or at too few levels of {by!r}.",
+            stacklevel=2,
+        )
+    results: dict[str, Interval | np.ndarray] = {
+        "exponent": exponent.where(confidence > 0, (value, -np.inf, np.inf, 1 - alpha)),
+        "fitted_time": _fitted(sample, value, x, alpha),
+        "n_runs": sample.n,
+        "n_missing": times.sizes[dim] - sample.n,
+    }
+    return finished(cells.dataset(results, {by: None}), "scaling", times, confidence_level, by=by)
+
+
+def _logarithms(times: xr.Dataset, by: str) -> np.ndarray:
+    levels = times[by].values
+    numbers = by in times.coords and levels.dtype.kind in "iuf"
+    if not (numbers and np.all(np.isfinite(levels) & (levels > 0))):
+        raise ValueError(
+            f"by={by!r} has the levels {levels.tolist()}, but a power law needs positive numbers; "
+            "select those, or use compare."
+        )
+    if not 1 < len(set(levels)) == len(levels):
+        raise ValueError(f"by={by!r} needs two or more distinct levels, not {levels.tolist()}.")
+    x = np.log(levels.astype(float))
+    return x - x.mean()
+
+
+def _critical(n: np.ndarray, x: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the unpaired test's critical value, and the level that so many runs allow."""
+    total = n.sum(axis=-1)
+    squares = n @ x**2 - ratio((n @ x) ** 2, np.maximum(total, 1))
+    normal = special.ndtri(1 - alpha / 2) * np.sqrt(np.abs(squares) * total * (total + 1) / 3)
+    gaps = np.abs(x[:, None] - x)
+    in_order = np.vecdot(n @ gaps, n) / 2
+    chance = np.exp(special.gammaln(n + 1).sum(axis=-1) - special.gammaln(total + 1))
+    critical = np.minimum(normal, np.maximum(in_order - gaps[gaps > 0].min() / 2, 0))
+    return critical, np.round(1 - np.maximum(alpha, 2 * chance), 12)
+
+
+def _fitted(sample: Sample, exponent: np.ndarray, x: np.ndarray, alpha: float) -> np.ndarray:
+    known = np.isfinite(exponent)[:, None]
+    stretch = np.exp(np.where(known, exponent[:, None], 0) * x)
+    levelled = sample._replace(duration=sample.duration / stretch[..., None])
+    pooled = Sample(*(array.reshape(len(array), -1) for array in levelled))
+    return np.where(known, KaplanMeier(pooled).median(alpha).value[:, None] * stretch, np.nan)
