@@ -21,7 +21,7 @@ def read_study(path: PathLike) -> dict[str, Any]:
         study = tomllib.loads(absolute(path).read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ValueError(
-            f'{path} is not TOML in UTF-8 ({error}); write lines like r = [1.9, 2] or bias = "unit".'
+            f'{path} is not TOML in UTF-8 ({error}); write r = [1.9, 2] or bias = "unit".'
         ) from None
     arguments = {name.lower().replace("-", "_"): value for name, value in study.items()}
     if len(arguments) < len(study):

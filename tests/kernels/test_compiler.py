@@ -1,0 +1,79 @@
+import os
+import platform
+import subprocess
+import sys
+
+import llvmlite.binding as llvm
+import pytest
+from llvmlite import ir
+
+from plateaux.kernels import tracing
+from plateaux.kernels.architecture import Architecture
+from plateaux.kernels.training import Trainer, train
+
+PROGRAM = """
+import hashlib, plateaux as plx
+runs = plx.simulate(seeds=17, steps=3000, r=2, hidden_size=[3, 25], record="direction_cosine")
+print("digest", hashlib.sha256(b"".join(runs[name].values.tobytes() for name in runs)).hexdigest())
+"""
+
+
+def run(cache, **environment):
+    environment = (
+        os.environ | {"NUMBA_CACHE_DIR": str(cache), "NUMBA_DEBUG_CACHE": "1"} | environment
+    )
+    command = [sys.executable, "-c", PROGRAM]
+    return subprocess.run(
+        command, env=environment, check=True, capture_output=True, text=True
+    ).stdout
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    return cache, run(cache)
+
+
+def test_a_second_process_compiles_nothing(first_run):
+    cache, first = first_run
+    second = run(cache)
+    assert "data saved" in first
+    assert "data loaded" in second
+    assert "saved" not in second
+
+
+@pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86")
+def test_results_are_the_same_bits_with_avx2_only(first_run):
+    cache, native = first_run
+    narrow = run(cache, NUMBA_CPU_NAME="haswell", NUMBA_CPU_FEATURES="+avx2,+fma")
+    assert "data saved" in narrow
+    assert narrow.split()[-1] == native.split()[-1]
+
+
+@pytest.mark.parametrize("size", [3, 32])
+def test_the_trainer_compiles_to_arm_vector_code(size):
+    architecture = Architecture((1, size, size, 1), ("tanh", "tanh", "linear"), ("unit",) * 3)
+    trainer = Trainer(architecture, architecture.packing(8), "online", False, False, ((0,),), True)
+    double, word = ir.DoubleType(), ir.IntType(64)
+    kinds = {"d": double.as_pointer(), "w": word.as_pointer(), "i": word}
+    module = ir.Module()
+    signature = ir.FunctionType(ir.VoidType(), [kinds[code] for code in "ddddiwiiwiddi"])
+    function = ir.Function(module, signature, "train")
+    builder = ir.IRBuilder(function.append_basic_block())
+    symbols = [
+        tracing.Value(a) if code == "i" else tracing.Memory(a, double if code == "d" else word)
+        for code, a in zip("ddddiwiiwiddi", function.args, strict=True)
+    ]
+    with tracing.emitting(builder):
+        train.__wrapped__(trainer, *symbols)
+    builder.ret_void()
+
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    try:
+        machine = llvm.Target.from_triple("aarch64-unknown-linux-gnu").create_target_machine()
+    except RuntimeError:
+        pytest.skip("this llvmlite has no Arm back end")
+    assembly = machine.emit_assembly(llvm.parse_assembly(str(module)))
+    assert "fmla\tv" in assembly
+    assert "\tbl\t" not in assembly  # no library calls

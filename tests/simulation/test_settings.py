@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+import plateaux as plx
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"r": 2.1}, r"r must be a number in \(0, 2\].*2.1"),
+        ({"r": [1.9, np.nan]}, "r must be"),
+        ({"r": "1.9"}, "r must be"),
+        ({"r": []}, "empty list"),
+        ({"r": [1.9, 1.9000000000000001]}, "1.9 more than once"),
+        ({"seeds": 0}, "seeds must be a whole number from 1"),
+        ({"seeds": []}, "empty list"),
+        ({"seeds": [-1]}, "from 0"),
+        ({"seeds": True}, "whole number"),
+        ({"seeds": 10**12}, "10,000,000"),
+        ({"input_type": "random"}, "choose from tent, uniform"),
+        ({"hidden_size": 2.5}, "whole number"),
+        ({"steps": [10, 20]}, "one value"),
+        ({"steps": np.inf}, "whole number"),
+        ({"record": ["wieghts"]}, "unknown"),
+        ({"weight_group": "layer9"}, "layer3"),
+        ({"momentum": 1}, r"\[0, 1\)"),
+        ({"workers": 0}, "workers"),
+        ({"initial_weights": [1, 2]}, "give 17 values"),
+        ({"initial_weights": [np.nan] * 17}, "NaN"),
+        ({"initial_weights": xr.DataArray([1.0], dims="unit")}, "must cover"),
+        ({"seeds": 10**6, "steps": 10**8}, "GB of memory.*output="),
+        ({"steps": 10**10, "record_every": 1}, "raise record_every"),
+        ({"hidden_size": 1000, "record_every": 1, "window": 10**6, "seeds": 1}, "shorter windows"),
+    ],
+)
+def test_bad_settings_are_refused_with_the_cause(settings, message):
+    with pytest.raises(ValueError, match=message):
+        plx.simulate(**settings)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: plx.simulate_series([1.0, np.nan, 2]), r"position \[1\]"),
+        (lambda: plx.simulate_series([2.0] * 9), "never changes"),
+        (lambda: plx.simulate_series(np.eye(3)), "single column"),
+        (lambda: plx.simulate_series([1, 2], embedding=2), "longer series"),
+        (lambda: plx.simulate_series(["a"]), "array of numbers"),
+        (lambda: plx.simulate_series([1, 2, 3], r=2), "no setting 'r'"),
+        (lambda: plx.simulate_patterns("and"), "parity16"),
+        (lambda: plx.simulate_patterns((np.eye(3), [0, 1])), "3 rows of inputs but 2"),
+        (lambda: plx.simulate(executor="dask"), "concurrent.futures"),
+    ],
+)
+def test_bad_data_is_refused_with_the_cause(call, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        call()
+
+
+def test_targets_out_of_reach_are_pointed_out():
+    with pytest.warns(UserWarning, match="cannot reach"):
+        plx.simulate_patterns(([0, 1], [-1, 1]), seeds=1, steps=1)
+
+
+def test_lists_become_dimensions_that_computed_values_select():
+    runs = plx.simulate([7, 3], 1e3, np.linspace(1.5, 2, 6), learning_rate=(0.1,), bias="unit")
+    assert runs["loss"].dims == ("r", "input_type", "hidden_size", "learning_rate", "seed", "time")
+    assert runs.sel(r=1.8)["seed"].values.tolist() == [7, 3]
+    assert '"bias": "unit"' in runs.attrs["settings"]
+
+
+def test_parity_has_every_pattern():
+    runs = plx.simulate_patterns("parity3", seeds=1, steps=1)
+    assert len(np.unique(runs["pattern_inputs"], axis=0)) == 8
+    assert (runs["pattern_inputs"].sum("input_unit") % 2 == runs["pattern_targets"]).all()
+
+
+def test_labelled_initial_weights_are_matched_by_label():
+    first = plx.simulate(3, 100, hidden_size=[2, 3])["final_weights"]
+    options = {"hidden_size": [3, 2], "learning_rate": 1e-300, "initial_weights": first.T}
+    again = plx.simulate([2, 0], 1, **options)["final_weights"]
+    np.testing.assert_array_equal(again, first.sel(seed=[2, 0], hidden_size=[3, 2]))
