@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,20 +17,14 @@ from plateaux.io._logs.files import read_files
 from plateaux.io._logs.grid import run_grid, time_grid
 from plateaux.io._logs.identity import identify
 from plateaux.io._logs.layouts import tidy
-from plateaux.io._logs.log import Log
+from plateaux.io._logs.log import IN_RESULTS, RESERVED, Log
 from plateaux.io._logs.patterns import Pattern
 from plateaux.io.tables import find_column
 from plateaux.variables import labelled, provenance
 
 MAX_BYTES = 8 * 2**30
 
-Source = str | os.PathLike[str] | pd.DataFrame
-
-# Names that runs, or the results made from them, need for themselves.
-_RUN_NAMES = {"time", "seed", "step", "run", "last_time", "diverged_at", "chance_loss"}
-_RUN_NAMES |= {"converged", "stop_time"}
-_RESULT_NAMES = {"critical_time", "status", "resolution", "width", "level_before", "level_after"}
-_RESULT_NAMES |= {"relapsed", "threshold", "transition", "lag", "estimate", "speedup", "exponent"}
+Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 
 
 def read_logs(
@@ -110,14 +104,14 @@ def _names(names: str | Sequence[str], option: str) -> list[str]:
 
 def _sources(paths: Any) -> tuple[list[Any], list[Log]]:
     """Sort what was given into paths and data frames."""
-    single = isinstance(paths, Source | bytes | dict) or not isinstance(paths, Iterable)
+    single = isinstance(paths, str | bytes | dict | pd.DataFrame) or not isinstance(paths, Iterable)
     files, frames = [], []
     for i, source in enumerate([paths] if single else paths):
         if isinstance(source, pd.DataFrame):
             levels = [n for n in source.index.names if n is not None and n not in source]
             table = (source.reset_index(levels) if levels else source).reset_index(drop=True)
             name = "The data frame" if single else f"Data frame {i}"
-            frames.append(Log(name, table, home=str(i)))
+            frames.append(Log(name, table, nan_is_blank=True, home=str(i)))
         elif isinstance(source, str | os.PathLike) and str(source):
             files.append(source)
         else:
@@ -148,7 +142,7 @@ def _plain(settings: dict[str, Any]) -> dict[str, Any]:
 def _dataset(
     labels: pd.DataFrame, records: Records, curves: dict[str, Curve], diverged_at: np.ndarray
 ) -> xr.Dataset:
-    taken = _RUN_NAMES | _RESULT_NAMES
+    taken = RESERVED | IN_RESULTS
     grid = run_grid(labels.rename(columns=lambda name: name + "_setting" * (name in taken)))
     times, slot = time_grid(records)
     if (size := 8 * math.prod(grid.shape) * len(times) * len(curves)) > MAX_BYTES:
@@ -173,7 +167,7 @@ def _dataset(
     if (times[slot] != records.step).any():
         coords["step"] = spread(place, records.step, time=len(times))
     variables = {
-        "logged_" * (name in _RUN_NAMES or name in coords) + name: spread(
+        "logged_" * (name in RESERVED or name in coords) + name: spread(
             place[curve.record], curve.value, time=len(times)
         )
         for name, curve in curves.items()

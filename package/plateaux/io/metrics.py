@@ -26,6 +26,11 @@ def is_loss(name: object) -> bool:
     return bool(words(name) & _LOSSES) and not words(name) & _NOT_MEASURED
 
 
+def is_training_loss(name: object) -> bool:
+    """Say whether `name` is that of the loss that training lowers, such as ``train/loss``."""
+    return words(name) - _PLAIN == {"loss"}
+
+
 def is_outcome(name: object) -> bool:
     """Say whether `name` is that of a loss or a score."""
     return bool(words(name) & (_LOSSES | _SCORES)) and not words(name) & _NOT_MEASURED
@@ -35,8 +40,9 @@ def find_metric(runs: xr.Dataset, name: str | None = None) -> str:
     """Return the name of the curve in `runs` that a user means by `name`.
 
     An exact match comes first, then one that differs only in case or separators, so that
-    ``train_loss`` finds ``Train/Loss``. Without a name it is the only curve, or the training
-    loss, or else the only loss or the only score. Anything else is an error that lists the curves.
+    ``train_loss`` finds ``Train/Loss``. Without a name it is the reward if there is one, then
+    the training loss, then the only loss, score or curve. Anything else is an error that lists
+    the curves.
 
     Examples
     --------
@@ -59,11 +65,11 @@ def _usual_metric(curves: list[str]) -> str | None:
     scores = [name for name in curves if is_outcome(name) and not is_loss(name)]
     # In reinforcement learning the loss says little about progress.
     rewards = [name for name in scores if words(name) & {"reward", "rew", "return"}]
-    training = [name for name in losses if words(name) - _PLAIN == {"loss"}]
+    training = [name for name in losses if is_training_loss(name)]
     held_out = [name for name in losses if words(name) - _PLAIN - _HELD_OUT == {"loss"}]
-    if "loss" in curves and not rewards:
-        return "loss"
     if training and not rewards:
-        return min(training, key=lambda name: (len(words(name)), name_key(name)))
+        return min(training, key=lambda name: ("epoch" in words(name), len(name), name_key(name)))
+    held_out_rewards = [name for name in rewards if words(name) & _HELD_OUT]
+    rewards = [name for name in rewards if name not in held_out_rewards] or rewards
     choices = rewards or held_out or losses or scores or curves
     return choices[0] if len(choices) == 1 else None

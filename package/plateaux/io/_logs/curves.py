@@ -11,7 +11,7 @@ import pandas as pd
 from plateaux.io._logs.identity import Runs
 from plateaux.io._logs.layouts import metric_columns
 from plateaux.io._logs.log import METRIC, SEED, STEP, VALUE, is_counter
-from plateaux.io.metrics import is_outcome
+from plateaux.io.metrics import is_loss, is_outcome
 
 
 class Curve(NamedTuple):
@@ -31,16 +31,17 @@ class Records(NamedTuple):
 def extract(runs: Runs, repeated: str | None) -> tuple[Records, dict[str, Curve]]:
     """Return the records of `runs`, and each metric with one value for a record."""
     steps = runs.table[STEP].to_numpy()
-    order = np.argsort(runs.index, kind="stable")
+    order = np.argsort(runs.row_run, kind="stable")
     by_step = order
-    if ((np.diff(steps[order]) < 0) & (np.diff(runs.index[order]) == 0)).any():
-        by_step = np.lexsort((steps, runs.index))
-    new = np.r_[True, (np.diff(steps[by_step]) != 0) | (np.diff(runs.index[by_step]) != 0)]
-    records = Records(runs.index[by_step[new]], steps[by_step[new]])
+    if ((np.diff(steps[order]) < 0) & (np.diff(runs.row_run[order]) == 0)).any():
+        by_step = np.lexsort((steps, runs.row_run))
+    new = np.r_[True, (np.diff(steps[by_step]) != 0) | (np.diff(runs.row_run[by_step]) != 0)]
+    records = Records(runs.row_run[by_step[new]], steps[by_step[new]])
     record = np.empty(len(steps), np.int64)
     record[by_step] = np.cumsum(new) - 1
-    curves, restarted = {}, {}
-    for name, rows, values in _metrics(runs.table, order):
+    curves = {}
+    restarted: dict[int, float] = {}
+    for name, rows, values in _metrics(_with_lost_nans(runs), order):
         curve = Curve(record[rows], values)
         if (np.diff(curve.record) <= 0).any():
             curve, restarts = _settled(curve, name, rows, records, runs, repeated)
@@ -54,6 +55,24 @@ def extract(runs: Runs, repeated: str | None) -> tuple[Records, dict[str, Curve]
             stacklevel=3,
         )
     return records, curves
+
+
+def _with_lost_nans(runs: Runs) -> pd.DataFrame:
+    """In a data frame, a loss that fills every row and then none, while others go on, is NaN."""
+    table = runs.table
+    unsure = np.array([log.nan_is_blank for log in runs.logs])[runs.row_log]
+    losses = [name for name in metric_columns(table) if is_loss(name) and table[name].hasnans]
+    if not (losses and unsure.any()):
+        return table
+    measured = [name for name in metric_columns(table) if not is_counter(name)]
+    goes_on = table[measured].notna().groupby(runs.row_run).all().any(axis=1).to_numpy()
+    for name in losses:
+        last = table[STEP].where(table[name].notna()).groupby(runs.row_run).max().to_numpy()
+        after = table[STEP].to_numpy() > last[runs.row_run]
+        dense = (table[name].notna() | after).groupby(runs.row_run).all().to_numpy()
+        lost = after & unsure & (dense & goes_on)[runs.row_run]
+        table = table.assign(**{name: np.where(lost, np.inf, table[name])})
+    return table
 
 
 def _metrics(

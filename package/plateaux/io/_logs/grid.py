@@ -8,7 +8,7 @@ import pandas as pd
 
 from plateaux.io._logs.curves import Records
 from plateaux.io._logs.files import natural
-from plateaux.io._logs.log import SEED
+from plateaux.io._logs.log import SEED, label_text
 from plateaux.io._logs.settings import group_codes
 
 _SMALL = 20_000  # values of a metric; so few may all keep their own step
@@ -57,16 +57,14 @@ def _levels(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     values = column.to_numpy()
     if values.dtype.kind in "iuf" and not column.hasnans:
         if values.dtype.kind == "f":  # 0.1 + 0.2 and a float32 0.3 are to be found under 0.3
-            tidy = np.array([float(f"{float(str(value)):.15g}") for value in values])
+            tidy = np.array([float(label_text(float(str(value)))) for value in values])
             values = tidy if len(set(tidy)) == len(set(values)) else values
         if np.abs(values).max() < 2**63 and (values % 1 == 0).all():
             values = values.astype(np.int64)
         if values.dtype.kind != "u":
             levels, codes = np.unique(values, return_inverse=True)
             return codes, levels
-    text = [
-        "none" if pd.isna(v) else f"{v:.15g}" if isinstance(v, float) else str(v) for v in values
-    ]
+    text = ["none" if pd.isna(value) else label_text(value) for value in values]
     ordered = sorted(set(text), key=lambda label: (natural(label), label))
     return pd.Index(ordered).get_indexer(text), np.array(ordered)
 

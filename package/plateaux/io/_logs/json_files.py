@@ -132,7 +132,7 @@ def _is_settings(key: str) -> bool:
 
 
 def _settings(data: dict[str, Any]) -> dict[str, Any]:
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in data.items():
         if isinstance(value, dict) and _is_settings(key):
             found |= _flat(value, lists=False)
@@ -143,7 +143,7 @@ def _settings(data: dict[str, Any]) -> dict[str, Any]:
 
 def _flat(record: dict[str, Any], *, lists: bool = True, prefix: str = "") -> dict[str, Any]:
     """Name nested values by their path, as in ``eval/loss`` or ``heads/0``."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in record.items():
         if isinstance(value, dict):
             flat |= _flat(value, lists=lists, prefix=f"{prefix}{key}/")

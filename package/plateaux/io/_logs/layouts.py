@@ -193,7 +193,7 @@ def _should_be_numbers(column: pd.Series, by: Sequence[str]) -> bool:
     numeric = np.array([is_number(cell) for cell in counts.index[:1000]], bool)
     counts = counts.iloc[:1000]
     if counts[numeric].sum() <= counts[~numeric].sum():
-        return is_outcome(column.name) and (numeric.any() or len(counts) > len(column) / 2)
+        return is_outcome(column.name) and bool(numeric.any() or len(counts) > len(column) / 2)
     return is_outcome(column.name) or counts[~numeric].min() == 1 or counts.median() == 1
 
 

@@ -31,8 +31,12 @@ RUN_NAMES = ("run", "run_?name", "run_?id", "trial(_?id)?")
 METRIC_NAMES = ("metric(_?name)?", "tag", "key", "variable", "name")
 CLOCK_NAMES = ("wall_?(time|clock)", "_?timestamp", "_runtime", "time", "date(_?time)?")
 
-# A seed in a name: seed3, seed_3, seed=3 or s3.
-SEED_IN_NAME = re.compile(r"(.*)(?<![a-z])(seed[-_= ]?|s)(\d+)(?![a-z\d]|\.\d)(.*)", re.IGNORECASE)
+# Names that runs, or the results made from them, need for themselves.
+RESERVED = {"time", "seed", "step", "run", "last_time", "diverged_at", "chance_loss"}
+RESERVED |= {"converged", "stop_time"}
+IN_RESULTS = {"critical_time", "status", "resolution", "width", "level_before", "level_after"}
+IN_RESULTS |= {"relapsed", "threshold", "transition", "lag", "estimate", "speedup", "exponent"}
+IN_RESULTS |= {"window", "mode", "x", "fraction", "sample", "pattern", "component", "tolerance"}
 
 _SETTINGS = {"lr", "wd", "decay", "optimizer", "optimiser", "opt", "momentum", "dropout", "width"}
 _SETTINGS |= {"depth", "layers", "hidden", "model", "arch", "method", "algo", "algorithm", "env"}
@@ -48,6 +52,7 @@ class Log:
     source: str  # what to call it in a message
     table: pd.DataFrame
     settings: dict[str, Any] = field(default_factory=dict)  # stated beside the records
+    nan_is_blank: bool = False  # as in a data frame, which cannot keep the two apart
     home: str = ""  # the path of the run: the file, or the folder that several files share
 
 
@@ -71,3 +76,8 @@ def is_usual_setting(name: str) -> bool:
 def is_incidental(name: str) -> bool:
     """Say whether `name` tells where or how a run went, and not what it tried."""
     return bool(words(name) & _INCIDENTAL) and not is_usual_setting(name)
+
+
+def label_text(label: object) -> str:
+    """Write a label as people do: 3.0 as 3, and 0.1 + 0.2 as 0.3."""
+    return f"{label:.15g}" if isinstance(label, float) else str(label)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from plateaux.io._cells import name_key
 from plateaux.io._logs import log as names
-from plateaux.io._logs.log import FILE, METRIC, ROLES, RUN, SEED, STEP
+from plateaux.io._logs.log import FILE, METRIC, ROLES, SEED, STEP
 from plateaux.io.metrics import is_outcome
 
 
@@ -19,6 +19,11 @@ def group_codes(table: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
         if len(values) > 1 or own.min() < 0:
             codes = pd.factorize(codes * (len(values) + 1) + own)[0]
     return codes
+
+
+def first_rows(codes: np.ndarray) -> np.ndarray:
+    """Return where each of the numbers that `group_codes` gave first appears."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
 def _count(table: pd.DataFrame, columns: Sequence[str]) -> int:
@@ -98,7 +103,7 @@ def _interleaved(table: pd.DataFrame, known: list[str], columns: list[str]) -> l
 
 def _dispensable(runs: pd.DataFrame, name: str) -> tuple[object, ...]:
     """Order columns from the least like a condition to the most."""
-    label = name in (RUN, FILE) or names.is_incidental(name)
+    label = name == FILE or names.is_incidental(name)
     text = runs[name].dtype.kind == "O"
     return not label, names.is_usual_setting(name), -runs[name].nunique(), text, name_key(name)
 
@@ -115,7 +120,7 @@ def choose_conditions(runs: pd.DataFrame, chosen: list[str], *, extend: bool) ->
         if _count(runs, [SEED, *chosen, *(n for n in needed if n != name)]) == len(runs):
             needed.remove(name)
     for name in reversed(others if extend else []):
-        if name in needed or name == RUN or names.is_incidental(name):
+        if name in needed or names.is_incidental(name):
             continue
         counts = np.bincount(group_codes(runs, [name]))
         balanced = runs[name].dtype.kind == "O" or counts.min() == counts.max()
