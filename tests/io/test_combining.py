@@ -2,12 +2,14 @@ import pickle
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from result_strategies import KINDS, assert_unchanged, results
 
+import plateaux as plx
 from plateaux import combine, load, pieces, save
 from plateaux.variables import fixed_settings, labelled, provenance
 
@@ -187,6 +189,7 @@ def test_other_things_than_results_are_refused():
 
 
 def test_files_are_joined_and_saved_without_holding_their_curves(tmp_path, monkeypatch):
+    monkeypatch.setattr("plateaux.io._storage.WRITE_BYTES", 2**16)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 2**16)
     whole, paths = study(range(400), records=2000), [tmp_path / "a.nc", tmp_path / "b.nc"]
     save(whole.isel(seed=slice(220)), paths[0])
@@ -208,3 +211,45 @@ def test_the_result_can_be_pickled_and_shares_no_memory_with_its_parts():
     same["loss"][...] = 0
     assert_unchanged(joined, study())
     assert_unchanged(runs, study())
+
+
+def test_simulations_and_their_results_join_as_if_run_together():
+    def simulate(seeds, hidden_size, **more):
+        return plx.simulate(seeds, 30_000, hidden_size=hidden_size, **more)
+
+    whole = simulate(4, [2, 3])
+    parts = [simulate(seeds, size) for seeds in ([2, 3], 3) for size in (3, 2)]
+    assert_unchanged(combine(parts), whole)
+    assert_unchanged(combine(map(plx.hessian, parts)), plx.hessian(whole))
+    assert_unchanged(combine(map(plx.critical_time, parts)), plx.critical_time(whole))
+    status = plx.critical_time(combine(parts[0], parts[3]))["status"].squeeze()
+    assert (status == "missing").values.astype(int).tolist() == [[0, 0, 0, 1], [1, 1, 0, 0]]
+    assert_unchanged(
+        combine(simulate(2, 3), simulate(2, 3, momentum=[0.5])), simulate(2, 3, momentum=[0, 0.5])
+    )
+
+
+def test_times_that_were_found_in_different_ways_are_refused():
+    one, other = study([0])["loss"], study([1])["loss"]
+    with pytest.raises(ValueError, match="rule is"):
+        combine(plx.critical_time(one), plx.critical_time(other, threshold=1))
+    with pytest.raises(ValueError, match="same 'threshold'"):
+        combine(plx.critical_time(one, threshold=2), plx.critical_time(other, threshold=1))
+    with pytest.raises(ValueError, match="numbers of transitions"):
+        combine(one.expand_dims(transition=[1]), other.expand_dims(transition=[1, 2]))
+
+
+def test_named_runs_of_separate_imports_do_not_take_each_others_places():
+    def imported(*names):
+        table = {"run": names, "optimizer": ["adam", "sgd"], "step": 1, "loss": 0.5}
+        return plx.read_logs(pd.DataFrame(table), by="optimizer")
+
+    joined = combine(imported("ant", "bee"), imported("cat", "dog"), imported("ant", "bee"))
+    assert joined["run"].values.tolist() == [["ant", "cat"], ["bee", "dog"]]
+    assert_unchanged(combine(joined.isel(optimizer=i) for i in range(2)), joined)
+
+
+def test_exact_steps_are_kept_beside_a_coarse_time():
+    coarse = study([0]).squeeze("r").assign_coords(step=(("seed", "time"), [[0.5, 1.5, 2.5]]))
+    joined = combine(coarse, study([1]).squeeze("r"))
+    assert joined["step"].values.tolist() == [[0.5, 1.5, 2.5], [1, 2, 3]]

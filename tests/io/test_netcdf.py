@@ -4,6 +4,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from result_strategies import KINDS, assert_unchanged, results, words
 from plateaux import load, pieces, save
 from plateaux.io import _storage
 from plateaux.io._lazy import OnDemand
-from plateaux.variables import FORMAT_VERSION, labelled, provenance
+from plateaux.variables import FORMAT_VERSION, fixed_settings, labelled, provenance
 
 
 @pytest.fixture
@@ -58,6 +59,7 @@ class Watched(OnDemand):
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(_storage, "CHUNK_BYTES", 200 * 8)
+    monkeypatch.setattr(_storage, "WRITE_BYTES", 3 * 200 * 8)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 3 * 200 * 8)
 
 
@@ -197,7 +199,7 @@ def test_each_dask_block_is_computed_once(runs, path, small_pieces):
         {"seed": xr.Variable("pick", [1, 0]), "time": xr.Variable("pick", [7, 3])},
     ],
 )
-def test_a_lazy_selection_equals_one_in_memory(runs, path, key):
+def test_a_lazy_selection_equals_one_in_memory(runs, path, small_pieces, key):
     save(runs, path)
     with load(path, lazy=True) as lazy:
         assert not lazy["loss"].variable._in_memory
@@ -222,6 +224,14 @@ def test_a_lazy_dataset_can_replace_its_own_file(runs, path, small_pieces, optio
         assert_unchanged(lazy.compute(), runs)
     with pytest.raises(OSError, match="has changed since it was opened"):
         lazy.compute()
+
+
+def test_a_file_larger_than_memory_loads_only_lazily(runs, path, monkeypatch):
+    save(runs, path)
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10_000))
+    with pytest.raises(ValueError, match="lazy=True"):
+        load(path)
+    load(path, lazy=True).close()
 
 
 def test_threads_can_save_and_load_at_once(runs, path):
@@ -290,3 +300,33 @@ def test_other_files_are_named_for_what_they_are(runs, path):
     runs.assign_attrs(format_version=FORMAT_VERSION + 1).to_netcdf(path)
     with pytest.raises(ValueError, match=f"version {FORMAT_VERSION + 1}.*upgrade"):
         load(path)
+
+
+VERSION_1 = Path(__file__).parent / "data" / "version-1.nc"  # Never write this file again.
+
+
+def test_a_file_of_format_version_1_still_opens():
+    runs = load(VERSION_1)
+    assert runs["seed"].values.tolist() == [0, 2**63 - 1]
+    assert runs["input_type"].values.tolist() == ["tent", "uniform"]
+    assert runs["parameter"].values[0] == "L1.W[000,000]"
+    assert fixed_settings(runs)["learning_rate"] == 0.05
+    assert runs.attrs["note"] is None
+    assert runs["train/loss"].variable.identical(runs["loss"].variable)
+    assert (runs["converged"].dtype, runs["direction_cosine"].dtype) == (bool, np.float32)
+    tent = runs.sel(r=1.99, input_type="tent", hidden_size=3)
+    np.testing.assert_equal(tent.coords["last_time"].values, [1500, np.nan])
+    wanted = [0.07093331707836678, 0.04104094552220968, 0.041470420131898306]
+    assert tent["loss"].sel(seed=0).values.tolist() == wanted
+
+
+def test_a_result_can_be_analysed_with_xarray_alone():
+    script = Path(__file__).parents[2] / "analyses" / "xarray_alone.py"
+    without_plateaux = (
+        "import runpy, sys; sys.modules['plateaux'] = None; del sys.argv[0]\n"
+        "runpy.run_path(sys.argv[0], run_name='__main__')"
+    )
+    command = [sys.executable, "-c", without_plateaux, script, VERSION_1]
+    page = subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+    assert "| learning_rate | 0.05 |" in page
+    assert "| 1.99 | tent | 3 | 1 | 1 | 0 | 0 | 0.0709333 | 0.0414704 |" in page

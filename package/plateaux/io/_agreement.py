@@ -8,16 +8,14 @@ import numpy as np
 import xarray as xr
 
 from plateaux.io._layout import WITHIN_RUN
-from plateaux.variables import fixed_settings
+from plateaux.variables import GIVEN, fixed_settings
 
 Parts = Mapping[str, xr.Dataset]  # By what a message should call them.
 
-SEEDLESS = ("series", "pattern_inputs", "pattern_targets", "initial_weights")
-
 # Attributes that say how a result was computed, so that a join across them would mislead.
 _DEFINING = {
-    *("source", "units", "metric", "threshold", "direction", "sustained", "statistic"),
-    *("confidence_level", "by", "baseline", "tolerance"),
+    *("source", "units", "metric", "direction", "rule", "best", "min_change", "cosine_window"),
+    *("statistic", "band", "confidence_level", "by", "baseline", "precision", "power", "speedup"),
 }
 _IMPORTERS = {"read_logs", "Recorder"}
 
@@ -79,7 +77,7 @@ def _common_settings(parts: Parts, varying: Collection[Hashable]) -> dict[str, A
 def require_same_seedless(parts: Parts) -> None:
     """Refuse runs that learned different data, or started from different given weights."""
     (first_source, first), *others = parts.items()
-    for name in SEEDLESS:
+    for name in GIVEN:
         for source, other in others:
             if (name in first) != (name in other):
                 raise ValueError(

@@ -11,7 +11,8 @@ from plateaux.io._agreement import Parts
 from plateaux.io._layout import WITHIN_RUN
 from plateaux.variables import fixed_settings
 
-PER_RUN = ("last_time", "diverged_at", "chance_loss")
+# Coordinates that describe a run, and so never tell two runs apart.
+PER_RUN = ("last_time", "diverged_at", "chance_loss", "critical_time", "status", "run", "step")
 
 
 def with_settings_as_coords(parts: Parts) -> dict[str, xr.Dataset]:
@@ -42,8 +43,8 @@ def joined_dims(parts: Parts) -> list[Hashable]:
     for name in differing:
         if name in WITHIN_RUN:
             raise ValueError(
-                f"The datasets were selected at different values of {name!r}; "
-                f"select with a list, as in .sel({name}=[...]), so that it stays a dimension."
+                f"The datasets do not have the same {name!r}; "
+                f"give it as a list, as in {name}=[...], so that it is a dimension of each."
             )
     # The settings that make up a `condition` lie along it, and not across it.
     return dims + (["condition"] if "condition" in differing else differing)
@@ -52,6 +53,12 @@ def joined_dims(parts: Parts) -> list[Hashable]:
 def join_labels(parts: Parts, dim: Hashable) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return all labels along `dim`, and the positions among them of each part's own."""
     own = _of_one_type({source: _labels(part, dim, source) for source, part in parts.items()})
+    if dim == "transition" and len(set(map(len, own.values()))) > 1:
+        # Marking the later ones as missing would leave out the runs that never had them.
+        raise ValueError(
+            "The datasets have different numbers of transitions; select those that all have, "
+            "or combine the runs and then find their transitions."
+        )
     indexes = [pd.Index(labels) for labels in own.values()]
     everything = np.concatenate(list(own.values()))
     joined = everything[~pd.Index(everything).duplicated()]

@@ -35,10 +35,17 @@ class OnDemand(BackendArray):
             return np.empty(shape, self.dtype)
         wanted = [np.unique(index) for index in asked]
         values = np.asarray(self.read(wanted), self.dtype).reshape([len(i) for i in wanted])
-        for axis, (index, unique) in enumerate(zip(asked, wanted, strict=True)):
-            if not np.array_equal(index.ravel(), unique):
-                values = values.take(np.searchsorted(unique, index), axis)
-        return values.reshape(shape)
+        return picked(values, wanted, [index.ravel() for index in asked]).reshape(shape)
+
+
+def picked(
+    values: np.ndarray, held: Sequence[np.ndarray], wanted: Sequence[np.ndarray]
+) -> np.ndarray:
+    """From `values` at the ascending positions `held` along each axis, take those `wanted`."""
+    for axis, (have, want) in enumerate(zip(held, wanted, strict=True)):
+        if not np.array_equal(have, want):
+            values = values.take(np.searchsorted(have, want), axis)
+    return values
 
 
 def as_slice(positions: np.ndarray) -> Any:

@@ -1,5 +1,6 @@
 """Every call into the netCDF library: arrays go to a file and come back, block by block."""
 
+import math
 import threading
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
@@ -14,11 +15,13 @@ from xarray.backends import CachingFileManager
 
 from plateaux import pieces
 from plateaux.io._layout import block_shape, blocks
-from plateaux.io._lazy import OnDemand, as_slice
+from plateaux.io._lazy import OnDemand, as_slice, picked
 
 # Larger chunks and higher levels save under 2% of a file, and take longer.
 CHUNK_BYTES = 64 * 2**10
 COMPRESSION: dict[str, Any] = {"compression": "zlib", "complevel": 1, "shuffle": True}
+# To read a piece of a transposed lazy array, xarray takes twenty times its size.
+WRITE_BYTES = 8 * 2**20
 
 # The library's default, tens of megabytes for each variable of each open file, adds up.
 _CACHE_BYTES = 4 * CHUNK_BYTES
@@ -37,7 +40,7 @@ def write(data: xr.Dataset, path: Path) -> None:
         for source, target, chunk in arrays:
             # A piece ends where a Dask block does, so that none is computed twice.
             unit = [max(1, *sizes) for sizes in source.chunks] if source.chunks else chunk
-            for block in blocks(source.shape, block_shape(source, pieces.PIECE_BYTES, unit)):
+            for block in blocks(source.shape, block_shape(source, WRITE_BYTES, unit)):
                 values = source[block].to_numpy()
                 with _LOCK:
                     target[block or ...] = values
@@ -82,7 +85,7 @@ def _stored_dtype(dtype: np.dtype) -> np.dtype:
 def _as_characters(text: xr.Variable, taken: set[Hashable]) -> xr.Variable:
     """Spell text out as UTF-8 bytes along one more dimension.
 
-    netCDF's own strings cannot be compressed, and can crash a process that opens a file twice.
+    netCDF's own strings cannot be compressed, and every run has a status.
     """
     encoded = np.array([cell.encode() for cell in text.to_numpy().flat], dtype="S")
     dim = f"string{encoded.itemsize}"
@@ -156,14 +159,32 @@ class _StoredArray(OnDemand):
         self.manager, self.path, self.name = manager, path, stored.name
         self.shape = stored.shape
         self.dtype = np.dtype(object if stored.dtype is str else stored.dtype)
+        chunk = stored.chunking()
+        self.chunk = chunk if isinstance(chunk, list) else self.shape
 
     def read(self, wanted: Sequence[np.ndarray]) -> np.ndarray:
-        key = tuple(map(as_slice, wanted))
+        spans = list(map(_span, wanted, self.chunk))
+        sizes = list(map(len, wanted))
+        excess = (math.prod(map(len, spans)) - math.prod(sizes)) * self.dtype.itemsize
+        if excess > pieces.PIECE_BYTES:
+            axis = next(axis for axis, size in enumerate(sizes) if size > 1)
+            halves = np.array_split(wanted[axis], 2)
+            return np.concatenate(
+                [self.read([*wanted[:axis], half, *wanted[axis + 1 :]]) for half in halves], axis
+            )
         try:
             with _LOCK:
-                return self.manager.acquire().file.variables[self.name][key or ...]
+                stored = self.manager.acquire().file.variables[self.name]
+                values = stored[tuple(map(as_slice, spans)) or ...]
         except RuntimeError as error:
             raise _damaged(self.path) from error
+        return picked(values, spans, wanted)
+
+
+def _span(positions: np.ndarray, chunk: int) -> np.ndarray:
+    """Fill the gaps between close positions: the library would unpack a chunk anew for each."""
+    first, last = positions[[0, -1]]
+    return np.arange(first, last + 1) if last - first < len(positions) * chunk else positions
 
 
 def _fingerprint(path: Path) -> tuple[int, int]:

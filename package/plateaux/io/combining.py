@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -10,19 +10,14 @@ import numpy as np
 import xarray as xr
 
 from plateaux import pieces
-from plateaux.io._agreement import (
-    SEEDLESS,
-    Parts,
-    common_attrs,
-    joined_attrs,
-    require_same_seedless,
-)
+from plateaux.io._agreement import Parts, common_attrs, joined_attrs, require_same_seedless
+from plateaux.io._imported import with_exact_steps, with_seeds_counted_on
 from plateaux.io._labels import PER_RUN, join_labels, joined_dims, with_settings_as_coords
 from plateaux.io._layout import WITHIN_RUN, as_dataset, depth
 from plateaux.io._patchwork import Patch, Patchwork
 from plateaux.io.atomic import PathLike
 from plateaux.io.netcdf import load
-from plateaux.variables import labelled
+from plateaux.variables import GIVEN, labelled
 
 __all__ = ["combine"]
 
@@ -98,30 +93,31 @@ def _flattened(sources: Iterable[Any]) -> Iterator[Any]:
 
 
 def _join(parts: Parts) -> xr.Dataset:
-    parts = with_settings_as_coords(parts)
+    parts = with_exact_steps(with_settings_as_coords(parts))
     coords = list(dict.fromkeys(name for part in parts.values() for name in part.coords))
     attrs = joined_attrs(parts, varying=coords)
     require_same_seedless(parts)
-    grid = _Grid(parts)
+    dims = joined_dims(parts)
+    grid = _Grid(with_seeds_counted_on(parts, dims), dims)
     variables = {
         name: grid.variable(name)
         for name in dict.fromkeys(name for part in parts.values() for name in part.variables)
     }
     joined = xr.Dataset(variables, attrs=attrs).set_coords(coords)
-    for name in coords:  # A setting that was fixed everywhere has not been described yet.
-        if name in joined.dims and not all(name in part.dims for part in parts.values()):
-            joined[name].attrs = labelled(joined[name])[name].attrs
+    for dim in dims:  # A setting that was fixed everywhere has not been described yet.
+        if not any(dim in part.dims or part[dim].attrs for part in parts.values()):
+            joined[dim].attrs = labelled(joined[dim])[dim].attrs
     return joined
 
 
 class _Grid:
     """The joined labels, and where each part lies among them."""
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, dims: Sequence[Hashable]) -> None:
         self.parts = parts
         self.labels: dict[Hashable, np.ndarray] = {}
         self.positions: dict[str, dict[Hashable, np.ndarray]] = {source: {} for source in parts}
-        for dim in joined_dims(parts):
+        for dim in dims:
             self.labels[dim], positions = join_labels(parts, dim)
             for source, own in positions.items():
                 self.positions[source][dim] = own
@@ -153,9 +149,9 @@ class _Grid:
         for source, variable in own.items():
             part = self.parts[source]
             selected = [dim for dim in self.labels if dim not in WITHIN_RUN | set(part.dims)]
-            if name in PER_RUN or "seed" in dims or name not in [*part.coords, *SEEDLESS]:
+            if name in PER_RUN or "seed" in dims or name not in [*part.coords, *GIVEN]:
                 dims |= dict.fromkeys(selected)
-            elif "condition" in selected and name not in SEEDLESS and not variable.ndim:
+            elif "condition" in selected and name not in GIVEN and not variable.ndim:
                 dims["condition"] = None
         for source, variable in own.items():
             if lacking := [dim for dim in dims if dim not in self.positions[source]]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import psutil
 import xarray as xr
 
 from plateaux._version import __version__
@@ -74,7 +75,7 @@ def load(
     Raises
     ------
     ValueError
-        If the file is not one of plateaux's, or has a newer format.
+        If the file is not one of plateaux's, has a newer format, or would not fit in memory.
     OSError
         If it is absent, truncated or damaged.
 
@@ -95,6 +96,7 @@ def load(
         if chunks is not None:
             data = _storage.with_dask(data, chunks)
         elif not lazy:
+            _check_fits(data, path)
             with stored:
                 return data.load()
     except BaseException:
@@ -128,4 +130,12 @@ def _check_format(attrs: Mapping[Any, Any], path: PathLike) -> None:
         raise ValueError(
             f"{path} has format version {version}, and plateaux {__version__} reads up to "
             f"{FORMAT_VERSION}; upgrade plateaux."
+        )
+
+
+def _check_fits(data: xr.Dataset, path: PathLike) -> None:
+    if data.nbytes > (free := psutil.virtual_memory().available):
+        raise ValueError(
+            f"{path} holds {data.nbytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory are "
+            "free; load it with lazy=True."
         )

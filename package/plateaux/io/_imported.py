@@ -1,0 +1,55 @@
+"""Bring logs that were imported apart into the form that one import would have given them."""
+
+from collections.abc import Hashable, Sequence
+
+import xarray as xr
+
+from plateaux.io._agreement import Parts
+from plateaux.io._layout import WITHIN_RUN
+
+
+def with_exact_steps(parts: Parts) -> Parts:
+    """If one part has its exact steps beside a coarse `time`, give every part a `step`."""
+    if not any("step" in part.coords and "time" in part["step"].dims for part in parts.values()):
+        return parts
+    return {
+        source: part.assign_coords(step=("time", part["time"].to_numpy().astype(float)))
+        if "time" in part.dims and "step" not in part.variables
+        else part
+        for source, part in parts.items()
+    }
+
+
+def with_seeds_counted_on(parts: Parts, dims: Sequence[Hashable]) -> Parts:
+    """Renumber a part whose named runs would take the places of other runs.
+
+    Where logs give names and no seeds, `run` has the names, and `seed` counts from 0 each time.
+    """
+    if not all(_has_named_runs(part) for part in parts.values()):
+        return parts
+    conditions = [dim for dim in dims if dim not in WITHIN_RUN and dim != "seed"]
+    taken: set[tuple[tuple, int]] = set()
+    known: set[tuple[tuple, str]] = set()
+    result, free = {}, 0
+    for source, part in parts.items():
+        runs = _named_runs(part, conditions)
+        names = {(condition, name) for condition, _, name in runs}
+        shift = 0
+        if names.isdisjoint(known) and any(run[:2] in taken for run in runs):
+            shift = free - int(part["seed"].min())
+        result[source] = part.assign_coords(seed=part["seed"].copy(data=part["seed"].data + shift))
+        taken |= {(condition, seed + shift) for condition, seed, _ in runs}
+        known |= names
+        free = max(free, int(part["seed"].max()) + shift + 1)
+    return result
+
+
+def _has_named_runs(part: xr.Dataset) -> bool:
+    return "run" in part.coords and "seed" in part["run"].dims and part["seed"].dtype.kind == "i"
+
+
+def _named_runs(part: xr.Dataset, conditions: Sequence[Hashable]) -> list[tuple[tuple, int, str]]:
+    """Return the condition, the seed and the name of every run."""
+    labels = [part[name] for name in ("run", "seed", *conditions) if name in part.coords]
+    columns = [array.to_numpy().ravel().tolist() for array in xr.broadcast(*labels)]
+    return [(tuple(rest), seed, run) for run, seed, *rest in zip(*columns, strict=True) if run]
