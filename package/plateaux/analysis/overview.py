@@ -1,0 +1,269 @@
+"""The usual analysis of any dataset in one call: times, summary, survival and comparisons."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis._rank_tests import holm
+from plateaux.analysis.comparison import compare
+from plateaux.analysis.curvature import hessian_statistics
+from plateaux.analysis.events import as_times
+from plateaux.analysis.survival import summarize, survival
+from plateaux.analysis.transitions import critical_time
+from plateaux.variables import fixed_settings, provenance, require_dim
+
+__all__ = ["Comparison", "Overview", "analyze"]
+
+_OF_SHAPE = ("level_before", "level_after", "width")
+_OF_TIMES = ("critical_time", "status", "resolution", "relapsed", "last_time", *_OF_SHAPE)
+_OF_COMPARISONS = ("speedup", "probability_faster", "p_value", "adjusted_p_value")
+_SAME_RUNS = ("threshold", "transition", "window", "weight_group")
+_CONTROLS = ("baseline", "control", "base", "default", "vanilla", "none", "uniform", "shuffled")
+_CONVERGENCE = "when the run met its stopping criterion"
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A `result` of `compare`, whose ``adjusted_p_value`` allows for every test in it."""
+
+    by: str
+    baseline: Any
+    result: xr.Dataset
+
+
+@dataclass(frozen=True)
+class Overview:
+    """What `analyze` found. Where the data does not allow a part, that is an empty Dataset.
+
+    `order` compares tent with shuffled input where the baseline is another, and `curvature` is
+    the `hessian_statistics` of data that holds spectra.
+    """
+
+    times: xr.Dataset
+    summary: xr.Dataset
+    survival: xr.Dataset
+    comparisons: tuple[Comparison, ...]
+    order: Comparison | None
+    curvature: xr.Dataset
+    confidence_level: float
+
+    @property
+    def metric(self) -> str | None:
+        """The curve that the times were read from, if any."""
+        return self.times.attrs.get("metric")
+
+    @property
+    def threshold(self) -> float | None:
+        """The one level whose crossing counted as learning, if any."""
+        level = self.times.coords.get("threshold")
+        return None if level is None or level.ndim else float(level)
+
+    @property
+    def of_convergence(self) -> bool:
+        """Whether the times are those at which runs met a stopping criterion."""
+        return self.times.attrs.get("rule") == _CONVERGENCE
+
+    @property
+    def unit(self) -> str:
+        """What time counts: ``"step"`` or ``"epoch"``."""
+        return self.times.attrs.get("time_unit", "step")
+
+    def by_condition(self) -> xr.Dataset:
+        """Return the summary and the comparisons, which make one row for each condition.
+
+        The first comparison keeps the names of `compare`. Later ones have ``speedup_by_r`` and so
+        on, and that of tent with shuffled input ``speedup_of_order``.
+        """
+        suffixes = [f"_by_{one.by}" if i else "" for i, one in enumerate(self.comparisons)]
+        named = dict(zip(suffixes, self.comparisons, strict=True))
+        if self.order:
+            named["_of_order"] = self.order
+        parts = [self.summary, self.curvature.drop_vars(list(self.summary), errors="ignore")]
+        for suffix, one in named.items():
+            result = one.result.reindex({one.by: self.summary[one.by]})
+            part = _renamed(result, {name: name + suffix for name in _OF_COMPARISONS})
+            for name in _OF_COMPARISONS:
+                part[name + suffix].attrs |= {"by": one.by, "baseline": str(one.baseline)}
+            parts.append(part)
+        return self._merged(parts)
+
+    def to_dataset(self) -> xr.Dataset:
+        """Return `by_condition`, the times, and the survival curve as ``learned_by_time``."""
+        curve = _renamed(self.survival, {"fraction_learned": "learned_by_time"})
+        return self._merged([self.times, self.by_condition(), curve])
+
+    def _merged(self, parts: list[xr.Dataset]) -> xr.Dataset:
+        source = self.times if self.times else self.curvature
+        attrs = source.attrs | provenance("analyze", fixed_settings(source))
+        merged = xr.merge(parts, compat="override", join="exact", combine_attrs="override")
+        return merged.assign_attrs(attrs, confidence_level=self.confidence_level)
+
+
+def analyze(
+    data: xr.Dataset | xr.DataArray,
+    *,
+    metric: str | None = None,
+    threshold: float | None = None,
+    direction: str | None = None,
+    sustained: bool | int = False,
+    by: str | Sequence[str] | None = None,
+    baseline: Any = None,
+    confidence_level: float = 0.95,
+) -> Overview:
+    """Find when runs learn, summarise that, and compare the conditions.
+
+    Parameters
+    ----------
+    data
+        Runs, logs, an array of curves, times, or the result of `hessian`; lazy data is read in
+        pieces. Runs on patterns are judged by when they converged, unless there is a threshold.
+    metric
+        The exact name of the curve; by default the only one, or ``loss``.
+    threshold, direction, sustained
+        As for `critical_time`.
+    by
+        The dimensions to compare along; by default every one with several values.
+    baseline
+        A label of one of them, also as text, or a mapping of dimensions to labels. By default a
+        label such as ``uniform``, ``baseline`` or ``control``, or else the first.
+    confidence_level
+        As for `summarize`.
+
+    Examples
+    --------
+    >>> from plateaux import event_times
+    >>> times = event_times({"adam": [100, 130, 150, 175], "control": [400, 520, 610, 700]})
+    >>> overview = analyze(times)
+    >>> overview.comparisons[0].baseline, overview.to_dataset()["speedup"].values.round(1)
+    ('control', array([4., 1.]))
+    """
+    data = as_runs(data)
+    level: dict[str, Any] = {"confidence_level": confidence_level}
+    nothing = xr.Dataset()
+    curvature = hessian_statistics(data, **level) if "hessian_eigenvalues" in data else nothing
+    times = _times(data, metric, threshold, direction, sustained)
+    if not times:
+        return Overview(nothing, nothing, nothing, (), None, curvature, confidence_level)
+    summary = summarize(times, **level)
+    baselines = _baselines(summary["n_runs"], by, baseline)
+    comparisons = tuple(_compare(times, *pair, confidence_level) for pair in baselines.items())
+    order, pair = None, ["tent", "shuffled"]
+    inputs = times["input_type"].values.tolist() if "input_type" in baselines else []
+    if set(pair) <= set(inputs) and baselines["input_type"] not in pair:
+        order = _compare(times.sel(input_type=pair), "input_type", "shuffled", confidence_level)
+    return Overview(
+        times, summary, survival(times, **level), comparisons, order, curvature, confidence_level
+    )
+
+
+def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
+    """Return `data` as a Dataset with a ``seed`` dimension, which a lone run may have lost."""
+    if isinstance(data, xr.DataArray):
+        data = data.to_dataset(
+            name=data.name or ("value" if "time" in data.dims else "critical_time")
+        )
+    if not isinstance(data, xr.Dataset):
+        raise TypeError(
+            f"Expected runs, curves or times as xarray data, not {type(data).__name__}; "
+            "read logs with read_logs, or label times with event_times."
+        )
+    if "seed" not in data.dims and "seed" not in data.coords and "run" in data.dims:
+        data = data.rename(run="seed")
+    if "seed" not in data.dims:
+        data = data.expand_dims("seed")
+    require_dim(data, "seed")
+    return data
+
+
+def _times(
+    data: xr.Dataset, metric: str | None, threshold: Any, direction: str | None, sustained: Any
+) -> xr.Dataset:
+    settings = fixed_settings(data)
+    patterns = "pattern_inputs" in data or "update" in {*settings, *data.coords}
+    unit = {"time_unit": "epoch"} if patterns and data.attrs.get("source") != "read_logs" else {}
+    curves = [name for name, array in data.data_vars.items() if "time" in array.dims]
+    asked = threshold is not None or direction is not None or bool(sustained)
+    ready = "critical_time" in data.data_vars or "hessian_eigenvalues" in data or not curves
+    if ready and (asked or metric not in (None, data.attrs.get("metric"))):
+        raise ValueError(
+            "metric, threshold, direction and sustained apply to curves, and this data holds "
+            "results; leave them out, or give the runs themselves."
+        )
+    if "critical_time" in data.data_vars:
+        return as_times(data[[name for name in _OF_TIMES if name in data.data_vars]].compute())
+    criterion = "converged" in data and settings.get("stop_below", 0) is not None
+    if "hessian_eigenvalues" in data:
+        if not (criterion and "last_time" in data.coords):
+            return xr.Dataset()
+        data = data[["converged"]].assign(stop_time=data["last_time"].variable)
+    if ready or (unit and criterion and not asked and metric in (None, "loss")):
+        return as_times(data).assign_attrs(unit, rule=_CONVERGENCE)
+    name = metric or (curves[0] if len(curves) == 1 else "loss")
+    if name not in curves:
+        problem = f"There is no metric {metric!r}" if metric else "Name the metric to use"
+        raise ValueError(f"{problem}; choose one of {', '.join(map(str, curves))}.")
+    times = critical_time(data[name], threshold, direction, sustained=sustained)
+    return times.assign_attrs(provenance("critical_time", settings) | unit)
+
+
+def _baselines(n_runs: xr.DataArray, by: str | Sequence[str] | None, given: Any) -> dict[str, Any]:
+    """Return the baseline of each dimension to compare along, the most telling dimension first."""
+    varied = [str(dim) for dim in n_runs.dims if n_runs.sizes[dim] > 1]
+    if by is None:
+        dims = [dim for dim in varied if dim not in _SAME_RUNS]
+        dims.sort(key=lambda dim: (dim != "input_type", n_runs[dim].dtype.kind in "iuf"))
+    else:
+        dims = [by] if isinstance(by, str) else list(by)
+    for dim in (*dims, *(given if isinstance(given, Mapping) else ())):
+        if dim not in varied:
+            choice = f"choose from {varied}" if varied else "this data has one condition only"
+            raise ValueError(f"{dim!r} is no dimension with several values to compare; {choice}.")
+    labels = {dim: n_runs[dim].values.tolist() for dim in varied}
+    if given is not None and not isinstance(given, Mapping):
+        holders = [dim for dim in dims if _label(labels[dim], given) is not None]
+        if len(holders) > 1:
+            raise ValueError(f"baseline={given!r} is a value of each of {holders}; choose with by.")
+        if not holders:
+            choices = "; ".join(f"{dim}: {labels[dim]}" for dim in dims) or "there is one only"
+            raise ValueError(f"baseline={given!r} is none of the conditions ({choices}).")
+        given = {holders[0]: given}
+    chosen = {dim: _label(labels[dim], value) for dim, value in (given or {}).items()}
+    for dim, label in chosen.items():
+        if label is None:
+            raise ValueError(f"The baseline {given[dim]!r} is none of {dim}: {labels[dim]}.")
+    return chosen | {dim: _usual_baseline(n_runs, dim) for dim in dims if dim not in chosen}
+
+
+def _label(labels: list[Any], value: Any) -> Any:
+    """Return the label that `value` means, which may have been typed on a command line."""
+    matches = [label for label in labels if label == value]
+    matches += [label for label in labels if str(label).lower() == str(value).lower()]
+    with suppress(TypeError, ValueError):
+        matches += [label for label in labels if label == float(value)]
+    return next(iter(matches), None)
+
+
+def _usual_baseline(n_runs: xr.DataArray, dim: str) -> Any:
+    runs = n_runs.sum([other for other in n_runs.dims if other != dim]).values
+    labels = n_runs[dim].values[np.flatnonzero(runs) if runs.any() else slice(None)].tolist()
+    controls = (_label(labels, name) for name in _CONTROLS)
+    return next((label for label in controls if label is not None), labels[0])
+
+
+def _compare(times: xr.Dataset, by: str, baseline: Any, confidence_level: float) -> Comparison:
+    result = compare(times, by, baseline, confidence_level=confidence_level)
+    p_values = result["p_value"].values
+    result["adjusted_p_value"].values = holm(p_values.reshape(1, -1)).reshape(p_values.shape)
+    return Comparison(by, baseline, result)
+
+
+def _renamed(result: xr.Dataset, names: dict[str, str]) -> xr.Dataset:
+    """Keep the estimates in `names` under their new names, each with its interval and level."""
+    ends = ("", "_ci", "_confidence")
+    names = {old + end: new + end for old, new in names.items() for end in ends}
+    names = {old: new for old, new in names.items() if old in result}
+    return result[list(names)].rename(names).copy()

@@ -1,0 +1,104 @@
+"""Conditions, counts and lists in words."""
+
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis.overview import Overview
+from plateaux.analysis.wording import describe_time
+from plateaux.variables import VARIABLES
+
+Labels = Mapping[Hashable, Any]
+
+_INPUTS = ("tent", "uniform", "shuffled", "reversed", "ordered")
+
+
+def varied(array: xr.DataArray, but: Collection[Hashable] = ()) -> list[Hashable]:
+    """Return the dimensions that tell the conditions of `array` apart."""
+    return [dim for dim, size in array.sizes.items() if size > 1 and dim not in ("seed", *but)]
+
+
+def cells(result: xr.Dataset, where: xr.DataArray) -> Iterator[tuple[Labels, xr.Dataset]]:
+    """Yield the labels and the part of `result` for each cell in which `where` is true."""
+    labels = {dim: where[dim].values.tolist() for dim in varied(where)}
+    for index in np.argwhere(where.values):
+        position = dict(zip(where.dims, index, strict=True))
+        yield {dim: labels[dim][position[dim]] for dim in labels}, result.isel(position)
+
+
+def extreme(result: xr.Dataset, values: xr.DataArray, highest: bool) -> tuple[Labels, xr.Dataset]:
+    """Return the first cell in which `values` is lowest or highest."""
+    return next(cells(result, values == (values.max() if highest else values.min())))
+
+
+def setting(name: Hashable) -> str:
+    """Name a dimension. A user's own name stays as it was typed."""
+    return str(name).replace("_", " ") if name in VARIABLES else str(name)
+
+
+def value(label: Any) -> str:
+    return f"{label:.12g}" if isinstance(label, float) else str(label)
+
+
+def condition(labels: Labels) -> str:
+    """Name a condition so that it can follow "with": ``tent input and r = 1.9``."""
+
+    def one(dim: Hashable, label: Any) -> str:
+        if dim == "input_type" and label in _INPUTS:
+            return f"{label} input"
+        if dim == "condition" and isinstance(label, str):
+            return f"“{label}”"
+        return f"{setting(dim)} = {value(label)}"
+
+    return listed(one(dim, label) for dim, label in labels.items())
+
+
+def under(labels: Labels) -> str:
+    """Return `` with r = 1.9``, or nothing if there is one condition only."""
+    return f" with {condition(labels)}" if labels else ""
+
+
+def opening(labels: Labels, sentence: str) -> str:
+    """Start `sentence` with the condition that it holds for."""
+    return f"With {condition(labels)}, {sentence}" if labels else capital(sentence)
+
+
+def listed(items: Iterable[str], separator: str = ", ") -> str:
+    *first, last = list(items) or [""]
+    joint = " and " if separator == ", " else f"{separator}and "
+    return f"{separator.join(first)}{joint}{last}" if first else last
+
+
+def count(number: Any, noun: str) -> str:
+    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
+
+
+def share(part: Any, whole: Any, noun: str) -> str:
+    """Return ``3 of 8 runs``, ``all 8 runs`` or ``none of the 8 runs``."""
+    if part == whole:
+        return {1: f"the one {noun}", 2: f"both {noun}s"}.get(
+            int(whole), f"all {count(whole, noun)}"
+        )
+    return f"{int(part):,} of {count(whole, noun)}" if part else f"none of the {count(whole, noun)}"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def verb(overview: Overview) -> tuple[str, str]:
+    """Return what runs are waiting to do, and its past tense."""
+    return ("converge", "converged") if overview.of_convergence else ("learn", "learned")
+
+
+def time_name(overview: Overview) -> str:
+    if overview.of_convergence:
+        return "time to converge"
+    return "critical time" if "level_before" in overview.times else "time to learn"
+
+
+def median(overview: Overview, cell: xr.Dataset, name: str = "median_time", **options: bool) -> str:
+    """Word a time of `summarize` in the overview's own unit."""
+    return describe_time(cell, name, **options).replace("by step", f"by {overview.unit}")

@@ -1,0 +1,161 @@
+"""What an overview shows, in sentences. Nothing here needs Matplotlib."""
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis.overview import Overview
+from plateaux.analysis.wording import describe, describe_share
+from plateaux.report import _phrases as say
+from plateaux.report._speedups import comparison_findings
+
+__all__ = ["findings"]
+
+_MOST_LISTED = 3
+
+
+def findings(overview: Overview) -> list[str]:
+    """Say how many runs learned, when, and which conditions differ.
+
+    Examples
+    --------
+    >>> from plateaux import event_times
+    >>> from plateaux.analysis.overview import analyze
+    >>> print(*findings(analyze(event_times([1200, 1500, 4100]))), sep="\\n")
+    All 3 runs learned.
+    The median time to learn, in steps, is 1,500 (75% CI 1,200 to 4,100).
+    """
+    sentences = []
+    if overview.summary:
+        sentences = [_outcome(overview)]
+        if np.isfinite(overview.times["critical_time"]).any():
+            sentences += [_timing(overview), *comparison_findings(overview)]
+        sentences += _caveats(overview)
+    return sentences + (curvature_findings(overview.curvature) if overview.curvature else [])
+
+
+def _total(overview: Overview, status: str) -> int:
+    return int(overview.summary[f"n_{status}"].sum())
+
+
+def _outcome(overview: Overview) -> str:
+    runs, censored, diverged = (_total(overview, n) for n in ("runs", "censored", "diverged"))
+    if not runs:
+        return "No run has a record to judge."
+    (learn, learned), events = say.verb(overview), runs - censored - diverged
+    sentence = f"{say.capital(say.share(events, runs, 'run'))} {learned}"
+    if runs == 1 and not events:
+        sentence = f"The one run did not {learn}"
+    if overview.threshold is not None:
+        way = "rising" if overview.times.attrs.get("direction") == "up" else "falling"
+        sentence += f" ({overview.metric} {way} to {say.value(overview.threshold)})"
+    elif overview.metric not in (None, "loss", "value"):
+        sentence += f" (judged by {overview.metric})"
+    ends = overview.times["last_time"].where(overview.times["status"] == "censored")
+    first, last = (f"{float(end):,.10g}" for end in (ends.min(), ends.max()))
+    when = f"by {overview.unit} {last}"
+    if first != last:
+        when = f"by their end, between {overview.unit}s {first} and {last}"
+    when = when if ends.count() else "by the end"
+    if censored == runs:
+        return f"{sentence} {when}."
+    others = [f"{censored:,} had not {when}"] * bool(censored)
+    others += [f"{diverged:,} diverged"] * bool(diverged)
+    return "; ".join([sentence, *others]) + "."
+
+
+def _timing(overview: Overview) -> str:
+    summary, (_, learned) = overview.summary, say.verb(overview)
+    medians, ran = summary["median_time"], summary["n_runs"] > 0
+    reached, lone = medians < np.inf, bool(summary["n_runs"].max() == 1)
+    subject = f"The {'' if lone else 'median '}{say.time_name(overview)}, in {overview.unit}s,"
+
+    def worded(labels: say.Labels, cell: xr.Dataset) -> str:
+        return say.median(overview, cell, interval=not lone) + say.under(labels)
+
+    if not reached.any():
+        first = float(overview.times["critical_time"].min())
+        return (
+            f"Too few runs {learned} to give a median time; the first did so at {overview.unit} "
+            f"{first:,.10g}."
+        )
+    if reached.sum() <= _MOST_LISTED:
+        times = [worded(*pair) for pair in say.cells(summary, reached)]
+        sentence = f"{subject} is {say.listed(times, '; ' if len(times) > 2 else ', ')}."
+    else:
+        low, high = (say.extreme(summary, medians.where(reached), top) for top in (False, True))
+        sentence = f"{subject} ranges from {worded(*low)}, to {worded(*high)}."
+        if low[0] == high[0]:
+            time = say.median(overview, low[1], interval=False)
+            sentence = f"{subject} is {time} in {say.share(reached.sum(), ran.sum(), 'condition')}."
+    if (short := ran & ~reached).any() and not lone:
+        where = f"in {say.share(short.sum(), ran.sum(), 'condition')}"
+        if short.sum() <= 2:
+            where = "with " + ", or with ".join(
+                say.condition(c) for c, _ in say.cells(summary, short)
+            )
+        sentence += f" It is not reached {where}."
+    return sentence
+
+
+def _caveats(overview: Overview) -> list[str]:
+    sentences = []
+    if smooth := _total(overview, "no_plateau"):
+        sentences.append(
+            f"{say.count(smooth, 'run')} improved without a plateau that the records resolve; such "
+            "a run counts as learned, at the time when it was halfway."
+        )
+    if relapsed := int(overview.times.get("relapsed", np.zeros(1)).sum()):
+        sentences.append(
+            f"{say.count(relapsed, 'run')} later fell back across the level that counts as "
+            "learning, at least for a while."
+        )
+    if missing := int(overview.summary["n_missing"].where(overview.summary["n_runs"] > 0, 0).sum()):
+        sentences.append(
+            f"There are no records for {say.count(missing, 'combination')} of condition and seed."
+        )
+    return sentences
+
+
+def curvature_findings(statistics: xr.Dataset) -> list[str]:
+    """Say how many runs of `hessian_statistics` are at no minimum, and how clearly."""
+    used = statistics["n_used"]
+    noun = "converged run" if "convergence_rate" in statistics else "run"
+    if "time" in used.dims:
+        statistics = statistics.isel(time=-1)
+        used = statistics["n_used"]
+    if not used.any():
+        return [f"There is no {noun} with a finite Hessian to judge."]
+
+    def runs_with(name: str) -> int:
+        return round(float((statistics[name] * used).sum()))
+
+    def spread(name: str) -> str:
+        rates = statistics[name]
+        ends = [say.extreme(statistics, rates, highest) for highest in (False, True)]
+        low, high = (describe_share(cell, name) + say.under(labels) for labels, cell in ends)
+        if low != high:
+            return f" The share ranges from {low}, to {high}."
+        return f" That is {low}." if used.size == 1 and used.sum() > 1 else ""
+
+    indefinite, total = runs_with("negative_eigenvalue_rate"), int(used.sum())
+    if not indefinite:
+        return [f"No negative eigenvalue was found in the Hessians of {say.count(total, noun)}."]
+    labels, cell = say.extreme(statistics, statistics["relative_min_eigenvalue"], highest=False)
+    sentences = [
+        f"In {say.share(indefinite, total, noun)} the Hessian has a negative eigenvalue, so the "
+        f"weights are at no minimum.{spread('negative_eigenvalue_rate')}"
+    ]
+    if "negative_diagonal_rate" in statistics:
+        caught = runs_with("negative_diagonal_rate")
+        sentences.append(
+            f"The test for a negative diagonal entry flags {say.share(caught, total, noun)}, and "
+            f"misses {say.share(indefinite - caught, indefinite, 'run')} with a negative "
+            f"eigenvalue.{spread('negative_diagonal_rate').replace('share', 'share flagged')}"
+        )
+    if cell["relative_min_eigenvalue"] < 0:
+        where = f" Where it is strongest,{say.under(labels)}, the" if labels else " The"
+        sentences.append(
+            f"The size of that negative curvature matters too.{where} median ratio of the lowest "
+            f"eigenvalue to the highest is {describe(cell, 'relative_min_eigenvalue')}."
+        )
+    return sentences
