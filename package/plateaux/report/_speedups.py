@@ -9,6 +9,7 @@ from plateaux.report import _phrases as say
 from plateaux.report.document import Verdict
 
 _MOST_SENTENCES = 3
+_TOO_FEW = "These are too few runs to rule out chance"
 
 
 def leaning(result: xr.Dataset) -> xr.DataArray:
@@ -70,16 +71,12 @@ def _single(overview: Overview, cell: xr.Dataset, subject: str, baseline: str, t
     if direction(cell):
         return f"{subject} were {pace} to {learn} than {others}: {_size(cell)}, {p}."
     if leaning(cell):
-        return f"{subject} looked {pace} than {others}: {_size(cell)}. {_doubt(cell, tests)} ({p})."
+        doubt = f"Among {tests:,} tests that could be chance"
+        doubt = doubt if direction(cell, "p_value") else _TOO_FEW
+        return f"{subject} looked {pace} than {others}: {_size(cell)}. {doubt} ({p})."
     if np.isnan(cell["speedup"]):
         return f"{subject} cannot be compared with {others}, since too few {learned}."
     return f"{subject} showed no clear difference from {others}: {_size(cell)}, {p}."
-
-
-def _doubt(result: xr.Dataset, tests: int) -> str:
-    if direction(result, "p_value").any():
-        return f"Once all {tests:,} tests are allowed for, that could be chance"
-    return "These are too few runs to rule out chance"
 
 
 def _several(
@@ -102,7 +99,9 @@ def _several(
     )
     if rest := total - faster - slower:
         sentence += f"; {rest:,} {'remains' if rest == 1 else 'remain'} open"
-    doubt = "" if shown else f" {_doubt(result, tests)}; more seeds would tell."
+    doubt = "" if shown else f" {_TOO_FEW}."
+    if not shown and direction(result, "p_value").any():
+        doubt = f" It takes more seeds for any one of them to hold among {tests:,} tests."
     return f"{sentence}. {_range(result, signs)}{doubt}"
 
 

@@ -1,0 +1,127 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+import plateaux as plx
+from plateaux.analysis.overview import analyze
+from plateaux.io.tidy import to_table
+
+SPREAD = xr.DataArray(np.linspace(1, 1.5, 10), {"seed": np.arange(10)})
+
+
+def times_of(**factors):
+    """Times that are a product of one factor for each dimension."""
+    time = 100 * SPREAD
+    for dim, levels in factors.items():
+        time = xr.DataArray(list(levels.values()), {dim: list(levels)}) * time
+    return plx.event_times(time)
+
+
+def steps(at):
+    time = xr.DataArray(np.arange(10, 1010, 10), dims="time")
+    return xr.where(time < at, 1.0, 0.1).assign_coords(time=time)
+
+
+@pytest.fixture(scope="module")
+def tent():
+    return times_of(r={1.9: 1, 2.0: 2}, input_type={"tent": 1, "shuffled": 3, "uniform": 12})
+
+
+def test_every_dimension_is_compared_and_input_types_come_first(tent):
+    overview = analyze(tent)
+    assert [(one.by, one.baseline) for one in overview.comparisons] == [
+        ("input_type", "uniform"),
+        ("r", 1.9),
+    ]
+    result = overview.by_condition().sel(r=2.0, input_type="tent")
+    found = [result[name] for name in ("speedup", "speedup_by_r", "speedup_of_order")]
+    assert found == pytest.approx([12, 0.5, 3], rel=1e-3)
+
+
+def test_p_values_allow_for_every_test_of_a_comparison(tent):
+    result = analyze(tent).comparisons[0].result
+    assert result["adjusted_p_value"].min() == pytest.approx(4 * float(result["p_value"].min()))
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({"baseline": "2"}, [("r", 2.0), ("input_type", "uniform")]),
+        ({"baseline": "Tent"}, [("input_type", "tent"), ("r", 1.9)]),
+        ({"by": "r"}, [("r", 1.9)]),
+        ({"by": ["r"], "baseline": {"r": 2}}, [("r", 2.0)]),
+        ({"by": []}, []),
+    ],
+)
+def test_the_dimension_and_the_baseline_can_be_chosen(tent, options, expected):
+    assert [(one.by, one.baseline) for one in analyze(tent, **options).comparisons] == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"by": "seed"}, "choose from"),
+        ({"baseline": "adam"}, "none of the conditions"),
+        ({"baseline": {"r": 3}}, "none of r"),
+        ({"threshold": 0.1}, "apply to curves"),
+    ],
+)
+def test_options_that_do_not_fit_are_refused(tent, options, message):
+    with pytest.raises(ValueError, match=message):
+        analyze(tent, **options)
+
+
+def test_a_baseline_in_two_dimensions_is_refused():
+    with pytest.raises(ValueError, match="choose with by"):
+        analyze(times_of(depth={1: 1, 2: 2}, heads={2: 1, 4: 2}), baseline=2)
+
+
+def test_the_usual_baseline_has_runs():
+    times = times_of(condition={"a": np.nan, "b": 1, "c": 2})
+    assert analyze(times).comparisons[0].baseline == "b"
+
+
+def test_curves_are_judged_by_the_named_metric_or_threshold():
+    runs = xr.Dataset({"loss": steps(200 * SPREAD), "acc": 1 - steps(400 * SPREAD)})
+    assert analyze(runs).times["critical_time"][0] == 200
+    overview = analyze(runs, metric="acc", threshold=0.5)
+    assert (overview.metric, overview.threshold) == ("acc", 0.5)
+    assert overview.times["critical_time"][0] == 400
+    with pytest.raises(ValueError, match="choose one of loss, acc"):
+        analyze(runs, metric="f1")
+
+
+def test_a_lone_curve_is_one_run():
+    summary = analyze(steps(300)).summary
+    assert (summary["n_runs"], summary["median_time"]) == (1, 300)
+
+
+def test_patterns_and_their_hessians_give_convergence_times():
+    runs = plx.simulate_patterns("xor", seeds=12, hidden_size=[2, 4])
+    expected = runs["stop_time"].where(runs["converged"], np.inf).values
+    for data in (runs, plx.hessian(runs)):
+        overview = analyze(data)
+        assert overview.of_convergence
+        assert overview.unit == "epoch"
+        np.testing.assert_array_equal(overview.times["critical_time"], expected)
+    assert "negative_eigenvalue_rate" in overview.by_condition()
+    assert not analyze(runs, threshold=0.05).of_convergence
+
+
+def test_spectra_alone_give_no_times():
+    spectra = xr.Dataset({"hessian_eigenvalues": (("seed", "mode"), [[-1.0, 2.0], [1.0, 2.0]])})
+    overview = analyze(spectra)
+    assert not overview.times
+    assert overview.to_dataset()["negative_eigenvalue_rate"] == 0.5
+
+
+def test_a_saved_overview_gives_the_same_overview(tent, tmp_path):
+    first = analyze(tent).to_dataset()
+    plx.save(first, tmp_path / "analysis.nc")
+    xr.testing.assert_equal(analyze(plx.load(tmp_path / "analysis.nc")).to_dataset(), first)
+    assert len(to_table(analyze(tent).by_condition())) == 6
+
+
+def test_plain_values_are_refused():
+    with pytest.raises(TypeError, match="event_times"):
+        analyze([1, 2, 3])

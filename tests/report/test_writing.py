@@ -1,0 +1,111 @@
+import html
+import re
+
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure as Drawing
+
+from plateaux.report.document import (
+    Code,
+    Document,
+    Figure,
+    Findings,
+    Paragraph,
+    Section,
+    Table,
+    Verdict,
+)
+from plateaux.report.writing import write
+
+MARKUP = "<b>x</b> *y* _z_ `c` [a](b) | $m$ &amp; {{ 7 }} \\"
+
+
+def drawing():
+    figure = Drawing((2, 1))
+    figure.subplots().plot([1, 2])
+    return figure
+
+
+def document(*blocks):
+    return Document("Title", [Section("Empty", []), Section("Results", blocks)])
+
+
+def marked_up():
+    table = Table(MARKUP, [MARKUP, "b"], [[MARKUP, Verdict(MARKUP, "yes")]], MARKUP)
+    blocks = [Paragraph(MARKUP, MARKUP), Findings([MARKUP]), table, Code(MARKUP)]
+    return Document(MARKUP, [Section(MARKUP, [*blocks, Figure(drawing(), MARKUP)])], MARKUP)
+
+
+def test_text_stays_text_in_html(tmp_path):
+    page = write(marked_up(), tmp_path / "page.html").read_text(encoding="utf-8")
+    assert "<b>x" not in page
+    assert html.unescape(re.sub("<[^>]*>", "", page)).count(MARKUP) == 14
+
+
+def test_text_stays_text_in_markdown(tmp_path):
+    from markdown_it import MarkdownIt  # Rich depends on it.
+
+    text = write(marked_up(), tmp_path / "page.md").read_text(encoding="utf-8")
+    page = MarkdownIt().enable("table").render(text)
+    assert html.unescape(re.sub("<[^>]*>", "", page)).count(MARKUP) == 13
+    assert page.count("<td>") == 2
+
+
+def test_code_cannot_leave_its_fence(tmp_path):
+    text = write(document(Code("```\n# out")), tmp_path / "page.md").read_text()
+    assert "````\n```\n# out\n````" in text
+
+
+def test_html_is_one_file_and_the_same_each_time(tmp_path):
+    pages = [
+        write(document(Figure(drawing(), "A")), tmp_path / "page.html").read_bytes() for _ in "12"
+    ]
+    assert pages[0] == pages[1]
+    assert b"Empty" not in pages[0]
+    assert [path.name for path in tmp_path.iterdir()] == ["page.html"]
+
+
+def test_markdown_links_to_its_figures(tmp_path):
+    blocks = Figure([drawing(), drawing()], "A", "curves"), Figure(drawing(), "B", label="Fig. 9")
+    text = write(document(*blocks), tmp_path / "my café.md").read_text(encoding="utf-8")
+    assert re.findall(r"!\[(.*)\]\(my%20caf%C3%A9_files/(.*)\)", text) == [
+        ("Figure 1", "curves-1.png"),
+        ("Figure 1", "curves-2.png"),
+        ("Fig. 9", "fig-9.png"),
+    ]
+    assert (tmp_path / "my café_files/fig-9.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("kind", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml"), ("png", b"\x89P")]
+)
+def test_figures_are_saved_on_request(tmp_path, kind, start):
+    write(document(Figure(drawing(), "A", "../up")), tmp_path / "page.html", figures=kind)
+    assert (tmp_path / f"page_files/up.{kind}").read_bytes().startswith(start)
+
+
+def test_tables_are_saved_as_their_numbers_or_else_their_cells(tmp_path):
+    numbers = Table("Times", ["t"], [["0.333"]], data=pd.DataFrame({"t": [1 / 3]}))
+    words = Table("Times", ["run", "verdict"], [["=1+1", Verdict("faster")]])
+    write(document(numbers, words), tmp_path / "page.html", tables=True)
+    assert float((tmp_path / "page_files/times.csv").read_text().split()[1]) == 1 / 3
+    assert (tmp_path / "page_files/times-2.csv").read_text().split()[1] == "'=1+1,faster"
+
+
+def test_a_failure_leaves_the_old_report(tmp_path):
+    (path := tmp_path / "page.html").write_text("old")
+    broken = drawing()
+    broken.suptitle(r"$\unknown$")
+    with pytest.raises(ValueError, match="unknown"):
+        write(document(Figure(broken, "A")), path)
+    assert path.read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("name", "figures", "message"),
+    [("runs.nc", None, r"\.html or \.md"), ("page.html", "jpeg", "choose one of")],
+)
+def test_unknown_formats_are_refused(tmp_path, name, figures, message):
+    with pytest.raises(ValueError, match=message):
+        write(document(), tmp_path / name, figures)
+    assert not list(tmp_path.iterdir())
