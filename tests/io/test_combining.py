@@ -253,3 +253,19 @@ def test_exact_steps_are_kept_beside_a_coarse_time():
     coarse = study([0]).squeeze("r").assign_coords(step=(("seed", "time"), [[0.5, 1.5, 2.5]]))
     joined = combine(coarse, study([1]).squeeze("r"))
     assert joined["step"].values.tolist() == [[0.5, 1.5, 2.5], [1, 2, 3]]
+
+
+def test_recorded_runs_of_different_lengths_join():
+    def recorded(steps, **labels):
+        recorder = plx.Recorder([0.0], record_every=2, **labels)
+        for step in range(1, steps + 1):
+            recorder.step(1 / step, [float(step)])
+        return recorder.to_dataset()
+
+    short, long = recorded(3, seed=0), recorded(6, seed=1)
+    joined = combine(short, long)
+    assert joined["last_time"].values.tolist() == [3, 6]
+    assert_unchanged(joined.sel(seed=[0], time=short["time"]), short)
+    assert_unchanged(joined.sel(seed=[1], time=long["time"]), long)
+    with pytest.raises(ValueError, match="give them different seeds"):
+        combine(short, recorded(6))
