@@ -67,7 +67,7 @@ def choose_metric(
     start, end, noise = (x[logged] if logged.any() else np.zeros(1) for x in (start, end, noise))
     direction = direction or _direction(words, start, end, noise, threshold)
     low, high = np.minimum(start, end), np.maximum(start, end)
-    signed = bool((low < -0.05 * np.abs(high) - noise).any())
+    signed = bool((low < -0.5 * np.abs(high) - 3 * noise).any())
 
     if direction == "down":
         if best is None and signed:

@@ -12,11 +12,26 @@ from plateaux.analysis._metrics import Metric
 from plateaux.analysis._rows import at
 from plateaux.analysis._smoothing import OCTAVE, Curves
 
-# The spans of a plateau and of the fall after it, and the breadth of each average, in bins.
-_SCALES = ((4, 4, 2), (8, 6, 2), (16, 8, 4), (12, 12, 4), (24, 14, 8), (32, 24, 8))
+
+class _Scale(NamedTuple):
+    """Three stretches, in bins from the end of a plateau: on it, at its end, and after the fall."""
+
+    early: range
+    last: range
+    after: range
+
+
+_SCALES = (
+    _Scale(range(-5, -3), range(-1, 1), range(4, 6)),
+    _Scale(range(-13, -5), range(-3, 1), range(4, 6)),
+    _Scale(range(-31, -15), range(-7, 1), range(3, 7)),
+    _Scale(range(-17, -9), range(-3, 1), range(10, 14)),
+    _Scale(range(-35, -19), range(-7, 1), range(10, 14)),
+    _Scale(range(-39, -23), range(-7, 1), range(22, 30)),
+)
 _ACCELERATION = 3  # a fall that starts like t², as after a warm-up, speeds up about this much
 _PLATEAU_RECORDS = 3
-_FALL_ERRORS, _SHOULDER_ERRORS = 4.0, 2.5  # in standard errors
+_FALL_ERRORS, _SHOULDER_ERRORS = 4.0, 2.0  # in standard errors
 _SHELF = OCTAVE // 4  # a level lasts for this many bins, 19% of the time so far
 _REACH = 20  # and is sought no further than this from the transition
 _NEVER = 2**30
@@ -45,10 +60,16 @@ class Shoulders:
     """Every place at which a run leaves a plateau, at the finest scale that shows it."""
 
     def __init__(self, curves: Curves, metric: Metric) -> None:
-        self._curves = curves
+        self._curves, self._metric = curves, metric
         self._span = np.full(curves.level.shape, _NEVER)
-        for plateau, span, breadth in reversed(_SCALES):
-            self._span[_is_shoulder(curves, metric, plateau, span, breadth)] = span + breadth - 1
+        # Coming back from a spike or a hump is no learning, so no level counts that lies above
+        # an earlier one. The first record is passed over, as nothing can show it to be a spike.
+        error = curves.noise.error(np.diff(curves.edges))
+        ceiling = np.where(curves.edges[:-1] > 1, curves.held + 1.5 * error, np.inf)
+        level = np.minimum(curves.level, np.minimum.accumulate(ceiling, axis=1))
+        levels, ages = _Averages(level), _Averages(curves.age)
+        for scale in reversed(_SCALES):
+            self._span[_shoulders(curves, metric, levels, ages, scale)] = scale.after[-1]
 
     def first(self, allowed: np.ndarray) -> Fall:
         """Return the fall that is over first, of those that start in an `allowed` bin."""
@@ -60,52 +81,67 @@ class Shoulders:
         fall = Fall(found, at(curves.level, start), at(curves.level, stop), start, stop + 1)
         # The shoulder shows only the top of a wide fall: move to its middle.
         for _ in range(3):
-            fall = _between_levels(curves, fall)
+            better = _between_levels(curves, fall)
+            # Noise on a long slope can pass for levels, but they are then close together.
+            large = better.before - better.after >= 0.75 * self._metric.least_fall(better.before)
+            fall = better.where(large, fall)
         return fall._replace(found=found & (fall.before > fall.after))
 
 
-def _is_shoulder(
-    curves: Curves, metric: Metric, plateau: int, span: int, breadth: int
-) -> np.ndarray:
-    """Test each bin by three averages: a on the plateau, b at its end, and c after the fall."""
-    bins = curves.level.shape[1]
-    margin = plateau + span + breadth
-    starts = [margin - plateau - breadth + 1, margin - breadth + 1, margin + span]
+class _Averages:
+    """Moving averages over 1, 2, 4, 8 or 16 bins; the end bins repeat beyond the ends."""
 
-    def averages(values: np.ndarray) -> list[np.ndarray]:
-        total = values[:, np.clip(np.arange(-margin, bins + margin + breadth), 0, bins - 1)]
-        for shift in 2 ** np.arange(breadth.bit_length() - 1):
-            total = total[:, shift:] + total[:, :-shift]
-        return [total[:, start : start + bins] / breadth for start in starts]
+    _MARGIN = 48
 
-    a, b, c = averages(curves.level)
+    def __init__(self, values: np.ndarray) -> None:
+        self._bins = values.shape[1]
+        self._means = {1: np.pad(values, [(0, 0), (self._MARGIN, self._MARGIN)], mode="edge")}
+        for half in (1, 2, 4, 8):
+            self._means[2 * half] = (self._means[half][:, half:] + self._means[half][:, :-half]) / 2
+
+    def over(self, stretch: range) -> np.ndarray:
+        start = self._MARGIN + stretch.start
+        return self._means[len(stretch)][:, start : start + self._bins]
+
+
+def _shoulders(
+    curves: Curves, metric: Metric, levels: _Averages, ages: _Averages, scale: _Scale
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the runs and bins at which the averages a, b and c of `scale` form a shoulder."""
+    a, b, c = (levels.over(stretch) for stretch in scale)
     fall = b - c
-    result = fall >= metric.least_fall(b)
-    result &= (fall > 0) & (curves.edges[1:] >= _PLATEAU_RECORDS)
-    run, k = np.nonzero(result)
-    a, b, c, fall = a[run, k], b[run, k], c[run, k], fall[run, k]
-    early, middle, late = (age[run, k] for age in averages(curves.age))
+    large = (fall >= metric.least_fall(b)) & (fall > 0) & (a - b <= fall / 2)
+    large &= levels.over(range(1)) > b - fall / 2
+    run, k = np.nonzero(large & (curves.edges[1:] >= _PLATEAU_RECORDS))
+    a, b, c = a[run, k], b[run, k], c[run, k]
+    early, middle, late = (ages.over(stretch)[run, k] for stretch in scale)
     lever = (middle - early) / (late - early)
     bulge = b - (a + lever * (c - a))  # the height of b above the straight line from a to c
 
-    def variance(first: np.ndarray, length: int) -> np.ndarray:
-        low, high = (curves.edges[np.clip(x, 0, bins)] for x in (first, first + length))
-        records = np.minimum(high, curves.count[run]) - low
-        return curves.noise[run, k] ** 2 / np.maximum(records / curves.memory[run, 0], 1)
+    last_bin, memory = curves.last_bin[run], curves.noise.memory[run, 0]
 
-    var_a, var_b, var_c = (variance(k + start - margin, breadth) for start in starts)
-    if metric.kind == "loss":
-        var_c = var_c * np.maximum(c / b, 0.5) ** 2
-    lowest = np.minimum.accumulate(curves.held, axis=1)[run, k]
-    result[run, k] = (
+    def variance(stretch: range) -> np.ndarray:
+        first, centre, stop = (
+            np.clip(k + offset, 0, fall.shape[1] - 1)
+            for offset in (stretch.start, stretch[len(stretch) // 2], stretch.stop)
+        )
+        records = curves.edges[np.minimum(stop, last_bin)] - curves.edges[first]
+        # From a run's last bin on, one record stands for all.
+        repeated = np.clip((k + stretch.stop - last_bin) / len(stretch), 0, 1)
+        share = np.maximum(memory / np.maximum(records, memory), repeated**2)
+        return share * curves.noise.deviation[run, centre] ** 2
+
+    var_a, var_b, var_c = (variance(stretch) for stretch in scale)
+    # The more independent records there are, the more chances noise has had.
+    recent = curves.edges[k + 1] - curves.edges[np.maximum(k - 2 * OCTAVE, 0)]
+    errors = _SHOULDER_ERRORS + 0.4 * np.log2(np.clip(recent / memory / 4, 1, 64))
+    real = (
         (lever > 0)
-        & (fall * lever >= _ACCELERATION * (a - b) * (1 - lever))
-        & (bulge**2 >= _SHOULDER_ERRORS**2 * (var_b + (1 - lever) ** 2 * var_a + lever**2 * var_c))
+        & ((b - c) * lever >= _ACCELERATION * (a - b) * (1 - lever))
+        & (bulge >= errors * np.sqrt(var_b + (1 - lever) ** 2 * var_a + lever**2 * var_c))
         & (((a + b) / 2 - c) ** 2 >= _FALL_ERRORS**2 * ((var_a + var_b) / 4 + var_c))
-        # Coming back from a spike or a hump is no learning.
-        & (lowest - c >= metric.least_fall(lowest) / 2)
     )
-    return result
+    return run[real], k[real]
 
 
 def _between_levels(curves: Curves, fall: Fall) -> Fall:
@@ -115,12 +151,12 @@ def _between_levels(curves: Curves, fall: Fall) -> Fall:
     inside = (bins >= fall.start[:, None]) & (bins < fall.stop[:, None])
     above = inside & (curves.held > (fall.before - size / 2)[:, None])
     middle = fall.start + np.count_nonzero(above, axis=1)
-    before, start = _nearest_level(curves, middle - 1, -1, size)
-    after, stop = _nearest_level(curves, middle, 1, size)
+    before, start = nearest_level(curves, middle - 1, -1, size)
+    after, stop = nearest_level(curves, middle, 1, size)
     return Fall(fall.found, before, after, np.maximum(start, 0), stop + 1)
 
 
-def _nearest_level(
+def nearest_level(
     curves: Curves, origin: np.ndarray, way: int, size: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the height and far end of the first level stretch, or else of the most level one."""

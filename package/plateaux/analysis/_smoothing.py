@@ -5,18 +5,21 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from plateaux.analysis._rows import at, last_true, quantiles
+from plateaux.analysis._noise import measure_noise
+from plateaux.analysis._rows import last_true
+from plateaux.analysis._spikes import pool_single_examples, without_spikes
 
 OCTAVE = 16  # bins for each doubling of the time
 
 
 def groups(logged: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield the rows and columns of runs that were logged at the same steps while they lasted."""
-    left = logged.any(axis=1)
-    last = last_true(logged)
-    complete = left & (np.count_nonzero(logged, axis=1) == last + 1)
+    used = np.flatnonzero(logged.any(axis=0))
+    count = np.count_nonzero(logged, axis=1)
+    left = count > 0
+    complete = left & (np.searchsorted(used, last_true(logged)) + 1 == count)
     if complete.any():
-        yield np.flatnonzero(complete), np.arange(last[complete].max() + 1)
+        yield np.flatnonzero(complete), used[: count[complete].max()]
     patterns: dict[bytes, list[int]] = {}
     for row in np.flatnonzero(left & ~complete):
         patterns.setdefault(logged[row].tobytes(), []).append(int(row))
@@ -32,17 +35,14 @@ class Curves:
     Attributes
     ----------
     records : (runs, records)
-        The gaps without spikes of one or two records; the last one repeats after a run's end.
+        The gaps without spikes of one record; the last one repeats after a run's end.
     held : (runs, bins)
         The level that a run holds for a fair share of the time so far.
     level, age : (runs, bins)
         The mean of each bin, with long spikes cut down to the noise, and its mean elapsed time.
     edges : (bins + 1,)
         How many records come before each bin.
-    noise : (runs, bins)
-        The standard deviation of a record.
-    memory : (runs, 1)
-        How many records it takes for the noise to be new.
+    noise : Noise
     """
 
     def __init__(
@@ -51,7 +51,6 @@ class Curves:
         time: np.ndarray,
         count: np.ndarray,
         stopped: np.ndarray,
-        proportional: bool,
     ) -> None:
         self.time, self.count = time, count
         self.elapsed = _elapsed(time)
@@ -59,22 +58,27 @@ class Curves:
         self.edges = np.searchsorted(self.elapsed, self._bounds)
         self.edges[0] = 0
         self.last_bin = np.searchsorted(self.edges, count - 1, side="right") - 1
-        self.records = _without_spikes(gaps, count, stopped)
-        means = self._binned(self.records)
+        self.records, medians = without_spikes(pool_single_examples(gaps, count), count, stopped)
+        means = self._binned(medians)
         self.age = self._binned(self.elapsed[None])
         self.held = _running_median(means, OCTAVE // 2)
-        self.noise, self.memory = self._noise(gaps, proportional)
-        slack = 2 * self.noise / np.sqrt(np.maximum(np.diff(self.edges) / self.memory, 1))
+        self.noise = measure_noise(gaps, count, self.held, self.edges)
+        slack = 2 * self.noise.error(np.diff(self.edges))
         self.level = np.clip(means, self.held - slack, self.held + slack)
 
     def _binned(self, values: np.ndarray) -> np.ndarray:
-        """Average the records of each bin, and interpolate in the bins that have none."""
+        """Average the middle half of each bin, and interpolate in bins that have no record."""
         sizes = np.diff(self.edges)
         full = sizes > 0
         means = np.empty((len(values), len(sizes)))
         means[:, full] = np.add.reduceat(values, self.edges[:-1][full], axis=1) / sizes[full]
-        centres = (self._bounds[:-1] + self._bounds[1:])[~full] / 2
-        position = np.interp(centres, self.elapsed, np.arange(len(self.elapsed)))
+        for k in np.flatnonzero(sizes > 3):
+            ordered = np.sort(values[:, self.edges[k] : self.edges[k + 1]])
+            middle = ordered[:, sizes[k] // 4 : -(sizes[k] // 4)]
+            means[:, k] = middle.sum(axis=1) / middle.shape[1]
+        centres = np.log(self._bounds[:-1] * self._bounds[1:])[~full] / 2
+        logged_at = np.log(np.maximum(self.elapsed, self._bounds[0]))
+        position = np.interp(centres, logged_at, np.arange(len(logged_at)))
         left = position.astype(int)
         step = values[:, np.minimum(left + 1, values.shape[1] - 1)] - values[:, left]
         means[:, ~full] = values[:, left] + (position - left) * step
@@ -82,55 +86,6 @@ class Curves:
             np.arange(len(self.count)), self.count - 1
         ]
         return np.where(np.arange(len(sizes)) < self.last_bin[:, None], means, final[:, None])
-
-    def _noise(self, gaps: np.ndarray, proportional: bool) -> tuple[np.ndarray, np.ndarray]:
-        """Measure the noise near each bin from second differences, which ignore trends."""
-        noise = np.empty_like(self.held)
-        count = self.count
-        first, stop = 0, 24
-        while first < noise.shape[1]:
-            high = np.minimum(stop, count)
-            low = high // 4 if stop > 24 else 0 * high
-            scatter, typical = self._scatter(gaps, low, high, 0 * high + 1, 48, proportional)
-            size = np.maximum(self.held[:, first:], typical) if proportional else 1
-            noise[:, first:] = scatter[:, None] * size
-            first, stop = int(np.searchsorted(self.edges, 0.75 * stop)), 2 * stop
-
-        # Correlated noise looks small from record to record and shows its size further apart.
-        high = np.minimum(count, 768)
-        lag = np.clip(high // 24, 1, 16)
-        near, far = (
-            self._scatter(gaps, 0 * high, high, apart, 256, proportional)[0]
-            for apart in (0 * high + 1, lag)
-        )
-        growth = np.clip(far / np.where(near > 0, near, np.inf), 1, 1.2 * np.sqrt(lag))[:, None]
-        return noise * growth, 3 * growth**2 - 2
-
-    def _scatter(
-        self,
-        gaps: np.ndarray,
-        low: np.ndarray,
-        high: np.ndarray,
-        lag: np.ndarray,
-        samples: int,
-        proportional: bool,
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Return the robust standard deviation that records `lag` apart suggest, and its unit."""
-        room, step = (high - low - 2 * lag)[:, None], np.arange(samples)
-        lag = lag[:, None]
-        index = low[:, None] + lag + np.maximum(room, samples) * step // samples
-        keep = step < room
-        index = np.minimum(index, high[:, None] - 1 - lag)
-        bend = np.abs(at(gaps, index - lag) - 2 * at(gaps, index) + at(gaps, index + lag))
-        typical = np.ones((len(gaps), 1))
-        if proportional:
-            level = np.abs(at(self.records, index))
-            typical = quantiles(level, keep, 0.75)[0][:, None] / 2
-            unit = np.maximum(level, typical)
-            bend /= np.where(unit > 0, unit, np.inf)
-        # Two thirds of a normal variable lie within a standard deviation.
-        scatter = quantiles(bend, keep, 2 / 3)[0] / np.sqrt(6)
-        return np.nan_to_num(scatter), np.nan_to_num(typical)
 
     def crossing(
         self, level: np.ndarray, fall: np.ndarray, start: np.ndarray, stop: np.ndarray
@@ -140,15 +95,31 @@ class Curves:
         It is where the running sum of the heights above `level` peaks, which is where an isotonic
         fit crosses it. No record counts for more than a share of the `fall`.
         """
-        low = self.edges[np.clip(start, 0, len(self.edges) - 1)] - 1
-        high = np.minimum(self.edges[np.clip(stop, 0, len(self.edges) - 1)] + 1, self.count)
-        low = np.clip(low, 0, high - 1)
-        index = np.minimum(low[:, None] + np.arange((high - low).max()), high[:, None] - 1)
-        limit = np.abs(fall)[:, None] / 3
-        height = np.clip(at(self.records, index) - level[:, None], -limit, limit)
-        height[index == high[:, None] - 1] = 0
-        total = np.cumsum(height, axis=1)
-        return low + np.where(total.max(axis=1) > 0, total.argmax(axis=1) + 1, 0)
+        bins = np.arange(self.level.shape[1])
+        inside = (bins >= start[:, None]) & (bins < stop[:, None])
+        # Only the records around the bins that come near the level need be read.
+        height, margin = self.level - level[:, None], np.abs(fall)[:, None] / 16
+        near = np.maximum((inside & (height < margin)).argmax(axis=1) - 2, start)
+        far = np.minimum(last_true(inside & (height > -margin)) + 3, stop)
+        high = np.minimum(self.edges[np.clip(np.maximum(far, near), 0, len(bins))] + 1, self.count)
+        low = np.clip(self.edges[np.clip(near, 0, len(bins))] - 1, 0, high - 1)
+        record = np.empty_like(low)
+        for rows in np.array_split(np.argsort(high - low), -(-len(low) // 64)):
+            index = low[rows, None] + np.arange((high - low)[rows].max())
+            values = self.records.take(index + rows[:, None] * len(self.time), mode="clip")
+            limit = np.abs(fall)[rows, None] / 3
+            above = np.minimum(np.maximum(values - level[rows, None], -limit), limit)
+            total = np.cumsum(np.where(index < high[rows, None] - 1, above, 0), axis=1)
+            record[rows] = low[rows] + np.where(total.max(axis=1) > 0, total.argmax(axis=1) + 1, 0)
+        return record
+
+    def held_error(self) -> np.ndarray:
+        """Return the standard error of `held`, which rests on fewer records towards the end."""
+        bins = np.arange(self.held.shape[1])
+        ahead = self.edges[np.minimum(bins + OCTAVE // 2, len(bins))]
+        return self.noise.error(
+            np.minimum(ahead, self.edges[self.last_bin, None]) - self.edges[:-1]
+        )
 
     def bin_of(self, record: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, record, side="right") - 1
@@ -165,35 +136,6 @@ def _bin_bounds(elapsed: np.ndarray) -> np.ndarray:
     first = elapsed[0] or elapsed[1] / 2
     bins = int(OCTAVE * np.log2(elapsed[-1] / first) + 0.5) + 2
     return first * 2 ** ((np.arange(bins + 1) - 0.5) / OCTAVE)
-
-
-def _without_spikes(gaps: np.ndarray, count: np.ndarray, stopped: np.ndarray) -> np.ndarray:
-    """Take medians of five, which leave any curve that only falls as it is."""
-    padded = np.concatenate([gaps[:, [0, 0]], gaps, gaps[:, [-1, -1]]], axis=1)
-    np.copyto(
-        padded,
-        _last_level(gaps, count, stopped)[:, None],
-        where=np.arange(padded.shape[1]) > count[:, None],
-    )
-    low = np.minimum(padded[:, :-1], padded[:, 1:])
-    high = np.maximum(padded[:, :-1], padded[:, 1:])
-    # Of two pairs, the lowest and the highest value cannot be the median.
-    a, b = np.maximum(low[:, :-3], low[:, 3:]), np.minimum(high[:, :-3], high[:, 3:])
-    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), padded[:, 2:-2]))
-
-
-def _last_level(gaps: np.ndarray, count: np.ndarray, stopped: np.ndarray) -> np.ndarray:
-    """Return each run's last record, unless it may be a spike.
-
-    Nothing follows that could confirm it. It stands if the run was stopped there, as a run is that
-    meets its criterion, or if the records before it were on their way.
-    """
-    recent = at(gaps, count[:, None] - np.arange(1, 9))
-    last, second, third = recent[:, :3].T
-    earlier = recent[:, 2:]
-    leaving = earlier.min(axis=1) - second > np.abs(np.diff(earlier)).mean(axis=1)
-    stands = (stopped | leaving) & (last < second)
-    return np.where(stands, last, np.median([last, second, third], axis=0))
 
 
 def _running_median(values: np.ndarray, reach: int) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis._rows import as_curves, in_time_order
+from plateaux.analysis.events import as_times
 from plateaux.pieces import by_pieces
 from plateaux.variables import Labelled, labelled, on_time
 
@@ -53,7 +54,7 @@ def align(
     """
     if isinstance(data, xr.DataArray):
         data = on_time(data)
-    data, origin = _matched(in_time_order(data), _origin(times))
+    data, origin = _matched(in_time_order(data), as_times(times)["critical_time"].compute())
     lags = _lags(data["time"].values.astype(float), origin.values, before, after, step)
     if isinstance(data, xr.DataArray):
         return labelled(_shifted(data, origin, lags))
@@ -64,17 +65,6 @@ def align(
         if clocks & set(array.dims)
     }
     return labelled(data.drop_dims(clocks).assign(curves))
-
-
-def _origin(times: xr.Dataset | xr.DataArray) -> xr.DataArray:
-    if isinstance(times, xr.Dataset):
-        if "critical_time" in times:
-            times = times["critical_time"]
-        elif {"converged", "stop_time"} <= set(times.variables):
-            times = times["stop_time"].where(times["converged"] == 1, np.inf)
-    if not isinstance(times, xr.DataArray) or "time" in times.dims or times.dtype.kind not in "iuf":
-        raise TypeError("times must hold one time for each run; pass the result of critical_time.")
-    return times.compute()
 
 
 def _matched(data: Labelled, origin: xr.DataArray) -> tuple[Labelled, xr.DataArray]:

@@ -6,16 +6,12 @@ from numbers import Integral, Real
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._detection import (
-    CENSORED,
-    DIVERGED,
-    MISSING,
-    consult_other_runs,
-    detect,
-)
+from plateaux.analysis._detection import detect
 from plateaux.analysis._metrics import Metric, choose_metric
+from plateaux.analysis._peers import consult_other_runs
 from plateaux.analysis._rows import Rows, as_curves, by_rows, last_true
 from plateaux.analysis._thresholds import reach
+from plateaux.analysis._verdicts import CENSORED, DIVERGED, MISSING
 from plateaux.variables import STATUSES, labelled
 
 MAX_TRANSITIONS = 16
@@ -170,7 +166,7 @@ def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Datase
     found = found.drop_vars(["by_shape", "first_time"])
     for name in ("level_before", "level_after"):
         found[name].values = metric.level(found[name].values)
-    found["relapsed"] = (found["relapsed"] == 1) & (found["status"] < CENSORED)
+    found["relapsed"].values[found["status"].values == CENSORED] = 0
     if not every:
         return found.isel(transition=0)
     most = max(1, int((found["status"] < CENSORED).sum("transition").max()))
@@ -192,21 +188,25 @@ def _crossings(
 
 def _as_times(found: xr.Dataset) -> xr.Dataset:
     """Name the statuses, and blank the measures of the runs that did not learn."""
-    found = found.drop_vars(["diverged_at", "chance_loss"], errors="ignore")
-    code, last_time = found["status"].variable, found["last_time"].variable
-    learned = code < CENSORED
-    code = code.where(learned | ~found["diverged"].variable, DIVERGED)
-    code = code.where(last_time.notnull(), MISSING)
+    status = found["status"]
+    last_time, diverged = (
+        found[name].variable.set_dims(dict(status.sizes)).values
+        for name in ("last_time", "diverged")
+    )
+    learned = status.values < CENSORED
+    code = np.select([np.isnan(last_time), diverged & ~learned], [MISSING, DIVERGED], status.values)
     # A run that stops between records files its last steps under the next one.
-    time = found["critical_time"].variable
-    late = (time - last_time).clip(min=0)
-    found["resolution"] = found["resolution"].variable - late
+    late = np.maximum(found["critical_time"].values - last_time, 0)
+    never = np.where(code == MISSING, np.nan, np.inf)
     times = {
-        "critical_time": (time - late).where(learned, np.inf).where(code != MISSING),
-        "status": code.copy(data=np.array(STATUSES)[code.values.astype(int), ...]),
-        "last_time": last_time.set_dims(dict(code.sizes)).copy(),
+        "critical_time": np.where(learned, found["critical_time"].values - late, never),
+        "status": np.array(STATUSES)[code, ...],
+        "last_time": last_time.copy(),
+        "resolution": np.where(learned, found["resolution"].values - late, np.nan),
+        "relapsed": found["relapsed"].values == 1,
     }
-    for name in ("resolution", "level_before", "level_after", "width"):
+    for name in ("level_before", "level_after", "width"):
         if name in found:
-            times[name] = found[name].variable.where(learned)
-    return xr.Dataset(times | {"relapsed": found["relapsed"].variable}, found.coords)
+            times[name] = np.where(learned, found[name].values, np.nan)
+    coords = found.drop_vars(["diverged_at", "chance_loss"], errors="ignore").coords
+    return xr.Dataset({name: (status.dims, values) for name, values in times.items()}, coords)

@@ -1,0 +1,98 @@
+"""Decide what became of each run: a transition, smooth progress, or nothing."""
+
+import numpy as np
+
+from plateaux.analysis._metrics import Metric
+from plateaux.analysis._plateaus import Fall, Shoulders, nearest_level
+from plateaux.analysis._rows import at
+from plateaux.analysis._smoothing import OCTAVE, Curves
+from plateaux.variables import STATUSES
+
+LEARNED, NO_PLATEAU, CENSORED, DIVERGED, MISSING = range(len(STATUSES))
+
+
+def first_fall(
+    curves: Curves, shoulders: Shoulders, metric: Metric, chance: np.ndarray, diverged: np.ndarray
+) -> tuple[Fall, np.ndarray, np.ndarray]:
+    """Return each run's first fall, its status, and whether only its shape speaks for that."""
+    start = curves.held[:, 0]
+    # A loss that has been rescaled, or that goes on from a trained network, says nothing of chance.
+    far_below = start < chance / 50
+    known = np.isfinite(chance) & ~far_below
+    # What little is left after a deep, smooth fall holds no first transition.
+    remnant = start * (1 / 300 if metric.kind == "loss" else 0.1)
+    fall = shoulders.first(known[:, None] | (curves.held > remnant[:, None]))
+    status = np.full(len(start), LEARNED)
+    by_shape = ~fall.found & ~known
+    if by_shape.any():
+        whole, improved = _smooth_fall(curves, metric, diverged)
+        solved = whole.after <= metric.solved
+        verdict = np.where(improved | solved | far_below, NO_PLATEAU, CENSORED)
+        fall, status = whole.where(by_shape, fall), np.where(by_shape, verdict, status)
+        by_shape &= ~solved
+    if known.any():
+        from_chance, verdict = _fall_from_chance(curves, shoulders, metric, fall, chance)
+        fall, status = from_chance.where(known, fall), np.where(known, verdict, status)
+    return fall, status, by_shape
+
+
+def _fall_from_chance(
+    curves: Curves, shoulders: Shoulders, metric: Metric, fall: Fall, chance: np.ndarray
+) -> tuple[Fall, np.ndarray]:
+    """Return the fall by which a run first beats chance, and its status."""
+    bins = np.arange(curves.held.shape[1])
+    least = metric.least_fall(chance)
+    to_chance = (fall.after > chance - least / 2) & (fall.after < 2.5 * chance)
+    start_up = fall.found & (to_chance | (fall.after > chance) & (fall.stop > curves.last_bin))
+    if start_up.any():
+        fall = shoulders.first(bins >= fall.stop[:, None] - OCTAVE // 4).where(start_up, fall)
+
+    below = curves.held < (chance - least)[:, None]
+    sure = below & (curves.held + 3 * curves.held_error() < chance[:, None])
+    beaten, when = sure.any(axis=1), sure.argmax(axis=1)
+    # A shoulder that comes long after the run beat chance is not its first transition.
+    first = fall.found & ~(beaten & (when + OCTAVE < curves.bin_of(fall.passing(curves, 0.5))))
+    after, stop = nearest_level(curves, when, 1, chance - at(curves.held, when + OCTAVE // 2))
+    direct = Fall(beaten, chance, np.minimum(after, at(curves.held, when)), 0 * stop, stop + 1)
+    half = direct.passing(curves, 0.5)
+    arrived = (curves.held < 2 * chance[:, None]).argmax(axis=1)
+    waiting = curves.bin_of(half) - OCTAVE // 2
+    rested = (half > 3) & (arrived < waiting) & (at(curves.held, waiting) > chance - least / 3)
+    status = np.select([first | (beaten & rested), beaten], [LEARNED, NO_PLATEAU], CENSORED)
+    return fall.where(first, direct), status
+
+
+def _smooth_fall(curves: Curves, metric: Metric, diverged: np.ndarray) -> tuple[Fall, np.ndarray]:
+    """Return the fall to the lowest level, and whether it is more than a start-up and noise."""
+    held, error = curves.held, curves.held_error()
+    stop = (held + 2 * error).argmin(axis=1)  # no lucky stretch may pass for the lowest level
+    first, lowest = held[:, 0], at(held, stop)
+    doubt = np.minimum(3 * curves.noise.deviation[:, 0], 0.6 * np.abs(first))  # of a single record
+    noise = np.hypot(doubt, 3 * at(error, stop))
+    fell = (first - lowest > noise) & (first - lowest >= metric.least_fall(first))
+    whole = Fall(np.ones_like(fell), first, lowest, 0 * stop, np.where(fell, stop + 1, 0))
+
+    # A start-up is a modest fall that is over at once, and is followed by a plateau.
+    half = whole.passing(curves, 0.5)
+    rest = curves.bin_of(half) + 3 * OCTAVE
+    settling, settled, later = (at(held, rest + n * OCTAVE) for n in (-1, 0, 3))
+    least, wobble = metric.least_fall(settled), 2 * at(error, rest)
+    modest = first < (15 if metric.kind == "loss" else 3) * settled
+    start_up = modest & _is_brief(curves, whole, half)
+    flat = (settled - later < least / 3 + wobble) & (settled - lowest < least + wobble)
+    stuck = (start_up & flat) | (modest & diverged)
+
+    rest = np.minimum(rest, stop)
+    remainder = Fall(whole.found, settled, lowest, rest, stop + 1)
+    paused = settling - settled + wobble / 2 < (settled - lowest) / 6
+    resumed = fell & start_up & ~flat & paused & (settled - lowest >= least)
+    return remainder.where(resumed, whole), fell & ~stuck
+
+
+def _is_brief(curves: Curves, fall: Fall, half: np.ndarray) -> np.ndarray:
+    """Tell if a fall that is half over at the record `half` is short beside the rest of the run."""
+    spent, length = (curves.elapsed[i] - curves.elapsed[0] for i in (half, curves.count - 1))
+    size = fall.before - fall.after
+    small = (size < 2 * fall.after) & (half <= 2)
+    in_one_record = at(curves.records, np.ones_like(half)) - fall.after < size / 8
+    return (spent <= length / 40) | ((small | in_one_record) & (spent <= length / 4))
