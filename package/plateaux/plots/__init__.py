@@ -1,0 +1,48 @@
+"""Figures of results, in one visual language.
+
+A plot function takes computed results, computes no statistic, and returns the axes. Dimensions of
+length one are ignored, and other dimensions become colours and dashes. These options are shared:
+
+ax
+    The axes to draw on, such as those of `figure`; by default a new pyplot figure.
+hue
+    The dimension that colours tell apart: by default ``input_type``, or else one with text labels.
+palette
+    From `palette` of the whole dataset, so that a condition keeps its colour in a figure of a
+    subset; or your own ``{level: colour}``.
+xscale, yscale
+    ``"linear"``, ``"log"`` or ``"symlog"``; by default whatever suits the values.
+"""
+
+from plateaux.plots._colours import palette
+from plateaux.plots._theme import figure, save_figure, theme
+from plateaux.plots.curves import band, learned_map, learning_curves
+from plateaux.plots.dynamics import coherence, coherence_peak, step_and_displacement
+from plateaux.plots.forests import speedup, summary
+from plateaux.plots.geometry import direction_cosine, weight_trajectory
+from plateaux.plots.minima import curvature, lesion, rates, spectrum
+from plateaux.plots.times import scaling, survival, threshold_sensitivity
+
+__all__ = [
+    "band",
+    "coherence",
+    "coherence_peak",
+    "curvature",
+    "direction_cosine",
+    "figure",
+    "learned_map",
+    "learning_curves",
+    "lesion",
+    "palette",
+    "rates",
+    "save_figure",
+    "scaling",
+    "spectrum",
+    "speedup",
+    "step_and_displacement",
+    "summary",
+    "survival",
+    "theme",
+    "threshold_sensitivity",
+    "weight_trajectory",
+]

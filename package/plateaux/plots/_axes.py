@@ -1,0 +1,139 @@
+"""Scales, limits, ticks and labels of an axis."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+
+from plateaux.plots._text import level_text, numbers, wrapped
+from plateaux.plots._theme import GREY, panel_size
+
+SCALES = ("linear", "log", "symlog")
+LETTERS_PER_INCH = 14
+
+_SYMLOG_DECADES = 8
+_LARGEST = 1e100  # Matplotlib overflows on limits near the largest float.
+
+
+class BriefNumbers(ticker.Formatter):
+    """Tick labels such as 20k, 1M and 10⁻⁸."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return numbers([x])[0]
+
+    def format_ticks(self, values: list[float]) -> list[str]:
+        low, high = sorted(self.axis.get_view_interval()) if self.axis else (-np.inf, np.inf)
+        return numbers(values, [value for value in values if low <= value <= high])
+
+
+class _LogTicks(ticker.Locator):
+    """Round numbers on a logarithmic axis, however little or much it spans."""
+
+    def __call__(self) -> Sequence[float]:
+        assert isinstance(self.axis, Axis)
+        low, high = sorted(self.axis.get_view_interval())
+        decades, room = np.log10(high) - np.log10(low), np.clip(self.axis.get_tick_space(), 4, 9)
+        if decades < 0.7:
+            return ticker.MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high)
+        steps = next((s for s in ([1, 2, 5], [1, 3]) if len(s) * decades <= room), [1])
+        stride = int(np.ceil(decades / room))
+        powers = np.arange(np.log10(low) // stride * stride, np.log10(high) + 1, stride)
+        return np.outer(10.0**powers, steps).ravel().tolist()
+
+    def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
+        return (
+            (v0, v1) if 0 < min(v0, v1) < max(v0, v1) else ticker.LogLocator().nonsingular(v0, v1)
+        )
+
+
+def finite(*arrays: Any) -> np.ndarray:
+    """Return all finite values of some arrays as one."""
+    values = np.concatenate([np.ravel(array) for array in (*arrays, [])]).astype(float)
+    return values[np.isfinite(values)]
+
+
+def suited_scale(values: np.ndarray, ratio: float = 30) -> str:
+    """Choose a logarithmic scale for positive values that span at least this `ratio`."""
+    return "log" if values.size and 0 < values.min() <= values.max() / ratio else "linear"
+
+
+def set_axis(
+    axis: Axis, label: str, scale: str, values: np.ndarray, margin: float = 0.04
+) -> tuple[float, float]:
+    """Label and scale `axis` so that it shows `values`, and return its limits."""
+    if scale not in SCALES:
+        raise ValueError(f"The scale {scale!r} is not known; choose one of {list(SCALES)}.")
+    ax, name = axis.axes, axis.axis_name  # type: ignore[attr-defined]
+    values = (values[values > 0] if scale == "log" else values).clip(-_LARGEST, _LARGEST)
+    options = {"linthresh": _linear_range(values)} if scale == "symlog" else {}
+    # Panels that share this axis, and earlier plots on it, must stay in view.
+    earlier = [] if getattr(ax, f"get_autoscale{name}_on")() else list(axis.get_view_interval())
+    getattr(ax, f"set_{name}scale")(scale, **options)
+    limits = _limits(axis, values, margin)
+    limits += [limit for limit in earlier if limit > 0 or scale != "log"]
+    getattr(ax, f"set_{name}lim")(min(limits), max(limits))
+    if scale == "symlog":
+        axis.set_major_locator(ticker.FixedLocator(_signed_powers(values, options["linthresh"])))
+    elif scale == "log":
+        axis.set_major_locator(_LogTicks())
+    else:
+        bins = int(np.clip(1.7 * panel_size(ax)[name == "y"], 3, 7))
+        axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10]))
+    axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter(BriefNumbers())
+    set_label(axis, label)
+    return min(limits), max(limits)
+
+
+def _limits(axis: Axis, values: np.ndarray, margin: float) -> list[float]:
+    transform = axis.get_transform()
+    low, high = transform.transform([values.min(), values.max()]) if values.size else (0, 1)
+    if high - low <= 1e-9 * abs(high):
+        pad = 0.3 if axis.get_scale() == "log" else abs(high) / 10 or 1
+    else:
+        pad = margin * (high - low)
+    return transform.inverted().transform(np.array([low - pad, high + pad])).tolist()
+
+
+def _linear_range(values: np.ndarray) -> float:
+    sizes = np.abs(values[values != 0])
+    if not sizes.size:
+        return 1
+    return 10 ** np.floor(np.log10(max(sizes.min(), sizes.max() / 10**_SYMLOG_DECADES)))
+
+
+def _signed_powers(values: np.ndarray, smallest: float) -> list[float]:
+    decades = np.ceil(np.log10(np.abs(values).max(initial=smallest) / smallest))
+    sides = int((values < 0).any()) + int((values > 0).any())
+    stride = max(1, int(np.ceil(decades * sides / 8)))
+    powers = smallest * 10.0 ** np.arange(stride - 1, decades + 1, stride)
+    return [*-powers[::-1], 0, *powers]
+
+
+def set_label(axis: Axis, label: str) -> None:
+    vertical = axis.axis_name == "y"  # type: ignore[attr-defined]
+    room = panel_size(axis.axes)[vertical] - 0.7
+    axis.set_label_text(wrapped(label, max(20, int(room * LETTERS_PER_INCH))), parse_math=False)
+
+
+def set_levels(ax: Axes, positions: np.ndarray, levels: Sequence[Any]) -> None:
+    """Put a tick for each level on the horizontal axis, turned upright if they would collide."""
+    texts = numbers(levels) if np.asarray(levels).dtype.kind in "iuf" else map(level_text, levels)
+    labels = [wrapped(text, 24, lines=1) for text in texts]
+    room = (panel_size(ax)[0] - 0.9) * LETTERS_PER_INCH / len(labels)
+    upright = max(map(len, labels)) + 1 > room
+    every = int(np.ceil(2 / room)) if upright else 1
+    ax.set_xticks(positions[::every], labels[::every], rotation=90 * upright, parse_math=False)
+
+
+def as_percent(axis: Axis) -> None:
+    axis.set_major_locator(ticker.MultipleLocator(0.25))
+    axis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
+
+
+def say(ax: Axes, text: str) -> None:
+    """Explain, in the middle of the axes, why they hold little or nothing."""
+    ax.annotate(text, (0.5, 0.55), xycoords="axes fraction", ha="center", color=GREY)

@@ -1,0 +1,143 @@
+"""Traces along one axis: the chart that most plots are a variety of."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.patches import Patch
+
+from plateaux.plots import _axes, _marks
+from plateaux.plots._axes import finite, set_axis, suited_scale
+from plateaux.plots._colours import Key, Looks, Palette
+from plateaux.plots._legend import add_legend, interval_text, symbol
+from plateaux.plots._text import title
+from plateaux.plots._theme import GREY, canvas
+from plateaux.plots._traces import CLOCKS, Quantities, Trace, estimates
+
+_CONTINUOUS = (*CLOCKS, "x")
+_MOST_POINTS, _MOST_BANDS, _MOST_TICKS = 25, 12, 12
+
+
+class Chart(NamedTuple):
+    """How traces are shown. What is None is chosen to suit them."""
+
+    ylabel: str
+    hue: Hashable | None = None
+    palette: Palette | None = None
+    xscale: str | None = None
+    yscale: str | None = None
+    include: Sequence[float] = ()  # values that the y axis must reach
+    reference: float | None = None  # the height of a horizontal rule
+    percent: bool = False
+    steps: bool = False  # whether a value holds until the next
+    joined: bool = True
+    bound_text: str = "only a bound"
+    quantities: Sequence[str] = ()  # all that such a chart can show, so that each keeps its look
+    keys: Sequence[Key] = ()  # further legend entries
+    named: bool = False  # whether those name the conditions already
+
+
+def plot_estimates(ax: Axes | None, quantities: Quantities, along: str, chart: Chart) -> Axes:
+    """Draw results with their intervals."""
+    traces = estimates(quantities, along)
+    result, name = next(iter(quantities.values()))
+    with canvas(ax) as ax:
+        draw(ax, traces, result[name][along], chart, interval_text(list(quantities.values())))
+    return ax
+
+
+def draw(
+    ax: Axes, traces: list[Trace], axis: xr.DataArray, chart: Chart, interval: str = ""
+) -> Looks:
+    """Draw `traces` along the coordinate `axis`: as curves in bands, or as points with bars."""
+    looks = Looks([trace.labels for trace in traces], chart.hue, chart.palette, chart.quantities)
+    numeric = axis.dtype.kind in "iuf"
+    curves = numeric and (axis.name in _CONTINUOUS or axis.size > _MOST_POINTS)
+    curves &= chart.steps or axis.size > 1
+    traces = _place(ax, traces, axis, chart.xscale, curves)
+    crowded = len(traces) > _MOST_BANDS
+    _set_y(ax, traces, chart, curves)
+    if axis.name == "lag":
+        ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
+    if chart.reference is not None:
+        ax.axhline(chart.reference, color=GREY, linewidth=0.8, zorder=1)
+    spacing = min(3.5, 14 / max(1, len(traces))) if interval and len(traces) > 1 else 0
+    for index, trace in enumerate(traces):
+        look = looks(trace.labels)
+        style: dict[str, Any] = {"color": look.color, "linestyle": look.linestyle}
+        style |= {"linewidth": 0.9, "alpha": 0.8} if crowded else {"linewidth": 1.4}
+        if curves:
+            if interval and not crowded:
+                _marks.ribbon(ax, trace, look, chart.steps)
+            style["drawstyle"] = "steps-post" if chart.steps else "default"
+            _marks.line(ax, trace.x, trace.value, **style)
+            continue
+        shift = spacing * (index - (len(traces) - 1) / 2)
+        _marks.error_bars(
+            ax, trace, look, across=False, shift=shift, joined=numeric and chart.joined
+        )
+    keys = [*([] if chart.named else looks.keys(markers=not curves)), *chart.keys]
+    if not traces:
+        _axes.say(ax, "no runs to show")
+    elif interval and not curves:
+        keys.append(symbol(interval, "|", markersize=10, markeredgewidth=1.3))
+    elif interval and not crowded:
+        keys.append((Patch(color=GREY, alpha=1.5 * _marks.BAND_OPACITY, linewidth=0), interval))
+    if not curves and any(np.isfinite(trace.value[trace.bound]).any() for trace in traces):
+        keys.append(_marks.bound_key(chart.bound_text))
+    add_legend(ax, keys)
+    return looks
+
+
+def _place(
+    ax: Axes, traces: list[Trace], axis: xr.DataArray, scale: str | None, curves: bool
+) -> list[Trace]:
+    """Set the x axis, and return the traces with their positions on it."""
+    levels = list(dict.fromkeys(x for t in traces for x in t.x.tolist())) or np.ravel(axis).tolist()
+    if axis.dtype.kind in "iuf":
+        levels.sort()
+        values = finite(levels)
+        chosen = scale or spacing_scale(values)
+        spread = np.log(values[values > 0]) if chosen == "log" else values
+        closest = np.diff(spread).min(initial=np.inf) / (np.ptp(spread) if spread.size > 1 else 1)
+        if curves or scale or closest > 0.03 or len(levels) > _MOST_TICKS:
+            set_axis(ax.xaxis, title(axis), chosen, values, margin=0 if curves else 0.06)
+            if not curves and len(levels) <= _MOST_TICKS and closest > 0.07:
+                shown = values[values > 0] if chosen == "log" else values
+                _axes.set_levels(ax, shown, shown.tolist())
+            return traces
+    # Text labels, and numbers as crowded as 1.9, 1.99 and 1.999, stand evenly spaced.
+    set_axis(ax.xaxis, title(axis), "linear", np.array([-0.4, len(levels) - 0.6]), margin=0)
+    _axes.set_levels(ax, np.arange(len(levels)), levels)
+    place = {level: index for index, level in enumerate(levels)}
+    return [trace._replace(x=np.array([place[x] for x in trace.x.tolist()])) for trace in traces]
+
+
+def spacing_scale(values: np.ndarray) -> str:
+    """Choose the scale on which rising `values` are the more evenly spaced."""
+    if len(values) < 3 or suited_scale(values, ratio=4) == "linear":
+        return "linear"
+    middle = np.median(values)
+    geometric = np.log(middle / values[0]) / np.log(values[-1] / values[0])
+    arithmetic = (middle - values[0]) / np.ptp(values)
+    return "log" if abs(geometric - 0.5) < abs(arithmetic - 0.5) else "linear"
+
+
+def _set_y(ax: Axes, traces: list[Trace], chart: Chart, curves: bool) -> None:
+    values = finite(*(trace.value for trace in traces))
+    ends = finite(*(end for trace in traces for end in (trace.lower, trace.upper)))
+    scale = chart.yscale or ("linear" if chart.percent else suited_scale(values))
+    if scale == "log" and not (values > 0).any():
+        scale = "linear"
+    if curves and values.size and np.ptp(values):
+        # A band flares where few runs are left, which must not flatten the curves.
+        low, high = values[values > 0].min() if scale == "log" else values.min(), values.max()
+        reach = (high - low) / 2
+        ends = ends.clip(*(low / 3, high * 3) if scale == "log" else (low - reach, high + reach))
+    include = [0, 1] if chart.percent else [*chart.include, chart.reference or np.nan]
+    unbounded = not curves and any(np.isinf(trace.upper).any() for trace in traces)
+    set_axis(ax.yaxis, chart.ylabel, scale, finite(values, ends, include), 0.04 + 0.08 * unbounded)
+    if chart.percent:
+        _axes.as_percent(ax.yaxis)

@@ -1,0 +1,168 @@
+"""Which colour, dashes and marker each condition gets."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import seaborn as sns
+import xarray as xr
+from matplotlib.colors import to_hex
+from matplotlib.lines import Line2D
+
+from plateaux.plots._text import QUANTITY, is_number, setting_text, title
+from plateaux.plots._theme import GREY, INK
+
+Labels = dict[Hashable, Any]  # the level of each dimension that names one condition
+Palette = Mapping[Any, Any]
+Key = tuple[Any, str]  # a legend entry: its artist and its text
+
+BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SILVER, YELLOW, SKY = sns.color_palette(
+    "colorblind"
+).as_hex()
+RAMP = sns.color_palette("viridis", as_cmap=True)
+MOST_KEYS = 12
+
+_DISTINCT = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, BROWN, SILVER, PINK, YELLOW)
+_INPUT_TYPES = {
+    "tent": BLUE,
+    "ordered": BLUE,
+    "uniform": ORANGE,
+    "shuffled": GREEN,
+    "reversed": PURPLE,
+}
+_QUANTITIES = (INK, RED, SKY, BROWN, SILVER)  # none of them is an input type's
+_DASHES = ("-", (0, (4, 1.6)), (0, (1, 1.4)), (0, (5, 1.4, 1, 1.4)), (0, (3, 1.2, 1, 1.2, 1, 1.2)))
+_MARKERS = "osDPX"
+_NOT_CONDITIONS = {"seed", "time", "weights_time", "lag", "parameter", "sample", "ci_bound"}
+
+
+def palette(data: xr.Dataset | xr.DataArray) -> dict[Hashable, dict[Any, str]]:
+    """Fix a colour for each level of each dimension, to pass to the plots of any part of `data`.
+
+    Input types always have the same colours. Other text labels take seaborn's colour-blind
+    palette in turn, and numbers a ramp from dark for the lowest to light for the highest.
+
+    Examples
+    --------
+    >>> palette(xr.Dataset(coords={"optimizer": ["sgd", "adam"]}))
+    {'optimizer': {'adam': '#0173b2', 'sgd': '#de8f05'}}
+    """
+    dims = [dim for dim in data.dims if dim not in _NOT_CONDITIONS and data.sizes[dim] > 1]
+    return {dim: _colours(dim, data[dim].values.tolist()) for dim in dims}
+
+
+def _colours(dim: Hashable, levels: Sequence[Any]) -> dict[Any, str]:
+    if dim == QUANTITY:
+        return dict(zip(levels, _cycled(_QUANTITIES, len(levels)), strict=True))
+    if all(map(is_number, levels)):
+        shades = RAMP(np.linspace(*(0.03, 0.85) if len(levels) > 2 else (0.12, 0.65), len(levels)))
+        return {level: to_hex(shade) for level, shade in zip(sorted(levels), shades, strict=True)}
+    fixed = _INPUT_TYPES if dim == "input_type" else {}
+    free = [colour for colour in _DISTINCT if colour not in fixed.values()]
+    others = sorted((level for level in levels if level not in fixed), key=str)
+    known = {level: fixed[level] for level in levels if level in fixed}
+    return known | dict(zip(others, _cycled(free, len(others)), strict=True))
+
+
+def _cycled(items: Sequence[Any], count: int) -> list[Any]:
+    return [items[i % len(items)] for i in range(count)]
+
+
+class Look(NamedTuple):
+    color: Any
+    linestyle: Any = "-"
+    marker: str = "o"
+
+
+class Looks:
+    """The looks of some conditions: colours for one dimension, dashes for the others."""
+
+    def __init__(
+        self,
+        conditions: Sequence[Labels],
+        hue: Hashable | None,
+        palette: Palette | None,
+        quantities: Sequence[str] = (),
+    ) -> None:
+        if not isinstance(palette, Mapping | None):
+            raise TypeError("palette must come from plots.palette(data), or be {level: colour}.")
+        self.palette = palette or {}
+        levels: dict[Hashable, dict[Any, None]] = {}
+        for labels in conditions:
+            for dim, level in labels.items():
+                levels.setdefault(dim, {})[level] = None
+        self.levels = {dim: list(found) for dim, found in levels.items()}
+        self.quantities = list(quantities) or self.levels.get(QUANTITY, [])
+        self.varying = [dim for dim in levels if len(levels[dim]) > 1]
+        if hue is not None and conditions and hue not in levels:
+            raise ValueError(f"hue={hue!r} is not among the conditions, {list(levels)}.")
+        self.hue = hue or min(self.varying or self._recognised(), key=self._rank, default=None)
+        self.colours = self._hue_colours()
+        self.dashed = [dim for dim in self.varying if dim != self.hue]
+        self.unnamed: list[Hashable] = []
+        if len({self._rest(labels) for labels in conditions}) > len(_DASHES):
+            self.unnamed = [dim for dim in self.dashed if dim != QUANTITY]
+            self.dashed = [dim for dim in self.dashed if dim == QUANTITY]
+        self.rests = list(dict.fromkeys(map(self._rest, conditions)))
+
+    def _recognised(self) -> list[Hashable]:
+        """Return the dimensions whose one level has a colour of its own in other figures."""
+        if len(self.quantities) > 1 and self.levels:
+            return [QUANTITY]
+        given = [dim for dim, (level,) in self.levels.items() if {dim, level} & set(self.palette)]
+        return given or [dim for dim in self.levels if dim == "input_type"]
+
+    def _rank(self, dim: Hashable) -> tuple[Any, ...]:
+        numeric = all(map(is_number, self.levels[dim]))
+        return dim == QUANTITY, dim != "input_type", numeric, -len(self.levels[dim]), str(dim)
+
+    def _hue_colours(self) -> dict[Any, Any]:
+        levels = self.quantities if self.hue == QUANTITY else self.levels.get(self.hue, [])
+        given = self.palette.get(self.hue)
+        given = given if isinstance(given, Mapping) else self.palette
+        return {
+            level: colour if isinstance(given.get(level), Mapping | None) else given[level]
+            for level, colour in _colours(self.hue, levels).items()
+        }
+
+    def _rest(self, labels: Labels) -> tuple[tuple[Hashable, Any], ...]:
+        return tuple((dim, labels[dim]) for dim in self.dashed if dim in labels)
+
+    def __call__(self, labels: Labels) -> Look:
+        colour = self.colours.get(labels.get(self.hue), INK if self.hue else BLUE)
+        index = self.rests.index(rest) if (rest := self._rest(labels)) in self.rests else 0
+        if self.hue == QUANTITY and not self.dashed:  # so that they differ in grey print too
+            index = self.quantities.index(labels[QUANTITY])
+        elif len(self.colours) <= MOST_KEYS and not self.dashed and self.colours:
+            twins = [level for level, other in self.colours.items() if other == colour]
+            index = twins.index(labels[self.hue]) if labels.get(self.hue) in twins else 0
+        return Look(colour, _DASHES[index % len(_DASHES)], _MARKERS[index % len(_MARKERS)])
+
+    def keys(self, markers: bool = False) -> list[Key]:
+        """Return the legend's entries."""
+
+        def line(look: Look) -> Line2D:
+            marker = look.marker if markers else ""
+            return Line2D([], [], color=look.color, ls=look.linestyle, marker=marker, ms=4.5)
+
+        levels = self.levels[self.hue] if self.hue in self.varying else []
+        unnamed = self.unnamed
+        if all(map(is_number, levels)):  # A ramp can be read from a few of its shades.
+            chosen = np.linspace(0, len(levels) - 1, 6).round().astype(int)
+            levels = [sorted(levels)[i] for i in chosen] if len(levels) > MOST_KEYS else levels
+        elif len(levels) > MOST_KEYS:
+            levels, unnamed = [], [self.hue, *unnamed]
+        keys: list[Key] = [
+            (
+                line(Look(self.colours[level]) if self.dashed else self({self.hue: level})),
+                setting_text(self.hue, level),
+            )
+            for level in levels
+        ]
+        for rest in self.rests if self.dashed else []:
+            text = ", ".join(setting_text(*setting) for setting in rest)
+            keys.append((line(self(dict(rest))._replace(color=INK)), text))
+        if unnamed:
+            names = " and ".join(f"{title(dim)} ({len(self.levels[dim])})" for dim in unnamed)
+            keys.append((line(Look(GREY)), f"one line for each {names}"))
+        return keys

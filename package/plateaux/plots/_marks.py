@@ -1,0 +1,101 @@
+"""Lines, bands and error bars on axes whose scales and limits are already set."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.transforms import offset_copy
+
+from plateaux.plots._colours import Key, Look
+from plateaux.plots._legend import symbol
+from plateaux.plots._traces import Trace
+
+BAND_OPACITY = 0.2
+
+_COLUMNS = 300  # Detail finer than this share of the axis costs bytes and shows nothing.
+
+
+def _columns(ax: Axes, x: np.ndarray) -> np.ndarray:
+    """Return the first index of each narrow column of the axes that holds points."""
+    transform = ax.xaxis.get_transform()
+    left, right = transform.transform(np.array(ax.get_xlim()))
+    column = np.floor((transform.transform(x.astype(float)) - left) / (right - left) * _COLUMNS)
+    return np.flatnonzero(np.diff(column, prepend=-np.inf))
+
+
+def _near_view(axis: Axis, values: np.ndarray) -> np.ndarray:
+    """Bring values that are far out of view, infinite ones too, to where they can be drawn."""
+    low, high = sorted(axis.get_view_interval())
+    if axis.get_scale() == "log":
+        return values.clip(low / 100, high * 100)
+    return values.clip(low - 2 * (high - low), high + 2 * (high - low))
+
+
+def line(ax: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
+    """Draw a curve that breaks where it is not finite; a long one keeps each column's extremes."""
+    known = np.isfinite(y)
+    beside = np.pad(known, 1)
+    if len(x) > 2 * _COLUMNS:
+        starts = _columns(ax, x)
+        column = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(x)))
+        kept = ~(beside[:-2] & beside[2:]) & (known | beside[:-2])  # the ends of each stretch
+        for sign in (1, -1):
+            kept[np.lexsort((sign * y, column))[starts]] = True
+        x, y, known = x[kept], y[kept], known[kept]
+        beside = np.pad(known, 1)
+    y = np.where(known, _near_view(ax.yaxis, y), np.nan)
+    if (alone := known & ~beside[:-2] & ~beside[2:]).any() and "marker" not in style:
+        style |= {"marker": ".", "markevery": alone.tolist()}
+    ax.plot(x, y, **style)
+
+
+def ribbon(ax: Axes, trace: Trace, look: Look, steps: bool) -> None:
+    """Shade a trace's interval; a long one is drawn at its widest in each column."""
+    x, lower, upper = trace.x, trace.lower, trace.upper
+    if len(x) > _COLUMNS:
+        starts = _columns(ax, x)
+        lower, upper = np.fmin.reduceat(lower, starts), np.fmax.reduceat(upper, starts)
+        x = np.append(x[starts], x[-1])
+        lower, upper = np.append(lower, trace.lower[-1]), np.append(upper, trace.upper[-1])
+    ax.fill_between(
+        x,
+        _near_view(ax.yaxis, lower),
+        _near_view(ax.yaxis, upper),
+        step="post" if steps else None,
+        color=look.color,
+        alpha=BAND_OPACITY,
+        linewidth=0,
+    )
+
+
+def error_bars(
+    ax: Axes, trace: Trace, look: Look, *, across: bool, shift: float = 0, joined: bool = False
+) -> None:
+    """Draw points with intervals, upright or `across`, moved sideways by `shift` points.
+
+    A bound is hollow, and an interval that leaves the axes ends in an arrow.
+    """
+    low, high = sorted(ax.get_xlim() if across else ax.get_ylim())
+    moved = offset_copy(ax.transData, ax.figure.figure, x=shift, units="points")
+
+    def draw(place: np.ndarray, value: np.ndarray, **style: Any) -> None:
+        if len(place):
+            points = (value, place) if across else (place, value)
+            ax.plot(*points, color=look.color, transform=moved, clip_on=False, **style)
+
+    ends = np.column_stack([trace.lower, trace.upper, np.full(len(trace.x), np.nan)])
+    draw(trace.x.repeat(3), ends.clip(low, high).ravel(), linewidth=1.3, solid_capstyle="butt")
+    for beyond, edge, arrow in ((trace.lower < low, low, "v<"), (trace.upper > high, high, "^>")):
+        draw(trace.x[beyond], np.full(beyond.sum(), edge), ls="", marker=arrow[across], ms=4.5)
+    if joined:
+        estimated = np.where(trace.bound | np.isinf(trace.value), np.nan, trace.value)
+        draw(trace.x, estimated.clip(low, high), linestyle=look.linestyle, linewidth=1.1)
+    inside = (trace.value >= low) & (trace.value <= high)
+    for chosen, face in ((inside & ~trace.bound, look.color), (inside & trace.bound, "white")):
+        style = {"marker": look.marker, "ms": 4.5, "mfc": face, "zorder": 3}
+        draw(trace.x[chosen], trace.value[chosen], ls="", **style)
+
+
+def bound_key(text: str) -> Key:
+    return symbol(text, "o", markerfacecolor="white", markersize=4.5)

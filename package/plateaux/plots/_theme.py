@@ -1,0 +1,193 @@
+"""The look of every figure, and how figures are made and saved."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+import matplotlib as mpl
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+
+from plateaux.io.atomic import PathLike
+
+INK, GREY, FAINT = "#262626", "#6e6e6e", "#ebebeb"
+
+_WIDTHS, _PANEL_HEIGHT = (6.4, 9.0), 3.1  # inches; the widths of one column and of more
+# Tried in turn for letters that Matplotlib's own font lacks.
+_MORE_FONTS = (
+    *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
+    *("Arial Unicode MS", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
+)
+_UNDATED: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+
+
+class ElasticFigure(Figure):
+    """A figure whose height nobody chose, so that it may grow for a legend or for many rows."""
+
+
+@cache
+def _settings() -> dict[Any, Any]:
+    installed = {font.name for font in fontManager.ttflist}
+    fonts = ["DejaVu Sans", *(name for name in _MORE_FONTS if name in installed), "sans-serif"]
+    return {
+        **sns.axes_style("ticks"),
+        **sns.plotting_context("paper"),
+        "font.family": fonts,
+        "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
+        "text.parse_math": False,
+        "text.usetex": False,
+        "axes.prop_cycle": mpl.cycler(color=sns.color_palette("colorblind")),
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.grid": True,
+        "axes.linewidth": 0.8,
+        "axes.titlelocation": "left",
+        "axes.titlesize": 10,
+        "grid.color": FAINT,
+        "grid.linewidth": 0.6,
+        "lines.linewidth": 1.5,
+        "legend.frameon": False,
+        **{f"{axis}tick.major.size": 3.5 for axis in "xy"},
+        **{f"{axis}tick.major.width": 0.8 for axis in "xy"},
+        "figure.constrained_layout.h_pad": 0.06,
+        "figure.constrained_layout.w_pad": 0.06,
+        "savefig.facecolor": "white",
+        "pdf.fonttype": 42,
+        "svg.fonttype": "none",
+        "svg.hashsalt": "plateaux",
+    }
+
+
+def theme() -> AbstractContextManager[None]:
+    """Apply the look of plateaux within a ``with`` block, for additions of your own.
+
+    Text is shown as typed there: dollar signs start no formula.
+
+    Examples
+    --------
+    >>> with theme():
+    ...     title = figure().suptitle("from $1 to $2")
+    >>> title.get_parse_math()
+    False
+    """
+    return mpl.rc_context(_settings())
+
+
+def figure(
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    width: float | None = None,
+    height: float | None = None,
+    **options: Any,
+) -> Figure:
+    """Return a themed figure that pyplot does not track; its panels are ``figure.axes``, by rows.
+
+    Parameters
+    ----------
+    rows, columns
+        The grid of panels.
+    width, height
+        Of the whole figure, in inches. Without a `height` it grows to fit legends and long lists.
+    **options
+        For `Figure.subplots`, such as ``sharex=True`` or ``width_ratios=[2, 1]``.
+
+    Examples
+    --------
+    >>> left, right = figure(1, 2).axes
+    """
+    size = (width or _WIDTHS[columns > 1], height or rows * _PANEL_HEIGHT)
+    with theme():
+        made = (Figure if height else ElasticFigure)(figsize=size, layout="constrained")
+        made.subplots(rows, columns, **options)
+    return made
+
+
+def save_figure(
+    figure: Figure | Axes,
+    path: PathLike | IO[bytes],
+    *,
+    format: str | None = None,
+    dpi: float = 150,
+) -> None:
+    """Write a figure, or the figure of some axes, as PNG, SVG or PDF.
+
+    The same figure gives the same bytes. Text stays text in SVG and PDF.
+
+    Parameters
+    ----------
+    path
+        A file name, whose suffix gives the `format`, or a binary file object.
+    dpi
+        The resolution of a PNG, and of heat maps in the other formats.
+
+    Examples
+    --------
+    >>> save_figure(figure(), page := io.BytesIO(), format="svg")
+    >>> b"<svg" in page.getvalue()
+    True
+    """
+    name = getattr(path, "name", "") if hasattr(path, "write") else path
+    format = (format or Path(str(name)).suffix[1:]).lower()
+    if format not in _UNDATED:
+        raise ValueError(f"A figure is saved as .png, .svg or .pdf, not as {format or name!r}.")
+    whole = figure.figure.figure if isinstance(figure, Axes) else figure
+    drawn = io.BytesIO()
+    with theme(), warnings.catch_warnings():
+        if format == "svg":  # The reader's own fonts draw the text.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        whole.savefig(drawn, format=format, dpi=dpi, metadata=_UNDATED[format])
+    if hasattr(path, "write"):
+        path.write(drawn.getvalue())
+    else:
+        Path(path).write_bytes(drawn.getvalue())
+
+
+@contextmanager
+def canvas(ax: Axes | None) -> Iterator[Axes]:
+    """Enter the theme with `ax`, or with the axes of a new pyplot figure."""
+    if ax is not None and not isinstance(ax, Axes):
+        raise TypeError(f"ax must be one Matplotlib Axes, not {type(ax).__name__}.")
+    with theme():
+        if ax is None:
+            from matplotlib import pyplot
+
+            size = (_WIDTHS[0], _PANEL_HEIGHT)
+            made = pyplot.figure(figsize=size, layout="constrained", FigureClass=ElasticFigure)
+            ax = made.add_subplot()
+        yield ax
+
+
+def panel_size(ax: Axes) -> tuple[float, float]:
+    """Return the inches that `ax` has for itself and its labels, whatever the layout does later."""
+    width, height = ax.figure.bbox.size / ax.figure.dpi
+    if (cell := ax.get_subplotspec()) is None:
+        return width * ax.get_position().width, height * ax.get_position().height
+    grid = cell.get_gridspec()
+    widths = list(grid.get_width_ratios() or [1])
+    share = sum(widths[column] for column in cell.colspan) / sum(widths)
+    return width * share, height * len(cell.rowspan) / grid.nrows
+
+
+def make_room(ax: Axes, height: float = _PANEL_HEIGHT, *, extra: float = 0) -> None:
+    """Give the panel of `ax` at least `height` plus `extra` inches, if its figure may grow."""
+    if isinstance(ax.figure, ElasticFigure):
+        growth = max(1, (height + extra) / panel_size(ax)[1])
+        ax.figure.set_figheight(ax.figure.get_figheight() * growth)
+
+
+def fit_rows(ax: Axes, height: float) -> None:
+    """Give a list of rows `height` inches; a figure that holds nothing else may shrink to that."""
+    if isinstance(ax.figure, ElasticFigure) and len(ax.figure.axes) == 1:
+        ax.figure.set_figheight(height)
+    make_room(ax, height)

@@ -1,0 +1,196 @@
+"""From labelled results to the plain lines that are drawn."""
+
+import math
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis.events import Times, as_times
+from plateaux.plots._colours import Labels
+from plateaux.plots._text import QUANTITY
+from plateaux.variables import CI_BOUNDS, Labelled, on_time
+
+MOST_CONDITIONS = 500
+CLOCKS = ("lag", "time", "weights_time")
+
+Seeds = int | Sequence[Any] | None
+Quantities = Mapping[str, tuple[xr.Dataset, str]]  # by label: a result, and a variable of it
+
+
+class Trace(NamedTuple):
+    """One condition's values along an axis."""
+
+    labels: Labels
+    x: np.ndarray
+    value: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    bound: np.ndarray  # true where `value` is only a bound on the estimate
+
+
+def require_result(result: Any, name: str, maker: str) -> xr.Dataset:
+    """Refuse anything but a result with the variable `name` and its interval."""
+    if not isinstance(result, xr.Dataset):
+        raise TypeError(f"Expected the Dataset that {maker} gives, not {type(result).__name__}.")
+    for needed in (name, f"{name}_ci"):
+        if needed not in result:
+            raise ValueError(f"The data has no {needed!r}; plot the result of {maker}.")
+    return result
+
+
+def variable(data: Any, name: str) -> xr.DataArray:
+    """Return `data` itself if it is an array, or else its variable `name`."""
+    if isinstance(data, xr.Dataset):
+        if name not in data:
+            raise ValueError(f"The data has no {name!r}; select one of {list(data)}.")
+        data = data[name]
+    if not isinstance(data, xr.DataArray):
+        raise TypeError(f"Expected an xarray object with {name!r}, not {type(data).__name__}.")
+    if data.dtype.kind not in "biuf":
+        raise TypeError(f"{data.name!r} holds {data.dtype} values; only numbers can be plotted.")
+    return on_time(data)
+
+
+def choose_axis(data: xr.DataArray, along: str | None, usual: Sequence[str] = ()) -> str:
+    """Return `along`, or else the dimension or single setting that best suits the x axis."""
+    names = [str(name) for name in (*data.dims, *data.coords) if _is_axis(data, name)]
+    if along is not None and along not in names:
+        raise ValueError(f"The result has no {along!r} to plot along, only {sorted(set(names))}.")
+    if not names:
+        raise ValueError("The result is a single number; there is nothing to plot it along.")
+
+    def rank(name: str) -> tuple[Any, ...]:
+        place = usual.index(name) if name in usual else len(usual)
+        return data[name].size == 1, place, data[name].dtype.kind not in "iuf", -data[name].size
+
+    return along or min(names, key=rank)
+
+
+def _is_axis(data: xr.DataArray, name: Hashable) -> bool:
+    return name in data.dims or (data[name].ndim == 0 and name not in _RUN_FACTS)
+
+
+_RUN_FACTS = ("last_time", "diverged_at", "chance_loss", "critical_time", "target", "ci_bound")
+
+
+def conditions(
+    data: xr.DataArray, core: Collection[Hashable]
+) -> Iterator[tuple[Labels, dict[Hashable, int]]]:
+    """Yield the labels and the position of each combination of the dimensions not in `core`."""
+    if data.size == 0:
+        raise ValueError(f"The data is empty: {dict(data.sizes)}; select at least one value.")
+    sizes = {dim: size for dim, size in data.sizes.items() if dim not in core}
+    if (count := math.prod(sizes.values())) > MOST_CONDITIONS:
+        raise ValueError(
+            f"A plot shows up to {MOST_CONDITIONS} conditions, and {sizes} make {count:,}; "
+            "select some with .sel(...)."
+        )
+    fixed = {
+        name: coordinate.item()
+        for name, coordinate in data.coords.items()
+        if name not in (*core, *data.dims) and _is_axis(data, name)
+    }
+    levels = {dim: data[dim].values.tolist() for dim in sizes}
+    for index in np.ndindex(*sizes.values()):
+        position = dict(zip(sizes, index, strict=True))
+        yield {dim: levels[dim][i] for dim, i in position.items()} | fixed, position
+
+
+def at(data: xr.DataArray, position: Mapping[Hashable, int]) -> np.ndarray:
+    """Return the values at a position, which may name dimensions that `data` lacks."""
+    return data.variable.isel(position, missing_dims="ignore").values
+
+
+def limits(result: xr.Dataset, name: str) -> list[xr.DataArray]:
+    return [result[f"{name}_ci"].sel(ci_bound=bound, drop=True) for bound in CI_BOUNDS]
+
+
+def with_axis(data: Labelled, along: str) -> Labelled:
+    """Make `along` a dimension, rising if it holds numbers."""
+    data = data if along in data.dims else data.expand_dims(along)
+    labels = data[along].values
+    unordered = labels.dtype.kind in "iuf" and (labels[1:] < labels[:-1]).any()
+    return data.sortby(along) if unordered else data
+
+
+def estimates(quantities: Quantities, along: str) -> list[Trace]:
+    """Return a trace for each quantity and condition that has any value."""
+    traces = []
+    for label, (result, name) in quantities.items():
+        arrays = [with_axis(_along(a, along), along) for a in (result[name], *limits(result, name))]
+        bounds = with_axis(_along(bounded(result, name), along), along)
+        x = arrays[0][along].values
+        for labels, position in conditions(arrays[0], [along]):
+            value, lower, upper = (at(array, position).astype(float) for array in arrays)
+            shown = at(bounds, position).astype(float)
+            if not np.isnan([value, lower, upper]).all():
+                bound = (shown != value) & ~np.isnan(value)
+                traces.append(Trace(labels | {QUANTITY: label}, x, shown, lower, upper, bound))
+    return traces
+
+
+def _along(data: xr.DataArray, along: str) -> xr.DataArray:
+    choose_axis(data, along)
+    return data
+
+
+def bounded(result: xr.Dataset, name: str) -> xr.DataArray:
+    """Return a variable with the bound in place of each value that is only bounded."""
+    value, (lower, upper) = result[name], limits(result, name)
+    shown = value.where(value != np.inf, result.get("horizon", lower))
+    return shown.where(value != (0 if name == "speedup" else -np.inf), upper)
+
+
+def some_runs(data: xr.DataArray, seeds: Seeds) -> xr.DataArray:
+    """Select the listed seeds, or the first so many."""
+    if "seed" not in data.dims or seeds is None:
+        return data
+    if isinstance(seeds, int | np.integer):
+        if seeds < 1:
+            raise ValueError(f"seeds={seeds} must be at least 1, or a list of seeds.")
+        return data.isel(seed=slice(seeds))
+    known, wanted = data["seed"].values.tolist(), np.atleast_1d(seeds).tolist()
+    if unknown := [seed for seed in wanted if seed not in known]:
+        raise ValueError(f"There is no seed {unknown[0]!r}; the first ones are {known[:5]}.")
+    return data.isel(seed=[known.index(seed) for seed in wanted])
+
+
+def single_runs(data: xr.DataArray, along: str, seeds: Seeds) -> list[Trace]:
+    """Return a trace without an interval for each chosen run."""
+    data = with_axis(some_runs(data, seeds), along).transpose(..., along).compute()
+    x = data[along].values
+    unknown = np.full(len(x), np.nan)
+    return [
+        Trace(labels, x, row.astype(float), unknown, unknown, np.zeros(len(x), bool))
+        for labels, position in conditions(data, ["seed", along])
+        for row in at(data, position).reshape(-1, len(x))
+        if not np.isnan(row).all()
+    ]
+
+
+def given_estimates(results: Mapping[str, xr.Dataset | None]) -> Quantities:
+    """Check results of `estimate`, of which all but the first may be left out."""
+    return {
+        label: (require_result(result, "estimate", "estimate"), "estimate")
+        for index, (label, result) in enumerate(results.items())
+        if result is not None or index == 0
+    }
+
+
+def critical_times(times: Times, curves: xr.DataArray) -> xr.DataArray:
+    """Return the critical times of the runs of `curves`, in their order."""
+    critical = as_times(times)["critical_time"]
+    for dim in set(critical.dims) & {*curves.coords, *curves.dims}:
+        try:
+            critical = critical.sel({dim: curves[dim].values})
+        except (KeyError, IndexError):
+            raise ValueError(
+                f"times lacks some labels of {dim!r} that the curves have; "
+                "pass critical_time of these curves."
+            ) from None
+    others = set(critical.dims) - {*curves.dims, "transition", "threshold"}
+    if extra := [dim for dim in others if critical.sizes[dim] > 1]:
+        raise ValueError(f"times has the dimension {extra[0]!r}, unlike the curves; select one.")
+    return critical

@@ -1,0 +1,101 @@
+"""How the weights move through the transition: coherence, step size and displacement."""
+
+import xarray as xr
+from matplotlib.axes import Axes
+
+from plateaux.plots._chart import Chart, plot_estimates
+from plateaux.plots._colours import Palette
+from plateaux.plots._text import title
+from plateaux.plots._traces import CLOCKS, choose_axis, given_estimates
+
+
+def coherence(
+    result: xr.Dataset,
+    *,
+    hue: str | None = None,
+    palette: Palette | None = None,
+    yscale: str = "linear",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the coherence through the critical time, a colour for each window.
+
+    Parameters
+    ----------
+    result
+        An `estimate` of the coherence along ``lag`` (see `align`) or ``time``.
+
+    Examples
+    --------
+    >>> from plateaux import estimate
+    >>> values = xr.DataArray([[0.1, 0.6], [0.2, 0.5]], {"seed": [0, 1], "lag": [-500, 0]})
+    >>> coherence(estimate(values, "median")).get_xlabel()
+    'steps since the critical time'
+    """
+    quantities = given_estimates({"": result})
+    hue = hue or ("window" if result.sizes.get("window", 1) > 1 else None)
+    chart = Chart(title(result["estimate"]), hue, palette, None, yscale, include=[0])
+    return plot_estimates(ax, quantities, choose_axis(result["estimate"], None, CLOCKS), chart)
+
+
+def coherence_peak(
+    peak: xr.Dataset,
+    plateau: xr.Dataset | None = None,
+    ceiling: xr.Dataset | None = None,
+    *,
+    hue: str | None = None,
+    palette: Palette | None = None,
+    yscale: str = "log",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the peak coherence against the window T, beside the plateau's and the noise ceiling.
+
+    Parameters
+    ----------
+    peak, plateau, ceiling
+        An `estimate` each of ``peak_coherence``, ``plateau_coherence`` and ``noise_ceiling``,
+        from `coherence_peak`.
+
+    Examples
+    --------
+    >>> from plateaux import estimate
+    >>> peaks = xr.DataArray([[0.2, 0.1], [0.3, 0.1]], {"seed": [0, 1], "window": [100, 500]})
+    >>> coherence_peak(estimate(peaks, "median")).get_xlabel()
+    'window T (steps)'
+    """
+    quantities = given_estimates({"peak": peak, "plateau": plateau, "noise ceiling": ceiling})
+    subject = "coherence" if len(quantities) > 1 else "peak coherence"
+    chart = Chart(_label(peak, subject), hue, palette, "log", yscale)
+    return plot_estimates(ax, quantities, "window", chart)
+
+
+def step_and_displacement(
+    step_size: xr.Dataset,
+    displacement: xr.Dataset,
+    *,
+    hue: str | None = None,
+    palette: Palette | None = None,
+    yscale: str = "log",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the size of single steps beside the net displacement that a step makes.
+
+    Parameters
+    ----------
+    step_size, displacement
+        An `estimate` of each, along ``lag`` (see `align`) or ``time``.
+
+    Examples
+    --------
+    >>> from plateaux import estimate
+    >>> steps = xr.DataArray([[3, 2], [4, 2]], {"seed": [0, 1], "lag": [-500, 0]})
+    >>> step_and_displacement(estimate(steps), estimate(steps / 10)).get_ylabel()
+    'mean of length per step'
+    """
+    results = {title("step_size"): step_size, title("displacement"): displacement}
+    quantities = given_estimates(results)
+    chart = Chart(_label(step_size, "length per step"), hue, palette, None, yscale)
+    return plot_estimates(ax, quantities, choose_axis(step_size["estimate"], None, CLOCKS), chart)
+
+
+def _label(result: xr.Dataset, subject: str) -> str:
+    return f"{result.attrs.get('statistic', 'estimate')} of {subject}"

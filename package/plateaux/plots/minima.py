@@ -1,0 +1,196 @@
+"""Where runs end up: Hessian tests, spectra, curvature and lesions."""
+
+from collections.abc import Sequence
+
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from plateaux.plots._chart import Chart, draw, plot_estimates
+from plateaux.plots._colours import Palette
+from plateaux.plots._text import title
+from plateaux.plots._theme import canvas
+from plateaux.plots._traces import (
+    CLOCKS,
+    Seeds,
+    choose_axis,
+    given_estimates,
+    require_result,
+    single_runs,
+    variable,
+)
+from plateaux.variables import require_dim
+
+_RATES = {
+    "convergence_rate": "converged",
+    "negative_diagonal_rate": "negative diagonal entry",
+    "negative_eigenvalue_rate": "negative eigenvalue",
+    "missed_rate": "missed by the diagonal test",
+}
+
+
+def rates(
+    result: xr.Dataset,
+    names: str | Sequence[str] | None = None,
+    *,
+    along: str | None = None,
+    hue: str | None = None,
+    palette: Palette | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the shares of runs that converge and that fail each test, from `hessian_statistics`.
+
+    Parameters
+    ----------
+    names
+        The shares to draw. By default ``convergence_rate``, ``negative_diagonal_rate`` and
+        ``negative_eigenvalue_rate``, as far as they vary `along` the axis.
+    along
+        The dimension on the x axis: by default ``tolerance``, ``hidden_size`` or another setting.
+
+    Examples
+    --------
+    >>> from plateaux import hessian_statistics
+    >>> result = hessian_statistics([[-1e-3, 2.0], [0.1, 1.0]], tolerance=[1e-8, 1e-2])
+    >>> rates(result).get_ylabel()
+    'share with a negative eigenvalue'
+    """
+    always = "negative_eigenvalue_rate"
+    require_result(result, always, "hessian_statistics")
+    along = choose_axis(result[always], along, ("tolerance", "hidden_size"))
+    if names is None:
+        dims = {along} & set(result[always].dims)
+        names = [n for n in list(_RATES)[:3] if n in result and dims <= set(result[n].dims)]
+    names = [names] if isinstance(names, str) else list(names)
+    if not names or not set(names) <= set(known := [name for name in _RATES if name in result]):
+        raise ValueError(f"names={names} must be some of {[n for n in _RATES if n in result]}.")
+    quantities = {_RATES[name]: (result, name) for name in known if name in names}
+    label = title(result[names[0]]) if len(names) == 1 else "share of runs"
+    if len(names) > 1 and "convergence_rate" in result:
+        mixed = "convergence_rate" in names
+        label = "share of runs (tests: of converged runs)" if mixed else "share of converged runs"
+    scale = "log" if along == "tolerance" and (result[along] > 0).all() else None
+    chart = Chart(label, hue, palette, scale, percent=True, quantities=list(_RATES.values()))
+    return plot_estimates(ax, quantities, along, chart)
+
+
+def spectrum(
+    result: xr.Dataset | xr.DataArray,
+    *,
+    seeds: Seeds = 5,
+    hue: str | None = None,
+    palette: Palette | None = None,
+    yscale: str = "symlog",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw eigenvalues against their rank, on an axis that is logarithmic on both sides of 0.
+
+    Parameters
+    ----------
+    result
+        From `hessian`, for single runs, or an `estimate` of its ``hessian_eigenvalues``.
+    seeds
+        Of single runs, how many to show or a list of them.
+
+    Examples
+    --------
+    >>> values = xr.DataArray([[-1e-4, 0.01, 2.0]], dims=("seed", "mode"))
+    >>> spectrum(values).get_yscale()
+    'symlog'
+    """
+    estimated = isinstance(result, xr.Dataset) and "estimate" in result
+    values = variable(result, "estimate" if estimated else "hessian_eigenvalues")
+    require_dim(values, "mode")
+    label = title(values) if values.name else title("hessian_eigenvalues")
+    chart = Chart(label, hue, palette, "linear", yscale, reference=0)
+    if isinstance(result, xr.Dataset) and estimated:
+        ax = plot_estimates(ax, given_estimates({"": result}), "mode", chart)
+    else:
+        traces = single_runs(values, "mode", seeds)
+        with canvas(ax) as ax:
+            draw(ax, traces, values["mode"], chart)
+    ax.set_xlabel("rank of the eigenvalue, from the lowest")
+    if values.sizes["mode"] > 12:
+        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
+    return ax
+
+
+def curvature(
+    result: xr.Dataset,
+    highest: xr.Dataset | None = None,
+    *,
+    along: str | None = None,
+    hue: str | None = None,
+    palette: Palette | None = None,
+    yscale: str = "symlog",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the lowest and the highest eigenvalue through training, or against a setting.
+
+    Parameters
+    ----------
+    result
+        From `hessian_statistics`, which has both; or an `estimate` of ``min_eigenvalue``.
+    highest
+        With the latter, an `estimate` of ``max_eigenvalue``.
+    along
+        The dimension on the x axis: by default ``lag``, ``time`` or a setting.
+
+    Examples
+    --------
+    >>> from plateaux import hessian_statistics
+    >>> values = xr.DataArray([[[-0.1, 2.0], [0.1, 3.0]]], dims=("seed", "time", "mode"))
+    >>> curvature(hessian_statistics(values)).get_ylabel()
+    'median of Hessian eigenvalue'
+    """
+    names = ("min_eigenvalue", "max_eigenvalue")
+    if isinstance(result, xr.Dataset) and "estimate" in result:
+        quantities = given_estimates(dict(zip(map(title, names), (result, highest), strict=True)))
+    else:
+        maker = "hessian_statistics, or estimate of an eigenvalue"
+        quantities = {title(name): (require_result(result, name, maker), name) for name in names}
+    first = result[quantities[title(names[0])][1]]
+    label = f"{result.attrs.get('statistic', 'median')} of Hessian eigenvalue"
+    chart = Chart(label if len(quantities) > 1 else title(first), hue, palette, None, yscale)
+    along = choose_axis(first, along, (*CLOCKS, "hidden_size"))
+    return plot_estimates(ax, quantities, along, chart._replace(reference=0))
+
+
+def lesion(
+    result: xr.Dataset,
+    intact: xr.Dataset | None = None,
+    *,
+    along: str | None = None,
+    hue: str | None = None,
+    palette: Palette | None = None,
+    yscale: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the loss after damage against its size, the unit removed, or a setting.
+
+    Parameters
+    ----------
+    result
+        An `estimate` of ``lesion_loss``. Average random lesions within each run first, as in
+        ``estimate(damage["lesion_loss"].mean("lesion"), "median")``.
+    intact
+        An `estimate` of ``intact_loss``, to draw beside it.
+    along
+        The dimension on the x axis: by default ``fraction``, ``lesion`` or a setting.
+
+    Examples
+    --------
+    >>> from plateaux import estimate
+    >>> loss = xr.DataArray([[0.1, 0.2], [0.1, 0.3]], {"seed": [0, 1], "fraction": [0.1, 0.5]})
+    >>> lesion(estimate(loss)).get_xlabel()
+    'share of connections removed'
+    """
+    given_estimates({"damaged": result, "intact": intact})
+    along = choose_axis(result["estimate"], along, ("fraction", "lesion"))
+    label = title(result["estimate"])
+    if intact is not None:
+        label = f"{result.attrs.get('statistic', 'estimate')} of loss"
+        if along not in intact.coords:
+            intact = intact.expand_dims({along: result[along].values.ravel()})
+    quantities = given_estimates({"after the lesion": result, "intact": intact})
+    return plot_estimates(ax, quantities, along, Chart(label, hue, palette, None, yscale))
