@@ -79,7 +79,7 @@ class Architecture(NamedTuple):
             return Packing(lanes=1, span=WIDE_SPAN)
         # A step is one long chain of dependent operations, and small networks need several
         # registers of runs to keep the processor busy along it.
-        registers = 2 if self.n_parameters <= 100 else 1
+        registers = 4 if self.n_parameters <= 25 else 2 if self.n_parameters <= 100 else 1
         lanes = registers * register_width()
         while lanes // 2 >= max(runs, register_width()):
             lanes //= 2

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from plateaux.kernels.architecture import Architecture, Block
 from plateaux.kernels.packing import Packing, Units
-from plateaux.kernels.tracing import Cell, Index, Memory, Value, each
+from plateaux.kernels.tracing import Cell, Index, Memory, Value, each, fence
 
 _MOST_UNROLLED_PACKS = 150
 
@@ -83,6 +83,7 @@ class Layer:
         matrix, packing = self._matrix, self._packing
         packs = matrix.lines * packing.packs(matrix.line_slots)
         for index in each(matrix.lines, unrolled=packs <= _MOST_UNROLLED_PACKS):
+            fence()
             yield index, self._start_of(matrix).after(index * (matrix.line_slots * packing.lanes))
 
     def _start_of(self, block: Block) -> Memory:

@@ -23,6 +23,8 @@ def emitting(builder: ir.IRBuilder) -> Iterator[None]:
     """Send the instructions of symbolic operations to `builder`."""
     token = _BUILDER.set(builder)
     try:
+        # Unless something on the stack is aligned, LLVM spills vectors across cache lines.
+        fence(Memory.on_stack(8))
         yield
     finally:
         _BUILDER.reset(token)
@@ -120,7 +122,7 @@ class Memory:
     """A flat array. Nothing checks its bounds."""
 
     def __init__(self, pointer: ir.Value, element: ir.Type = _FLOAT) -> None:
-        self._pointer, self._element = pointer, element
+        self.pointer, self._element = pointer, element
 
     @classmethod
     def on_stack(cls, size: int) -> Memory:
@@ -131,10 +133,10 @@ class Memory:
         return cls(builder.bitcast(space, _FLOAT.as_pointer()))
 
     def after(self, offset: Index) -> Memory:
-        return Memory(_BUILDER.get().gep(self._pointer, [_word(offset)]), self._element)
+        return Memory(_BUILDER.get().gep(self.pointer, [_word(offset)]), self._element)
 
     def __getitem__(self, offset: Index) -> Value:
-        return Value(_BUILDER.get().load(self.after(offset)._pointer))
+        return Value(_BUILDER.get().load(self.after(offset).pointer))
 
     def load(self, offset: Index, width: int) -> Value:
         return Value(_BUILDER.get().load(self._vector_at(offset, width), align=8))
@@ -147,11 +149,11 @@ class Memory:
         builder = _BUILDER.get()
         signature = ir.FunctionType(ir.VoidType(), [_FLOAT.as_pointer(), *[_POSITION] * 3])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        builder.call(function, [self._pointer, _POSITION(0), _POSITION(3), _POSITION(1)])
+        builder.call(function, [self.pointer, _POSITION(0), _POSITION(3), _POSITION(1)])
 
     def _vector_at(self, offset: Index, width: int) -> ir.Value:
         kind = ir.VectorType(self._element, width).as_pointer()
-        return _BUILDER.get().bitcast(self.after(offset)._pointer, kind)
+        return _BUILDER.get().bitcast(self.after(offset).pointer, kind)
 
 
 class Cell:
@@ -179,6 +181,18 @@ def loop(start: Index, stop: Index) -> Iterator[Value]:
 
 def each(count: int, *, unrolled: bool) -> Iterator[Index]:
     return iter(range(count)) if unrolled else loop(0, count)
+
+
+def fence(*exposed: Memory) -> None:
+    """Make the compiler assume that any array, and the `exposed` stack memory, changes here.
+
+    It costs no instruction. It stops values from being loaded early and held for later, which
+    would run out of registers.
+    """
+    pointers = [memory.pointer for memory in exposed]
+    signature = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
+    constraints = "r," * len(pointers) + "~{memory}"
+    _BUILDER.get().asm(signature, "", constraints, pointers, side_effect=True)
 
 
 def when(condition: Value) -> Any:
