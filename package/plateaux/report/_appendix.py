@@ -4,6 +4,7 @@ import inspect
 import json
 import shlex
 from collections.abc import Hashable
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,22 @@ _FATES = {"censored": "not by the end", "diverged": "diverged", "missing": "no r
 
 def is_simulated(runs: xr.Dataset) -> bool:
     return runs.attrs.get("source") in _SIMULATIONS
+
+
+def doubts(runs: xr.Dataset) -> list[str]:
+    """Repeat what the simulation warned of, such as an orbit that collapses, for the reader."""
+    if not is_simulated(runs):
+        return []
+    from plateaux.simulation.lessons import lesson_of  # Numba is slow to import.
+    from plateaux.simulation.study import SWEEPABLE
+
+    swept = {name: np.atleast_1d(runs[name]).tolist() for name in SWEEPABLE if name in runs.coords}
+    grid = (dict(zip(swept, values, strict=True)) for values in product(*swept.values()))
+    try:
+        lesson, fixed = lesson_of(runs), fixed_settings(runs)
+        return list(dict.fromkeys(filter(None, (lesson.doubt(fixed | one) for one in grid))))
+    except (KeyError, ValueError):  # A selection may have dropped a setting, or the patterns.
+        return []
 
 
 def unlearned(overview: Overview) -> Section:
@@ -65,9 +82,8 @@ def _values(values: list[Any]) -> str:
     return ", ".join(map(say.value, values[:_MOST_VALUES])) + f" and {more:,} more" * (more > 0)
 
 
-def settings(runs: xr.Dataset, overview: Overview) -> Section:
-    """Tabulate what was varied and what was fixed."""
-    result = overview.times["critical_time"] if overview.times else overview.curvature["n_runs"]
+def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
+    """Tabulate what was varied, which are the labels of `result`, and what was fixed."""
     axes: list[Hashable] = [*result.dims, "seed", "window", "weight_group"]
     axes += [name for name in runs.coords if runs[name].ndim == 0 and name in result.coords]
     values = {

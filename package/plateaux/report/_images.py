@@ -3,11 +3,10 @@
 import io
 from collections.abc import Sequence
 
-import matplotlib as mpl
 from matplotlib.figure import Figure
 from PIL import Image
 
-_UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+from plateaux.plots import save_figure
 
 
 def listed(panels: Figure | Sequence[Figure]) -> list[Figure]:
@@ -16,9 +15,7 @@ def listed(panels: Figure | Sequence[Figure]) -> list[Figure]:
 
 def render(figure: Figure, kind: str, dpi: int = 200) -> bytes:
     buffer = io.BytesIO()
-    # Journals refuse the Type 3 fonts that Matplotlib embeds by default.
-    with mpl.rc_context({"svg.hashsalt": "plateaux", "pdf.fonttype": 42}):
-        figure.savefig(buffer, format=kind, dpi=dpi, metadata=_UNDATED[kind], facecolor="white")
+    save_figure(figure, buffer, format=kind, dpi=dpi)
     return buffer.getvalue()
 
 

@@ -33,6 +33,11 @@ def extreme(result: xr.Dataset, values: xr.DataArray, highest: bool) -> tuple[La
     return next(cells(result, values == (values.max() if highest else values.min())))
 
 
+def latest(result: xr.Dataset) -> xr.Dataset:
+    """Return `result` at its last time, if it has several."""
+    return result.sortby("time").isel(time=-1) if "time" in result.indexes else result
+
+
 def setting(name: Hashable) -> str:
     """Name a dimension. A user's own name stays as it was typed."""
     return str(name).replace("_", " ") if name in VARIABLES else str(name)
@@ -40,6 +45,15 @@ def setting(name: Hashable) -> str:
 
 def value(label: Any) -> str:
     return f"{label:.12g}" if isinstance(label, float) else str(label)
+
+
+def number(measured: float) -> str:
+    return f"{float(f'{measured:.3g}'):,.12g}".replace("-", "−")
+
+
+def span(values: xr.DataArray, unit: str = "") -> str:
+    """Return ``0.1 to 0.2``, or the one value."""
+    return " to ".join(dict.fromkeys(number(float(v)) + unit for v in (values.min(), values.max())))
 
 
 def condition(labels: Labels) -> str:
@@ -71,8 +85,8 @@ def listed(items: Iterable[str], separator: str = ", ") -> str:
     return f"{separator.join(first)}{joint}{last}" if first else last
 
 
-def count(number: Any, noun: str) -> str:
-    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
+def count(amount: Any, noun: str) -> str:
+    return f"{int(amount):,} {noun}{'' if amount == 1 else 's'}"
 
 
 def share(part: Any, whole: Any, noun: str) -> str:

@@ -118,11 +118,9 @@ def _caveats(overview: Overview) -> list[str]:
 
 def curvature_findings(statistics: xr.Dataset) -> list[str]:
     """Say how many runs of `hessian_statistics` are at no minimum, and how clearly."""
+    statistics = say.latest(statistics)
     used = statistics["n_used"]
     noun = "converged run" if "convergence_rate" in statistics else "run"
-    if "time" in used.dims:
-        statistics = statistics.isel(time=-1)
-        used = statistics["n_used"]
     if not used.any():
         return [f"There is no {noun} with a finite Hessian to judge."]
 

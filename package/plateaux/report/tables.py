@@ -6,6 +6,7 @@ from itertools import islice
 import numpy as np
 import xarray as xr
 
+from plateaux.analysis.estimation import estimate
 from plateaux.analysis.overview import Comparison, Overview
 from plateaux.analysis.wording import describe, describe_p_value, describe_share, describe_speedup
 from plateaux.report import _phrases as say
@@ -16,18 +17,21 @@ __all__ = ["overview_tables"]
 
 MOST_ROWS = 200
 
+_LEVELS = ("level_before", "level_after")
+
 Column = Callable[[xr.Dataset], str | Verdict]
 
 
 def overview_tables(overview: Overview) -> list[Table]:
     """Return the summary, each comparison, and the statistics of Hessians if there are any.
 
-    Examples
-    --------
-    >>> from plateaux import event_times
-    >>> from plateaux.analysis.overview import analyze
-    >>> overview_tables(analyze(event_times([1200, 1500, 4100])))[0].rows
-    [['3', '100% (95% CI 29% to 100%)', '1,500 (75% CI 1,200 to 4,100)', '1,200 to 4,100']]
+        Examples
+        --------
+        >>> from plateaux import event_times
+        >>> from plateaux.analysis.estimation import estimate
+    from plateaux.analysis.overview import analyze
+        >>> overview_tables(analyze(event_times([1200, 1500, 4100])))[0].rows
+        [['3', '100% (95% CI 29% to 100%)', '1,500 (75% CI 1,200 to 4,100)', '1,200 to 4,100']]
     """
     tables = [summary_table(overview), *comparison_tables(overview)] if overview.summary else []
     return tables + (curvature_tables(overview.curvature) if overview.curvature else [])
@@ -57,6 +61,17 @@ def counted(name: str) -> Column:
     return lambda cell: f"{float(cell[name]):,.0f}".replace("nan", "–")
 
 
+def side_by_side(estimates: Mapping[str, xr.Dataset]) -> xr.Dataset:
+    """Join results of `estimate` under new names, with the ``n_runs`` of the first."""
+    first = next(iter(estimates.values()))
+    named = {
+        name + end: result[f"estimate{end}"]
+        for name, result in estimates.items()
+        for end in ("", "_ci", "_confidence")
+    }
+    return first[["n_runs"]].assign(named)
+
+
 def summary_table(overview: Overview) -> Table:
     summary, (_, learned) = overview.summary, say.verb(overview)
 
@@ -76,12 +91,22 @@ def summary_table(overview: Overview) -> Table:
     if summary["n_runs"].max() == 1:
         note = "With one run in a condition there are no intervals."
         columns = {f"{overview.unit}s": lambda cell: say.median(overview, cell, interval=False)}
+    if "level_before" in overview.times and overview.times["level_before"].count():
+        levels = {name: estimate(overview.times[name], "median")["estimate"] for name in _LEVELS}
+        summary = summary.assign(levels)
+        columns[f"{overview.metric} before → after"] = _levels
+        note += " The levels are the medians just before and just after the transition."
     others = {"no plateau": "n_no_plateau", "diverged": "n_diverged", "missing": "n_missing"}
     ran = summary["n_runs"] > 0
     columns |= {head: counted(n) for head, n in others.items() if summary[n].where(ran, 0).any()}
     if empty := int((~ran).sum()):
         note += f" Without any run: {say.count(empty, 'other combination')}."
     return tabulate(say.capital(say.time_name(overview)), "summary", summary, ran, columns, note)
+
+
+def _levels(cell: xr.Dataset) -> str:
+    levels = [float(cell[name]) for name in _LEVELS]
+    return "–" if np.isnan(levels).any() else " → ".join(map(say.number, levels))
 
 
 def comparison_tables(overview: Overview) -> list[Table]:
@@ -124,7 +149,8 @@ def _comparison_table(overview: Overview, comparison: Comparison, name: str) -> 
 
 
 def curvature_tables(statistics: xr.Dataset) -> list[Table]:
-    """Return the shares and the spectra of `hessian_statistics`."""
+    """Return the shares and the spectra of `hessian_statistics`, at its last time."""
+    statistics = say.latest(statistics)
 
     def share(name: str) -> Column:
         return lambda cell: describe_share(cell, name)

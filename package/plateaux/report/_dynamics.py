@@ -1,0 +1,193 @@
+"""The sections on how the weights move: coherence, step size and direction cosines."""
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from plateaux import plots
+from plateaux.analysis.estimation import estimate
+from plateaux.analysis.peaks import coherence_peak
+from plateaux.analysis.wording import describe, describe_share
+from plateaux.report import _phrases as say
+from plateaux.report._evidence import Group, drawing, panel, panels
+from plateaux.report._parts import Part
+from plateaux.report._transition import Transitions, spread
+from plateaux.report.document import Block, Figure, Paragraph
+from plateaux.report.tables import Column, counted, side_by_side, tabulate
+from plateaux.variables import Labelled
+
+_USUAL_WINDOW = 500
+_NEAR = 0.1  # of the critical time
+_MOST_PANELS = 4
+
+_COHERENCE = Paragraph(
+    "The coherence is the net displacement of the weights over their path length in a window of T "
+    "steps: 1 on a straight path and near 0 on a random one. Each run's peak is sought over the "
+    "whole run after its start-up, without regard to the loss, and is timed at the centre of its "
+    "window. It stands clear of noise if it passes the level that the records away from it suggest "
+    "noise would reach in one run of twenty.",
+    "Coherence.",
+)
+
+
+def has(transitions: Transitions, name: str, *dims: str) -> bool:
+    """Say whether the runs hold the measure `name`, and not a logged metric of that name."""
+    runs = transitions.runs
+    wanted = {"time", *dims, *transitions.times.dims}
+    return name in runs and wanted <= {*runs[name].dims, *runs[name].coords}
+
+
+def coherence(transitions: Transitions) -> Part:
+    """Show the coherence through the transition, and its peak for each window."""
+    if not has(transitions, "coherence", "window"):
+        return Part("Coherence", [])
+    array, evidence = transitions.runs["coherence"], transitions.evidence
+    array = array if "window" in array.dims else array.expand_dims("window")
+    several = bool(say.varied(array, but=["time", *transitions.times.dims]))
+
+    def course(group: Group, ax: Axes) -> Axes:
+        result = transitions.median(transitions.around(array, group))
+        colours = {"palette": evidence.palette} if several else evidence.colours(group)
+        return plots.coherence(result, ax=ax, **colours)
+
+    caption = f"The coherence {transitions.course}: the median of {transitions.scope}."
+    caption += " A window ends at its time, so a long one peaks late." * transitions.found
+    groups = transitions.groups(single=several)
+    blocks: list[Block] = [panels(groups, course, caption, "coherence", _MOST_PANELS)]
+    if not transitions.found:
+        return Part("Coherence", blocks, [], [_COHERENCE])
+
+    peaks = coherence_peak(array).where(transitions.times.notnull())
+    medians = {name: transitions.median(peaks[name]) for name in peaks if name != "peak_time"}
+    offset = peaks["peak_time"] - transitions.times
+    judged = peaks["noise_ceiling"].notnull()
+    clear = (peaks["peak_coherence"] > peaks["noise_ceiling"]).where(judged)
+    share = estimate(clear, "proportion", confidence_level=evidence.overview.confidence_level)
+
+    def by_window(group: Group, ax: Axes) -> Axes:
+        return plots.coherence_peak(*map(group.of, medians.values()), ax=ax)
+
+    if array.sizes["window"] > 1:
+        caption = "The peak against the window T, beside the plateau's level and that of noise."
+        blocks.append(panels(groups, by_window, caption, "coherence-peak", _MOST_PANELS))
+    results = {"peak": medians["peak_coherence"], "plateau": medians["plateau_coherence"]}
+    results |= {"clear": share, "offset": transitions.median(offset)}
+    table = side_by_side(results)
+    columns: dict[str, Column] = {
+        "runs": counted("n_runs"),
+        "peak": lambda cell: describe(cell, "peak"),
+        "plateau": lambda cell: describe(cell, "plateau", interval=False),
+        "clear of noise": lambda cell: describe_share(cell, "clear"),
+        "peak − critical time": lambda cell: describe(cell, "offset"),
+    }
+    note = f"Medians, and one share, over {transitions.scope}."
+    title, where = "The peak of the coherence", table["n_runs"] > 0
+    blocks.append(tabulate(title, "coherence", table, where, columns, note))
+    near = (abs(offset) <= _NEAR * transitions.times).where(judged)
+    return Part("Coherence", blocks, _peak_findings(table, clear, near), [_COHERENCE])
+
+
+def _peak_findings(table: xr.Dataset, clear: xr.DataArray, near: xr.DataArray) -> list[str]:
+    table, clear, near = _whole(table), _whole(clear), _whole(near)
+    window = _usual_window(clear)
+    own, peak = clear.sel(window=window), table["peak"].sel(window=window)
+    if not (total := int(own.count())):
+        return []
+    sentence = (
+        f"Over T = {window:,} steps the peak of the coherence stands clear of noise in "
+        f"{say.share(own.sum(), total, 'run')} examined, and in "
+        f"{int(near.sel(window=window).sum()):,} it lies within {_NEAR:.0%} of the critical time. "
+        f"Its median is {say.span(peak)}, against {say.span(table['plateau'].sel(window=window))} "
+        "on the plateau."
+    )
+    if table.sizes["window"] > 1:
+        lower = table["clear_ci"].sel(ci_bound="lower").sortby("window")
+        holds = ((lower > 0.5) | lower.isnull()).all([d for d in lower.dims if d != "window"])
+        windows = say.listed(f"{one:,}" for one in lower["window"].values[holds.values])
+        sentence += (
+            f" Most runs of every condition have a clear peak at T = {windows}."
+            if windows
+            else " At no T is the peak shown to be clear in most runs of every condition."
+        )
+    return [sentence]
+
+
+def steps(transitions: Transitions) -> Part:
+    """Set the size of single steps against how far they carry the weights."""
+    title = "Step size and displacement"
+    if not (has(transitions, "step_size") and has(transitions, "displacement", "window")):
+        return Part(title, [])
+    size, moved = transitions.runs["step_size"], _whole(transitions.runs["displacement"])
+    window = _usual_window(moved)
+    moved = moved.sel(window=window) if "window" in moved.dims else moved
+
+    def course(group: Group, ax: Axes) -> Axes:
+        results = [transitions.median(transitions.around(one, group)) for one in (size, moved)]
+        return plots.step_and_displacement(*results, ax=ax, **transitions.evidence.colours(group))
+
+    caption = (
+        f"The length of single steps, and the net displacement a step over T = {window:,} steps, "
+        f"{transitions.course}: medians of {transitions.scope}."
+    )
+    figure = panels(transitions.groups(), course, caption, "steps", _MOST_PANELS)
+    if not transitions.found:
+        return Part(title, [figure])
+    ratios = [
+        transitions.median(transitions.at(array, 1, shift) / transitions.at(array, 0.5, shift))
+        for array, shift in ((moved, window / 2), (size, 0))
+    ]
+    sentence = (
+        f"At the critical time the weights move {spread(ratios[0], '×')} as far as they did "
+        f"halfway to it, with single steps {spread(ratios[1], '×')} as long."
+    )
+    return Part(title, [figure], [sentence] * all(one["estimate"].count() for one in ratios))
+
+
+def cosines(transitions: Transitions) -> Part:
+    """Show how single steps point relative to the drift."""
+    title = "Direction cosines"
+    if not has(transitions, "direction_cosine", "cosine"):
+        return Part(title, [])
+    counts, groups = transitions.runs["direction_cosine"], transitions.groups(single=True)
+
+    def histogram(group: Group, ax: Axes) -> Axes:
+        return plots.direction_cosine(transitions.around(counts, group), ax=ax)
+
+    caption = (
+        f"The cosine α between a single step and the drift around it, {transitions.course}, pooled "
+        f"over {transitions.scope}. Near ±1 steps go to and fro along one line."
+    )
+    blocks: list[Block] = [panels(groups, histogram, caption, "cosines", _MOST_PANELS)]
+    hue = transitions.evidence.hue
+    if pair := next((g for g in transitions.groups() if len(g.positions.get(hue, ())) > 1), None):
+        both = transitions.around(counts, pair)
+        names = [say.condition({hue: level}) for level in both[hue].values[[0, -1]].tolist()]
+        ax = panel(say.condition(pair.labels), half=False)
+        plots.direction_cosine(both.isel({hue: [0]}), both.isel({hue: [-1]}), ax=ax)
+        caption = f"The same histogram with {names[0]}, less that with {names[1]}."
+        blocks.append(Figure(drawing(ax), caption, "cosine-difference"))
+    if not transitions.found:
+        return Part(title, blocks)
+    middle = abs(counts["cosine"]) < 0.5
+    shares = [
+        transitions.median(found.where(middle).sum("cosine") / found.sum("cosine", min_count=1))
+        for found in (transitions.at(counts, 0.5), transitions.at(counts))
+    ]
+    sentence = (
+        f"The share of steps that point across the drift (|α| < 0.5) is {spread(shares[0])} "
+        f"halfway to the critical time, and {spread(shares[1])} at it."
+    )
+    return Part(title, blocks, [sentence] * all(one["estimate"].count() for one in shares))
+
+
+def _usual_window(array: xr.DataArray) -> int:
+    windows = np.atleast_1d(array["window"].values)
+    return int(windows[np.abs(np.log(windows / _USUAL_WINDOW)).argmin()])
+
+
+def _whole(data: Labelled) -> Labelled:
+    """Keep the measure over all weights, or else over the first group of them."""
+    if "weight_group" not in data.dims:
+        return data
+    groups = data["weight_group"].values.tolist()
+    return data.sel(weight_group="all" if "all" in groups else groups[0])

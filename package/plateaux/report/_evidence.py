@@ -1,0 +1,112 @@
+"""The data of a report, and which parts of it a figure shows."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Drawing
+
+from plateaux import plots
+from plateaux.analysis.overview import Overview
+from plateaux.plots._text import wrapped
+from plateaux.report import _phrases as say
+from plateaux.report.document import Figure
+from plateaux.variables import Labelled
+
+MOST_PANELS = 6
+
+_MOST_COLOURS = 10
+_HALF_WIDTH, _TITLE_LETTERS = 4.4, 46
+
+
+class Group(NamedTuple):
+    """Conditions that share a panel."""
+
+    labels: say.Labels
+    positions: dict[Hashable, list[int]]
+
+    def of(self, data: Labelled) -> Labelled:
+        """Select these conditions, keeping every dimension."""
+        return data.isel(self.positions, missing_dims="ignore")
+
+
+@dataclass
+class Evidence:
+    """The `runs`, which may be lazy, their `overview`, and the `n_runs` of each condition."""
+
+    runs: xr.Dataset
+    overview: Overview
+    n_runs: xr.DataArray
+
+    @cached_property
+    def palette(self) -> dict[Hashable, Any]:
+        return plots.palette(self.runs)
+
+    @cached_property
+    def hue(self) -> Any:
+        """The dimension that colours tell apart: the one that is compared first."""
+        compared = [comparison.by for comparison in self.overview.comparisons]
+        return next(iter([*compared, *say.varied(self.n_runs)]), None)
+
+    def colours(self, group: Group | None = None) -> dict[str, Any]:
+        """Return the options that give a condition the same colour in every figure."""
+        lone = group is not None and self.hue in group.labels
+        return {"palette": self.palette, "hue": None if lone else self.hue}
+
+    def groups(self, *, single: bool = False, among: xr.DataArray | None = None) -> list[Group]:
+        """Split the conditions that have runs into panels, of one condition each if `single`."""
+        present = self.n_runs > 0 if among is None else among
+        apart = say.varied(present, but=[] if single else [self.hue])
+        panels = present.any([dim for dim in present.dims if dim not in apart])
+        groups = []
+        for position in np.argwhere(panels.values):
+            index = {dim: [int(i)] for dim, i in zip(panels.dims, position, strict=True)}
+            labels = {dim: present[dim].values[i].tolist()[0] for dim, i in index.items()}
+            if self.hue is None or single:
+                groups.append(Group(labels, index))
+                continue
+            levels = np.flatnonzero(present.isel(index).values)
+            for part in np.array_split(levels, -(-len(levels) // _MOST_COLOURS)):
+                lone = (
+                    {self.hue: present[self.hue].values[part].tolist()[0]} if len(part) == 1 else {}
+                )
+                groups.append(Group(labels | lone, index | {self.hue: part.tolist()}))
+        return groups
+
+
+def panel(title: str = "", *, half: bool = True) -> Axes:
+    """Return the axes of a new figure, half as wide as the page or else for a row of its own."""
+    (ax,) = plots.figure(width=_HALF_WIDTH if half else None).axes
+    with plots.theme():
+        ax.set_title(wrapped(title, _TITLE_LETTERS, 3))
+    return ax
+
+
+def drawing(ax: Axes) -> Drawing:
+    assert isinstance(ax.figure, Drawing)
+    return ax.figure
+
+
+def evenly(groups: list[Group], most: int = MOST_PANELS) -> list[Group]:
+    """Choose up to `most` groups, evenly spread."""
+    count = min(len(groups), most)
+    return [groups[i] for i in np.linspace(0, len(groups) - 1, count).round().astype(int)]
+
+
+def panels(
+    groups: list[Group],
+    draw: Callable[[Group, Axes], Axes],
+    caption: str,
+    name: str,
+    most: int = MOST_PANELS,
+) -> Figure:
+    """Draw a panel for each group or, if there are many, for some of them."""
+    shown = evenly(groups, most)
+    if len(shown) < len(groups):
+        caption += f" These are {len(shown)} of {len(groups):,} possible panels, evenly chosen."
+    axes = [draw(one, panel(say.condition(one.labels), half=len(shown) > 1)) for one in shown]
+    return Figure([drawing(ax) for ax in axes], caption, name)

@@ -1,0 +1,152 @@
+"""The sections on where runs end up: tests for a minimum, and lesions."""
+
+import xarray as xr
+from matplotlib.axes import Axes
+
+from plateaux import plots
+from plateaux.analysis.curvature import hessian_statistics
+from plateaux.analysis.estimation import estimate
+from plateaux.analysis.wording import describe, describe_share
+from plateaux.report import _phrases as say
+from plateaux.report._evidence import Evidence, Group, drawing, evenly, panel, panels
+from plateaux.report._parts import Part
+from plateaux.report._transition import spread
+from plateaux.report.document import Block, Figure, Paragraph, Table
+from plateaux.report.findings import curvature_findings
+from plateaux.report.tables import Column, counted, curvature_tables, side_by_side, tabulate
+
+_TOLERANCES = [1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2]
+_USUAL, _LOOSE = 1e-8, 1e-4
+_TESTS = {"negative_diagonal_rate": "diagonal entry", "negative_eigenvalue_rate": "eigenvalue"}
+
+_HESSIANS = Paragraph(
+    "A curvature counts as negative if it is below −tolerance times the run's highest eigenvalue. "
+    "A negative eigenvalue shows that the weights are at no minimum. A negative diagonal entry "
+    "shows that too, but its absence shows nothing. Shares have exact binomial intervals.",
+    "Hessians.",
+)
+_EXACT = (
+    "Hessians are exact second derivatives of the mean loss, weight decay included, over all "
+    "patterns or over a fixed sample of the input."
+)
+
+
+def minima(evidence: Evidence, curvature: xr.Dataset, title: str, scope: str = "") -> Part:
+    """Show the tests for a minimum, and how they move with the tolerance."""
+    level = evidence.overview.confidence_level
+    final = say.latest(curvature)
+    shares = hessian_statistics(final, tolerance=_TOLERANCES, confidence_level=level)
+    statistics = shares.sel({"tolerance": _USUAL})
+    blocks: list[Block] = [Paragraph(scope)] * bool(scope)
+    sentences = curvature_findings(statistics)
+    if statistics["n_used"].any():
+        groups = evidence.groups(among=statistics["n_used"] > 0)
+        blocks += [_overall(evidence, final, statistics, groups), *curvature_tables(statistics)]
+        blocks += [_by_tolerance(evidence, shares, groups), _tolerance_table(shares)]
+        sentences += _at_looser_tolerance(shares)
+    else:
+        blocks += curvature_tables(statistics)
+    if curvature.sizes.get("time", 1) > 1:
+        course = evidence.overview.curvature
+
+        def draw(group: Group, ax: Axes) -> Axes:
+            return plots.curvature(group.of(course), ax=ax, **evidence.colours(group))
+
+        caption = "The extreme eigenvalues through training. The tables are for the last time."
+        blocks.append(panels(evidence.groups(), draw, caption, "curvature"))
+    sentences[0] = f"{sentences[0]} {scope}".strip()
+    text = f"{_EXACT} {_HESSIANS.text}" if "n_data" in curvature else _HESSIANS.text
+    return Part(title, blocks, sentences, [Paragraph(text, _HESSIANS.lead)])
+
+
+def _overall(
+    evidence: Evidence, curvature: xr.Dataset, statistics: xr.Dataset, groups: list[Group]
+) -> Figure:
+    group, level = groups[0], evidence.overview.confidence_level
+    title, several = say.condition(group.labels), evidence.n_runs.size > 1
+    spectra = group.of(curvature["hessian_eigenvalues"]).compute()
+    if "converged" in curvature:
+        spectra = spectra.where(group.of(curvature["converged"]) == 1)
+    median = estimate(spectra, "median", confidence_level=level)
+    axes = [plots.spectrum(median, ax=panel(title, half=several), **evidence.colours(group))]
+    caption = "The median of each eigenvalue, on an axis that is logarithmic on both sides of 0."
+    if several:
+        axes.insert(0, plots.rates(group.of(statistics), along=evidence.hue, ax=panel(title)))
+        caption = f"(1) The shares of runs that fail each test for a minimum. (2) {caption}"
+    return Figure([drawing(ax) for ax in axes], caption, "minima")
+
+
+def _by_tolerance(evidence: Evidence, shares: xr.Dataset, groups: list[Group]) -> Figure:
+    names = [name for name in _TESTS if name in shares]
+    axes = [
+        plots.rates(
+            group.of(shares),
+            name,
+            along="tolerance",
+            ax=panel(say.condition(group.labels), half=len(names) > 1),
+            **evidence.colours(group),
+        )
+        for group in evenly(groups, 2)
+        for name in names
+    ]
+    caption = "How the shares move with the tolerance below which a curvature counts as negative."
+    return Figure([drawing(ax) for ax in axes], caption, "tolerance")
+
+
+def _tolerance_table(shares: xr.Dataset) -> Table:
+    names = [name for name in _TESTS if name in shares]
+
+    def at(tolerance: float) -> Column:
+        return lambda cell: " / ".join(
+            describe_share(cell.sel({"tolerance": tolerance}), name, interval=False)
+            for name in names
+        )
+
+    columns = {f"{tolerance:.0e}".replace("e-0", "e-"): at(tolerance) for tolerance in _TOLERANCES}
+    title = f"Share with a negative {' / '.join(_TESTS[name] for name in names)}, by tolerance"
+    return tabulate(title, "tolerance", shares, shares["n_used"] > 0, columns)
+
+
+def _at_looser_tolerance(shares: xr.Dataset) -> list[str]:
+    def runs(name: str, tolerance: float) -> int:
+        return round(float((shares[name].sel({"tolerance": tolerance}) * shares["n_used"]).sum()))
+
+    changes = [
+        f"a negative {subject} in {runs(name, _LOOSE):,} of the {runs(name, _USUAL):,}"
+        for name, subject in _TESTS.items()
+        if name in shares and runs(name, _USUAL)
+    ]
+    sentence = f"A tolerance of 1e-4 in place of 1e-8 still finds {say.listed(changes)}."
+    return [sentence] * bool(changes)
+
+
+def lesions(evidence: Evidence) -> Part:
+    """Show the loss after damage, from the result of `lesion`."""
+    runs, level = say.latest(evidence.runs), evidence.overview.confidence_level
+    if "lesion_loss" not in runs or "intact_loss" not in runs:
+        return Part("Lesions", [])
+    loss = runs["lesion_loss"].compute()
+    if "lesion" in loss.dims:
+        loss = loss.sum("lesion", keep_attrs=True) / loss.count("lesion")
+    damaged, intact, ratio = (
+        estimate(values, "median", confidence_level=level)
+        for values in (loss, runs["intact_loss"], loss / runs["intact_loss"])
+    )
+    table = side_by_side({"damaged": damaged, "intact": intact, "ratio": ratio})
+    columns: dict[str, Column] = {
+        "runs": counted("n_runs"),
+        "intact loss": lambda cell: describe(cell, "intact"),
+        "after a lesion": lambda cell: describe(cell, "damaged"),
+        "ratio": lambda cell: describe(cell, "ratio"),
+    }
+    note = "Each run's mean over its lesions, and then the median over runs."
+    blocks: list[Block] = [
+        tabulate("Loss after damage", "lesions", table, table["n_runs"] > 0, columns, note)
+    ]
+    if say.varied(table["n_runs"]):
+        ax = plots.lesion(damaged, intact, palette=evidence.palette, ax=panel(half=False))
+        blocks.insert(
+            0, Figure(drawing(ax), f"The loss before and after damage. {note}", "lesions")
+        )
+    sentence = f"In the median run, a lesion multiplies the loss by {spread(ratio)}."
+    return Part("Lesions", blocks, [sentence] * bool(ratio["estimate"].count()))

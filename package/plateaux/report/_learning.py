@@ -1,0 +1,152 @@
+"""The sections on when runs learn, and on how conditions differ in that."""
+
+from collections.abc import Callable
+from functools import partial
+
+import xarray as xr
+from matplotlib.axes import Axes
+
+from plateaux import plots
+from plateaux.io.metrics import is_outcome
+from plateaux.report import _phrases as say
+from plateaux.report._evidence import Evidence, Group, drawing, panel, panels
+from plateaux.report._parts import Part
+from plateaux.report.document import Block, Figure
+from plateaux.report.tables import comparison_tables, summary_table
+
+_RUNS_A_PANEL, _MOST_SEEDS = 12, 8
+_MOST_FOREST_ROWS = 64
+_MOST_METRICS = 4
+
+
+def learning(evidence: Evidence) -> Part:
+    """Show single curves, the fraction learned over time, and the medians."""
+    overview, groups = evidence.overview, evidence.groups()
+    (learn, learned), metric = say.verb(overview), _curve_name(evidence)
+    if not groups:
+        return Part(f"When runs {learn}", [])
+
+    def survival(group: Group, ax: Axes) -> Axes:
+        plots.survival(group.of(overview.survival), ax=ax, **evidence.colours(group))
+        return _in_own_words(evidence, ax)
+
+    drawn: dict[str, tuple[Callable[[Group, Axes], Axes], str]] = {}
+    if metric:
+        drawn["curves"] = partial(_curves, evidence, metric), _curves_caption(evidence, metric)
+    if evidence.n_runs.max() > 1 or not metric:
+        caption = f"The share of runs that have {learned} over time, with its confidence band."
+        drawn["fraction-learned"] = survival, caption
+    blocks: list[Block] = []
+    if len(groups) == 1 and len(drawn) == 2:
+        both = [drawing(draw(groups[0], panel())) for draw, _ in drawn.values()]
+        first, second = (caption for _, caption in drawn.values())
+        blocks.append(Figure(both, f"(1) {first} (2) {second}", "learning"))
+    else:
+        blocks += [panels(groups, draw, caption, name) for name, (draw, caption) in drawn.items()]
+    blocks += [*_medians(evidence), summary_table(overview)]
+    return Part(f"When runs {learn}", blocks)
+
+
+def _curve_name(evidence: Evidence) -> str | None:
+    name = evidence.overview.metric or "loss"
+    return name if name in evidence.runs and "time" in evidence.runs[name].dims else None
+
+
+def _seeds_shown(evidence: Evidence) -> int:
+    levels = min(evidence.n_runs.sizes.get(evidence.hue, 1), _RUNS_A_PANEL)
+    return min(_RUNS_A_PANEL // levels, _MOST_SEEDS)
+
+
+def _curves(evidence: Evidence, metric: str, group: Group, ax: Axes) -> Axes:
+    overview, curves = evidence.overview, group.of(evidence.runs[metric])
+    times, seeds = group.of(overview.times), _seeds_shown(evidence)
+    plots.learning_curves(curves, times, seeds=seeds, ax=ax, **evidence.colours(group))
+    if overview.threshold is not None and metric == overview.metric:
+        ax.axhline(overview.threshold, color="grey", linestyle=":", linewidth=1, zorder=1)
+    return _in_own_words(evidence, ax)
+
+
+def _curves_caption(evidence: Evidence, metric: str) -> str:
+    overview, seeds = evidence.overview, _seeds_shown(evidence)
+    caption = f"The {metric} of every run"
+    if seeds < evidence.n_runs.max():
+        caption = f"The {metric} of the first {say.count(seeds, 'run').removeprefix('1 ')}"
+        caption += " of each condition" * (evidence.n_runs.size > 1)
+    if (overview.times["critical_time"] < float("inf")).any():
+        caption += f", with a dot at each run's {say.time_name(overview)}"
+    return f"{caption}." + " The dotted line is the threshold." * (overview.threshold is not None)
+
+
+def _in_own_words(evidence: Evidence, ax: Axes) -> Axes:
+    """Relabel a plot for runs that count epochs, or that converge where others learn."""
+    overview, legend = evidence.overview, ax.get_legend()
+    words = {"step": overview.unit, "fraction learned": f"fraction {say.verb(overview)[1]}"}
+    words["median time (steps)"] = f"median time ({overview.unit}s)"
+    words["critical time"] = say.time_name(overview)
+    for text in (ax.xaxis.label, ax.yaxis.label, *(legend.get_texts() if legend else ())):
+        text.set_text(words.get(text.get_text(), text.get_text()))
+    return ax
+
+
+def _medians(evidence: Evidence) -> list[Figure]:
+    """Draw the medians against the numeric setting with most values, if there is one."""
+    summary = evidence.overview.summary
+    dims = [dim for dim in say.varied(evidence.n_runs) if summary[dim].dtype.kind in "iuf"]
+    along = max(dims, key=lambda dim: summary.sizes[dim], default=None)
+    reached = (summary["median_time"] < float("inf")).sum()
+    if along is None or summary.sizes[along] < 3 or reached < 2:
+        return []
+    if summary["median_time"].size > 12 * summary.sizes[along]:
+        return []
+    ax = plots.band(
+        summary, str(along), name="median_time", palette=evidence.palette, ax=panel(half=False)
+    )
+    caption = f"The median {say.time_name(evidence.overview)} against {say.setting(along)}."
+    return [Figure(drawing(_in_own_words(evidence, ax)), caption, "medians")]
+
+
+def comparisons(evidence: Evidence) -> Part:
+    """Show the main comparison as a figure, and every comparison as a table."""
+    overview, blocks = evidence.overview, list[Block]()
+    if not (overview.comparisons and (overview.times["critical_time"] < float("inf")).any()):
+        return Part("Comparisons", [])
+    main = overview.comparisons[0]
+    result = (
+        main.result.drop_sel({main.by: main.baseline})
+        if main.by in main.result.coords
+        else main.result
+    )
+    if result["speedup"].count() and result["speedup"].size <= _MOST_FOREST_ROWS:
+        ax = plots.speedup(result, ax=panel(half=False), **evidence.colours())
+        caption = (
+            f"How many times sooner runs {say.verb(overview)[0]} than with "
+            f"{say.condition({main.by: main.baseline})}. Right of the line is faster."
+        )
+        blocks.append(Figure(drawing(ax), caption, "speedup"))
+    return Part("Comparisons", [*blocks, *comparison_tables(overview)])
+
+
+def other_metrics(evidence: Evidence) -> Part:
+    """Show the other losses and scores of a log, for the runs of the first panel of curves."""
+    runs, metric, groups = evidence.runs, _curve_name(evidence), evidence.groups()
+    names = [
+        str(name)
+        for name, array in runs.data_vars.items()
+        if metric and name != metric and is_outcome(name) and _is_like(array, runs[metric])
+    ]
+    if not (names and groups):
+        return Part("Other metrics", [])
+    shown, group = names[:_MOST_METRICS], groups[0]
+    axes = [_curves(evidence, name, group, panel(half=len(shown) > 1)) for name in shown]
+    caption = (
+        f"{say.listed(shown)} of the runs in the first {'panel' if groups[1:] else 'figure'} of "
+        f"this report. The dots are still the times found in {metric}."
+    )
+    if more := len(names) - len(shown):
+        caption += f" The data has {say.count(more, 'more metric')} of this kind."
+    figure = Figure([drawing(ax) for ax in axes], f"The {caption}", "other-metrics")
+    return Part("Other metrics", [figure])
+
+
+def _is_like(array: xr.DataArray, curves: xr.DataArray) -> bool:
+    return set(array.dims) == set(curves.dims) and array.dtype.kind in "iuf"

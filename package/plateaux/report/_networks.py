@@ -1,0 +1,129 @@
+"""The sections that need the trained networks: their path, their function, and their Hessians."""
+
+import math
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+
+from plateaux import plots
+from plateaux.analysis.curvature import hessian_statistics
+from plateaux.analysis.trajectories import principal_components
+from plateaux.report import _phrases as say
+from plateaux.report._evidence import Evidence, Group, drawing, panel, panels
+from plateaux.report._hessians import minima
+from plateaux.report._parts import Part
+from plateaux.report._transition import Transitions
+from plateaux.report.document import Figure, Paragraph
+from plateaux.variables import GIVEN, on_time
+
+# The work of a Hessian is about parameters² × examples; this much takes a few seconds.
+_MOST_WORK = 4e9
+_MOST_NETWORKS = 100_000
+_EXAMPLES = {"simulate": 256, "simulate_series": 1024}
+_COURSE_SEEDS, _COURSE_LAGS, _COURSE_PANELS = 16, 25, 2
+_MOST_PATH_VALUES = 4_000_000
+
+
+def path(transitions: Transitions) -> Part:
+    """Follow one typical run: its weights and, on the tent map, the function that they compute."""
+    runs, title = transitions.runs, "One run, up close"
+    groups = transitions.groups(single=True)
+    if "weights" not in runs or "parameter" not in runs["weights"].dims or not groups:
+        return Part(title, [])
+    times = (
+        groups[0].of(transitions.times).squeeze([d for d in transitions.times.dims if d != "seed"])
+    )
+    order = np.argsort(times.values)  # NaN goes last.
+    seed = int(order[max(0, int(times.count()) - 1) // 2])
+    run, critical = groups[0].of(runs).isel(seed=[seed]), float(times[seed])
+    weights = on_time(run["weights"])
+    if math.isfinite(critical):
+        weights = weights.isel(
+            time=(weights["time"] <= 2 * critical).values
+            | (weights["time"] == weights["time"].min()).values
+        )
+    weights = weights.isel(time=slice(None, None, -(-weights.size // _MOST_PATH_VALUES)))
+    is_map = runs.attrs.get("source") == "simulate"
+    components = principal_components(weights.compute())
+    marks = groups[0].of(transitions.times).isel(seed=[seed])
+    axes = [plots.weight_trajectory(components, marks, ax=panel(half=is_map))]
+    caption = (
+        f"Seed {say.value(run['seed'].item())}{say.under(groups[0].labels)}"
+        f"{', whose critical time is the median one' * math.isfinite(critical)}: the weights at "
+        "each record in their first three principal components. Dots lie far apart where they "
+        "move fast."
+    )
+    if is_map:
+        from plateaux.simulation.maps import learned_map  # Numba is slow to import.
+
+        recorded = on_time(run["weights"])["time"].values
+        wanted = np.array([0.5, 0.95, 1, 1.1, 2]) * critical
+        wanted = wanted if math.isfinite(critical) else np.array([0, 0.5, 1]) * recorded.max()
+        chosen = np.unique(recorded[np.abs(recorded - wanted[:, None]).argmin(axis=1)])
+        axes.append(plots.learned_map(learned_map(run, chosen), ax=panel()))
+        caption += " Next to it, the function that this network computes at several steps."
+    return Part(title, [Figure([drawing(ax) for ax in axes], caption, "one-run")])
+
+
+def final_curvature(evidence: Evidence) -> Part:
+    """Test whether runs on patterns, and runs whose weights were recorded, end at a minimum."""
+    runs, title = evidence.runs, "Are the runs at a minimum?"
+    if "hessian_eigenvalues" in runs:
+        return minima(evidence, runs, title)
+    if not (_has_networks(runs) and "final_weights" in runs):
+        return Part(title, [])
+    from plateaux.simulation.hessian import hessian
+
+    total = runs.sizes["seed"]
+    seeds = _affordable(runs) // evidence.n_runs.size
+    if not seeds:
+        text = "These networks are too large or too many for a report; plateaux.hessian takes them."
+        return Part(title, [Paragraph(text)])
+    scope = f"Hessians were taken for the first {seeds:,} of {total:,} seeds." * (seeds < total)
+    return minima(evidence, hessian(runs.isel(seed=slice(seeds))), title, scope)
+
+
+def curvature_course(transitions: Transitions) -> Part:
+    """Show the extreme eigenvalues through the plateau and the transition."""
+    runs, title, groups = transitions.runs, "Curvature through training", transitions.groups()
+    if not (_has_networks(runs) and "weights" in runs and groups):
+        return Part(title, [])
+    from plateaux.simulation.hessian import hessian
+
+    curves = max(len(group.positions.get(transitions.evidence.hue, [0])) for group in groups)
+    seeds = _affordable(runs) // (_COURSE_PANELS * curves * (2 * _COURSE_LAGS + 1))
+    if not (seeds := min(seeds, _COURSE_SEEDS, runs.sizes["seed"])):
+        return Part(title, [])
+    given = runs[[name for name in GIVEN[:3] if name in runs]]
+    level = transitions.evidence.overview.confidence_level
+
+    def course(group: Group, ax: Axes) -> Axes:
+        weights = transitions.around(runs["weights"].isel(seed=slice(seeds)), group, _COURSE_LAGS)
+        clock = "lag" if "lag" in weights.dims else "time"
+        curvature = hessian(given.assign(weights=weights.rename({clock: "time"})), "all")
+        statistics = hessian_statistics(curvature, confidence_level=level).drop_vars("tolerance")
+        statistics = statistics.rename(time=clock)
+        return plots.curvature(
+            statistics, along=clock, ax=ax, **transitions.evidence.colours(group)
+        )
+
+    caption = (
+        f"The lowest and the highest eigenvalue of the exact Hessian {transitions.course}, as "
+        f"medians over the first {say.count(seeds, 'seed')}. Below 0 there is a way downhill."
+    )
+    return Part(title, [panels(groups, course, caption, "curvature", _COURSE_PANELS)])
+
+
+def _has_networks(runs: xr.Dataset) -> bool:
+    source = runs.attrs.get("source")
+    if source == "simulate_patterns":
+        return "pattern_inputs" in runs and "pattern_targets" in runs
+    return "weights" in runs and (source == "simulate" or "series" in runs)
+
+
+def _affordable(runs: xr.Dataset) -> int:
+    """Return how many Hessians a report may take."""
+    size = runs.sizes["parameter"]
+    examples = _EXAMPLES.get(runs.attrs["source"]) or runs.sizes["pattern"]
+    return min(int(_MOST_WORK / (size**2 * (examples + size / 4))), _MOST_NETWORKS)
