@@ -17,7 +17,6 @@ def detect(
     metric: Metric,
     *,
     logged: np.ndarray,
-    stopped: np.ndarray,
     diverged: np.ndarray,
     chance: np.ndarray,
     most: int,
@@ -39,7 +38,7 @@ def detect(
         # Losses on their way to overflow must survive being squared.
         gaps = metric.gap(np.clip(values[pick].astype(float, copy=False), -1e100, 1e100))
         count = np.count_nonzero(logged[pick], axis=1)
-        curves = Curves(gaps, time[columns], count, stopped[rows])
+        curves = Curves(gaps, time[columns], count)
         shoulders = Shoulders(curves, metric)
         fall, status, by_shape = first_fall(curves, shoulders, metric, chance[rows], diverged[rows])
         result["by_shape"][rows], result["first_time"][rows] = by_shape, curves.time[0]

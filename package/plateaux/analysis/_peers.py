@@ -29,6 +29,7 @@ def consult_other_runs(found: xr.Dataset, metric: Metric) -> None:
         plateau = np.where(shown, own_plateau, plateau)
         low = np.where(shown, after <= (own_plateau + own_floor) / 2, low)
         high = after > own_plateau - metric.least_fall(own_plateau)
+    low &= after <= plateau - metric.least_fall(plateau)
     status[doubtful & low] = NO_PLATEAU
     status[doubtful & high] = CENSORED
     at_once = doubtful & low & (before <= (plateau + after) / 2)
@@ -48,6 +49,8 @@ def _shared_levels(
     low, plateau, high = quantiles(before, learned, 0.25, 0.5, 0.75)
     witnesses = np.count_nonzero(learned, axis=1)
     waiting = ~learned & (np.abs(after - plateau[:, None]) <= plateau[:, None] / 10)
-    enough = (witnesses >= 3) | (witnesses + waiting.sum(axis=1) >= learned.shape[1] / 4)
+    enough = (witnesses >= max(3, learned.shape[1] / 20)) | (
+        witnesses + waiting.sum(axis=1) >= learned.shape[1] / 4
+    )
     plateau = np.where(enough & (high - low <= plateau / 5), plateau, np.nan)
     return plateau.reshape(shape), quantiles(after, learned, 0.5)[0].reshape(shape)

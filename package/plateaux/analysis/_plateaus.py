@@ -67,9 +67,12 @@ class Shoulders:
         error = curves.noise.error(np.diff(curves.edges))
         ceiling = np.where(curves.edges[:-1] > 1, curves.held + 1.5 * error, np.inf)
         level = np.minimum(curves.level, np.minimum.accumulate(ceiling, axis=1))
+        spikes = _Averages(curves.spiking + curves.level - level).over(range(-11, 5))
+        # Where a spike hides the curve, its level is uncertain by more than the noise.
+        hidden = np.minimum(spikes, 0.1 * np.abs(level))
         levels, ages = _Averages(level), _Averages(curves.age)
         for scale in reversed(_SCALES):
-            self._span[_shoulders(curves, metric, levels, ages, scale)] = scale.after[-1]
+            self._span[_shoulders(curves, metric, levels, ages, hidden, scale)] = scale.after[-1]
 
     def first(self, allowed: np.ndarray) -> Fall:
         """Return the fall that is over first, of those that start in an `allowed` bin."""
@@ -105,7 +108,12 @@ class _Averages:
 
 
 def _shoulders(
-    curves: Curves, metric: Metric, levels: _Averages, ages: _Averages, scale: _Scale
+    curves: Curves,
+    metric: Metric,
+    levels: _Averages,
+    ages: _Averages,
+    hidden: np.ndarray,
+    scale: _Scale,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Return the runs and bins at which the averages a, b and c of `scale` form a shoulder."""
     a, b, c = (levels.over(stretch) for stretch in scale)
@@ -132,6 +140,7 @@ def _shoulders(
         return share * curves.noise.deviation[run, centre] ** 2
 
     var_a, var_b, var_c = (variance(stretch) for stretch in scale)
+    var_b += hidden[run, k] ** 2
     # The more independent records there are, the more chances noise has had.
     recent = curves.edges[k + 1] - curves.edges[np.maximum(k - 2 * OCTAVE, 0)]
     errors = _SHOULDER_ERRORS + 0.4 * np.log2(np.clip(recent / memory / 4, 1, 64))
@@ -149,19 +158,32 @@ def _between_levels(curves: Curves, fall: Fall) -> Fall:
     size = fall.before - fall.after
     bins = np.arange(curves.level.shape[1])
     inside = (bins >= fall.start[:, None]) & (bins < fall.stop[:, None])
-    above = inside & (curves.held > (fall.before - size / 2)[:, None])
-    middle = fall.start + np.count_nonzero(above, axis=1)
-    before, start = nearest_level(curves, middle - 1, -1, size)
-    after, stop = nearest_level(curves, middle, 1, size)
+    top, middle, foot = (
+        fall.start + (inside & (curves.held > (fall.before - share * size)[:, None])).sum(axis=1)
+        for share in (0.15, 0.5, 0.85)
+    )
+    # A pause that is shorter than the fall itself is part of it.
+    lasting = np.clip(foot - top, _SHELF, 3 * _SHELF)
+    before, start = nearest_level(curves, middle - 1, -1, size, lasting)
+    after, stop = nearest_level(curves, middle, 1, size, lasting)
     return Fall(fall.found, before, after, np.maximum(start, 0), stop + 1)
 
 
 def nearest_level(
-    curves: Curves, origin: np.ndarray, way: int, size: np.ndarray
+    curves: Curves, origin: np.ndarray, way: int, size: np.ndarray, lasting: np.ndarray | int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the height and far end of the first level stretch, or else of the most level one."""
-    path = at(curves.held, origin[:, None] + way * np.arange(_REACH + _SHELF + 1))
-    drop = way * (path[:, :-_SHELF] - path[:, _SHELF:])
-    offset = np.maximum(drop, 0.03 * size[:, None]).argmin(axis=1)
+    """Return the height and the far bin of the first stretch from `origin` that is level.
+
+    It is level if, over `lasting` bins, it changes by little beside a fall of `size`. If there is
+    none, the most level one serves.
+    """
+    bins = origin[:, None] + way * np.arange(_REACH + 1)
+    path = at(curves.held, bins)
+    drop = way * (path - at(curves.held, bins + way * np.reshape(lasting, (-1, 1))))
+    size = np.abs(size)[:, None]
+    steeper_next = np.diff(drop, append=-np.inf) >= 0
+    level = drop <= np.where(steeper_next, 0.1, 0.03) * size
+    too_far = way * (path[:, :1] - path) > 1.25 * size  # past another transition
+    offset = np.where(too_far, np.inf, np.where(level, -np.inf, drop)).argmin(axis=1)
     shelf = origin[:, None] + way * (offset[:, None] + np.arange(1, _SHELF + 2))
     return np.sort(at(curves.level, shelf))[:, _SHELF // 2], shelf[:, -1]

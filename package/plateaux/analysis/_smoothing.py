@@ -36,35 +36,37 @@ class Curves:
     ----------
     records : (runs, records)
         The gaps without spikes of one record; the last one repeats after a run's end.
-    held : (runs, bins)
-        The level that a run holds for a fair share of the time so far.
+    held, held_error : (runs, bins)
+        The level that a run holds for a fair share of the time so far, and its standard error.
     level, age : (runs, bins)
         The mean of each bin, with long spikes cut down to the noise, and its mean elapsed time.
+    spiking : (runs, bins)
+        How much was cut from `level`.
     edges : (bins + 1,)
         How many records come before each bin.
-    noise : Noise
+    last_bin : (runs,)
+        The bin of a run's last record, whose level and age all later bins repeat.
     """
 
-    def __init__(
-        self,
-        gaps: np.ndarray,
-        time: np.ndarray,
-        count: np.ndarray,
-        stopped: np.ndarray,
-    ) -> None:
+    def __init__(self, gaps: np.ndarray, time: np.ndarray, count: np.ndarray) -> None:
         self.time, self.count = time, count
         self.elapsed = _elapsed(time)
         self._bounds = _bin_bounds(self.elapsed)
         self.edges = np.searchsorted(self.elapsed, self._bounds)
         self.edges[0] = 0
         self.last_bin = np.searchsorted(self.edges, count - 1, side="right") - 1
-        self.records, medians = without_spikes(pool_single_examples(gaps, count), count, stopped)
+        self.records, medians = without_spikes(pool_single_examples(gaps, count), count)
         means = self._binned(medians)
         self.age = self._binned(self.elapsed[None])
         self.held = _running_median(means, OCTAVE // 2)
         self.noise = measure_noise(gaps, count, self.held, self.edges)
+        ahead = self.edges.take(np.arange(means.shape[1]) + OCTAVE // 2, mode="clip")
+        self.held_error = self.noise.error(
+            np.minimum(ahead, self.edges[self.last_bin, None]) - self.edges[:-1]
+        )
         slack = 2 * self.noise.error(np.diff(self.edges))
         self.level = np.clip(means, self.held - slack, self.held + slack)
+        self.spiking = np.maximum(means - self.level, 0)
 
     def _binned(self, values: np.ndarray) -> np.ndarray:
         """Average the middle half of each bin, and interpolate in bins that have no record."""
@@ -112,14 +114,6 @@ class Curves:
             total = np.cumsum(np.where(index < high[rows, None] - 1, above, 0), axis=1)
             record[rows] = low[rows] + np.where(total.max(axis=1) > 0, total.argmax(axis=1) + 1, 0)
         return record
-
-    def held_error(self) -> np.ndarray:
-        """Return the standard error of `held`, which rests on fewer records towards the end."""
-        bins = np.arange(self.held.shape[1])
-        ahead = self.edges[np.minimum(bins + OCTAVE // 2, len(bins))]
-        return self.noise.error(
-            np.minimum(ahead, self.edges[self.last_bin, None]) - self.edges[:-1]
-        )
 
     def bin_of(self, record: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges, record, side="right") - 1

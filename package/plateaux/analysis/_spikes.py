@@ -5,18 +5,16 @@ import numpy as np
 from plateaux.analysis._rows import at
 
 _BLOCK = 12_000  # values at a time, so that the many passes over them stay in the cache
-_POOL = 16  # records
+_OPENING, _POOL = 100, 16  # records
 
 
-def without_spikes(
-    gaps: np.ndarray, count: np.ndarray, stopped: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def without_spikes(gaps: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the gaps without spikes of one record, and their running medians of five.
 
     Both leave a curve that only falls as it is, and repeat a run's last level after its end.
     """
     records, medians = gaps.copy(), np.empty_like(gaps)
-    last, columns = _last_level(gaps, count, stopped), np.arange(gaps.shape[1])
+    last, columns = _last_level(gaps, count), np.arange(gaps.shape[1])
     height = max(1, _BLOCK // gaps.shape[1])
     for top in range(0, len(gaps), height):
         rows = slice(top, top + height)
@@ -41,29 +39,33 @@ def _median_of_five(records: np.ndarray) -> np.ndarray:
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), records))
 
 
-def _last_level(gaps: np.ndarray, count: np.ndarray, stopped: np.ndarray) -> np.ndarray:
+def _last_level(gaps: np.ndarray, count: np.ndarray) -> np.ndarray:
     """Return each run's last record, unless it may be a spike.
 
-    Nothing follows that could confirm it. It stands if the run was stopped there, as a run is that
-    meets its criterion, or if the records before it were on their way.
+    Nothing follows that could confirm it, yet runs are often stopped as soon as they have learned.
+    It stands if no earlier record has come near it.
     """
-    recent = at(gaps, count[:, None] - np.arange(1, 9))
-    last, second, third = recent[:, :3].T
-    earlier = recent[:, 2:]
-    leaving = earlier.min(axis=1) - second > np.abs(np.diff(earlier)).mean(axis=1)
-    stands = (stopped | leaving) & (last < second)
+    last, second, third = at(gaps, count[:, None] - np.arange(1, 4)).T
+    earlier = np.arange(gaps.shape[1]) < count[:, None] - 1
+    lowest = gaps.min(axis=1, where=earlier, initial=np.inf)
+    stands = (last < second) & (lowest > (last + second) / 2)
     return np.where(stands, last, np.median([last, second, third], axis=0))
 
 
 def pool_single_examples(gaps: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """Take moving averages of runs that log single examples, such as a success of 0 or 1.
+    """Take moving averages of runs that log single examples, whose median hides their mean.
 
-    Their records differ as much as they are large, and a median of them says little of the mean.
+    Such records are successes of 0 or 1, or errors that halve and double from the very start.
     """
-    opening = np.abs(gaps[:, :100])
-    pairs = opening[:, 1:] + opening[:, :-1]
-    jumps = np.abs(np.diff(opening)) > np.maximum(0.6 * pairs, opening.max(axis=1)[:, None] / 20)
-    rough = np.flatnonzero((count >= 100) & (jumps.sum(axis=1) >= 15))
+    if gaps.shape[1] < _OPENING:
+        return gaps
+    opening = gaps[:, :_OPENING]
+    low, high = opening.min(axis=1, keepdims=True), opening.max(axis=1, keepdims=True)
+    jumps = 3 * np.abs(np.diff(opening)) > opening[:, 1:] + opening[:, :-1]
+    successes = ((opening == low) | (opening == high)).all(axis=1) & (jumps.sum(axis=1) >= 8)
+    steady = (low[:, 0] >= 0) & (opening[:, 24:].mean(axis=1) > opening[:, :8].mean(axis=1) / 8)
+    errors = steady & (jumps[:, :24].sum(axis=1) >= 7) & (jumps.sum(axis=1) >= 40)
+    rough = np.flatnonzero((count >= _OPENING) & (successes | errors))
     if len(rough) == 0:
         return gaps
     start = np.clip(np.arange(gaps.shape[1]) - _POOL // 2, 0, count[rough, None] - _POOL)

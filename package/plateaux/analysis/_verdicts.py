@@ -9,6 +9,7 @@ from plateaux.analysis._smoothing import OCTAVE, Curves
 from plateaux.variables import STATUSES
 
 LEARNED, NO_PLATEAU, CENSORED, DIVERGED, MISSING = range(len(STATUSES))
+_DEEP = 15  # a loss that falls by this factor has done more than start up
 
 
 def first_fall(
@@ -42,17 +43,25 @@ def _fall_from_chance(
     """Return the fall by which a run first beats chance, and its status."""
     bins = np.arange(curves.held.shape[1])
     least = metric.least_fall(chance)
-    to_chance = (fall.after > chance - least / 2) & (fall.after < 2.5 * chance)
-    start_up = fall.found & (to_chance | (fall.after > chance) & (fall.stop > curves.last_bin))
-    if start_up.any():
+    doubted = curves.held + 3 * curves.held_error
+    for _ in range(3):  # finely recorded, the start-up has shoulders of its own, and so has noise
+        later = fall.stop + OCTAVE
+        landing = np.array([fall.after, np.where(later < curves.last_bin, at(doubted, later), 0)])
+        at_chance = ((landing > chance - least / 2) & (landing < 2.5 * chance)).any(axis=0)
+        cut_short = (fall.after > chance) & (fall.stop > curves.last_bin)
+        start_up = fall.found & (fall.after > chance / 2) & (at_chance | cut_short)
+        if not start_up.any():
+            break
         fall = shoulders.first(bins >= fall.stop[:, None] - OCTAVE // 4).where(start_up, fall)
 
-    below = curves.held < (chance - least)[:, None]
-    sure = below & (curves.held + 3 * curves.held_error() < chance[:, None])
+    sure = (curves.held < (chance - least)[:, None]) & (doubted < chance[:, None])
+    sure &= curves.held.take(bins + OCTAVE, axis=1, mode="clip") < (chance - least / 2)[:, None]
     beaten, when = sure.any(axis=1), sure.argmax(axis=1)
     # A shoulder that comes long after the run beat chance is not its first transition.
     first = fall.found & ~(beaten & (when + OCTAVE < curves.bin_of(fall.passing(curves, 0.5))))
-    after, stop = nearest_level(curves, when, 1, chance - at(curves.held, when + OCTAVE // 2))
+    after, stop = nearest_level(
+        curves, when, 1, chance - at(curves.held, when + OCTAVE // 2), OCTAVE // 2
+    )
     direct = Fall(beaten, chance, np.minimum(after, at(curves.held, when)), 0 * stop, stop + 1)
     half = direct.passing(curves, 0.5)
     arrived = (curves.held < 2 * chance[:, None]).argmax(axis=1)
@@ -64,7 +73,7 @@ def _fall_from_chance(
 
 def _smooth_fall(curves: Curves, metric: Metric, diverged: np.ndarray) -> tuple[Fall, np.ndarray]:
     """Return the fall to the lowest level, and whether it is more than a start-up and noise."""
-    held, error = curves.held, curves.held_error()
+    held, error = curves.held, curves.held_error
     stop = (held + 2 * error).argmin(axis=1)  # no lucky stretch may pass for the lowest level
     first, lowest = held[:, 0], at(held, stop)
     doubt = np.minimum(3 * curves.noise.deviation[:, 0], 0.6 * np.abs(first))  # of a single record
@@ -74,25 +83,28 @@ def _smooth_fall(curves: Curves, metric: Metric, diverged: np.ndarray) -> tuple[
 
     # A start-up is a modest fall that is over at once, and is followed by a plateau.
     half = whole.passing(curves, 0.5)
+    second, eighth = at(curves.records, np.tile([1, 7], (len(half), 1))).T
+    abrupt = (curves.count > 8) & (first - second > np.maximum(4 * (second - eighth), doubt))
     rest = curves.bin_of(half) + 3 * OCTAVE
-    settling, settled, later = (at(held, rest + n * OCTAVE) for n in (-1, 0, 3))
-    least, wobble = metric.least_fall(settled), 2 * at(error, rest)
-    modest = first < (15 if metric.kind == "loss" else 3) * settled
-    start_up = modest & _is_brief(curves, whole, half)
-    flat = (settled - later < least / 3 + wobble) & (settled - lowest < least + wobble)
-    stuck = (start_up & flat) | (modest & diverged)
-
-    rest = np.minimum(rest, stop)
-    remainder = Fall(whole.found, settled, lowest, rest, stop + 1)
-    paused = settling - settled + wobble / 2 < (settled - lowest) / 6
-    resumed = fell & start_up & ~flat & paused & (settled - lowest >= least)
-    return remainder.where(resumed, whole), fell & ~stuck
+    paused = at(held, rest - OCTAVE) - at(held - error, rest) < (at(held, rest) - lowest) / 6
+    brief = _is_brief(curves, whole, half)
+    stuck, result = np.zeros_like(fell), whole
+    for over, pause, start in (
+        (brief, paused, rest),
+        (abrupt, abrupt, curves.bin_of(np.full_like(half, 3))),
+    ):
+        settled, later = at(held, start), at(held, start + 3 * OCTAVE)
+        least, wobble = metric.least_fall(settled), 2 * at(error, start)
+        modest = first < (_DEEP if metric.kind == "loss" else 3) * settled
+        flat = (settled - later < least / 3 + wobble) & (settled - lowest < least + wobble)
+        stuck |= modest & (diverged | (over & flat))
+        remainder = Fall(whole.found, settled, lowest, np.minimum(start, stop), stop + 1)
+        result = remainder.where(fell & modest & over & pause & (settled - lowest >= least), result)
+    return whole.where(stuck, result), fell & ~stuck
 
 
 def _is_brief(curves: Curves, fall: Fall, half: np.ndarray) -> np.ndarray:
     """Tell if a fall that is half over at the record `half` is short beside the rest of the run."""
     spent, length = (curves.elapsed[i] - curves.elapsed[0] for i in (half, curves.count - 1))
-    size = fall.before - fall.after
-    small = (size < 2 * fall.after) & (half <= 2)
-    in_one_record = at(curves.records, np.ones_like(half)) - fall.after < size / 8
-    return (spent <= length / 40) | ((small | in_one_record) & (spent <= length / 4))
+    small = (fall.before < 3 * fall.after) & (half <= 2)
+    return spent <= length / np.where(small, 4, 40)

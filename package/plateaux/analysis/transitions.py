@@ -155,7 +155,6 @@ def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Datase
             rows.time,
             metric,
             logged=logged,
-            stopped=(runs["last_time"] < rows.time[-1]) & ~runs["diverged"],
             diverged=runs["diverged"],
             chance=metric.gap(rows.coordinate("chance_loss")) * (1 if has_chance else np.nan),
             most=MAX_TRANSITIONS if every else 1,
