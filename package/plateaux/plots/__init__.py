@@ -15,12 +15,14 @@ xscale, yscale
 """
 
 from plateaux.plots._colours import palette
-from plateaux.plots._theme import figure, save_figure, theme
-from plateaux.plots.curves import band, learned_map, learning_curves
+from plateaux.plots._saving import save_figure
+from plateaux.plots._theme import figure, theme
+from plateaux.plots.curves import band, learned_map
 from plateaux.plots.dynamics import coherence, coherence_peak, step_and_displacement
 from plateaux.plots.forests import speedup, summary
 from plateaux.plots.geometry import direction_cosine, weight_trajectory
 from plateaux.plots.minima import curvature, lesion, rates, spectrum
+from plateaux.plots.runs import learning_curves
 from plateaux.plots.times import scaling, survival, threshold_sensitivity
 
 __all__ = [

@@ -1,6 +1,7 @@
 """Scales, limits, ticks and labels of an axis."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -8,13 +9,14 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from plateaux.plots._text import level_text, numbers, wrapped
+from plateaux.plots._text import is_number, level_text, numbers, rounded, wrapped
 from plateaux.plots._theme import GREY, panel_size
 
 SCALES = ("linear", "log", "symlog")
 LETTERS_PER_INCH = 14
 
 _SYMLOG_DECADES = 8
+_BLOWN_UP = 1e20
 _LARGEST = 1e100  # Matplotlib overflows on limits near the largest float.
 
 
@@ -36,8 +38,8 @@ class _LogTicks(ticker.Locator):
         assert isinstance(self.axis, Axis)
         low, high = sorted(self.axis.get_view_interval())
         decades, room = np.log10(high) - np.log10(low), np.clip(self.axis.get_tick_space(), 4, 9)
-        if decades < 0.7:
-            return ticker.MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(low, high)
+        if decades < 0.85:
+            return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
         steps = next((s for s in ([1, 2, 5], [1, 3]) if len(s) * decades <= room), [1])
         stride = int(np.ceil(decades / room))
         powers = np.arange(np.log10(low) // stride * stride, np.log10(high) + 1, stride)
@@ -51,8 +53,22 @@ class _LogTicks(ticker.Locator):
 
 def finite(*arrays: Any) -> np.ndarray:
     """Return all finite values of some arrays as one."""
-    values = np.concatenate([np.ravel(array) for array in (*arrays, [])]).astype(float)
+    values = np.concatenate([np.empty(0), *map(np.ravel, arrays)]).astype(float)
     return values[np.isfinite(values)]
+
+
+def worth_showing(curves: Sequence[np.ndarray], diverged: Sequence[bool] = ()) -> np.ndarray:
+    """Return the values that an axis must show, so that a blow-up does not flatten all others."""
+    values = [finite(curve).clip(-_LARGEST, _LARGEST) for curve in curves]
+    wild = [np.abs(one).max(initial=0) > _BLOWN_UP for one in values]
+    wild = np.logical_or(wild, diverged or False).tolist()
+    everything, tame = finite(*values), finite(*compress(values, np.logical_not(wild)))
+    if not any(wild) or not everything.size:
+        return everything
+    if not tame.any():
+        starts = np.abs([one[0] for one in values if one.size])
+        tame = 10 * np.array([starts.min(), np.median(np.abs(everything))])
+    return everything[np.abs(everything) / 10 <= np.abs(tame).max()]
 
 
 def suited_scale(values: np.ndarray, ratio: float = 30) -> str:
@@ -80,7 +96,7 @@ def set_axis(
     elif scale == "log":
         axis.set_major_locator(_LogTicks())
     else:
-        bins = int(np.clip(1.7 * panel_size(ax)[name == "y"], 3, 7))
+        bins = int(np.clip(2 * panel_size(ax)[name == "y"], 3, 7))
         axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10]))
     axis.set_minor_locator(ticker.NullLocator())
     axis.set_major_formatter(BriefNumbers())
@@ -113,20 +129,26 @@ def _signed_powers(values: np.ndarray, smallest: float) -> list[float]:
     return [*-powers[::-1], 0, *powers]
 
 
-def set_label(axis: Axis, label: str) -> None:
+def set_label(axis: Axis, label: str, indent: float = 0.7) -> None:
+    """Label an axis, in the width of its panel less `indent` inches."""
     vertical = axis.axis_name == "y"  # type: ignore[attr-defined]
-    room = panel_size(axis.axes)[vertical] - 0.7
+    room = panel_size(axis.axes)[vertical] - indent
     axis.set_label_text(wrapped(label, max(20, int(room * LETTERS_PER_INCH))), parse_math=False)
 
 
 def set_levels(ax: Axes, positions: np.ndarray, levels: Sequence[Any]) -> None:
     """Put a tick for each level on the horizontal axis, turned upright if they would collide."""
-    texts = numbers(levels) if np.asarray(levels).dtype.kind in "iuf" else map(level_text, levels)
+    numeric = all(map(is_number, levels))
+    texts = numbers(list(map(rounded, levels))) if numeric else list(map(level_text, levels))
     labels = [wrapped(text, 24, lines=1) for text in texts]
     room = (panel_size(ax)[0] - 0.9) * LETTERS_PER_INCH / len(labels)
     upright = max(map(len, labels)) + 1 > room
     every = int(np.ceil(2 / room)) if upright else 1
     ax.set_xticks(positions[::every], labels[::every], rotation=90 * upright, parse_math=False)
+
+
+def as_factor(axis: Axis) -> None:
+    axis.set_major_formatter(ticker.FuncFormatter(lambda x, _: f"{numbers([x])[0]}×"))
 
 
 def as_percent(axis: Axis) -> None:
@@ -136,4 +158,5 @@ def as_percent(axis: Axis) -> None:
 
 def say(ax: Axes, text: str) -> None:
     """Explain, in the middle of the axes, why they hold little or nothing."""
-    ax.annotate(text, (0.5, 0.55), xycoords="axes fraction", ha="center", color=GREY)
+    ground = {"facecolor": "white", "linewidth": 0}
+    ax.annotate(text, (0.5, 0.6), xycoords="axes fraction", ha="center", color=GREY, bbox=ground)

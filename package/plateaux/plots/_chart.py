@@ -9,15 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from plateaux.plots import _axes, _marks
-from plateaux.plots._axes import finite, set_axis, suited_scale
+from plateaux.plots._axes import finite, set_axis, suited_scale, worth_showing
 from plateaux.plots._colours import Key, Looks, Palette
-from plateaux.plots._legend import add_legend, interval_text, symbol
+from plateaux.plots._legend import NO_INTERVAL, add_legend, interval_text, symbol
 from plateaux.plots._text import title
 from plateaux.plots._theme import GREY, canvas
 from plateaux.plots._traces import CLOCKS, Quantities, Trace, estimates
 
 _CONTINUOUS = (*CLOCKS, "x")
-_MOST_POINTS, _MOST_BANDS, _MOST_TICKS = 25, 12, 12
+_MOST_POINTS, _MOST_BANDS, _MOST_TICKS, _MOST_DOTS = 25, 12, 12, 60
 
 
 class Chart(NamedTuple):
@@ -32,7 +32,10 @@ class Chart(NamedTuple):
     reference: float | None = None  # the height of a horizontal rule
     percent: bool = False
     steps: bool = False  # whether a value holds until the next
-    joined: bool = True
+    curves: bool = False  # whether even a few points make a curve in a band
+    dots: bool = False  # whether such a curve shows its points
+    joined: bool = True  # whether lines join points with error bars
+    dodge: bool = True  # whether those stand a little apart, so that bars do not hide each other
     bound_text: str = "only a bound"
     quantities: Sequence[str] = ()  # all that such a chart can show, so that each keeps its look
     keys: Sequence[Key] = ()  # further legend entries
@@ -55,24 +58,29 @@ def draw(
     looks = Looks([trace.labels for trace in traces], chart.hue, chart.palette, chart.quantities)
     numeric = axis.dtype.kind in "iuf"
     curves = numeric and (axis.name in _CONTINUOUS or axis.size > _MOST_POINTS)
-    curves &= chart.steps or axis.size > 1
+    curves = chart.curves or (curves and axis.size > 1)
     traces = _place(ax, traces, axis, chart.xscale, curves)
     crowded = len(traces) > _MOST_BANDS
     _set_y(ax, traces, chart, curves)
+    top = ax.get_ylim()[1]
     if axis.name == "lag":
         ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
     if chart.reference is not None:
         ax.axhline(chart.reference, color=GREY, linewidth=0.8, zorder=1)
-    spacing = min(3.5, 14 / max(1, len(traces))) if interval and len(traces) > 1 else 0
+    spacing = min(3.5, 14 / max(1, len(traces))) if chart.dodge else 0
     for index, trace in enumerate(traces):
         look = looks(trace.labels)
         style: dict[str, Any] = {"color": look.color, "linestyle": look.linestyle}
         style |= {"linewidth": 0.9, "alpha": 0.8} if crowded else {"linewidth": 1.4}
         if curves:
             if interval and not crowded:
-                _marks.ribbon(ax, trace, look, chart.steps)
+                _marks.ribbon(ax, trace, look, chart.steps, len(traces))
+            if chart.dots and axis.size <= _MOST_DOTS:
+                style |= {"marker": "o", "markersize": 2.5, "linewidth": 0.9}
             style["drawstyle"] = "steps-post" if chart.steps else "default"
             _marks.line(ax, trace.x, trace.value, **style)
+            if (beyond := trace.x[trace.value > top][:1]).size:
+                ax.plot(beyond, [top], "^", color=look.color, markersize=5, clip_on=False)
             continue
         shift = spacing * (index - (len(traces) - 1) / 2)
         _marks.error_bars(
@@ -81,10 +89,14 @@ def draw(
     keys = [*([] if chart.named else looks.keys(markers=not curves)), *chart.keys]
     if not traces:
         _axes.say(ax, "no runs to show")
+    elif interval and not any((trace.lower <= trace.upper).any() for trace in traces):
+        keys.append(symbol(NO_INTERVAL))
     elif interval and not curves:
         keys.append(symbol(interval, "|", markersize=10, markeredgewidth=1.3))
     elif interval and not crowded:
         keys.append((Patch(color=GREY, alpha=1.5 * _marks.BAND_OPACITY, linewidth=0), interval))
+    if curves and any((trace.value > top).any() for trace in traces):
+        keys.append(symbol("off the scale", "^", markersize=5))
     if not curves and any(np.isfinite(trace.value[trace.bound]).any() for trace in traces):
         keys.append(_marks.bound_key(chart.bound_text))
     add_legend(ax, keys)
@@ -95,7 +107,8 @@ def _place(
     ax: Axes, traces: list[Trace], axis: xr.DataArray, scale: str | None, curves: bool
 ) -> list[Trace]:
     """Set the x axis, and return the traces with their positions on it."""
-    levels = list(dict.fromkeys(x for t in traces for x in t.x.tolist())) or np.ravel(axis).tolist()
+    used = [t.x[~np.isnan(t.value)] if curves else t.x for t in traces]
+    levels = list(dict.fromkeys(x for xs in used for x in xs.tolist())) or np.ravel(axis).tolist()
     if axis.dtype.kind in "iuf":
         levels.sort()
         values = finite(levels)
@@ -103,7 +116,7 @@ def _place(
         spread = np.log(values[values > 0]) if chosen == "log" else values
         closest = np.diff(spread).min(initial=np.inf) / (np.ptp(spread) if spread.size > 1 else 1)
         if curves or scale or closest > 0.03 or len(levels) > _MOST_TICKS:
-            set_axis(ax.xaxis, title(axis), chosen, values, margin=0 if curves else 0.06)
+            set_axis(ax.xaxis, title(axis), chosen, values, margin=0.01 if curves else 0.06)
             if not curves and len(levels) <= _MOST_TICKS and closest > 0.07:
                 shown = values[values > 0] if chosen == "log" else values
                 _axes.set_levels(ax, shown, shown.tolist())
@@ -117,7 +130,7 @@ def _place(
 
 def spacing_scale(values: np.ndarray) -> str:
     """Choose the scale on which rising `values` are the more evenly spaced."""
-    if len(values) < 3 or suited_scale(values, ratio=4) == "linear":
+    if len(values) < 3 or suited_scale(values, ratio=7) == "linear":
         return "linear"
     middle = np.median(values)
     geometric = np.log(middle / values[0]) / np.log(values[-1] / values[0])
@@ -126,7 +139,7 @@ def spacing_scale(values: np.ndarray) -> str:
 
 
 def _set_y(ax: Axes, traces: list[Trace], chart: Chart, curves: bool) -> None:
-    values = finite(*(trace.value for trace in traces))
+    values = worth_showing([trace.value for trace in traces])
     ends = finite(*(end for trace in traces for end in (trace.lower, trace.upper)))
     scale = chart.yscale or ("linear" if chart.percent else suited_scale(values))
     if scale == "log" and not (values > 0).any():
@@ -136,7 +149,13 @@ def _set_y(ax: Axes, traces: list[Trace], chart: Chart, curves: bool) -> None:
         low, high = values[values > 0].min() if scale == "log" else values.min(), values.max()
         reach = (high - low) / 2
         ends = ends.clip(*(low / 3, high * 3) if scale == "log" else (low - reach, high + reach))
-    include = [0, 1] if chart.percent else [*chart.include, chart.reference or np.nan]
+    elif values.size:
+        ends = ends[np.abs(ends) / 1e6 <= np.abs(values).max()] if values.any() else ends
+    include = (
+        [0, 1]
+        if chart.percent
+        else [*chart.include, *[chart.reference] * (chart.reference is not None)]
+    )
     unbounded = not curves and any(np.isinf(trace.upper).any() for trace in traces)
     set_axis(ax.yaxis, chart.ylabel, scale, finite(values, ends, include), 0.04 + 0.08 * unbounded)
     if chart.percent:

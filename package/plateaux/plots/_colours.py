@@ -9,20 +9,20 @@ import xarray as xr
 from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 
-from plateaux.plots._text import QUANTITY, is_number, setting_text, title
+from plateaux.plots._text import QUANTITY, is_number, level_text, setting_text, title
 from plateaux.plots._theme import GREY, INK
 
 Labels = dict[Hashable, Any]  # the level of each dimension that names one condition
 Palette = Mapping[Any, Any]
 Key = tuple[Any, str]  # a legend entry: its artist and its text
 
-BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SILVER, YELLOW, SKY = sns.color_palette(
+BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SILVER, _, SKY = sns.color_palette(
     "colorblind"
 ).as_hex()
 RAMP = sns.color_palette("viridis", as_cmap=True)
 MOST_KEYS = 12
 
-_DISTINCT = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, BROWN, SILVER, PINK, YELLOW)
+_DISTINCT = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, BROWN, SILVER, PINK, INK)  # Yellow is too pale.
 _INPUT_TYPES = {
     "tent": BLUE,
     "ordered": BLUE,
@@ -68,6 +68,10 @@ def _cycled(items: Sequence[Any], count: int) -> list[Any]:
     return [items[i % len(items)] for i in range(count)]
 
 
+def _named(settings: Sequence[tuple[Hashable, Any]]) -> str:
+    return ", ".join(setting_text(*setting) for setting in settings)
+
+
 class Look(NamedTuple):
     color: Any
     linestyle: Any = "-"
@@ -104,6 +108,8 @@ class Looks:
             self.unnamed = [dim for dim in self.dashed if dim != QUANTITY]
             self.dashed = [dim for dim in self.dashed if dim == QUANTITY]
         self.rests = list(dict.fromkeys(map(self._rest, conditions)))
+        named = (tuple((d, one[d]) for d in self.varying if d in one) for one in conditions)
+        self.distinct = list(dict.fromkeys(named))
 
     def _recognised(self) -> list[Hashable]:
         """Return the dimensions whose one level has a colour of its own in other figures."""
@@ -114,7 +120,9 @@ class Looks:
 
     def _rank(self, dim: Hashable) -> tuple[Any, ...]:
         numeric = all(map(is_number, self.levels[dim]))
-        return dim == QUANTITY, dim != "input_type", numeric, -len(self.levels[dim]), str(dim)
+        whole = self.palette.get(dim)
+        size = len(whole if isinstance(whole, Mapping) else self.levels[dim])
+        return dim == QUANTITY, dim != "input_type", numeric, -size, str(dim)
 
     def _hue_colours(self) -> dict[Any, Any]:
         levels = self.quantities if self.hue == QUANTITY else self.levels.get(self.hue, [])
@@ -146,22 +154,24 @@ class Looks:
             return Line2D([], [], color=look.color, ls=look.linestyle, marker=marker, ms=4.5)
 
         levels = self.levels[self.hue] if self.hue in self.varying else []
+        if self.dashed and len(self.distinct) <= max(4, min(len(levels), MOST_KEYS)):
+            return [(line(self(dict(one))), _named(one)) for one in self.distinct]
         unnamed = self.unnamed
         if all(map(is_number, levels)):  # A ramp can be read from a few of its shades.
             chosen = np.linspace(0, len(levels) - 1, 6).round().astype(int)
             levels = [sorted(levels)[i] for i in chosen] if len(levels) > MOST_KEYS else levels
         elif len(levels) > MOST_KEYS:
             levels, unnamed = [], [self.hue, *unnamed]
+        wordy = any(len(level_text(level)) > 14 for level in levels)  # They speak for themselves.
         keys: list[Key] = [
             (
                 line(Look(self.colours[level]) if self.dashed else self({self.hue: level})),
-                setting_text(self.hue, level),
+                level_text(level) if wordy else setting_text(self.hue, level),
             )
             for level in levels
         ]
         for rest in self.rests if self.dashed else []:
-            text = ", ".join(setting_text(*setting) for setting in rest)
-            keys.append((line(self(dict(rest))._replace(color=INK)), text))
+            keys.append((line(self(dict(rest))._replace(color=INK)), _named(rest)))
         if unnamed:
             names = " and ".join(f"{title(dim)} ({len(self.levels[dim])})" for dim in unnamed)
             keys.append((line(Look(GREY)), f"one line for each {names}"))

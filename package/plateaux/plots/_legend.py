@@ -14,7 +14,9 @@ from plateaux.plots._colours import Key
 from plateaux.plots._text import wrapped
 from plateaux.plots._theme import GREY, make_room, panel_size
 
-_HANDLE_LETTERS = 6.5  # the width of an entry's symbol and spacing
+NO_INTERVAL = "these runs allow no interval"
+
+_HANDLE_LETTERS = 7.3  # the width of an entry's symbol and spacing
 _LINE_HEIGHT = 0.18  # inches
 
 
@@ -43,23 +45,25 @@ def add_legend(ax: Axes, keys: Sequence[Key], *, indent: float = 0.8, grow: bool
     widths = [max(map(len, text.split("\n"))) + _HANDLE_LETTERS for text in texts]
     columns = next(n for n in range(len(keys), 0, -1) if n == 1 or _width(widths, n) <= room)
     rows = -(-len(keys) // columns)
+    columns = -(-len(keys) // rows)
+    order = sorted(range(len(keys)), key=lambda i: i % columns)  # Matplotlib fills by columns.
     depth = _depth_of_labels(ax)
     legend = ax.legend(
-        [artist for artist, _ in keys],
+        [keys[i][0] for i in order],
         ["key"] * len(keys),
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=offset_copy(ax.transAxes, ax.figure.figure, y=-depth),
-        ncols=-(-len(keys) // rows),
+        ncols=columns,
         borderaxespad=0,
         borderpad=0.1,
         columnspacing=1.3,
-        handlelength=1.9,
+        handlelength=2.6,
         handletextpad=0.5,
         labelspacing=0.35,
     )
-    for entry, text in zip(legend.get_texts(), texts, strict=True):
-        entry.set_text(text)  # Given to `legend`, a text with a leading underscore may vanish.
+    for entry, i in zip(legend.get_texts(), order, strict=True):
+        entry.set_text(texts[i])  # Given to `legend`, a text with a leading underscore may vanish.
     height = (rows + sum(text.count("\n") for text in texts)) * _LINE_HEIGHT
     if grow:
         make_room(ax, extra=height + depth - 0.5)
@@ -72,7 +76,8 @@ def add_legend(ax: Axes, keys: Sequence[Key], *, indent: float = 0.8, grow: bool
 
 def _width(widths: list[float], columns: int) -> float:
     rows = -(-len(widths) // columns)
-    return sum(part.max() for part in np.array_split(widths, -(-len(widths) // rows)))
+    columns = -(-len(widths) // rows)
+    return sum(max(widths[column::columns]) for column in range(columns))
 
 
 def _depth_of_labels(ax: Axes) -> float:

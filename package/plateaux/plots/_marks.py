@@ -50,8 +50,8 @@ def line(ax: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
     ax.plot(x, y, **style)
 
 
-def ribbon(ax: Axes, trace: Trace, look: Look, steps: bool) -> None:
-    """Shade a trace's interval; a long one is drawn at its widest in each column."""
+def ribbon(ax: Axes, trace: Trace, look: Look, steps: bool, count: int) -> None:
+    """Shade one of `count` intervals; a long one is drawn at its widest in each column."""
     x, lower, upper = trace.x, trace.lower, trace.upper
     if len(x) > _COLUMNS:
         starts = _columns(ax, x)
@@ -64,7 +64,7 @@ def ribbon(ax: Axes, trace: Trace, look: Look, steps: bool) -> None:
         _near_view(ax.yaxis, upper),
         step="post" if steps else None,
         color=look.color,
-        alpha=BAND_OPACITY,
+        alpha=min(BAND_OPACITY, 0.6 / count),
         linewidth=0,
     )
 

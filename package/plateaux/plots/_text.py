@@ -1,5 +1,6 @@
 """Numbers and names as they appear in a figure."""
 
+import re
 import textwrap
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -30,7 +31,8 @@ def numbers(values: Sequence[float], shown: Sequence[float] | None = None) -> li
 def _plain(value: float) -> str:
     for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
-            return min(f"{value:,.10g}", f"{value / size:.10g}{suffix}", key=len)
+            brief = f"{value / size:.10g}"
+            return brief + suffix if len(brief.partition(".")[2]) <= 2 else f"{value:,.10g}"
     return f"{value + 0:.10g}"
 
 
@@ -46,10 +48,18 @@ def is_number(value: Any) -> bool:
     return isinstance(value, int | float | np.number) and not isinstance(value, bool)
 
 
+def rounded(level: float) -> float:
+    """Keep a setting that someone typed, such as 1.9999, and cut a computed one to four digits."""
+    if isinstance(level, int | np.integer) or float(level).is_integer():
+        return level
+    typed = float(f"{level:.6g}")
+    return typed if abs(typed - level) <= 1e-7 * abs(level) else float(f"{level:.4g}")
+
+
 def level_text(level: Any) -> str:
     """Write one label of a dimension, on one line."""
     if is_number(level):
-        return numbers([float(f"{level:.6g}") if isinstance(level, float) else level])[0]
+        return numbers([rounded(level)])[0]
     return " ".join("".join(c if c.isprintable() else " " for c in str(level)).split())
 
 
@@ -67,7 +77,13 @@ def title(subject: xr.DataArray | Hashable) -> str:
         name, attrs = subject.name or "value", subject.attrs
     declared = VARIABLES[str(name)].long_name if name in VARIABLES else name
     units = attrs.get("units", "1")
-    return level_text(attrs.get("long_name", declared)) + ("" if units == "1" else f" ({units})")
+    text = re.sub(r"^(median|mean) of ", r"\1 ", level_text(attrs.get("long_name", declared)))
+    return text if units in ("1", "") else f"{text} ({units})"
+
+
+def statistic_title(result: xr.Dataset, subject: str) -> str:
+    """Return an axis label such as "median loss" for estimates of several kinds of `subject`."""
+    return title(f"{result.attrs.get('statistic', 'median')} of {subject}")
 
 
 def wrapped(text: str, width: int, lines: int = 2) -> str:

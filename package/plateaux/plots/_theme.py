@@ -1,20 +1,17 @@
 """The look of every figure, and how figures are made and saved."""
 
-import io
-import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
-
-from plateaux.io.atomic import PathLike
+from matplotlib.rcsetup import cycler
 
 INK, GREY, FAINT = "#262626", "#6e6e6e", "#ebebeb"
 
@@ -24,11 +21,6 @@ _MORE_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
     *("Arial Unicode MS", "Hiragino Sans", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI"),
 )
-_UNDATED: dict[str, dict[str, None]] = {
-    "png": {},
-    "svg": {"Date": None},
-    "pdf": {"CreationDate": None},
-}
 
 
 class ElasticFigure(Figure):
@@ -46,7 +38,8 @@ def _settings() -> dict[Any, Any]:
         "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
         "text.parse_math": False,
         "text.usetex": False,
-        "axes.prop_cycle": mpl.cycler(color=sns.color_palette("colorblind")),
+        "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
+        "path.simplify_threshold": 0.2,
         "axes.spines.top": False,
         "axes.spines.right": False,
         "axes.grid": True,
@@ -113,46 +106,6 @@ def figure(
     return made
 
 
-def save_figure(
-    figure: Figure | Axes,
-    path: PathLike | IO[bytes],
-    *,
-    format: str | None = None,
-    dpi: float = 150,
-) -> None:
-    """Write a figure, or the figure of some axes, as PNG, SVG or PDF.
-
-    The same figure gives the same bytes. Text stays text in SVG and PDF.
-
-    Parameters
-    ----------
-    path
-        A file name, whose suffix gives the `format`, or a binary file object.
-    dpi
-        The resolution of a PNG, and of heat maps in the other formats.
-
-    Examples
-    --------
-    >>> save_figure(figure(), page := io.BytesIO(), format="svg")
-    >>> b"<svg" in page.getvalue()
-    True
-    """
-    name = getattr(path, "name", "") if hasattr(path, "write") else path
-    format = (format or Path(str(name)).suffix[1:]).lower()
-    if format not in _UNDATED:
-        raise ValueError(f"A figure is saved as .png, .svg or .pdf, not as {format or name!r}.")
-    whole = figure.figure.figure if isinstance(figure, Axes) else figure
-    drawn = io.BytesIO()
-    with theme(), warnings.catch_warnings():
-        if format == "svg":  # The reader's own fonts draw the text.
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-        whole.savefig(drawn, format=format, dpi=dpi, metadata=_UNDATED[format])
-    if hasattr(path, "write"):
-        path.write(drawn.getvalue())
-    else:
-        Path(path).write_bytes(drawn.getvalue())
-
-
 @contextmanager
 def canvas(ax: Axes | None) -> Iterator[Axes]:
     """Enter the theme with `ax`, or with the axes of a new pyplot figure."""
@@ -170,12 +123,12 @@ def canvas(ax: Axes | None) -> Iterator[Axes]:
 
 def panel_size(ax: Axes) -> tuple[float, float]:
     """Return the inches that `ax` has for itself and its labels, whatever the layout does later."""
-    width, height = ax.figure.bbox.size / ax.figure.dpi
+    width, height = (pixels / ax.figure.dpi for pixels in ax.figure.bbox.size)
     if (cell := ax.get_subplotspec()) is None:
         return width * ax.get_position().width, height * ax.get_position().height
     grid = cell.get_gridspec()
-    widths = list(grid.get_width_ratios() or [1])
-    share = sum(widths[column] for column in cell.colspan) / sum(widths)
+    widths = np.asarray(grid.get_width_ratios())
+    share = float(widths[cell.colspan].sum() / widths.sum())
     return width * share, height * len(cell.rowspan) / grid.nrows
 
 

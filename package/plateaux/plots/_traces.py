@@ -14,6 +14,7 @@ from plateaux.variables import CI_BOUNDS, Labelled, on_time
 
 MOST_CONDITIONS = 500
 CLOCKS = ("lag", "time", "weights_time")
+_RUN_FACTS = ("last_time", "diverged_at", "chance_loss", "critical_time", "target", "ci_bound")
 
 Seeds = int | Sequence[Any] | None
 Quantities = Mapping[str, tuple[xr.Dataset, str]]  # by label: a result, and a variable of it
@@ -72,9 +73,6 @@ def _is_axis(data: xr.DataArray, name: Hashable) -> bool:
     return name in data.dims or (data[name].ndim == 0 and name not in _RUN_FACTS)
 
 
-_RUN_FACTS = ("last_time", "diverged_at", "chance_loss", "critical_time", "target", "ci_bound")
-
-
 def conditions(
     data: xr.DataArray, core: Collection[Hashable]
 ) -> Iterator[tuple[Labels, dict[Hashable, int]]]:
@@ -103,10 +101,6 @@ def at(data: xr.DataArray, position: Mapping[Hashable, int]) -> np.ndarray:
     return data.variable.isel(position, missing_dims="ignore").values
 
 
-def limits(result: xr.Dataset, name: str) -> list[xr.DataArray]:
-    return [result[f"{name}_ci"].sel(ci_bound=bound, drop=True) for bound in CI_BOUNDS]
-
-
 def with_axis(data: Labelled, along: str) -> Labelled:
     """Make `along` a dimension, rising if it holds numbers."""
     data = data if along in data.dims else data.expand_dims(along)
@@ -119,28 +113,32 @@ def estimates(quantities: Quantities, along: str) -> list[Trace]:
     """Return a trace for each quantity and condition that has any value."""
     traces = []
     for label, (result, name) in quantities.items():
-        arrays = [with_axis(_along(a, along), along) for a in (result[name], *limits(result, name))]
-        bounds = with_axis(_along(bounded(result, name), along), along)
+        choose_axis(result[name], along)
+        arrays = [with_axis(array, along) for array in drawn_values(result, name)]
         x = arrays[0][along].values
         for labels, position in conditions(arrays[0], [along]):
-            value, lower, upper = (at(array, position).astype(float) for array in arrays)
-            shown = at(bounds, position).astype(float)
-            if not np.isnan([value, lower, upper]).all():
-                bound = (shown != value) & ~np.isnan(value)
-                traces.append(Trace(labels | {QUANTITY: label}, x, shown, lower, upper, bound))
+            trace = Trace(labels | {QUANTITY: label}, x, *(at(a, position) for a in arrays))
+            if not np.isnan([trace.value, trace.lower, trace.upper]).all():
+                traces.append(trace)
     return traces
 
 
-def _along(data: xr.DataArray, along: str) -> xr.DataArray:
-    choose_axis(data, along)
-    return data
-
-
-def bounded(result: xr.Dataset, name: str) -> xr.DataArray:
-    """Return a variable with the bound in place of each value that is only bounded."""
-    value, (lower, upper) = result[name], limits(result, name)
-    shown = value.where(value != np.inf, result.get("horizon", lower))
-    return shown.where(value != (0 if name == "speedup" else -np.inf), upper)
+def drawn_values(result: xr.Dataset, name: str) -> list[xr.DataArray]:
+    """Return where a variable's points stand, their limits, and which of them are only bounds."""
+    value = result[name].astype(float).compute()
+    lower, upper = (result[f"{name}_ci"].sel(ci_bound=b, drop=True).compute() for b in CI_BOUNDS)
+    least = 0 if name == "speedup" else -np.inf
+    shown = value.where(value != np.inf, result.get("horizon", lower)).where(value != least, upper)
+    runs = result.get("n_runs", np.inf)
+    if "horizon" in result and "n_diverged" in result:  # Never is not "not yet".
+        never = (result["n_diverged"] == runs) & (value == np.inf)
+        shown, lower = shown.where(~never, np.inf), lower.where(~never, np.inf)
+    # An interval that rules out nothing, or rests on one run, would only cover the others.
+    blank = (lower <= least) & (upper == np.inf)
+    if name != "speedup":
+        blank = blank | ((value < np.inf) & (runs <= 1))
+    arrays = (shown, lower.where(~blank), upper.where(~blank), (shown != value) & value.notnull())
+    return [array.transpose(*value.dims) for array in arrays]
 
 
 def some_runs(data: xr.DataArray, seeds: Seeds) -> xr.DataArray:

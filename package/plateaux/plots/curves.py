@@ -1,164 +1,26 @@
-"""Single runs, and estimates over runs, along time or a setting."""
+"""Estimates over runs along time or a setting, and the functions that networks compute."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.analysis.events import Times
-from plateaux.plots import _marks
-from plateaux.plots._axes import finite, say, set_axis, suited_scale
-from plateaux.plots._chart import Chart, draw, plot_estimates, spacing_scale
-from plateaux.plots._colours import Labels, Looks, Palette
-from plateaux.plots._legend import add_legend, symbol
+from plateaux.plots._axes import finite
+from plateaux.plots._chart import Chart, draw, plot_estimates
+from plateaux.plots._colours import Palette
+from plateaux.plots._legend import symbol
 from plateaux.plots._text import title
 from plateaux.plots._theme import INK, canvas
 from plateaux.plots._traces import (
     CLOCKS,
     Seeds,
-    at,
     choose_axis,
-    conditions,
-    critical_times,
     require_result,
     single_runs,
-    some_runs,
     variable,
-    with_axis,
 )
 from plateaux.variables import require_dim
-
-_USUAL_RUNS, _MOST_RUNS = 24, 2000
-_CRITICAL: dict[str, Any] = {"marker": "o", "ms": 5, "mec": "white", "mew": 0.7, "zorder": 4}
-_DIVERGED: dict[str, Any] = {"marker": "X", "ms": 7, "mec": "white", "mew": 0.5, "zorder": 4}
-
-
-class _Run(NamedTuple):
-    labels: Labels
-    time: np.ndarray
-    value: np.ndarray
-    critical: np.ndarray
-    diverged_at: float
-
-
-def learning_curves(
-    curves: xr.DataArray | xr.Dataset,
-    times: Times | None = None,
-    *,
-    seeds: Seeds = None,
-    hue: str | None = None,
-    palette: Palette | None = None,
-    xscale: str | None = None,
-    yscale: str | None = None,
-    ax: Axes | None = None,
-) -> Axes:
-    """Draw single runs, with a dot at each critical time and a cross where a run diverged.
-
-    A line joins the steps that were logged, however sparse, and breaks at a divergence.
-
-    Parameters
-    ----------
-    curves
-        Any variable over ``time``. Of a dataset, the only one or else ``loss`` is taken.
-    times
-        From `critical_time`, for at least the runs shown.
-    seeds
-        How many runs of each condition to show, from the first on, or a list of seeds. By default
-        up to 8, and fewer if there are many conditions.
-
-    Examples
-    --------
-    >>> loss = xr.DataArray([[9, 8, 1], [9, 2, 1]], {"seed": [0, 1], "time": [10, 20, 30]})
-    >>> len(learning_curves(loss).lines)
-    2
-    """
-    only = isinstance(curves, xr.Dataset) and len(curves) == 1
-    curves = variable(curves, str(next(iter(curves))) if only else "loss")
-    require_dim(curves, "time")
-    runs = _runs(with_axis(curves, "time"), times, seeds)
-    looks = Looks([run.labels for run in runs], hue, palette)
-    steps, critical = (
-        finite(*(getattr(run, name) for run in runs)) for name in ("time", "critical")
-    )
-    values = finite(*map(_before_blowing_up, runs))
-    with canvas(ax) as ax:
-        set_axis(
-            ax.xaxis, title(curves["time"]), xscale or _time_scale(steps, critical), steps, 0.01
-        )
-        low, high = set_axis(ax.yaxis, title(curves), yscale or _value_scale(values), values)
-        for run in runs:
-            look = looks(run.labels)
-            style = {"color": look.color, "linestyle": look.linestyle}
-            lone = len(runs) == 1
-            _marks.line(ax, run.time, run.value, lw=1.3 if lone else 0.9, alpha=0.8, **style)
-            known = np.isfinite(run.value)
-            mark = {"color": look.color, "linestyle": "", "clip_on": False}
-            if run.critical.size and known.any():
-                level = np.interp(run.critical, run.time[known], run.value[known])
-                ax.plot(run.critical, level.clip(low, high), **mark, **_CRITICAL)
-            if np.isfinite(run.diverged_at):
-                before = run.value[known & (run.time <= run.diverged_at)]
-                level = before[-1:].clip(low, high) if before.size else np.array([high])
-                ax.plot([run.diverged_at], level, **mark, **_DIVERGED)
-        keys = looks.keys()
-        keys += [symbol("critical time", **_CRITICAL)] * bool(critical.size)
-        keys += [symbol("diverged", **_DIVERGED)] * any(run.diverged_at < np.inf for run in runs)
-        if not runs:
-            say(ax, "no runs to show")
-        add_legend(ax, keys)
-    return ax
-
-
-def _runs(curves: xr.DataArray, times: Times | None, seeds: Seeds) -> list[_Run]:
-    if "seed" not in curves.dims:
-        curves = curves.expand_dims("seed")
-    if not isinstance(seeds, int | np.integer | None):
-        curves, seeds = some_runs(curves, seeds), curves.sizes["seed"]
-    cells = list(conditions(curves, ["seed", "time"]))
-    count = int(np.clip(_USUAL_RUNS // len(cells), 1, 8)) if seeds is None else seeds
-    if some_runs(curves, count).sizes["seed"] * len(cells) > _MOST_RUNS:
-        raise ValueError(f"A plot shows up to {_MOST_RUNS:,} runs; ask for fewer seeds.")
-    critical = None if times is None else critical_times(times, curves)
-    time, runs = curves["time"].values.astype(float), []
-    for labels, cell in cells:
-        wanted = len(runs) + count
-        for seed in range(curves.sizes["seed"]):
-            position = cell | {"seed": seed}
-            value = at(curves, position).astype(float)
-            logged = (
-                at(curves["diverged_at"], position) if "diverged_at" in curves.coords else np.nan
-            )
-            diverged_at = float(np.fmin.reduce(time[np.isinf(value)], initial=logged))
-            kept = ~np.isnan(value) | (time == diverged_at)
-            if kept.any():  # A missing run gives its place to the next.
-                marks = finite([] if critical is None else at(critical, position))
-                runs.append(_Run(labels, time[kept], value[kept], marks, diverged_at))
-            if len(runs) == wanted:
-                break
-    return runs
-
-
-def _before_blowing_up(run: _Run) -> np.ndarray:
-    """Return the values that the axis must show, so that a divergence does not flatten the rest."""
-    values = finite(run.value)
-    if np.isnan(run.diverged_at) or not values.size:
-        return values
-    return values[np.abs(values) <= 100 * max(abs(values[0]), np.median(np.abs(values)))]
-
-
-def _time_scale(steps: np.ndarray, critical: np.ndarray) -> str:
-    steps = np.unique(steps[steps > 0])
-    early = critical.size and len(steps) > 50 and np.quantile(critical, 0.25) < steps[-1] / 15
-    return "log" if early else spacing_scale(steps)
-
-
-def _value_scale(values: np.ndarray) -> str:
-    """Choose a logarithmic scale if much of the data would otherwise lie flat on the floor."""
-    if not values.size or values.min() < 0 or np.mean(values == 0) > 0.01:
-        return "linear"
-    return suited_scale(np.quantile(values[values > 0], [0.02, 1]), ratio=30)
 
 
 def band(
@@ -190,7 +52,7 @@ def band(
     >>> from plateaux import estimate
     >>> loss = xr.DataArray([[9, 8, 1], [9, 2, 1]], {"seed": [0, 1], "time": [10, 20, 30]})
     >>> band(estimate(loss.rename("loss"), "median")).get_ylabel()
-    'median of loss'
+    'median loss'
     """
     several = isinstance(result, Mapping) and not isinstance(result, xr.Dataset) and len(result)
     results: Mapping[Any, Any] = result if several else {"": result}

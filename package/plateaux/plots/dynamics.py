@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 
 from plateaux.plots._chart import Chart, plot_estimates
 from plateaux.plots._colours import Palette
-from plateaux.plots._text import title
+from plateaux.plots._text import statistic_title, title
 from plateaux.plots._traces import CLOCKS, choose_axis, given_estimates
 
 
@@ -22,7 +22,8 @@ def coherence(
     Parameters
     ----------
     result
-        An `estimate` of the coherence along ``lag`` (see `align`) or ``time``.
+        An `estimate` of the coherence along ``lag`` (see `align`) or ``time``. Each value stands
+        at the end of its window, so the peak of a long window comes late.
 
     Examples
     --------
@@ -64,7 +65,7 @@ def coherence_peak(
     """
     quantities = given_estimates({"peak": peak, "plateau": plateau, "noise ceiling": ceiling})
     subject = "coherence" if len(quantities) > 1 else "peak coherence"
-    chart = Chart(_label(peak, subject), hue, palette, "log", yscale)
+    chart = Chart(statistic_title(peak, subject), hue, palette, "log", yscale, dodge=False)
     return plot_estimates(ax, quantities, "window", chart)
 
 
@@ -89,13 +90,9 @@ def step_and_displacement(
     >>> from plateaux import estimate
     >>> steps = xr.DataArray([[3, 2], [4, 2]], {"seed": [0, 1], "lag": [-500, 0]})
     >>> step_and_displacement(estimate(steps), estimate(steps / 10)).get_ylabel()
-    'mean of length per step'
+    'mean length per step'
     """
     results = {title("step_size"): step_size, title("displacement"): displacement}
     quantities = given_estimates(results)
-    chart = Chart(_label(step_size, "length per step"), hue, palette, None, yscale)
+    chart = Chart(statistic_title(step_size, "length per step"), hue, palette, None, yscale)
     return plot_estimates(ax, quantities, choose_axis(step_size["estimate"], None, CLOCKS), chart)
-
-
-def _label(result: xr.Dataset, subject: str) -> str:
-    return f"{result.attrs.get('statistic', 'estimate')} of {subject}"

@@ -1,23 +1,30 @@
 """A row for each condition: its estimate, its interval, and the number in words."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter
 
 from plateaux.analysis.wording import describe_speedup, describe_time
 from plateaux.plots import _marks
-from plateaux.plots._axes import LETTERS_PER_INCH, finite, set_axis, set_label, suited_scale
-from plateaux.plots._colours import Look, Looks, Palette
-from plateaux.plots._legend import add_legend, interval_text, symbol
-from plateaux.plots._text import level_text, numbers, setting_text, title, wrapped
+from plateaux.plots._axes import (
+    LETTERS_PER_INCH,
+    as_factor,
+    finite,
+    set_axis,
+    set_label,
+    suited_scale,
+)
+from plateaux.plots._colours import Labels, Look, Looks, Palette
+from plateaux.plots._legend import NO_INTERVAL, add_legend, interval_text, symbol
+from plateaux.plots._text import level_text, setting_text, title, wrapped
 from plateaux.plots._theme import GREY, canvas, fit_rows, panel_size
-from plateaux.plots._traces import Trace, at, bounded, conditions, limits, require_result
+from plateaux.plots._traces import Trace, at, conditions, drawn_values, require_result
 from plateaux.plots.times import NOT_REACHED
 
 _ROW_HEIGHT, _FRAME_HEIGHT = 0.19, 0.9  # inches
+_TALL = 25  # rows, from which on the scale is repeated at the top
 
 
 def summary(
@@ -46,7 +53,7 @@ def summary(
     ['sgd', 'adam']
     """
     require_result(result, name, "summarize")
-    scale = xscale or suited_scale(finite(bounded(result, name)), ratio=5)
+    scale = xscale or suited_scale(finite(drawn_values(result, name)[0]), ratio=5)
 
     def words(cell: xr.Dataset) -> str:
         text = describe_time(cell, name, interval=False)
@@ -82,7 +89,7 @@ def speedup(
 
     ax = _forest(ax, result, "speedup", label, "log", words, hue, palette)
     ax.axvline(1, color=GREY, linewidth=0.8, zorder=1)
-    ax.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{numbers([x])[0]}×"))
+    as_factor(ax.xaxis)
     return ax
 
 
@@ -99,39 +106,51 @@ def _forest(
     result = result.compute()
     cells = list(conditions(result[name], []))
     looks = Looks([labels for labels, _ in cells], hue, palette)
-    arrays = [bounded(result, name), *limits(result, name), result[name]]
-    shown, lower, upper, value = np.array([[at(a, place) for _, place in cells] for a in arrays])
-    bound, rows = (shown != value) & ~np.isnan(value), np.arange(len(cells))
-    texts = [words(result.isel(place)) for _, place in cells]
+    arrays = drawn_values(result, name)
+    rows = Trace(
+        {}, np.arange(len(cells)), *(np.array([at(a, p) for _, p in cells]) for a in arrays)
+    )
+    texts = [words(result.isel(position)) for _, position in cells]
     with canvas(ax) as ax:
-        letters = int(panel_size(ax)[0] * LETTERS_PER_INCH * 0.36)
-        names = [
-            wrapped(", ".join(level_text(labels[dim]) for dim in looks.varying), letters)
-            for labels, _ in cells
-        ]
-        extent = finite(shown, lower, upper, [1] * (name == "speedup"))
-        set_axis(ax.xaxis, label, scale, extent, margin=0.12 if np.isinf(upper).any() else 0.06)
-        ax.set_ylim(len(cells) - 0.4, -0.6)
-        ax.set_yticks(rows, [text or "all runs" for text in names], parse_math=False)
-        ax.tick_params(axis="y", length=0)
-        lines = 1 + any("\n" in text for text in names)
-        fit_rows(
-            ax,
-            _FRAME_HEIGHT
-            + max(len(cells) * _ROW_HEIGHT * lines, min(len(cells) * 0.35 + 0.4, 2.2)),
-        )
-        set_label(ax.yaxis, ", ".join(map(title, looks.varying)))
+        anchors = [0.8, 1.25] if name == "speedup" else [0]
+        extent = finite(rows.value, rows.lower, rows.upper, anchors)
+        set_axis(ax.xaxis, label, scale, extent, 0.12 if np.isinf(rows.upper).any() else 0.06)
+        if scale == "linear":
+            ax.set_xlim(left=extent.min())
+        names = _name_rows(ax, [labels for labels, _ in cells], looks.varying)
         colours = [looks(labels).color for labels, _ in cells]
         for colour in dict.fromkeys(colours):
             own = np.array([other == colour for other in colours])
-            trace = Trace({}, *(array[own] for array in (rows, shown, lower, upper, bound)))
+            trace = Trace({}, *(array[own] for array in rows[1:]))
             _marks.error_bars(ax, trace, Look(colour), across=True)
         for row, text in enumerate(texts):
-            place = {"xycoords": ax.get_yaxis_transform(), "textcoords": "offset points"}
-            ax.annotate(text, (1, row), (8, 0), va="center", color=GREY, fontsize="small", **place)
+            edge = ax.get_yaxis_transform()
+            ax.annotate(text, (1, row), (8, 0), edge, "offset points", va="center", size="small")
         keys = [symbol(interval_text([(result, name)]), linestyle="-", linewidth=1.3)]
-        if (bound & np.isfinite(shown) & (shown > 0)).any():
+        if np.isnan(rows.lower[(rows.lower != 1) | (rows.upper != 1)]).all():  # but the baseline
+            keys = [symbol(NO_INTERVAL)]
+        if (rows.bound & np.isfinite(rows.value) & (rows.value > 0)).any():
             keys.append(_marks.bound_key("only a bound" if name == "speedup" else NOT_REACHED))
-        widest = sum(max(len(line) for t in ts for line in t.split("\n")) for ts in (names, texts))
-        add_legend(ax, keys, indent=0.4 + widest / LETTERS_PER_INCH, grow=False)
+        letters = sum(max(map(len, "\n".join(side).split("\n"))) for side in (names, texts))
+        indent = 0.4 + letters / LETTERS_PER_INCH
+        set_label(ax.xaxis, label, indent - 0.6)
+        add_legend(ax, keys, indent=indent, grow=False)
     return ax
+
+
+def _name_rows(ax: Axes, rows: list[Labels], dims: list[Hashable]) -> list[str]:
+    """Label the rows, and give them the height that they need."""
+    room = int(panel_size(ax)[0] * LETTERS_PER_INCH * 0.36)
+    names = [", ".join(setting_text(dim, row[dim]) for dim in dims) or "all runs" for row in rows]
+    brief = len(dims) == 1 or (len(dims) > 1 and max(map(len, names)) > room)
+    if brief:
+        names = [wrapped(", ".join(level_text(row[dim]) for dim in dims), room) for row in rows]
+    ax.set_ylim(len(rows) - 0.4, -0.6)
+    ax.set_yticks(range(len(rows)), names, parse_math=False)
+    ax.tick_params(axis="y", length=0, pad=6)
+    if len(rows) > _TALL:
+        ax.tick_params(axis="x", labeltop=True)
+    least = len(rows) * _ROW_HEIGHT * (1 + any("\n" in name for name in names))
+    fit_rows(ax, _FRAME_HEIGHT + max(least, min(0.4 + 0.35 * len(rows), 2.2)))
+    set_label(ax.yaxis, ", ".join(map(title, dims)) if brief else "")
+    return names

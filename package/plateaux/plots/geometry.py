@@ -181,9 +181,8 @@ def weight_trajectory(
             _colour_bar(space, dots, title(position["time"]), BriefNumbers(), shrink=0.7, pad=0.1)
             for mark in critical:
                 place = [[np.interp(mark, time, values)] for values in points.T]
-                style = {"marker": "o", "mfc": "none", "mec": RED, "ms": 10, "mew": 1.5, "ls": ""}
-                (ring,) = space.plot(*place, zorder=5, **style)
-                space.legend([ring], ["critical time"], loc="lower left", bbox_to_anchor=(0, 0.97))
+                (ring,) = space.plot(*place, "o", mfc="none", mec=RED, ms=10, mew=1.5, zorder=5)
+                space.legend([ring], ["critical time"], loc="upper left", borderaxespad=0)
         else:
             say(space, "no weights to show")
         for index, axis in enumerate((space.xaxis, space.yaxis, space.zaxis)):
@@ -191,8 +190,10 @@ def weight_trajectory(
             axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))
             axis.set_major_formatter(BriefNumbers())
             axis.set_pane_color("white")
-        space.tick_params(pad=0)
-        space.set_box_aspect((1, 1, 0.8), zoom=0.88)
+        space.tick_params(pad=1)
+        space.tick_params(axis="z", pad=4)
+        space.zaxis.labelpad = 7
+        space.set_box_aspect((1, 1, 0.8), zoom=0.92)
     return space
 
 

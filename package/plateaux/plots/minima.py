@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Palette
-from plateaux.plots._text import title
+from plateaux.plots._text import statistic_title, title
 from plateaux.plots._theme import canvas
 from plateaux.plots._traces import (
     CLOCKS,
@@ -22,7 +22,7 @@ from plateaux.plots._traces import (
 from plateaux.variables import require_dim
 
 _RATES = {
-    "convergence_rate": "converged",
+    "convergence_rate": "converged (of all runs)",
     "negative_diagonal_rate": "negative diagonal entry",
     "negative_eigenvalue_rate": "negative eigenvalue",
     "missed_rate": "missed by the diagonal test",
@@ -67,8 +67,7 @@ def rates(
     quantities = {_RATES[name]: (result, name) for name in known if name in names}
     label = title(result[names[0]]) if len(names) == 1 else "share of runs"
     if len(names) > 1 and "convergence_rate" in result:
-        mixed = "convergence_rate" in names
-        label = "share of runs (tests: of converged runs)" if mixed else "share of converged runs"
+        label = "share of converged runs"
     scale = "log" if along == "tolerance" and (result[along] > 0).all() else None
     chart = Chart(label, hue, palette, scale, percent=True, quantities=list(_RATES.values()))
     return plot_estimates(ax, quantities, along, chart)
@@ -102,7 +101,7 @@ def spectrum(
     values = variable(result, "estimate" if estimated else "hessian_eigenvalues")
     require_dim(values, "mode")
     label = title(values) if values.name else title("hessian_eigenvalues")
-    chart = Chart(label, hue, palette, "linear", yscale, reference=0)
+    chart = Chart(label, hue, palette, "linear", yscale, reference=0, curves=True, dots=True)
     if isinstance(result, xr.Dataset) and estimated:
         ax = plot_estimates(ax, given_estimates({"": result}), "mode", chart)
     else:
@@ -110,8 +109,7 @@ def spectrum(
         with canvas(ax) as ax:
             draw(ax, traces, values["mode"], chart)
     ax.set_xlabel("rank of the eigenvalue, from the lowest")
-    if values.sizes["mode"] > 12:
-        ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
     return ax
 
 
@@ -141,7 +139,7 @@ def curvature(
     >>> from plateaux import hessian_statistics
     >>> values = xr.DataArray([[[-0.1, 2.0], [0.1, 3.0]]], dims=("seed", "time", "mode"))
     >>> curvature(hessian_statistics(values)).get_ylabel()
-    'median of Hessian eigenvalue'
+    'median Hessian eigenvalue'
     """
     names = ("min_eigenvalue", "max_eigenvalue")
     if isinstance(result, xr.Dataset) and "estimate" in result:
@@ -150,10 +148,10 @@ def curvature(
         maker = "hessian_statistics, or estimate of an eigenvalue"
         quantities = {title(name): (require_result(result, name, maker), name) for name in names}
     first = result[quantities[title(names[0])][1]]
-    label = f"{result.attrs.get('statistic', 'median')} of Hessian eigenvalue"
+    label = statistic_title(result, "Hessian eigenvalue")
     chart = Chart(label if len(quantities) > 1 else title(first), hue, palette, None, yscale)
     along = choose_axis(first, along, (*CLOCKS, "hidden_size"))
-    return plot_estimates(ax, quantities, along, chart._replace(reference=0))
+    return plot_estimates(ax, quantities, along, chart._replace(reference=0, dodge=False))
 
 
 def lesion(
@@ -188,8 +186,10 @@ def lesion(
     given_estimates({"damaged": result, "intact": intact})
     along = choose_axis(result["estimate"], along, ("fraction", "lesion"))
     label = title(result["estimate"])
+    if along in result.dims and result["estimate"].notnull().any():
+        result = result.dropna(along, how="all", subset=["estimate"])  # units of larger networks
     if intact is not None:
-        label = f"{result.attrs.get('statistic', 'estimate')} of loss"
+        label = statistic_title(result, "loss")
         if along not in intact.coords:
             intact = intact.expand_dims({along: result[along].values.ravel()})
     quantities = given_estimates({"after the lesion": result, "intact": intact})

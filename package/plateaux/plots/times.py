@@ -5,7 +5,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.wording import describe
-from plateaux.plots._axes import finite, say
+from plateaux.plots._axes import as_factor, finite, say
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Looks, Palette
 from plateaux.plots._legend import interval_text, symbol
@@ -42,7 +42,7 @@ def survival(
     early = (rises > 0).any() and rises[rises > 0].min() < end / 15
     if (xscale := xscale or ("log" if early else "linear")) == "log" and end > 0:
         traces = [_from(trace, rises[rises > 0].min(initial=end) / 1.5) for trace in traces]
-    chart = Chart(title(result[name]), hue, palette, xscale, percent=True, steps=True)
+    chart = Chart(title(result[name]), hue, palette, xscale, percent=True, steps=True, curves=True)
     with canvas(ax) as ax:
         draw(ax, traces, result["time"], chart, interval_text([(result, name)]))
         if traces and not any((trace.value > 0).any() for trace in traces):
@@ -89,9 +89,9 @@ def scaling(
     if summary is not None:
         medians = (require_result(summary, "median_time", "summarize"), "median_time")
         points, interval = estimates({"": medians}, by), interval_text([medians])
-    chart = Chart(title("median_time"), hue, palette, "log", "log", joined=False)._replace(
-        include=finite(*(line.value for line in lines)).tolist(), bound_text=NOT_REACHED
-    )
+    chart = Chart(
+        title("median_time"), hue, palette, "log", "log", joined=False, dodge=False
+    )._replace(include=finite(*(line.value for line in lines)).tolist(), bound_text=NOT_REACHED)
     looks = Looks([trace.labels for trace in points], hue, palette)
     cells = list(conditions(result["exponent"], []))
     keys = [symbol("fitted power law", linestyle="-")]
@@ -142,4 +142,7 @@ def threshold_sensitivity(
     chart = Chart(title(result[name]), hue, palette, None, yscale, bound_text=NOT_REACHED)
     if compared:
         chart = chart._replace(yscale=yscale or "log", reference=1, bound_text="only a bound")
-    return plot_estimates(ax, {"": (result, name)}, "threshold", chart)
+    ax = plot_estimates(ax, {"": (result, name)}, "threshold", chart)
+    if compared:
+        as_factor(ax.yaxis)
+    return ax

@@ -1,0 +1,73 @@
+"""Figures as small, repeatable files."""
+
+import io
+import re
+import warnings
+from pathlib import Path
+from typing import IO
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from plateaux.io.atomic import PathLike, replacing
+from plateaux.plots._theme import theme
+
+_UNDATED: dict[str, dict[str, None]] = {
+    "png": {},
+    "svg": {"Date": None},
+    "pdf": {"CreationDate": None},
+}
+
+
+def save_figure(
+    figure: Figure | Axes,
+    path: PathLike | IO[bytes],
+    *,
+    format: str | None = None,
+    dpi: float = 150,
+) -> None:
+    """Write a figure, or the figure of some axes, as PNG, SVG or PDF.
+
+    The same figure gives the same bytes. Text stays text in SVG and PDF.
+
+    Parameters
+    ----------
+    path
+        A file name, whose suffix gives the `format`, or a binary file object.
+    dpi
+        The resolution of a PNG, and of heat maps in the other formats.
+
+    Examples
+    --------
+    >>> from plateaux.plots import figure
+    >>> save_figure(figure(), page := io.BytesIO(), format="svg")
+    >>> b"<svg" in page.getvalue()
+    True
+    """
+    name = getattr(path, "name", "") if hasattr(path, "write") else path
+    format = (format or Path(str(name)).suffix[1:]).lower()
+    if format not in _UNDATED:
+        raise ValueError(f"A figure is saved as .png, .svg or .pdf, not as {format or name!r}.")
+    if not isinstance(figure, Figure | Axes):
+        raise TypeError(f"Expected a Matplotlib Figure or Axes, not {type(figure).__name__}.")
+    whole = figure.figure.figure if isinstance(figure, Axes) else figure
+    drawn = io.BytesIO()
+    with theme(), warnings.catch_warnings():
+        if format == "svg":  # The reader's own fonts draw the text.
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+        whole.savefig(drawn, format=format, dpi=dpi, metadata=_UNDATED[format])
+    content = _compact(drawn.getvalue()) if format == "svg" else drawn.getvalue()
+    if hasattr(path, "write"):
+        path.write(content)
+    else:
+        with replacing(path) as temporary:
+            temporary.write_bytes(content)
+
+
+def _compact(svg: bytes) -> bytes:
+    """Cut the coordinates of paths to a hundredth of a point, which halves a file of curves."""
+
+    def shorten(path: re.Match[bytes]) -> bytes:
+        return re.sub(rb"(\.\d\d)\d+", rb"\1", path[0]).replace(b" \nL ", b"L")
+
+    return re.sub(rb'<path d="[^"]*"', shorten, svg)
