@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from plateaux._version import __version__
+from plateaux.report import report  # Now, or the subpackage of that name would hide the function.
 
 _MODULES = {
     "experiments": ["simulate", "simulate_series", "simulate_patterns"],
@@ -24,18 +25,23 @@ _MODULES = {
     "analysis.trajectories": ["coherence", "direction_cosine", "principal_components"],
     "analysis.peaks": ["coherence_peak"],
     "analysis.curvature": ["hessian_statistics"],
+    "analysis.overview": ["analyze"],
     "io.netcdf": ["save", "load"],
     "io.combining": ["combine"],
     "io.study_files": ["read_study", "study_toml"],
     "io.logs": ["read_logs"],
     "io.recorder": ["Recorder"],
+    "io.tidy": ["to_table", "write_csv"],
+    "studies.reproduction": ["reproduce"],
 }
 _HOME = {name: module for module, names in _MODULES.items() for name in names}
 
-__all__ = ["__version__", *_HOME]
+__all__ = ["__version__", "plots", "report", *_HOME]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("plateaux.plots")
     if name in _HOME:
         return getattr(import_module(f"plateaux.{_HOME[name]}"), name)
     raise AttributeError(f"module 'plateaux' has no attribute {name!r}")

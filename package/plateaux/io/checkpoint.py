@@ -10,17 +10,16 @@ import json
 import math
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import filelock
 import numpy as np
 import xarray as xr
-from xarray.backends import BackendArray
-from xarray.core import indexing
 
 from plateaux._version import __version__
+from plateaux.io._lazy import OnDemand, picked
 from plateaux.io.atomic import replacing
 from plateaux.variables import GIVEN, fixed_settings
 
@@ -45,7 +44,7 @@ class Checkpoint:
         offset = 0
         for name, (_, inner, kind) in layout.items():
             self._rows[name] = rows = _Rows(self.folder / "rows", offset, shape, inner, kind)
-            self.arrays[name] = indexing.LazilyIndexedArray(rows)
+            self.arrays[name] = rows.lazily()
             offset += self._runs * rows.row_bytes
 
     @contextlib.contextmanager
@@ -141,7 +140,7 @@ def _spans(runs: np.ndarray) -> list[slice]:
     return list(map(slice, edges[:-1], edges[1:]))
 
 
-class _Rows(BackendArray):
+class _Rows(OnDemand):
     """One variable of `rows`, read on demand, so that the study never has to fit in memory."""
 
     def __init__(
@@ -151,19 +150,14 @@ class _Rows(BackendArray):
         self.shape, self.dtype = (*runs, *inner), kind
         self.row_bytes = math.prod(inner) * kind.itemsize
 
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
-        support = indexing.IndexingSupport.BASIC
-        return indexing.explicit_indexing_adapter(key, self.shape, support, self._read)
-
-    def _read(self, key: tuple[Any, ...]) -> np.ndarray:
-        outer, inner = key[: len(self._runs)], key[len(self._runs) :]
-        positions = [np.array(range(size)[k]) for size, k in zip(self._runs, outer, strict=True)]
-        runs = np.ravel_multi_index(np.ix_(*map(np.ravel, positions)), self._runs).ravel()
+    def read(self, wanted: Sequence[np.ndarray]) -> np.ndarray:
+        outer = wanted[: len(self._runs)]
+        runs = np.ravel_multi_index(np.ix_(*outer), self._runs).ravel()
         values = np.empty((len(runs), *self._inner), self.dtype)
         with self._path.open("rb") as file:
             for span in _spans(runs):
                 file.seek(self.offset + int(runs[span.start]) * self.row_bytes)
                 if file.readinto(values[span].data) != values[span].nbytes:
                     raise OSError(f"{self._path} is cut short; delete its folder and start again.")
-        shape = [len(axis) for axis in positions if axis.ndim]
-        return values.reshape((*shape, *self._inner))[(..., *inner)]
+        held = [*outer, *map(np.arange, self._inner)]
+        return picked(values.reshape([len(axis) for axis in held]), held, wanted)

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 import xarray as xr
 
 from plateaux._version import __version__
 from plateaux.io import _encoding, _storage
 from plateaux.io._layout import as_dataset
 from plateaux.io.atomic import PathLike, absolute, replacing
+from plateaux.pieces import require_memory
 from plateaux.variables import FORMAT_VERSION
 
 __all__ = ["load", "save"]
@@ -96,7 +96,7 @@ def load(
         if chunks is not None:
             data = _storage.with_dask(data, chunks)
         elif not lazy:
-            _check_fits(data, path)
+            require_memory(data.nbytes, str(path), "Load it with lazy=True.")
             with stored:
                 return data.load()
     except BaseException:
@@ -130,12 +130,4 @@ def _check_format(attrs: Mapping[Any, Any], path: PathLike) -> None:
         raise ValueError(
             f"{path} has format version {version}, and plateaux {__version__} reads up to "
             f"{FORMAT_VERSION}; upgrade plateaux."
-        )
-
-
-def _check_fits(data: xr.Dataset, path: PathLike) -> None:
-    if data.nbytes > (free := psutil.virtual_memory().available):
-        raise ValueError(
-            f"{path} holds {data.nbytes / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB of memory are "
-            "free; load it with lazy=True."
         )

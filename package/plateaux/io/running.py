@@ -9,9 +9,8 @@ import xarray as xr
 from plateaux.io.atomic import PathLike, writable
 from plateaux.io.checkpoint import Checkpoint, fingerprint
 from plateaux.io.netcdf import load, save
-from plateaux.pieces import PIECE_BYTES
+from plateaux.pieces import PIECE_BYTES, require_memory
 from plateaux.simulation.execution import execute
-from plateaux.simulation.planning import require_memory
 from plateaux.simulation.study import Study
 
 

@@ -2,12 +2,14 @@
 
 import json
 import tomllib
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from plateaux.io.atomic import PathLike, absolute
+from plateaux.io.tables import UNNAMED, find_column, read_columns, read_table
 from plateaux.simulation.lessons import Patterns, Series, lesson_of
 from plateaux.simulation.study import SWEEPABLE
 from plateaux.variables import fixed_settings
@@ -15,8 +17,12 @@ from plateaux.variables import fixed_settings
 _NONE = "none"  # TOML has no null
 
 
-def read_study(path: PathLike) -> dict[str, Any]:
-    """Return the arguments in a TOML study, for `simulate` or, if they name one, its siblings."""
+def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
+    """Return the arguments in a TOML study, with `overrides` in place of its own.
+
+    They are for `simulate_series` if they name a `series`, for `simulate_patterns` if they name
+    `patterns`, and otherwise for `simulate`. Files are looked for beside the study.
+    """
     try:
         study = tomllib.loads(absolute(path).read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
@@ -26,11 +32,51 @@ def read_study(path: PathLike) -> dict[str, Any]:
     arguments = {name.lower().replace("-", "_"): value for name, value in study.items()}
     if len(arguments) < len(study):
         raise ValueError(f"{path} gives a setting twice, in different spellings; keep one.")
-    if arguments.get("stop_below") == _NONE:
-        arguments["stop_below"] = None
+    for name in ("series", "patterns", "output"):
+        if isinstance(text := arguments.get(name), str) and (name != "patterns" or _is_file(text)):
+            arguments[name] = str(Path(path).parent / Path(text).expanduser())
     if isinstance(weights := arguments.get("initial_weights"), dict):
         arguments["initial_weights"] = xr.DataArray.from_dict(weights)
+    return with_tables(arguments | overrides)
+
+
+def with_tables(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Replace the name of a series' or patterns' file, and those of its columns, by its numbers."""
+    arguments = dict(arguments)
+    if "series" in arguments and "patterns" in arguments:
+        raise ValueError("Give either series or patterns; a study learns one thing.")
+    if str(arguments.get("stop_below", "")).lower() == _NONE:
+        arguments["stop_below"] = None
+    if isinstance(path := arguments.get("series"), str):
+        column, decimal = (arguments.pop(name, None) for name in ("column", "decimal"))
+        columns = read_columns(path, None if column is None else [str(column)], decimal=decimal)
+        if columns.shape[1] > 1:
+            raise ValueError(f"Name the column of {path} to learn: {_header(path, decimal)}.")
+        arguments["series"] = columns
+    if isinstance(path := arguments.get("patterns"), str) and _is_file(path):
+        arguments["patterns"] = _read_patterns(
+            path, *(arguments.pop(name, None) for name in ("inputs", "targets", "decimal"))
+        )
     return arguments
+
+
+def _is_file(patterns: str) -> bool:
+    return bool(Path(patterns).suffix) or Path(patterns).is_file()
+
+
+def _header(path: str, decimal: str | None) -> list[str]:
+    return [name for name in read_table(path, decimal=decimal) if name != UNNAMED]
+
+
+def _read_patterns(path: str, inputs: Any, targets: Any, decimal: Any) -> list[np.ndarray]:
+    header = _header(path, decimal)
+    if not targets:
+        raise ValueError(f"Name the columns of {path} that are the targets: {header}.")
+    inputs, targets = ([x] if isinstance(x, str | int) else x for x in (inputs, targets))
+    if not inputs:
+        taken = [find_column(header, name) or str(name) for name in targets]
+        inputs = [name for i, name in enumerate(header, 1) if not {name, str(i)} & set(taken)]
+    return [read_columns(path, names, decimal=decimal) for names in (inputs, targets)]
 
 
 def arguments_of(runs: xr.Dataset) -> dict[str, Any]:

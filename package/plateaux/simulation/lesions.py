@@ -89,7 +89,9 @@ def _unit_lesions(labels: np.ndarray, units: Any) -> Lesions:
     hidden = [str(unit) for unit in np.unique(senders) if unit and not unit.startswith("L0")]
 
     def known(name: str, unit: Any) -> str:
-        label = unit if isinstance(unit, str) else f"L1[{checks.whole(0, 999)(name, unit):03}]"
+        label = (
+            unit.upper() if isinstance(unit, str) else f"L1[{checks.whole(0, 999)(name, unit):03}]"
+        )
         if label not in hidden:
             raise ValueError(
                 f"There is no unit {unit!r}; they run from {hidden[0]} to {hidden[-1]}."

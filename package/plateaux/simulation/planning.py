@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 import numpy as np
-import psutil
 
+from plateaux.pieces import require_memory
 from plateaux.simulation.study import Study
 from plateaux.simulation.task import Task, Training, has_inertia
 
@@ -54,11 +54,3 @@ def _split(whole: Task, share: float, workers: int) -> list[Task]:
     batches = max(1, min(most, _TASK_BYTES // study.run_bytes, worker_runs + lanes - 1) // lanes)
     size = min(batches * lanes, max(1, 8 * _TASK_BYTES // study.run_bytes))
     return [Task(study, runs[first : first + size]) for first in range(0, len(runs), size)]
-
-
-def require_memory(needed: int, subject: str, advice: str) -> None:
-    if needed > (available := psutil.virtual_memory().available):
-        raise ValueError(
-            f"{subject} would need {needed / 1e9:,.1f} GB of memory, and "
-            f"{available / 1e9:,.1f} GB are free. {advice}"
-        )

@@ -11,11 +11,10 @@ import xarray as xr
 from plateaux.kernels import derivatives
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.packing import Packing
-from plateaux.pieces import by_pieces
+from plateaux.pieces import by_pieces, require_memory
 from plateaux.simulation.execution import local_workers
 from plateaux.simulation.lessons import lesson_of
 from plateaux.simulation.networks import parameter_labels
-from plateaux.simulation.planning import require_memory
 from plateaux.simulation.study import SWEEPABLE
 from plateaux.variables import fixed_settings, labelled, on_time
 

@@ -1,0 +1,124 @@
+"""The commands that analyse runs or logs."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from plateaux.cli.files import Decimal, Pattern, Repeated, Seed, Step, log_options
+from plateaux.cli.parsing import Overwrite, given, names, new_file, option, output_option, parsed
+from plateaux.cli.printing import show, write
+
+Sources = Annotated[
+    list[str],
+    typer.Argument(metavar="DATA...", help="A netCDF file, or logs: files, folders, globs."),
+]
+Metric = Annotated[str | None, option("The curve to judge; by default the training loss.")]
+Threshold = Annotated[
+    float | None, option("Count the first step at or past this level as learning.", "LEVEL")
+]
+Direction = Annotated[str | None, option("Which way learning goes, if not as guessed.", "up|down")]
+Sustained = Annotated[
+    str | None, option("Stay past the threshold for N records, or to the end.", "N|end")
+]
+By = Annotated[str | None, option("The conditions to compare; by default all.", "NAMES")]
+Baseline = Annotated[
+    str | None, option("The condition that the others are compared with.", "LABEL")
+]
+Level = Annotated[float | None, option("Of every interval, in place of 0.95.", "LEVEL")]
+
+
+def _analysis_options(typed: dict[str, Any]) -> dict[str, Any]:
+    options = {
+        name: typed[name] for name in ("threshold", "direction", "baseline", "confidence_level")
+    }
+    if typed["sustained"] is not None:
+        options["sustained"] = typed["sustained"] == "end" or parsed(typed["sustained"])
+    return given(options | {"by": names(typed["by"]), "metric": typed["metric"]})
+
+
+def analyze(
+    sources: Sources,
+    output: Annotated[
+        Path | None, output_option("Save all results (.nc), or a row for each condition (.csv).")
+    ] = None,
+    times: Annotated[
+        Path | None, option("Save each run's time and status (.csv or .nc).", "FILE")
+    ] = None,
+    metric: Metric = None,
+    threshold: Threshold = None,
+    direction: Direction = None,
+    sustained: Sustained = None,
+    by: By = None,
+    baseline: Baseline = None,
+    confidence_level: Level = None,
+    pattern: Pattern = None,
+    step: Step = None,
+    seed: Seed = None,
+    repeated: Repeated = None,
+    decimal: Decimal = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Print when runs learn, and which condition is faster.
+
+    \b
+    plateaux analyze runs.nc -o results.csv
+    plateaux analyze logs/ --metric test_acc --threshold 0.95
+    """
+    typed = dict(locals())
+    from plateaux.io.sources import analyzed, opened
+    from plateaux.report.findings import findings
+    from plateaux.report.tables import overview_tables
+
+    for path in filter(None, (output, times)):
+        new_file(path, overwrite, ".nc", ".csv")
+    if output and times and output.resolve() == times.resolve():
+        raise ValueError("--output and --times name the same file; give two.")
+    with opened(sources, **log_options(typed)) as runs:
+        overview = analyzed(runs, **_analysis_options(typed))
+    show(findings(overview), overview_tables(overview))
+    if output:
+        is_table = output.suffix.lower() == ".csv"
+        write(overview.by_condition() if is_table else overview.to_dataset(), output)
+    if times:
+        write(overview.times, times)
+
+
+def report(
+    sources: Sources,
+    output: Annotated[Path, output_option("The page: .html, or .md.")] = Path("report.html"),
+    metric: Metric = None,
+    threshold: Threshold = None,
+    direction: Direction = None,
+    sustained: Sustained = None,
+    by: By = None,
+    baseline: Baseline = None,
+    confidence_level: Level = None,
+    title: Annotated[str | None, option("The page's heading.", "TEXT")] = None,
+    figures: Annotated[str | None, option("Also save each figure.", "pdf|svg|png")] = None,
+    tables: Annotated[bool, typer.Option("--tables", help="Also save each table as CSV.")] = False,
+    pattern: Pattern = None,
+    step: Step = None,
+    seed: Seed = None,
+    repeated: Repeated = None,
+    decimal: Decimal = None,
+) -> None:
+    """Write one page with findings, figures, tables and methods.
+
+    \b
+    plateaux report runs.nc -o report.html
+    plateaux report logs/ --metric test_acc --pattern '{optimizer}_s{seed}'
+    """
+    typed = dict(locals())
+    import plateaux
+    from plateaux.io.sources import opened
+
+    options = _analysis_options(typed) | {
+        name: typed[name] for name in ("title", "figures", "tables")
+    }
+    command = shlex.join(["plateaux", *sys.argv[1:]])
+    with opened(sources, **log_options(typed)) as runs:
+        page = plateaux.report(runs, output, command=command, **options)
+    typer.echo(f"The report is {page}")

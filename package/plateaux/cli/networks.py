@@ -1,0 +1,85 @@
+"""The commands that measure trained networks."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plateaux.cli.parsing import Overwrite, given, new_file, option, output_option, parsed
+from plateaux.cli.printing import show, write
+
+Runs = Annotated[Path, typer.Argument(metavar="RUNS.nc", help="The result of a simulation.")]
+Output = Annotated[Path | None, output_option("Save each run's values (.nc or .csv).")]
+Time = Annotated[str | None, option("Recorded times, or all; by default the end.", "LIST")]
+
+
+def hessian(
+    runs: Runs,
+    output: Output = None,
+    time: Time = None,
+    tolerance: Annotated[
+        str | None,
+        option("Negative is below −this × the top eigenvalue, in place of 1e-8.", "LIST"),
+    ] = None,
+    matrix: Annotated[bool, typer.Option("--matrix", help="Save the matrices too.")] = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Print how many runs end at a minimum, by exact Hessians."""
+    import plateaux
+    from plateaux.report.findings import curvature_findings
+    from plateaux.report.tables import curvature_tables
+
+    if output:
+        new_file(output, overwrite, ".nc", ".csv")
+    with plateaux.load(runs, lazy=True) as data:
+        curvature = plateaux.hessian(data, time and parsed(time), matrix=matrix)
+    statistics = plateaux.hessian_statistics(curvature, **given({"tolerance": tolerance}))
+    show(curvature_findings(statistics), curvature_tables(statistics))
+    if output:
+        if output.suffix.lower() == ".csv":  # one row a run
+            curvature = curvature.drop_dims(
+                ["parameter", "other_parameter", "mode"], errors="ignore"
+            )
+        write(curvature, output)
+
+
+def lesion(
+    runs: Runs,
+    output: Output = None,
+    units: Annotated[
+        str | None, option("Remove these together, from 0 or as L2[001]; by default each.", "LIST")
+    ] = None,
+    fraction: Annotated[
+        str | None, option("Cut this share of connections instead.", "LIST")
+    ] = None,
+    repeats: Annotated[
+        int | None, option("Random lesions for each run, in place of 20.", "N")
+    ] = None,
+    rng: Annotated[int | None, option("The seed of the random lesions.", "N")] = None,
+    time: Time = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Print the loss after removing units or connections."""
+    import plateaux
+    from plateaux.analysis.wording import describe
+    from plateaux.report.tables import counted, side_by_side, tabulate
+
+    if output:
+        new_file(output, overwrite, ".nc", ".csv")
+    lists = given({"units": units, "fraction": fraction, "time": time})
+    options = {name: parsed(text) for name, text in lists.items()}
+    with plateaux.load(runs, lazy=True) as data:
+        damage = plateaux.lesion(data, **options, **given({"repeats": repeats, "rng": rng}))
+    losses = {"intact": damage["intact_loss"], "damaged": damage["lesion_loss"].mean("lesion")}
+    medians = side_by_side(
+        {name: plateaux.estimate(loss, "median") for name, loss in losses.items()}
+    )
+    columns = {
+        "runs": counted("n_runs"),
+        "intact": lambda cell: describe(cell, "intact"),
+        "damaged": lambda cell: describe(cell, "damaged"),
+    }
+    note = "Medians over all runs that did not diverge, of each run's mean over its lesions."
+    show([], [tabulate("Loss", "lesions", medians, medians["damaged"].notnull(), columns, note)])
+    if output:
+        write(damage, output)

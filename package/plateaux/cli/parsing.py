@@ -1,0 +1,74 @@
+"""Turn what was typed into the library's arguments."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+_MOST_IN_RANGE = 10_000_000
+
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
+
+
+def option(help_text: str, metavar: str = "NAME", *names: str) -> Any:
+    return typer.Option(*names, help=help_text, metavar=metavar, show_default=False)
+
+
+def output_option(help_text: str, metavar: str = "FILE") -> Any:
+    return typer.Option("-o", "--output", help=help_text, metavar=metavar)
+
+
+def parsed(text: str) -> Any:
+    """Return a number or a word, or a list of them for text with commas or a range.
+
+    >>> parsed("1e6"), parsed("tent, Uniform"), parsed("2..4,8"), parsed("7,")
+    (1000000.0, ['tent', 'uniform'], [2, 3, 4, 8], [7])
+    """
+    if re.search(r"\d,0\d+(,|$)", text):
+        raise ValueError(
+            f"{text!r} reads as a list, since commas separate values; "
+            "write numbers like 1000 and 0.05."
+        )
+    if "," not in text and ".." not in text:
+        return _item(text)
+    items: list[Any] = []
+    for part in filter(str.strip, text.split(",")):
+        if ends := re.fullmatch(r"\s*(\d+)\.\.(\d+)\s*", part):
+            first, last = map(int, ends.groups())
+            if not 0 <= last - first < _MOST_IN_RANGE:
+                raise ValueError(f"The range {part} must rise, by less than {_MOST_IN_RANGE:,}.")
+            items += range(first, last + 1)
+        else:
+            items.append(_item(part))
+    return items
+
+
+def _item(text: str) -> Any:
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text.strip().lower()
+
+
+def names(text: str | None) -> list[str] | None:
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the options that were not typed, so that the library's defaults apply."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def new_file(path: Path, overwrite: bool, *suffixes: str) -> Path:
+    """Refuse, before any work, an output that cannot be written or that would replace a file."""
+    from plateaux.io.atomic import writable
+
+    if path.suffix.lower() not in suffixes:
+        raise ValueError(f"The output {path} must end in {' or '.join(suffixes)}.")
+    if writable(path).exists() and not overwrite:
+        raise FileExistsError(f"{path} exists; choose another output, or add --overwrite.")
+    return path

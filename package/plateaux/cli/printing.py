@@ -1,0 +1,50 @@
+"""Results on the terminal. Users' labels are always printed as plain text."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from plateaux.report.document import Table
+
+_UNLIMITED_WIDTH = 400
+
+
+def show(sentences: Sequence[str], tables: Sequence["Table"]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column
+    from rich.table import Table as Grid
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:  # A pipe gets whole lines, which grep can find.
+        console.width = _UNLIMITED_WIDTH
+    for sentence in sentences:
+        console.print(_printable(sentence))
+    for table in tables:
+        columns = (Column(_printable(name), overflow="fold") for name in table.header)
+        grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for row in table.rows:
+            grid.add_row(*map(_printable, row))
+        console.print(f"\n{_printable(table.title)}", style="bold")
+        console.print(grid)
+        if table.note:
+            console.print(_printable(table.note), style="dim")
+
+
+def _printable(text: object) -> str:
+    return "".join(c if c.isprintable() or c == "\xa0" else " " for c in str(text))
+
+
+def write(result: "xr.Dataset", path: Path) -> None:
+    """Save `result` as CSV or netCDF, by the suffix of `path`, and say so."""
+    from plateaux.io.netcdf import save
+    from plateaux.io.tidy import write_csv
+
+    (write_csv if path.suffix.lower() == ".csv" else save)(result, path)
+    sizes = ", ".join(f"{dim} {size:,}" for dim, size in result.sizes.items() if dim != "ci_bound")
+    typer.echo(f"Wrote {path}" + f" ({_printable(sizes)})" * bool(sizes), err=True)

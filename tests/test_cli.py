@@ -1,0 +1,141 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from distributed import LocalCluster
+
+import plateaux as plx
+from plateaux import cli
+
+SMALL = "--seeds 4 --steps 1000"
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command in an empty folder; return what it printed, or its error."""
+    monkeypatch.chdir(tmp_path)
+
+    def command(line, *, fails=False):
+        monkeypatch.setattr(sys, "argv", ["plateaux", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        assert bool(stop.value.code) == fails, stop.value.code
+        return str(stop.value.code) if fails else capsys.readouterr().out
+
+    return command
+
+
+def write_logs(folder):
+    folder.mkdir()
+    steps = np.arange(0, 4000, 20)
+    for name, time in {"adam": 500, "sgd": 2000}.items():
+        for seed in range(6):
+            accuracy = np.where(steps < time + 40 * seed, 0.02, 0.99)
+            log = pd.DataFrame({"step": steps, "test_acc": accuracy})
+            log.to_csv(folder / f"{name}_s{seed}.csv", index=False)
+
+
+def test_simulate_gives_what_python_does_and_prints_its_study(run, tmp_path):
+    run("simulate --seeds 2..4 --steps 1e3 --r 1.9,2 --input-type Tent,uniform --window 70,500")
+    expected = plx.simulate([2, 3, 4], 1000, [1.9, 2], ["tent", "uniform"], window=[70, 500])
+    xr.testing.assert_identical(plx.load("runs.nc"), expected)
+    (tmp_path / "study.toml").write_text(run("study runs.nc"))
+    run("simulate study.toml --r 2 -o again.nc")
+    xr.testing.assert_identical(plx.load("again.nc"), expected.sel(r=[2]))
+
+
+def test_a_dry_run_gives_the_size_and_writes_nothing(run, tmp_path):
+    printed = run("simulate --seeds 100000 --hidden-size 3,4 --dry-run")
+    assert "200,000 runs" in printed
+    assert "9.6 GB" in printed
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_series_and_patterns_come_from_tables(run, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / "t.csv").write_text("My table\nA;Out;B\n0;0;0\n0;1;1\n1;1;0\n1;0;1\n")
+    run(f"simulate --series data/t.csv --column out {SMALL} -o series.nc")
+    expected = plx.simulate_series([0, 1, 1, 0], seeds=4, steps=1000)
+    xr.testing.assert_identical(plx.load("series.nc"), expected)
+    (tmp_path / "data" / "study.toml").write_text('patterns = "t.csv"\ntargets = "out"\nseeds = 4')
+    run("simulate data/study.toml -o xor.nc")
+    xr.testing.assert_identical(plx.load("xor.nc"), plx.simulate_patterns("xor", 4))
+    assert "['A', 'Out', 'B']" in run("simulate --series data/t.csv", fails=True)
+    assert "targets" in run("simulate --patterns data/t.csv", fails=True)
+
+
+def test_files_are_combined_analysed_and_reported(run, tmp_path):
+    for name, seeds in {"a": "0..5", "b": "4..9"}.items():
+        run(f"simulate --seeds {seeds} --steps 200000 --input-type tent,shuffled -o {name}.nc")
+    run("combine a.nc b.nc -o all.nc")
+    assert "All 20 runs learned" in run("analyze all.nc -o table.csv --times times.nc")
+    times = plx.critical_time(plx.load("all.nc")["loss"])
+    assert (plx.load("times.nc")["critical_time"] == times["critical_time"]).all()
+    speedup = plx.compare(times, "input_type", "shuffled")["speedup"].values.ravel()
+    np.testing.assert_allclose(pd.read_csv("table.csv")["speedup"], speedup)
+    assert "page.html" in run("report all.nc -o page.html")
+    assert "plateaux report all.nc -o page.html" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_logs_are_imported_or_analysed_directly(run, tmp_path):
+    write_logs(tmp_path / "logs")
+    assert "Runs: 12" in run("import logs --pattern {optimizer}_s{seed} -o logs.nc")
+    options = "--metric Test_Acc --threshold 0.95 --baseline sgd --by optimizer"
+    printed = run(f"analyze logs --pattern {{optimizer}}_s{{seed}} {options} -o x.csv")
+    assert printed == run(f"analyze logs.nc {options}")
+    assert pd.read_csv("x.csv")["median_time"].tolist() == [600, 2100]
+
+
+def test_hessians_and_lesions(run):
+    run("simulate --patterns xor --seeds 20 --hidden-size 2,4")
+    assert "negative eigenvalue" in run("hessian runs.nc -o h.csv")
+    expected = plx.hessian(plx.load("runs.nc"))["min_eigenvalue"].values.ravel()
+    np.testing.assert_allclose(pd.read_csv("h.csv")["min_eigenvalue"], expected)
+    assert "damaged" in run("lesion runs.nc --units l1[001] -o l.nc")
+    xr.testing.assert_equal(plx.load("l.nc"), plx.lesion(plx.load("runs.nc"), 1))
+
+
+def test_a_scheduler_gives_the_same_file(run):
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    with LocalCluster(n_workers=1, processes=False, **options) as cluster:
+        run(f"simulate {SMALL} --scheduler {cluster.scheduler_address}")
+    xr.testing.assert_identical(plx.load("runs.nc"), plx.simulate(4, 1000))
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("simulate --r 2.5", "in (0, 2]"),
+        ("simulate --seeds 1,000", "commas separate values"),
+        ("simulate --seeds 9..2", "must rise"),
+        ("simulate --steps many", "whole number"),
+        ("simulate --embedding 2", "no setting 'embedding'"),
+        ("simulate absent.toml", "No such file"),
+        ("simulate -o nowhere/runs.nc", "does not exist"),
+        ("simulate -o kept.csv", "exists"),
+        ("analyze absent.nc", "no file absent.nc"),
+        ("analyze kept.csv -o kept.csv", "--overwrite"),
+        ("analyze kept.csv -o x.xlsx", "must end in .nc or .csv"),
+        ("hessian kept.csv", "kept.csv"),
+    ],
+)
+def test_bad_input_ends_in_one_line_and_loses_nothing(run, tmp_path, line, message):
+    (tmp_path / "kept.csv").write_text("step,loss\n0,1\n")
+    error = run(line, fails=True)
+    assert message in error
+    assert "\n" not in error
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["step,loss\n0,1\n"]
+
+
+def test_help_shows_the_librarys_defaults(run):
+    assert "[0.05; patterns: 0.5]" in " ".join(run("simulate --help").split())
+
+
+def test_help_imports_nothing_slow():
+    command = [sys.executable, "-X", "importtime", "-m", "plateaux", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "reproduce" in done.stdout
+    assert not {"numpy", "xarray", "numba", "matplotlib"} & set(done.stderr.split())
