@@ -60,8 +60,12 @@ def medians(rng: np.random.Generator) -> None:
         observed, learned = np.minimum(true, end), true <= end
         times = plx.event_times(xr.DataArray(observed, dims=("condition", "seed")), learned)
         theirs = seconds(partial(scipy_medians, observed, learned))
-        ours = seconds(partial(plx.summarize, times), repeats=20)
-        row(f"200 censored medians of 256 seeds, {label}", ours, theirs, "`ecdf` loop")
+        for job, options in {
+            "200 censored medians": {"statistics": "median_time"},
+            "the same with quartiles, fraction and restricted mean": {},
+        }.items():
+            ours = seconds(partial(plx.summarize, times, **options), repeats=20)
+            row(f"{job}, 256 seeds, {label}", ours, theirs, "`ecdf` loop")
 
 
 def scipy_medians(observed: np.ndarray, learned: np.ndarray) -> list[list[float]]:

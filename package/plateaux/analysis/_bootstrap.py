@@ -130,14 +130,16 @@ def effective_tests(influence: np.ndarray, alpha: float, resamples: Resamples) -
     varies = off.any(axis=-1)
     if not varies.any():
         return max(len(influence), 1)
-    off, present = off[varies], ~np.isnan(influence[varies])
+    present = ~np.isnan(influence[varies])
+    # Single precision is ample for a critical value, and twice as quick.
+    off = (off[varies] / np.abs(off[varies]).max(axis=-1, keepdims=True)).astype(np.float32)
     largest = []
     for batch in resamples.counts(off.shape[1]):
-        counts = batch.astype(float)
+        counts = batch.astype(np.float32)
         n = off.shape[1] if present.all() else present @ counts
         explained = ratio((off @ counts) ** 2, n)
         rest = np.maximum(off**2 @ counts - explained, 0)
         largest.append(np.fmax.reduce(ratio(explained * (n - 1), rest), axis=0, initial=0))
-    critical = np.sqrt(np.quantile(np.hstack(largest), 1 - alpha, method="higher"))
+    critical = np.sqrt(float(np.quantile(np.hstack(largest), 1 - alpha, method="higher")))
     single = 2 * special.stdtr(present.sum(axis=-1).max() - 1, -critical)
     return float(np.clip(ratio(alpha, single), 1, len(influence)))

@@ -18,16 +18,24 @@ _JUST_AFTER = 1e-11  # a run censored at a time is slower than one that learned 
 
 
 class LogTimes(NamedTuple):
-    value: np.ndarray  # −inf for a time of 0; inf for diverged and missing runs
+    value: np.ndarray  # −inf for a time of 0, inf for a missing run
     event: np.ndarray
     present: np.ndarray
+    diverged: np.ndarray
 
     @classmethod
     def of(cls, sample: Sample) -> "LogTimes":
-        present = ~np.isnan(sample.duration)
+        present, diverged = ~np.isnan(sample.duration), np.isinf(sample.duration)
         with np.errstate(divide="ignore"):
             value = np.log(sample.duration) + _JUST_AFTER * ~sample.event
-        return cls(np.where(present, value, np.inf), sample.event, present)
+        value[~present] = np.inf
+        censored = present & ~diverged & ~sample.event
+        for row in zip(*np.nonzero(diverged.any(axis=-1) & censored.any(axis=-1)), strict=True):
+            others = present[row] & ~diverged[row]
+            value[row][diverged[row]] = _horizons(
+                value[row][others], censored[row][others], diverged[row].sum()
+            )
+        return cls(value, sample.event, present, diverged)
 
     @property
     def n(self) -> np.ndarray:
@@ -50,11 +58,21 @@ class LogTimes(NamedTuple):
         return self._replace(value=self.value - (slope[:, None] * x)[..., None])
 
 
+def _horizons(times: np.ndarray, censored: np.ndarray, count: int) -> np.ndarray:
+    """Give `count` diverged runs the spread of horizons that the other runs of their level had.
+
+    Were they watched for ever, a level would win against them more often the longer it ran.
+    """
+    order = np.argsort(times)
+    stopped = 1 - np.cumprod(1 - censored[order] / np.arange(len(times), 0, -1))
+    return np.append(times[order], np.inf)[stopped.searchsorted((np.arange(count) + 0.5) / count)]
+
+
 class Ranking:
     """Which runs are known to be slower than which, within each cell."""
 
     def __init__(self, logs: LogTimes) -> None:
-        self.shape = logs.value.shape
+        self.shape, self.diverged = logs.value.shape, logs.diverged
         rows = logs.value.reshape(self.shape[0], -1)
         self.order = np.argsort(rows, axis=-1) + rows.shape[1] * np.arange(len(rows))[:, None]
         ordered = rows.take(self.order)
@@ -76,6 +94,9 @@ class Ranking:
         ordered -= slower.repeat(self.sizes) * self.event.ravel()
         scores = np.empty(self.shape)
         scores.ravel()[self.order.ravel()] = ordered
+        if self.diverged.any():  # which of them got which horizon must not matter
+            shared = ratio(np.vecdot(scores, self.diverged), self.diverged.sum(axis=-1))
+            return np.where(self.diverged, shared[..., None], scores)
         return scores
 
 
@@ -103,7 +124,7 @@ def fit(
     """Return the slope at which the statistic is 0, and the limits of those it does not reject.
 
     It rejects beyond `critical`: a number of standard errors in the cells that are `studentised`.
-    The limits are never closer to the slope than the gaps between records allow.
+    The limits take in every slope that the gaps between records allow.
     A slope that the data bounds on one side only is infinite, and one that it leaves free is NaN.
     """
 
@@ -118,10 +139,18 @@ def fit(
     logs = LogTimes.of(sample)
     first, last = _lowest(total, logs, x), -_lowest(total, logs, -x)
     lower, upper = _lowest(excess, logs, x), -_lowest(excess, logs, -x)
-    below, above = _grid_margins(sample, x)
     with np.errstate(invalid="ignore"):
         slope = (first + last) / 2
-        return slope, np.fmin(lower, slope - below), np.fmax(upper, slope + above)
+    if sample.resolution.any():
+        lower = np.minimum(lower, _lowest(total, _earliest(sample, x > 0), x))
+        upper = np.maximum(upper, -_lowest(total, _earliest(sample, x < 0), -x))
+    return slope, np.fmin(lower, slope), np.fmax(upper, slope)
+
+
+def _earliest(sample: Sample, levels: np.ndarray) -> LogTimes:
+    """Move the runs of some levels back to the record before they were seen to learn."""
+    duration = np.maximum(sample.duration - sample.resolution * levels[:, None], 0)
+    return LogTimes.of(sample._replace(duration=duration))
 
 
 def _lowest(excess: Callable, logs: LogTimes, x: np.ndarray) -> np.ndarray:
@@ -156,16 +185,3 @@ def _next_crossing(residuals: LogTimes, x: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         waits = ratio(np.diff(at(rows, order), axis=-1), closing)
     return np.fmin.reduce(waits, axis=-1, where=closing > 0, initial=np.inf)
-
-
-def _grid_margins(sample: Sample, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return how far the true slope may lie below and above, given where runs were recorded."""
-    share = np.minimum(ratio(sample.resolution, sample.duration), 1)
-    ordered = np.sort(np.where(sample.event, np.fmax(share, 0), np.nan), axis=-1)
-    events = sample.event.sum(axis=-1)
-    typical = np.take_along_axis(ordered, events[..., None] // 2 % ordered.shape[-1], -1)[..., 0]
-    used = events > 0
-    offset = (x - ratio(used @ x, used.sum(axis=-1))[:, None]) * used
-    with np.errstate(divide="ignore", invalid="ignore"):
-        moves = -np.log1p(-typical) * offset / np.vecdot(offset, offset)[:, None]
-    return np.sum(moves, axis=-1, where=moves > 0), -np.sum(moves, axis=-1, where=moves < 0)

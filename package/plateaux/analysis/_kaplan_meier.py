@@ -35,8 +35,8 @@ class KaplanMeier:
 
     Entry k of `waiting`, `most` and `least` holds once the k shortest runs have left. `most` gives
     upper limits of the share still waiting; `least`, which lets the next run learn, lower ones.
-    These three depend only on the order of events and censorings. Where all samples share it, as
-    with one horizon, they have a single row.
+    These three depend only on the order of events and censorings, so samples of one size that
+    each have one horizon share a single row.
     """
 
     def __init__(self, sample: Sample) -> None:
@@ -58,13 +58,15 @@ class KaplanMeier:
 
         # Nothing is read past the longest run, so those that last as long may count as events.
         steps = self.event | (self.time >= longest[:, None])
-        size = self.n[:1] if (self.n == self.n[0]).all() else self.n
-        steps = steps[:1] if len(size) == 1 and (steps == steps[0]).all() else steps
-        self.size = self.n[: len(steps), None]
-        at_risk = np.maximum(size[:, None] - np.arange(keys.shape[1] + 1.0), 0)
-        hazard = 1 / np.maximum(at_risk, 1)
+        alike = (self.n == self.n[0]).all()
+        self.size = self.n[: 1 if alike and steps.all() else None, None]
+        steps = steps[: len(self.size)]
+        at_risk = np.maximum(self.size[: 1 if alike else None] - np.arange(steps.shape[1] + 1.0), 0)
+        if (diverged := self.n - final - 1).any() and not steps.all():
+            at_risk = _thinned(at_risk, diverged[:, None], steps)
+        hazard = 1 / np.where(at_risk > 0, at_risk, 1)
         kept, noise = at_risk / (at_risk + 1), 1 + hazard / (at_risk + 2)
-        self.waiting = _running(1 - hazard, steps)
+        self.waiting = _running(np.maximum(1 - hazard, 0), steps)
         self.most = _Product(_running(kept, steps), _running(noise, steps))
         self.least = _Product(self.most.mean * kept, self.most.square * noise)
 
@@ -96,13 +98,9 @@ class KaplanMeier:
     ) -> list[Interval]:
         """Return the times by which these shares have learned, or inf if they are not reached."""
         q, n = np.array([shares]), self.n[:, None]
-        first = _passing(self.waiting, 1 - q + 1e-10)
-        early = self._event(first)
-        late = self._event(
-            first
-            if (at(self.waiting, first + 1) < 1 - q - 1e-10).all()
-            else _passing(self.waiting, 1 - q - 1e-10)
-        )
+        # If the curve rests at exactly that share, take the middle of the rest.
+        first, last = np.hsplit(_passing(self.waiting, np.c_[1 - q + 1e-10, 1 - q - 1e-10]), 2)
+        early, late = self._event(first), self._event(last)
         value = np.where(np.isfinite(late), (early + late) / 2, early)
 
         below, above = tails(self.size, q, alpha)
@@ -169,6 +167,16 @@ def _running(factors: np.ndarray, steps: np.ndarray) -> np.ndarray:
     products = np.ones((len(steps), factors.shape[1]))
     np.copyto(products[:, 1:], factors[:, :-1], where=steps)
     return np.multiply.accumulate(products, axis=-1, out=products)
+
+
+def _thinned(at_risk: np.ndarray, diverged: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Let diverged runs leave the risk set at the rate at which the others are censored.
+
+    Otherwise they would weigh more and more. This gives the Aalen–Johansen estimate.
+    """
+    others = np.maximum(at_risk - diverged, 0)
+    watched = _running(1 - 1 / np.maximum(others, 1), ~steps)
+    return others + (at_risk - others) * watched
 
 
 def _passing(falling: np.ndarray, levels: np.ndarray) -> np.ndarray:

@@ -30,10 +30,27 @@ def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return mean, squares, np.where(squares > 0, skew, 0)
 
 
-def winsorised(values: np.ndarray) -> np.ndarray:
-    """Pull the lowest and the highest quarter of each row in to the nearest value that stays."""
-    ordered, n = np.sort(values, axis=-1), count(values)
-    return np.clip(values, at(ordered, n // 4)[:, None], at(ordered, n - n // 4 - 1)[:, None])
+def winsorised(values: np.ndarray, alpha: Any = 0.05) -> np.ndarray:
+    """Shrink each gap between neighbouring values by its chance of being in the middle half.
+
+    Cutting at the sample's own quartiles would hide a hump or a step that lies just beyond one.
+    The chance enters by its root, so that the variance is nearly that of a bootstrap. A
+    stricter `alpha` looks further out.
+    """
+    order = np.argsort(values, axis=-1)
+    kinds, which = np.unique(count(values) + 1j * alpha, return_inverse=True)
+    n, below = kinds.real[:, None], np.arange(1, values.shape[-1])
+    reach = np.maximum(special.ndtri(kinds.imag[:, None] / 2) / special.ndtri(0.025), 1) ** 2
+    inside = np.minimum(below, n - below) - n // 4 - 0.5
+    z = ratio(
+        inside, np.where(inside < 0, reach, 1) * np.sqrt(ratio(np.abs(below * (n - below)), n))
+    )
+    weights = np.where(z > -2, np.sqrt(special.ndtr(z)), 0)[which]
+    shrunk = np.zeros(values.shape)
+    with np.errstate(invalid="ignore"):
+        gaps = np.where(weights > 0, np.diff(at(values, order), axis=-1) * weights, 0)
+    np.put_along_axis(shrunk, order[:, 1:], np.cumsum(gaps, axis=-1), axis=-1)
+    return np.where(np.isnan(values), np.nan, np.nan_to_num(shrunk, nan=np.inf, posinf=np.inf))
 
 
 def interquartile_mean(values: np.ndarray) -> np.ndarray:
@@ -48,10 +65,11 @@ def mean_interval(values: np.ndarray, alpha: Any, skewed: bool = True) -> Interv
     return _student(mean, squares, skew, count(values), alpha, skewed, "Student's t")
 
 
-def iqm_interval(values: np.ndarray, alpha: Any, skewed: bool = True) -> Interval:
+def iqm_interval(values: np.ndarray, alpha: Any) -> Interval:
     n, value = count(values), interquartile_mean(values)
-    _, squares, skew = moments(winsorised(values))
-    result = _student(value, squares, skew, n - 2 * (n // 4), alpha, skewed, "Tukey–McLaughlin t")
+    _, squares, skew = moments(winsorised(values, alpha))
+    squares *= ratio(n, n - 2 * (n // 4)) ** 2
+    result = _student(value, squares, skew, n, alpha, True, "winsorised t")
     # A middle half that is tied or infinite has no variance, but lies between the quartiles.
     if (flat := (squares == 0) & (n > 1)).any():
         level = np.broadcast_to(alpha, n.shape)[flat]

@@ -19,7 +19,7 @@ def two_levels(logs: LogTimes) -> np.ndarray:
     """Return the two-sided p-value of each cell, which has two levels with runs in both."""
     scores = Ranking(logs).scores()
     total, variance = statistic(logs, ARMS)
-    t = np.where(total == 0, 0, ratio(np.abs(total), np.sqrt(variance)))
+    t = np.where(np.abs(total) < 1e-9, 0, ratio(np.abs(total), np.sqrt(variance)))
     p = np.maximum(2 * special.stdtr(logs.fewest - 1, -t), _sign_flip(scores, logs.present))
     for cell in np.flatnonzero(~logs.paired):
         p[cell] = _permutation(*(scores[cell, arm, logs.present[cell, arm]] for arm in (0, 1)))
@@ -53,8 +53,8 @@ def _permutation(first: np.ndarray, second: np.ndarray) -> float:
     observed = abs(first.sum())
     if comb(n + m, n) <= _MOST_SPLITS:
         sums = np.append(first, second)[_splits(n + m, min(n, m))].sum(axis=-1)
-        return np.mean(np.abs(sums) >= observed)
-    return 2 * _mann_whitney(n, m)[int(np.ceil((n * m - observed) / 2))]
+        return np.mean(np.abs(sums) >= observed - 1e-9)
+    return 2 * _mann_whitney(n, m)[int(np.ceil((n * m - observed) / 2 - 1e-9))]
 
 
 @lru_cache(maxsize=64)

@@ -98,7 +98,8 @@ def compare(
     }
     order = [name for name in times["critical_time"].dims if name != dim]
     result = cells.dataset(results, {by: None}).transpose(*order, "ci_bound")
-    return finished(result, "compare", times, confidence_level, by=by, baseline=labels[base])
+    label = labels[base] if type(labels[base]) in (int, float) else str(labels[base])  # for netCDF
+    return finished(result, "compare", times, confidence_level, by=by, baseline=label)
 
 
 def _two_arms(sample: Sample, alpha: float) -> list[np.ndarray]:
@@ -113,19 +114,7 @@ def _speedup(sample: Sample, logs: LogTimes, p_value: np.ndarray, alpha: float) 
     confidence = np.full(len(critical), 1 - alpha)
     for row, (n, m) in zip(np.flatnonzero(~paired), logs.n[~paired].tolist(), strict=True):
         critical[row], confidence[row] = exact_critical(n, m, alpha)
-    value, lower, upper = np.exp(fit(sample, ARMS, critical, paired))
-
-    # An arm whose median is not reached shows only its earliest runs, so claim no more than that.
-    level, base = (KaplanMeier(sample.select(np.s_[:, arm])) for arm in (0, 1))
-    mine, theirs = level.median(alpha), base.median(alpha)
-    at_least = np.isinf(theirs.value) & np.isfinite(mine.value)
-    at_most = np.isinf(mine.value) & np.isfinite(theirs.value)
-    value = np.select([at_least, at_most], [np.inf, 0], value)
-    least = np.fmin(lower, ratio(base.horizon, mine.upper))
-    most = np.fmax(upper, ratio(theirs.upper, level.horizon))
-    lower = np.select([at_least, at_most], [least, 0], lower)
-    upper = np.select([at_least, at_most], [np.inf, most], upper)
-
+    value, lower, upper = _bounded(sample, np.exp(fit(sample, ARMS, critical, paired)), alpha)
     # Times of 0 give a direction but no factor.
     lower[np.isinf(lower)], upper[upper == 0] = 1, 1
     # The p-value takes a second test into account; the interval must not claim more than it does.
@@ -135,6 +124,25 @@ def _speedup(sample: Sample, logs: LogTimes, p_value: np.ndarray, alpha: float) 
     lone = confidence <= 0  # one run against one
     lower[lone], upper[lone], confidence[lone] = 0, np.inf, 1 - alpha
     return [value, lower, upper, confidence]
+
+
+def _bounded(sample: Sample, fitted: np.ndarray, alpha: float) -> list[np.ndarray]:
+    """An arm whose median is not reached shows only its earliest runs, so claim just a bound."""
+    value, lower, upper = fitted
+    curves = [KaplanMeier(sample.select(np.s_[:, arm])) for arm in (0, 1)]
+    mine, theirs = (curve.median(alpha) for curve in curves)
+    # An arm whose runs all learned or diverged is known for as long as the other one.
+    longest = np.maximum(curves[0].horizon, curves[1].horizon)
+    my_end, their_end = (np.where(curve.open_ended, curve.horizon, longest) for curve in curves)
+    cases = [
+        np.isinf(theirs.value) & np.isfinite(mine.value),
+        np.isinf(mine.value) & np.isfinite(theirs.value),
+    ]
+    return [
+        np.select(cases, [np.inf, 0], value),
+        np.select(cases, [np.fmin(lower, ratio(their_end, mine.upper)), 0], lower),
+        np.select(cases, [np.inf, np.fmax(upper, ratio(theirs.upper, my_end))], upper),
+    ]
 
 
 def _probability_faster(logs: LogTimes, alpha: float) -> list[np.ndarray]:

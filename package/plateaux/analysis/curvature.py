@@ -13,7 +13,7 @@ from plateaux.variables import require_dim
 
 __all__ = ["hessian_statistics"]
 
-_USED = ("hessian_eigenvalues", "min_diagonal", "converged", "n_parameters", "n_data", "last_time")
+_PER_RUN = ("min_diagonal", "converged", "n_parameters", "n_data", "last_time", "diverged_at")
 
 
 def hessian_statistics(
@@ -35,7 +35,8 @@ def hessian_statistics(
         a list with the eigenvalues of each run, in any order. NaN pads a shorter spectrum.
     tolerance
         A curvature is negative below ``-tolerance`` times the run's largest eigenvalue, and flat
-        within that distance of 0. A list adds a ``tolerance`` dimension.
+        within that distance of 0. A list adds a ``tolerance`` dimension; select from it with
+        ``.sel({"tolerance": 1e-4})``, because ``sel`` has a keyword of that name.
     dim, confidence_level
         As for `summarize`.
 
@@ -100,7 +101,7 @@ def _as_curvature(data: Any, dim: str) -> xr.Dataset:
         require_dim(data["hessian_eigenvalues"], name)
     if "min_diagonal" not in data and "hessian_diagonal" in data:
         data = data.assign(min_diagonal=data["hessian_diagonal"].min("parameter"))
-    return data[[name for name in _USED if name in data.variables]]
+    return data[["hessian_eigenvalues", *(name for name in _PER_RUN if name in data.variables)]]
 
 
 def _summarise(data: xr.Dataset, tolerances: np.ndarray, dim: str, alpha: float) -> xr.Dataset:
@@ -108,7 +109,7 @@ def _summarise(data: xr.Dataset, tolerances: np.ndarray, dim: str, alpha: float)
         data.variables["hessian_eigenvalues"]
     )
     cells = Cells(data["hessian_eigenvalues"].isel(mode=0, drop=True), dim)
-    given = {name: cells.rows(data.variables[name]) for name in _USED[1:] if name in data.variables}
+    given = {name: cells.rows(data.variables[name]) for name in _PER_RUN if name in data.variables}
     modes = np.count_nonzero(~np.isnan(spectra), axis=-1)
     finite = (modes > 0) & ~np.isinf(spectra).any(axis=-1)
     ran = finite | ~np.isnan(given.get("last_time", 0.0))
@@ -159,7 +160,7 @@ def _summarise(data: xr.Dataset, tolerances: np.ndarray, dim: str, alpha: float)
         "n_parameters": np.fmax.reduce(parameters, axis=-1),
         "n_runs": ran.sum(axis=-1),
         "n_used": used.sum(axis=-1),
-        "n_diverged": (ran & ~finite).sum(axis=-1),
+        "n_diverged": (ran & ~finite & ~np.isnan(given.get("diverged_at", 0.0))).sum(axis=-1),
         "n_missing": (~ran).sum(axis=-1),
     }
     if "n_data" in given:

@@ -62,7 +62,7 @@ def estimate(
     confidence_level
         The level wanted. Where too few runs allow it, ``estimate_confidence`` is lower.
     method
-        For means ``"skew-t"`` (the default), ``"t"`` or ``"bootstrap"``; for quantiles
+        For means ``"skew-t"`` (the default), ``"bootstrap"`` or, untrimmed, ``"t"``; for quantiles
         ``"interpolated"`` (the default) or ``"exact"``.
     band, along
         A ``"pointwise"`` band holds at each point; a ``"simultaneous"`` one at all points of
@@ -168,7 +168,6 @@ def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic
     if statistic == "iqm":
         methods = {
             "skew-t": _means.iqm_interval,
-            "t": partial(_means.iqm_interval, skewed=False),
             "bootstrap": bootstrap(_means.interquartile_mean, _bootstrap.interquartile_means),
         }
         return _Statistic(

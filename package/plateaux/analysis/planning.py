@@ -2,22 +2,34 @@
 
 import warnings
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from scipy import special
 
+from plateaux.analysis._gehan import PAIRED_FROM
 from plateaux.analysis._results import Cells, Interval, error_rate, finished, require_fraction
 from plateaux.analysis.comparison import compare
 from plateaux.analysis.events import Times, as_times
 from plateaux.analysis.survival import summarize
+from plateaux.variables import require_dim
 
 __all__ = ["seeds_needed"]
 
 _SMALLEST_PILOT = 3
 
 Range = tuple[np.ndarray, np.ndarray, np.ndarray]  # a best guess, and its lower and upper limit
+
+
+class _Pilot(NamedTuple):
+    value: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    confidence: np.ndarray
+    runs: np.ndarray
+    n: np.ndarray  # the runs of the smaller arm; 0 at the baseline
+    grid: np.ndarray  # the width that the gap between records gives an interval, on the log scale
 
 
 def seeds_needed(
@@ -70,55 +82,31 @@ def seeds_needed(
     alpha = error_rate(confidence_level)
     goal = _goal(by, baseline, precision, power, speedup)
     times = as_times(times)
-    options: dict[str, Any] = {"dim": dim, "confidence_level": confidence_level}
-    untied = _untied(times, dim)
-    if by is None:
-        pilot, name = summarize(untied, **options), "median_time"
-    else:
-        pilot = compare(untied, by, baseline, **options)
-        name = "probability_faster" if "power" in goal and speedup is None else "speedup"
-    cells = Cells(pilot[name])
-    n = runs = cells.rows(pilot["n_runs"].variable)
-    wanted = n > 0
-    if by is not None:
-        n = cells.rows(
-            np.minimum(
-                pilot["n_runs"], pilot["n_runs"].sel({by: pilot.baseline}, drop=True)
-            ).variable
-        )
-        wanted = cells.rows(pilot["p_value"].notnull().variable)
-    value, level = (cells.rows(pilot[key].variable) for key in (name, f"{name}_confidence"))
-    lower, upper = pilot[f"{name}_ci"].values.reshape(-1, 2).T
-    z = special.ndtri(1 - alpha / 2)
-
+    require_dim(times, dim)
+    observed = "power" in goal and speedup is None
+    name = "probability_faster" if observed else "speedup" if by else "median_time"
+    cells, pilot = _pilot(times, name, by, baseline, dim, confidence_level)
+    z = special.ndtri(1 - alpha / 2) + special.ndtri(goal.get("power", 0.5))
     with np.errstate(divide="ignore", invalid="ignore"):
-        width = upper - lower if name == "probability_faster" else np.log(upper / lower)
-        spread = _spread(width, level, n, by is None, alpha)
-        grid = cells.rows(_grid(times, pilot, by, dim).variable)
-        if "precision" in goal:
-            room = np.log1p(goal["precision"]) - grid / 2
-            # The grid adds to a median's interval, but is only a floor under a speed-up's.
-            target = np.where(room > 0, room if by is None else room + grid / 2, 0)
-            effect: Range = (target, target, target)
-        else:
-            z += special.ndtri(goal["power"])
-            effect = _effect(value, lower, upper, speedup)
+        width = pilot.upper - pilot.lower if observed else np.log(pilot.upper / pilot.lower)
+        spread, effect = _spread(width, pilot, by is None, alpha), _effect(pilot, goal, by is None)
         seeds = [(z * spread[i] / effect[j]) ** 2 for i, j in ((0, 0), (1, 2), (2, 1))]
 
     # Fewer runs than this allow no interval or test at the level asked for.
-    fewest = (
-        np.ceil(np.log2(2 / alpha)) if by is None else 1 + np.ceil(np.log(2 / alpha) / np.log(4))
-    )
+    fewest = np.ceil(np.log2(2 / alpha) if by is None else 1 + np.log2(2 / alpha) / 2)
     best, least, most = np.maximum(np.ceil(seeds), fewest)
-    known = wanted & (n >= _SMALLEST_PILOT) & np.isfinite(width) & (width > 0)
-    if (unknown := np.count_nonzero(wanted & ~known)) > 0:
+    if by is not None:  # so small a pilot cannot show how much pairing will save
+        least = np.where(pilot.n < PAIRED_FROM, fewest, least)
+    known = (pilot.n >= _SMALLEST_PILOT) & np.isfinite(width) & (width > 0)
+    if unknown := np.count_nonzero((pilot.n > 0) & ~known):
         warnings.warn(
-            f"seeds_needed is NaN in {unknown} of {wanted.sum()} cells, where the pilot has fewer "
-            f"than {_SMALLEST_PILOT} runs, or too few that learned; run more seeds, or for longer.",
+            f"seeds_needed is NaN in {unknown} of {known.size} cells, where the pilot has fewer "
+            f"than {_SMALLEST_PILOT} runs, too few that learned, or no spread; run more seeds, or "
+            "for longer.",
             stacklevel=2,
         )
     needed = Interval(best, least, most, 1 - alpha, "the pilot's interval, scaled as 1/√seeds")
-    result = cells.dataset({"seeds_needed": needed.where(known), "n_runs": runs})
+    result = cells.dataset({"seeds_needed": needed.where(known), "n_runs": pilot.runs})
     return finished(result, "seeds_needed", times, confidence_level, **goal)
 
 
@@ -135,58 +123,73 @@ def _goal(by: Any, baseline: Any, precision: Any, power: Any, speedup: Any) -> d
     require_fraction(power, "power", 0.8)
     if speedup is None:
         return {"power": power}
-    if not (isinstance(speedup, Real) and 0 < speedup < np.inf and speedup != 1):
+    if not (isinstance(speedup, Real) and 0 < float(speedup) < np.inf and speedup != 1):
         raise ValueError(
             f"speedup={speedup!r} must be a positive factor other than 1, such as 1.5."
         )
     return {"power": power, "speedup": float(speedup)}
 
 
+def _pilot(
+    times: xr.Dataset, name: str, by: str | None, baseline: Any, dim: str, level: float
+) -> tuple[Cells, _Pilot]:
+    """Estimate `name` from the pilot, as if its times were known exactly."""
+    untied, grid = _untied(times, dim), _grid(times, dim)
+    if by is None:
+        result = summarize(untied, statistics=name, dim=dim, confidence_level=level)
+        n = result["n_runs"]
+    else:
+        result = compare(untied, by, baseline, dim=dim, confidence_level=level)
+        base = {by: 0 if baseline is None else times[by].values.tolist().index(baseline)}
+        n = result["n_runs"].clip(max=result["n_runs"].isel(base, drop=True))
+        n, grid = n.where(result["p_value"].notnull(), 0), grid + grid.isel(base, drop=True)
+    cells = Cells(result[name])
+    lower, upper = (result[f"{name}_ci"].isel(ci_bound=side) for side in (0, 1))
+    arrays = (result[name], lower, upper, result[f"{name}_confidence"], result["n_runs"], n, grid)
+    return cells, _Pilot._make(cells.rows(array.variable) for array in arrays)
+
+
 def _untied(times: xr.Dataset, dim: str) -> xr.Dataset:
     """Spread each time over the gap before its record, so that ties do not hide the spread."""
+    times = times.sortby(dim)
     time = times["critical_time"]
-    if dim not in time.dims:
-        return times
-    rank = time.copy(
-        data=time.values.argsort(time.get_axis_num(dim), kind="stable").argsort(
-            time.get_axis_num(dim)
-        )
-    )
-    share = (0.5 + rank * (np.sqrt(5) - 1) / 2) % 1
-    gap = np.minimum(times["resolution"].fillna(0), time).where(np.isfinite(time), 0)
+    axis = time.get_axis_num(dim)
+    rank = time.copy(data=time.values.argsort(axis, kind="stable").argsort(axis))
+    share = (0.5 + rank * (np.sqrt(5) - 1) / 2) % 1  # even over any stretch of ranks
+    gap = times["resolution"].fillna(0).clip(max=time).where(np.isfinite(time), 0)
     return times.assign(critical_time=time - share * gap, resolution=0.0)
 
 
-def _grid(times: xr.Dataset, pilot: xr.Dataset, by: str | None, dim: str) -> xr.DataArray:
-    """Return the width that the gap between records gives an interval, on the log scale."""
-    time = times["critical_time"]
-    usable = np.isfinite(time) & (time > 0)
-    share = (times["resolution"] / time).where(usable).clip(max=0.999)
-    gap = -np.log1p(-share.where(usable.any(dim), 0).median(dim).fillna(0))
-    return gap if by is None else gap + gap.sel({by: pilot.baseline}, drop=True)
+def _grid(times: xr.Dataset, dim: str) -> xr.DataArray:
+    time = times["critical_time"].compute()
+    usable = (time > 0) & (time < np.inf)
+    share = (times["resolution"].compute().fillna(0) / time).where(usable).clip(max=0.999)
+    typical = share.where(usable.any(dim), 0).median(dim)
+    return typical.copy(data=-np.log1p(-typical.values))
 
 
-def _spread(
-    width: np.ndarray, level: np.ndarray, n: np.ndarray, median: bool, alpha: float
-) -> Range:
+def _spread(width: np.ndarray, pilot: _Pilot, median: bool, alpha: float) -> Range:
     """Return the standard error that one seed would give.
 
     A median's interval is a sum of about z·√n gaps between order statistics, each nearly
     exponential. A comparison's is nearer to a standard deviation.
     """
-    z = special.ndtri((1 + level) / 2)
-    best = width / (2 * z) * np.sqrt(n)
-    shape = z * np.sqrt(n) if median else n / 2
+    z = special.ndtri((1 + pilot.confidence) / 2)
+    best = width / (2 * z) * np.sqrt(pilot.n)
+    shape = z * np.sqrt(pilot.n) if median else pilot.n / 2
     low, high = (best * shape / special.gammaincinv(shape, p) for p in (1 - alpha / 2, alpha / 2))
     return best, low, high
 
 
-def _effect(
-    value: np.ndarray, lower: np.ndarray, upper: np.ndarray, speedup: float | None
-) -> Range:
-    """Return the size of the difference to find: the one given, or the pilot's probability."""
-    if speedup is not None:
-        size = np.full_like(value, abs(np.log(speedup)))
+def _effect(pilot: _Pilot, goal: dict[str, float], median: bool) -> Range:
+    """Return the half-width to reach, or the size of the difference to find."""
+    if "precision" in goal:
+        # The grid adds to a median's interval, but is only a floor under a speed-up's.
+        half = np.log1p(goal["precision"])
+        size = np.where(half > pilot.grid / 2, half - median * pilot.grid / 2, 0)
         return size, size, size
-    least = np.maximum(np.maximum(lower - 0.5, 0.5 - upper), 0)
-    return np.abs(value - 0.5), least, np.maximum(upper - 0.5, 0.5 - lower)
+    if "speedup" in goal:
+        size = np.full_like(pilot.value, abs(np.log(goal["speedup"])))
+        return size, size, size
+    least = np.maximum(np.maximum(pilot.lower - 0.5, 0.5 - pilot.upper), 0)
+    return np.abs(pilot.value - 0.5), least, np.maximum(pilot.upper - 0.5, 0.5 - pilot.lower)

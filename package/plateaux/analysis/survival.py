@@ -1,5 +1,6 @@
 """When runs learn and how many do, with those that never do counted in."""
 
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -15,11 +16,13 @@ __all__ = ["summarize", "survival"]
 
 MAX_STEPS = 2000
 _QUANTILES = {"median_time": 0.5, "lower_quartile_time": 0.25, "upper_quartile_time": 0.75}
+STATISTICS = (*_QUANTILES, "fraction_learned", "restricted_mean_time")
 
 
 def summarize(
     times: Times,
     *,
+    statistics: str | Sequence[str] = STATISTICS,
     dim: str = "seed",
     confidence_level: float = 0.95,
     horizon: float | None = None,
@@ -34,6 +37,8 @@ def summarize(
     ----------
     times
         From `critical_time` or `event_times`, or runs that stopped at a criterion.
+    statistics
+        The names of the estimates to make; by default all five.
     dim
         The dimension of the runs. All others pass through.
     confidence_level
@@ -63,6 +68,9 @@ def summarize(
     """
     alpha = error_rate(confidence_level)
     require_choice(method, "method", ["interpolated", "exact"])
+    wanted = [statistics] if isinstance(statistics, str) else statistics
+    for name in wanted:
+        require_choice(name, "statistics", STATISTICS)
     if horizon is not None and not (isinstance(horizon, Real) and 0 < horizon < np.inf):
         raise ValueError(f"horizon={horizon!r} must be a positive, finite time.")
     times = as_times(times)
@@ -70,10 +78,14 @@ def summarize(
     curves = KaplanMeier(sample)
     end = curves.horizon if horizon is None else np.full(len(curves.n), float(horizon))
 
-    quantiles = curves.quantiles(list(_QUANTILES.values()), alpha, method == "exact")
-    results: dict[str, Interval | np.ndarray] = dict(zip(_QUANTILES, quantiles, strict=True))
-    results["fraction_learned"] = curves.fraction(end[:, None], alpha)
-    results["restricted_mean_time"] = curves.restricted_mean(end, alpha)
+    results: dict[str, Interval | np.ndarray] = {}
+    if shares := {name: q for name, q in _QUANTILES.items() if name in wanted}:
+        found = curves.quantiles(list(shares.values()), alpha, method == "exact")
+        results.update(zip(shares, found, strict=True))
+    if "fraction_learned" in wanted:
+        results["fraction_learned"] = curves.fraction(end[:, None], alpha)
+    if "restricted_mean_time" in wanted:
+        results["restricted_mean_time"] = curves.restricted_mean(end, alpha)
     events = sample.event.sum(axis=-1)
     no_plateau = (sample.event & (cells.rows(times.variables["status"]) == "no_plateau")).sum(-1)
     diverged = np.isinf(sample.duration).sum(axis=-1)

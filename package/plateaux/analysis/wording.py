@@ -20,9 +20,9 @@ def describe_time(cell: xr.Dataset, name: str = "median_time", *, interval: bool
     >>> describe_time(summarize(event_times([20_000] * 3, learned=False)))
     'not reached by step 20,000'
     """
+    if 0 < _value(cell, "n_diverged") == _value(cell, "n_runs"):
+        return "never: every run diverged"
     if _value(cell, name) == math.inf:
-        if _value(cell, "n_diverged") == _value(cell, "n_runs"):
-            return "never: every run diverged"
         return f"not reached by step {_number(_value(cell, 'horizon'))}"
     return _worded(cell, name, interval, floor=0)
 
@@ -105,11 +105,15 @@ def _worded(
     value = _value(cell, name)
     if math.isnan(value):
         return _NO_RUNS if "n_runs" in cell and _value(cell, "n_runs") == 0 else "not determined"
+    lower, upper = cell[f"{name}_ci"].values.ravel().tolist()
+    if value == math.inf and math.isfinite(lower):
+        return f"at least {number(lower)}"
+    if value == -math.inf and math.isfinite(upper):
+        return f"at most {number(upper)}"
     if not interval:
         return number(value)
-    lower, upper = cell[f"{name}_ci"].values.ravel().tolist()
     if lower <= floor and upper == math.inf:
-        return f"{number(value)} (too few runs for an interval)"
+        return f"{number(value)} (no interval from these runs)"
     limits = (
         f"{number(lower)} or more" if upper == math.inf else f"{number(lower)} to {number(upper)}"
     )

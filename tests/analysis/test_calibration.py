@@ -1,0 +1,44 @@
+"""A quick, seeded part of analyses/calibration.py, held to the same limits."""
+
+import runpy
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "analyses" / "calibration.py"))
+Cell = SCRIPT["Cell"]
+
+
+@pytest.mark.parametrize(
+    ("experiment", "cell"),
+    [
+        ("summaries", Cell(3, "skewed")),
+        ("summaries", Cell(12, "two-humped", "uneven")),
+        ("summaries", Cell(30, "tied", "30%")),
+        ("summaries", Cell(1000, "log-normal", "both")),
+        ("differences", Cell(5, "skewed", "30%", "unpaired")),
+        ("differences", Cell(8, "tied", "70%")),
+        ("differences", Cell(30, "two-humped", "both", "partly shared")),
+        ("no_differences", Cell(5, "tied", "uneven", "unpaired")),
+        ("no_differences", Cell(12, "skewed", "30%")),
+        ("exponents", Cell(3, "log-normal", "30%", "unpaired")),
+        ("exponents", Cell(30, "log-normal", "diverged", "partly shared")),
+        ("estimates", Cell(5, "normal")),
+        ("estimates", Cell(30, "two-humped")),
+        ("bands", Cell(30, "normal")),
+        ("plans", Cell(12, "skewed")),
+        ("curvatures", Cell(8, "log-normal")),
+    ],
+)
+def test_intervals_hold_without_being_useless(experiment, cell):
+    for row in SCRIPT["measure"](SCRIPT[experiment], cell, effort=0.5):
+        assert SCRIPT["excess"](row) <= 0, row
+        assert not row.get("width", 0) > SCRIPT["WIDEST"], row
+        if cell.shape == "normal" and "callable" not in row["name"]:  # no warning is needed
+            assert row["rate"] > row["stated"] - 0.03, row
+
+
+def test_the_calibration_can_tell_a_method_that_fails():
+    rows = pd.DataFrame(SCRIPT["measure"](SCRIPT["rivals"], Cell(30, "tied"), effort=0.1))
+    assert rows.set_index("name")["rate"]["SciPy BCa bootstrap, median"] < 0.5

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+import plateaux as plx
+from plateaux.analysis import wording
+
+INF = np.inf
+QUICK = [100, 110, 120, 130, 136]
+
+
+@pytest.mark.parametrize(
+    ("baseline", "other", "text"),
+    [
+        ([INF] * 5, QUICK, "at least 7.3×"),
+        (QUICK, [INF] * 5, "at most 0.14×"),
+        ([INF] * 3, QUICK[:3], "at least 8.3× (90% CI)"),
+        ([INF] * 5, [INF] * 5, "not determined"),
+        ([INF], [100], "faster in these runs, too few for a bound"),
+        ([400], [100], "4× (no interval from these runs)"),
+        ([200, 300, 400], [50, 100, 101], "3.96× (90% CI 1.98× to 8×)"),
+        (QUICK, [], "no runs"),
+        ([], QUICK, "no baseline runs"),
+    ],
+)
+def test_speedups(baseline, other, text):
+    result = plx.compare(plx.event_times({"a": baseline, "b": other}, last_time=1000), "condition")
+    assert wording.describe_speedup(result.sel(condition="b")) == text
+
+
+@pytest.mark.parametrize(
+    ("time", "text"),
+    [
+        ([INF] * 4, "not reached by step 20,000"),
+        ([1000, 2000, INF], "2,000 (75% CI 1,000 or more)"),
+        ([np.nan], "no runs"),
+    ],
+)
+def test_times(time, text):
+    assert wording.describe_time(plx.summarize(plx.event_times(time, last_time=20_000))) == text
+
+
+def test_a_share_is_never_rounded_to_all():
+    summary = plx.summarize(plx.event_times([1] * 999 + [INF]))
+    assert wording.describe_share(summary, interval=False) == "99.9%"
+
+
+def test_more_than_one_cell_is_refused():
+    with pytest.raises(ValueError, match="Select one cell"):
+        wording.describe_time(plx.summarize(plx.event_times({"a": [1], "b": [2]})))
