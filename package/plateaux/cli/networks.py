@@ -18,8 +18,8 @@ def hessian(
     output: Output = None,
     time: Time = None,
     tolerance: Annotated[
-        str | None,
-        option("Negative is below −this × the top eigenvalue, in place of 1e-8.", "LIST"),
+        float | None,
+        option("Negative is below −this × the top eigenvalue, in place of 1e-8.", "SHARE"),
     ] = None,
     matrix: Annotated[bool, typer.Option("--matrix", help="Save the matrices too.")] = False,
     overwrite: Overwrite = False,
