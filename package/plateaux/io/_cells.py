@@ -53,7 +53,11 @@ def number(cell: str, decimal: str = ".") -> float | None:
 
 def is_number(cell: str) -> bool:
     """Say whether `cell` is a number with either decimal mark."""
-    return number(cell) is not None or number(cell, ",") is not None
+    return (
+        _PLAIN.fullmatch(cell) is not None
+        or number(cell) is not None
+        or number(cell, ",") is not None
+    )
 
 
 def is_text(cell: str) -> bool:
@@ -63,8 +67,8 @@ def is_text(cell: str) -> bool:
 
 def decimal_mark(cells: list[str]) -> str | None:
     """Return the decimal mark that `cells` prove; ``1,234`` and ``1.234`` prove neither."""
+    marked = [cell for cell in cells if "." in cell or "," in cell][:1000]
     for mark, other in (".,", ",."):
-        marked = (cell for cell in cells if "." in cell or "," in cell)
         if any(number(c, mark) is not None and number(c, other) is None for c in marked):
             return mark
     return None

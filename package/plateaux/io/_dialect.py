@@ -10,7 +10,7 @@ from plateaux.io._cells import decimal_mark, is_number, is_text
 SPACES = r"\s+"
 _SEPARATORS = ("\t", ";", ",", "|")  # a comma may be a decimal mark, so it loses a tie
 _UNIT = re.compile(r"[(\[].*[)\]]|-?")
-_SAMPLE_CELLS = 4000
+_SAMPLE_CELLS = 1000
 
 
 class Dialect(NamedTuple):
@@ -65,7 +65,7 @@ def _sample(rows: list[list[str]]) -> list[list[str]]:
 
 def _is_label(cell: str) -> bool:
     # A float cannot hold a 64-bit seed.
-    return is_text(cell) or (cell.isdecimal() and len(cell) > 15)
+    return len(cell) > 15 if cell.isdecimal() else is_text(cell)
 
 
 def _separator(lines: list[str]) -> str:

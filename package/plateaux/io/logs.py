@@ -156,8 +156,9 @@ def _dataset(
         array.reshape(-1)[where] = values
         return xr.Variable(grid.dims + tuple(more), array)
 
-    place = grid.cell[records.run] * len(times) + slot
-    last = np.cumsum(np.bincount(records.run)) - 1
+    place = (grid.cell * len(times))[records.run]
+    place += slot
+    last = records.bounds()[1:] - 1
     whole = np.abs(times).max() < 2**63 and (times % 1 == 0).all()
     coords = grid.coords | {
         "time": times.astype(np.int64) if whole else times,
@@ -168,7 +169,9 @@ def _dataset(
         coords["step"] = spread(place, records.step, time=len(times))
     variables = {
         "logged_" * (name in RESERVED or name in coords) + name: spread(
-            place[curve.record], curve.value, time=len(times)
+            place if len(curve.record) == len(place) else place[curve.record],
+            curve.value,
+            time=len(times),
         )
         for name, curve in curves.items()
     }

@@ -13,7 +13,7 @@ _SCORES = {"acc", "accuracy", "reward", "rew", "return", "score", "f1", "auc", "
 _SCORES |= {"success", "precision", "recall", "top1", "top5"}
 _NOT_MEASURED = {"scale", "scaler", "weight", "coef", "fn", "function", "type", "mixed"}
 _HELD_OUT = {"val", "valid", "validation", "test", "eval"}
-_PLAIN = {"train", "training", "total", "batch", "step", "epoch", "mean"}
+_PLAIN = {"train", "training", "total", "batch", "step", "epoch", "mean", "metrics"}
 
 
 def words(name: object) -> set[str]:

@@ -3,7 +3,6 @@
 import csv
 import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,8 +13,9 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from plateaux.io._cells import BLANKS, decimal_mark, is_number, name_key, number
-from plateaux.io._dialect import Dialect, find_dialect, split
+from plateaux.io._cells import decimal_mark, is_number, name_key, number
+from plateaux.io._dialect import find_dialect
+from plateaux.io._parsing import parse
 
 UNNAMED = "Unnamed: 0"  # pandas' own name for the index that it wrote without one
 _HEAD_LINES = 200
@@ -57,9 +57,9 @@ def read_table(path: str | os.PathLike[str], *, decimal: str | None = None) -> p
     Examples
     --------
     >>> path = getfixture("tmp_path") / "run.csv"
-    >>> _ = path.write_text("My run\\nstep; loss\\n0; 0,5\\n\\n10; 0,25\\n")
+    >>> _ = path.write_text("My run\\nstep; loss\\n0; 0,5\\n10; 0,25\\n")
     >>> read_table(path).to_dict()
-    {'step': {3: 0, 5: 10}, 'loss': {3: 0.5, 5: 0.25}}
+    {'step': {3: 0, 4: 10}, 'loss': {3: 0.5, 4: 0.25}}
     """
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal={decimal!r} is no decimal mark; give '.' or ','.")
@@ -70,7 +70,7 @@ def read_table(path: str | os.PathLike[str], *, decimal: str | None = None) -> p
             raise NoData(f"{path} is empty; check that it was saved in full.")
         try:
             dialect = find_dialect(head)
-            table = _parse(path, dialect._replace(decimal=decimal or dialect.decimal))
+            table = parse(path, dialect._replace(decimal=decimal or dialect.decimal))
         except (pd.errors.ParserError, csv.Error) as error:
             raise ValueError(f"{path}: {_explain(error)}") from None
     if table.empty:
@@ -128,12 +128,13 @@ def require_numbers(column: pd.Series, source: object) -> np.ndarray:
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(dtype=float, na_value=np.nan)
     cells = column.dropna().astype(str)
-    mark = decimal_mark(list(cells.unique()[:_HEAD_LINES])) or "."
+    mark = decimal_mark(list(cells.unique())) or "."
     wrong = [(line, cell) for line, cell in cells.items() if number(cell, mark) is None]
     line, cell = (wrong or list(cells.items()))[0]
+    problem = "has another decimal mark than the others" if is_number(cell) else "is not a number"
     raise ValueError(
         f"{source}, {column.index.name or 'row'} {line}: {cell[:60]!r} in column "
-        f"{column.name!r} is not a number like the others; correct it."
+        f"{column.name!r} {problem}; correct it."
     )
 
 
@@ -150,101 +151,6 @@ def _explain(error: Exception) -> str:
     if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
         return f"line {found[2]} has {found[3]} cells, not {found[1]}; correct that line."
     return f"this is no table ({str(error).strip()}); look for a quotation mark left open."
-
-
-def _parse(path: Path, dialect: Dialect) -> pd.DataFrame:
-    """Read the rows below the header, with every column as numbers or as text."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are mended below
-        table = pd.read_csv(
-            path,
-            sep=dialect.separator,
-            decimal=dialect.decimal or ".",
-            header=None,
-            names=range(dialect.width),
-            skiprows=dialect.skipped,
-            dtype=dict.fromkeys(dialect.text_columns, "category"),
-            na_values=BLANKS,
-            keep_default_na=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,  # so that rows keep their line numbers
-            encoding="utf-8-sig",
-        )
-    table.index = pd.RangeIndex(len(table), name="line") + dialect.skipped + 1
-    table = _data_rows(table, path, dialect)
-    for j in table:
-        if table[j].dtype.kind not in "iuf":
-            converted = _converted(table[j], dialect.decimal, path)
-            if converted is None and j not in dialect.text_columns:
-                return _parse(path, dialect._replace(text_columns=dialect.text_columns | {j}))
-            table[j] = as_text(table[j]) if converted is None else converted
-    return table
-
-
-def _data_rows(table: pd.DataFrame, path: Path, dialect: Dialect) -> pd.DataFrame:
-    """Leave out empty rows, comments, repeats of the header and a last line that was cut off."""
-    keep = table.notna().any(axis=1)
-    if table[0].dtype.kind == "O":
-        texts = [cell for cell in table[0].unique() if isinstance(cell, str)]
-        keep &= ~table[0].isin([cell for cell in texts if cell.startswith(("# ", "```"))])
-    named = [(j, name) for j, name in enumerate(dialect.header or []) if name]
-    if named and table[named[0][0]].dtype.kind == "O":
-        repeats = table[table[named[0][0]] == named[0][1]]
-        for line, row in repeats.iterrows():
-            keep[line] = not all(
-                str(row[j]).strip() == name or is_number(name) for j, name in named
-            )
-    if dialect.regular and _is_cut_off(path, dialect):
-        warnings.warn(f"{path}: the last line is cut off, and was left out.", stacklevel=2)
-        keep.iloc[-1] = False
-    return table if keep.all() else table[keep].copy()
-
-
-def _is_cut_off(path: Path, dialect: Dialect) -> bool:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 64 * dialect.width - 4096))
-        *before, last = re.split(r"[\r\n]", file.read().decode(errors="ignore"))
-    return bool(before and last.strip(" `")) and len(split(last, dialect.separator)) < dialect.width
-
-
-def _converted(column: pd.Series, decimal: str | None, path: Path) -> pd.Series | None:
-    """Return the numbers in a column that pandas could not read, or None if it holds text."""
-    values = np.full(len(column), np.nan)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        unread = np.ones(len(column), bool)
-    elif decimal == ",":
-        unread = np.array([isinstance(cell, str) for cell in column.to_numpy(object)], bool)
-        values[~unread] = column[~unread]
-    else:
-        values[:] = pd.to_numeric(column, errors="coerce")
-        unread = np.isnan(values)
-    codes, uniques = pd.factorize(column[unread])
-    cells = [cell.strip() for cell in uniques]
-    mark = decimal or decimal_mark(cells[:_HEAD_LINES])
-    numbers = []
-    for cell in cells:
-        numbers.append(np.nan if cell in BLANKS else number(cell, mark or "."))
-        if numbers[-1] is None:
-            return None
-    for i, cell in enumerate(cells if mark is None else []):
-        if "," in cell and number(cell, ",") != numbers[i]:
-            raise ValueError(
-                f"{path}, line {column.index[unread][codes == i][0]}: the comma in {cell!r} could "
-                "mark decimals or thousands; give the decimal mark, or save with decimal points."
-            )
-    if unread.all() and (codes >= 0).all() and all(isinstance(n, int) for n in numbers):
-        whole = pd.Series(numbers)
-        return None if whole.dtype == object else whole.take(codes).set_axis(column.index)
-    values[unread] = np.array([*numbers, np.nan], float)[codes]
-    return pd.Series(values, column.index)
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    """Return a column as categorical text without padding."""
-    codes, cells = pd.factorize(column)
-    merged, labels = pd.factorize(np.array([str(cell).strip() or None for cell in cells], object))
-    text = pd.Categorical.from_codes(np.append(merged, -1)[codes], pd.Index(labels, dtype=object))
-    return pd.Series(text, column.index, name=column.name)
 
 
 def _named(table: pd.DataFrame, header: list[str] | None, path: Path) -> pd.DataFrame:

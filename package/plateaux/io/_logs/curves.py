@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from plateaux.io._logs.groups import by_group, ranked
 from plateaux.io._logs.identity import Runs
-from plateaux.io._logs.layouts import metric_columns
-from plateaux.io._logs.log import METRIC, SEED, STEP, VALUE, is_counter
+from plateaux.io._logs.log import METRIC, SEED, STEP, VALUE, is_counter, metric_columns
 from plateaux.io.metrics import is_loss, is_outcome
 
 
@@ -27,24 +27,22 @@ class Records(NamedTuple):
     run: np.ndarray
     step: np.ndarray
 
+    def bounds(self) -> np.ndarray:
+        """Return where the records of each run begin, and then where the last end."""
+        return np.searchsorted(self.run, np.arange(self.run[-1] + 2))
+
 
 def extract(runs: Runs, repeated: str | None) -> tuple[Records, dict[str, Curve]]:
     """Return the records of `runs`, and each metric with one value for a record."""
-    steps = runs.table[STEP].to_numpy()
-    order = np.argsort(runs.row_run, kind="stable")
-    by_step = order
-    if ((np.diff(steps[order]) < 0) & (np.diff(runs.row_run[order]) == 0)).any():
-        by_step = np.lexsort((steps, runs.row_run))
-    new = np.r_[True, (np.diff(steps[by_step]) != 0) | (np.diff(runs.row_run[by_step]) != 0)]
-    records = Records(runs.row_run[by_step[new]], steps[by_step[new]])
-    record = np.empty(len(steps), np.int64)
-    record[by_step] = np.cumsum(new) - 1
+    order = by_group(runs.row_run)
+    records, record = _records(runs.row_run[order], runs.table[STEP].to_numpy()[order])
     curves = {}
     restarted: dict[int, float] = {}
     for name, rows, values in _metrics(_with_lost_nans(runs), order):
         curve = Curve(record[rows], values)
-        if (np.diff(curve.record) <= 0).any():
-            curve, restarts = _settled(curve, name, rows, records, runs, repeated)
+        if (curve.record[1:] <= curve.record[:-1]).any():
+            in_table = np.arange(len(record))[order][rows]
+            curve, restarts = _settled(curve, name, in_table, records, runs, repeated)
             restarted |= restarts
         curves[name] = curve
     if restarted and repeated is None:
@@ -75,28 +73,42 @@ def _with_lost_nans(runs: Runs) -> pd.DataFrame:
     return table
 
 
+def _records(run: np.ndarray, step: np.ndarray) -> tuple[Records, np.ndarray]:
+    """Return the records of rows that are sorted by run, and the record of each row."""
+    if ((step[1:] > step[:-1]) | (run[1:] != run[:-1])).all():
+        return Records(run, step), np.arange(len(run))
+    slot, steps = ranked(step)
+    record, pairs = ranked(run * len(steps) + slot)
+    return Records(pairs // len(steps), steps[pairs % len(steps)]), record
+
+
 def _metrics(
-    table: pd.DataFrame, order: np.ndarray
-) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
-    """Yield each metric's name, rows (in `order`) and values."""
+    table: pd.DataFrame, order: np.ndarray | slice
+) -> Iterator[tuple[str, np.ndarray | slice, np.ndarray]]:
+    """Yield each metric's name, the rows that log it among those in `order`, and its values."""
     long: dict[str, np.ndarray] = {}
     if METRIC in table:
-        groups = pd.Series(order).groupby(table[METRIC].array.take(order), observed=True).indices
-        long = {str(name): positions for name, positions in groups.items()}
+        tags = table[METRIC].astype("category").array
+        codes, given = tags.codes[order], table[VALUE].to_numpy(float)[order]
+        by_tag = np.argsort(codes, kind="stable")
+        starts = np.searchsorted(codes[by_tag], np.arange(len(tags.categories)))
+        long = dict(zip(map(str, tags.categories), np.split(by_tag, starts)[1:], strict=True))
     wide = metric_columns(table)
     for name in dict.fromkeys([*wide, *long]):
-        if name in wide:
-            rows, values = order, table[name].to_numpy(float)[order]
-            if name in long:
-                values[long[name]] = table[VALUE].to_numpy(float)[order[long[name]]]
-        else:
-            rows = order[long[name]]
-            values = table[VALUE].to_numpy(float)[rows]
-        logged = ~np.isnan(values)
-        if logged.all():
+        rows: np.ndarray | slice = slice(None) if name in wide else long[name]
+        values = table[name].to_numpy(float)[order] if name in wide else given[rows]
+        if name in wide and name in long:
+            values = values.copy()
+            values[long[name]] = given[long[name]]
+        blank = np.isnan(values)
+        if not blank.any() and len(values):
             yield name, rows, values
-        elif logged.any():
-            yield name, rows[logged], values[logged]
+        elif not blank.all():
+            yield (
+                name,
+                np.flatnonzero(~blank) if name in wide else long[name][~blank],
+                values[~blank],
+            )
 
 
 def _settled(
@@ -107,22 +119,22 @@ def _settled(
     restarts = {}
     run_of = records.run[curve.record]
     troubled = np.unique(run_of[1:][np.diff(curve.record) <= 0])
+    shuffled = len(run_of) > 20 and np.mean(np.diff(curve.record) < 0) > 0.25
+    decisive = _decisive(name, runs)
     for run in [] if is_counter(name) else troubled:
         start, end = np.searchsorted(run_of, [run, run + 1])
         steps, values = records.step[curve.record[start:end]], curve.value[start:end]
         order = np.argsort(steps, kind="stable")
-        clashes = steps[order][1:][(np.diff(steps[order]) == 0) & _differ(values[order])]
-        if repeated is None and _starts_over(steps, clashes) and _decisive(name, runs):
+        differ = values[order][1:] != values[order][:-1]
+        clashes = steps[order][1:][(np.diff(steps[order]) == 0) & differ]
+        again = _starts_over(steps, clashes) and (len(clashes) or not shuffled)
+        if again and decisive and repeated is None:
             raise _two_runs(runs, run, name, rows[start:end], steps)
-        if len(clashes) or (repeated and _starts_over(steps, clashes)):
+        if len(clashes) or (again and repeated):
             restarts[run] = clashes[0] if len(clashes) else steps.min()
             keep[start:end] = ~_redone(steps)
     record, last = np.unique(curve.record[keep][::-1], return_index=True)
     return Curve(record, curve.value[keep][::-1][last]), restarts
-
-
-def _differ(values: np.ndarray) -> np.ndarray:
-    return values[1:] != values[:-1]
 
 
 def _decisive(name: str, runs: Runs) -> bool:
@@ -138,8 +150,9 @@ def _starts_over(steps: np.ndarray, clashes: np.ndarray) -> bool:
         return len(clashes) > 0
     backs = np.flatnonzero(np.diff(steps) < 0) + 1
     if len(clashes):
-        again = len(backs) > 0 and steps[backs].min() <= steps[0]
-        return again or len(np.unique(clashes)) > 0.5 * len(distinct) > 0.5 * len(backs) == 0
+        if len(backs) == 0:  # runs whose rows take turns, if most steps have two values
+            return 2 * len(np.unique(clashes)) > len(distinct)
+        return bool(steps[backs].min() <= steps[0])
     # No step has two values, so this may be one run whose rows are out of order.
     if len(distinct) < len(steps) or len(backs) == 0 or len(backs) > len(steps) / 4:
         return False
@@ -166,6 +179,7 @@ def _two_runs(runs: Runs, run: int, name: str, rows: np.ndarray, steps: np.ndarr
         for column in table
         if not (column.startswith("<") or is_outcome(column))
         and 1 < table[column].nunique() <= len(table) / 2
+        and table.duplicated(STEP).any()
         and not table.duplicated([column, STEP]).any()
     ]
     conditions = [label for label in runs.labels if label != SEED]

@@ -12,11 +12,12 @@ from pathlib import Path
 import pandas as pd
 
 from plateaux.io._logs.event_files import read_events
+from plateaux.io._logs.groups import count_groups
 from plateaux.io._logs.json_files import read_json
-from plateaux.io._logs.layouts import metric_columns
-from plateaux.io._logs.log import METRIC, RUN, STEP, Log, is_counter
+from plateaux.io._logs.log import METRIC, RUN, SEED, STEP, Log, is_counter, metric_columns
+from plateaux.io._parsing import as_text
 from plateaux.io.metrics import is_outcome
-from plateaux.io.tables import NoData, as_text, open_text, read_table
+from plateaux.io.tables import NoData, open_text, read_table
 
 _JSON = {".json", ".jsonl", ".ndjson"}
 _PROSE = {".log", ".txt"}  # a table, JSON Lines, or whatever a program printed
@@ -113,7 +114,10 @@ def _without_capitals(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _looks_like_a_log(log: Log) -> bool:
-    return STEP in log.table or (len(log.table) > 1 and any(map(is_outcome, _metrics(log))))
+    """Tell curves without steps from a table of results, which has a row for each run."""
+    labels = [name for name in (SEED, RUN) if name in log.table]
+    has_curves = len(log.table) > count_groups(log.table, labels)
+    return STEP in log.table or (has_curves and any(map(is_outcome, _metrics(log))))
 
 
 def _metrics(log: Log) -> set[str]:
@@ -136,14 +140,22 @@ def _with_homes(logs: list[Log]) -> list[Log]:
     homed = []
     for folder, found in folders.items():
         found = _without_twins(found)
-        metrics = [_metrics(log) for log in found]
-        complementary = len(found) > 1 and sum(map(len, metrics)) == len(set().union(*metrics))
+        complementary = _are_complementary(found)
         for log in found:
             path = Path(log.source)
             export = RUN in log.table and path.name.startswith("run") and "tag" in path.name
             shared = _is_events(path) or path.name == "trainer_state.json" or export
             homed.append(replace(log, home=folder.as_posix()) if shared or complementary else log)
     return homed
+
+
+def _are_complementary(logs: list[Log]) -> bool:
+    """Say whether files such as train.csv and eval.csv each hold other metrics of one run."""
+    stems = [Path(log.source).stem for log in logs]
+    if len(set(stems)) < 2 or any(re.search(r"\d", s) and not is_outcome(s) for s in stems):
+        return False
+    metrics = [_metrics(log) for log in logs]
+    return sum(map(len, metrics)) == len(set().union(*metrics))
 
 
 def _without_twins(logs: list[Log]) -> list[Log]:

@@ -8,8 +8,8 @@ import pandas as pd
 
 from plateaux.io._logs.curves import Records
 from plateaux.io._logs.files import natural
+from plateaux.io._logs.groups import group_codes, ranked
 from plateaux.io._logs.log import SEED, label_text
-from plateaux.io._logs.settings import group_codes
 
 _SMALL = 20_000  # values of a metric; so few may all keep their own step
 _SLACK = 3  # how many times longer than the longest run the time axis may be
@@ -75,25 +75,28 @@ def time_grid(records: Records) -> tuple[np.ndarray, np.ndarray]:
     It has every logged step, unless the runs share so few that the data would be mostly holes.
     Then each record takes the next free time at or after its step, on a coarser axis.
     """
-    slot, times = pd.factorize(records.step, sort=True)
-    counts = np.bincount(records.run)
+    slot, times = ranked(records.step)
+    counts = np.diff(records.bounds())
     longest = _SLACK * counts.max()
     if len(times) <= longest or len(times) * len(counts) <= _SMALL:
         return times, slot
     ends = _separating(records, slot, len(times))
     if len(ends) > longest:
         ends = ends[np.linspace(0, len(ends) - 1, longest).astype(int)]
-    rank = np.arange(len(slot)) - np.repeat(np.cumsum(counts) - counts, counts)
-    lead = pd.Series(np.searchsorted(ends, slot) - rank).groupby(records.run).cummax().to_numpy()
-    return times[ends], rank + np.minimum(lead, len(ends) - counts[records.run])
+    wanted = np.searchsorted(ends, np.arange(len(times)))
+    for own in np.split(slot, records.bounds()[1:-1]):
+        rank = np.arange(len(own))
+        lead = np.maximum.accumulate(wanted[own] - rank)
+        own[:] = rank + np.minimum(lead, len(ends) - len(own))
+    return times[ends], slot
 
 
 def _separating(records: Records, slot: np.ndarray, n_times: int) -> np.ndarray:
     """Return the fewest times with one between any two records of a run, and the last."""
-    follows = np.diff(records.run) == 0
     # From each time on, the earliest record that is its run's second.
     second = np.full(n_times, n_times)
-    np.minimum.at(second, slot[:-1][follows], slot[1:][follows])
+    for own in np.split(slot, records.bounds()[1:-1]):
+        second[own[:-1]] = np.minimum(second[own[:-1]], own[1:])
     second = np.minimum.accumulate(second[::-1])[::-1]
     ends, start = [], 0
     while start < n_times:

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from plateaux.io._logs.groups import count_groups, first_rows, group_codes
 from plateaux.io._logs.layouts import typed_column
 from plateaux.io._logs.log import FILE, ROLES, RUN, SEED, STEP, Log, label_text
 from plateaux.io._logs.naming import labels_from_names
 from plateaux.io._logs.patterns import Pattern
-from plateaux.io._logs.settings import choose_conditions, find_settings, first_rows, group_codes
+from plateaux.io._logs.settings import choose_conditions, find_settings
 from plateaux.io.tables import find_column
 
 
@@ -32,7 +33,9 @@ class Runs(NamedTuple):
 
 def identify(logs: list[Log], by: Sequence[str] | None, pattern: Pattern | None) -> Runs:
     """Label every row with its run, from columns, stated settings and names."""
-    row_log = np.repeat(np.arange(len(logs)), [len(log.table) for log in logs])
+    row_log = np.repeat(
+        np.arange(len(logs), dtype=np.min_scalar_type(len(logs))), [len(log.table) for log in logs]
+    )
     table = _joined(logs)
     stated, shared = _add_settings(table, logs, row_log)
     fields = _add_names(table, logs, row_log, pattern)
@@ -40,22 +43,22 @@ def identify(logs: list[Log], by: Sequence[str] | None, pattern: Pattern | None)
     chosen = list(dict.fromkeys([*fields, *asked]))
     known = [name for name in (SEED, FILE) if name in table] + chosen
     settings = find_settings(table, known, stated)
-    candidates = table[known + settings].iloc[first_rows(group_codes(table, known + settings))]
+    row_run = group_codes(table, known + settings)
+    candidates = table[known + settings].iloc[first_rows(row_run)]
     conditions = choose_conditions(candidates, chosen, extend=by is None)
     if by is not None and (needed := [name for name in conditions if name not in chosen]):
         raise _indistinct(needed, [*asked.values()])
     _check_conditions(table, conditions, logs, row_log)
-    row_run = group_codes(table, [*conditions, SEED])
     if STEP not in table or table[STEP].hasnans:
         positions = table.groupby([row_log, row_run]).cumcount().to_numpy(float)
         steps = table[STEP].to_numpy() if STEP in table else np.nan
         table[STEP] = np.where(np.isnan(steps), positions, steps)
 
-    labels = table[[*conditions, SEED]].iloc[first_rows(row_run)].reset_index(drop=True)
+    labels = candidates[[*conditions, SEED]].reset_index(drop=True)
     labels = labels.rename(columns=asked | {FILE: "condition" if len(conditions) == 1 else "name"})
     table = table.drop(columns=[*conditions, *stated, SEED, FILE], errors="ignore")
     for name, column in table.items():
-        if name not in ROLES and column.dtype.kind == "O" and column.nunique(dropna=False) == 1:
+        if name not in ROLES and column.dtype.kind == "O" and count_groups(table, [name]) == 1:
             shared[name] = column.iloc[0]
     return Runs(table, row_run, labels, shared, logs, row_log)
 
@@ -68,7 +71,7 @@ def _joined(logs: list[Log]) -> pd.DataFrame:
         spelt = [spellings.setdefault(name.casefold(), name) for name in log.table]
         distinct = len(set(spelt)) == len(spelt)
         tables.append(log.table.set_axis(spelt, axis=1) if distinct else log.table)
-    table = pd.concat(tables)
+    table = pd.concat(tables) if len(tables) > 1 else tables[0].copy(deep=False)
     for name, column in table.items():
         if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
             table[name] = typed_column(column).array
@@ -95,11 +98,14 @@ def _add_names(
     table: pd.DataFrame, logs: list[Log], row_log: np.ndarray, pattern: Pattern | None
 ) -> list[str]:
     """Add the columns that paths and run names give; return the conditions among them."""
+    if len(logs) == 1 and SEED in table and RUN not in table and pattern is None:
+        return []
     codes, homes = pd.factorize(np.array([log.home for log in logs], object))
     names = pd.DataFrame({FILE: codes[row_log]})
-    names[RUN] = table.pop(RUN).array if RUN in table else np.nan
-    row_name = group_codes(names, [FILE, RUN])
-    names = names.iloc[first_rows(row_name)]
+    if RUN in table:
+        names[RUN] = table.pop(RUN).array
+    row_name = group_codes(names, list(names))
+    names = names.iloc[first_rows(row_name)].reindex(columns=[FILE, RUN])
     runs = ["" if pd.isna(run) else label_text(run) for run in names[RUN]]
     labels = labels_from_names(list(homes[names[FILE]]), runs, pattern, has_seed=SEED in table)
     fields = []
@@ -156,7 +162,7 @@ def _check_conditions(
     """A setting that is blank in one row is a slip, not a run of its own."""
     for name in conditions:
         for odd in (table[name].isna(), table[name] == np.inf):
-            if odd.sum() == 1 and len(table) > 2 * table[name].nunique():
+            if np.count_nonzero(odd) == 1 and len(table) > 2 * table[name].nunique():
                 row = odd.to_numpy().argmax()
                 log = logs[row_log[row]]
                 raise ValueError(

@@ -8,8 +8,9 @@ from typing import Any
 
 import pandas as pd
 
-from plateaux.io._logs.log import RUN, STEP_NAMES, Log, first_named
-from plateaux.io.tables import NoData, open_text
+from plateaux.io._logs.log import RUN, STEP_NAMES, Log, first_named, is_counter
+from plateaux.io.metrics import is_outcome
+from plateaux.io.tables import UNNAMED, NoData, open_text
 
 _SETTINGS_KEYS = {"meta", "metadata", "config", "args", "hparams", "params", "settings"}
 _RECORDS_KEYS = ("log_history", "history", "records", "metrics", "logs", "log", "data", "runs")
@@ -22,7 +23,10 @@ def read_json(path: Path) -> list[Log]:
         text = file.read()
     try:
         try:
-            found = _runs(_decode(text))
+            data = _decode(text)
+            found = _runs(data)
+            if not found and path.suffix.lower() != ".json":  # the first of its lines
+                found = [("", *_records({1: data}, "line"))]
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise _invalid(path, error.lineno, error) from None
@@ -72,12 +76,18 @@ def _runs(data: Any, name: str = "") -> list[tuple[str, pd.DataFrame, dict[str, 
         return []
     if _is_records(data.get("log_history")):
         return [(name, _records(dict(enumerate(_trainer_records(data), 1)))[0], {})]
-    flat = _flat(data, lists=False)
     settings = _settings(data)
     for key in _RECORDS_KEYS:
         if isinstance(data.get(key), list | dict) and (found := _runs(data[key], name)):
             settings = _settings({k: v for k, v in data.items() if k != key})
             return [(run, table, settings | own) for run, table, own in found]
+    if tables := _from_nested_curves(data):
+        named = len(tables) > 1
+        return [
+            (f"{name}/{i}".lstrip("/") if named else name, t, settings)
+            for i, t in enumerate(tables)
+        ]
+    flat = _flat(data, lists=False)
     if not any(map(_is_curve, data.values())):
         nested = {key: _runs(value, f"{name}/{key}".lstrip("/")) for key, value in data.items()}
         found = [run for key, runs in nested.items() if not _is_settings(key) for run in runs]
@@ -100,13 +110,38 @@ def _runs_in_list(data: list[Any], name: str) -> list[tuple[str, pd.DataFrame, d
         widths = {len(row) for row in data}
         if widths == {3} and isinstance(data[0][0], float) and data[0][0] > 1e9:  # TensorBoard
             return [(name, pd.DataFrame(data, columns=["Wall time", "Step", "Value"]), {})]
-        if widths == {2} and all(isinstance(row[0], int) for row in data):
+        if _is_pairs(data):
             return [(name, pd.DataFrame(data, columns=["step", "value"]), {})]
     elif not _is_records(data):
         return []
     elif not all(_holds_a_run(record) for record in data):
         return [(name, *_records(dict(enumerate(data, 1))))]
     return [run for i, item in enumerate(data) for run in _runs(item, f"{name}/{i}".lstrip("/"))]
+
+
+def _from_nested_curves(data: dict[str, Any]) -> list[pd.DataFrame]:
+    """Read metrics that are given by step, as pairs of a step and a value, or as a list of runs."""
+    if data and all(isinstance(v, dict) and _is_by_step(v) for v in data.values()):
+        return [pd.DataFrame(data, dtype=object).rename_axis(UNNAMED).reset_index()]
+    nested = {k: v for k, v in data.items() if isinstance(v, list) and v and all(map(_is_curve, v))}
+    if not any(map(is_outcome, nested)):
+        return []
+    if all(_is_pairs(rows) for rows in nested.values()):
+        rows = [(step, key, value) for key, pairs in nested.items() for step, value in pairs]
+        return [pd.DataFrame(rows, columns=["step", "metric", "value"], dtype=object)]
+    shared = {key: value for key, value in data.items() if _is_curve(value) and is_counter(key)}
+    return [
+        _columns(shared | {key: runs[i] for key, runs in nested.items() if i < len(runs)})
+        for i in range(max(map(len, nested.values())))
+    ]
+
+
+def _is_by_step(values: dict[str, Any]) -> bool:
+    return all(key.isdecimal() for key in values) and _is_curve(list(values.values()))
+
+
+def _is_pairs(rows: list[list[Any]]) -> bool:
+    return all(len(row) == 2 and isinstance(row[0], int) for row in rows)
 
 
 def _holds_a_run(record: dict[str, Any]) -> bool:
@@ -174,21 +209,26 @@ def _records(records: dict[int, Any], unit: str = "record") -> tuple[pd.DataFram
 
 
 def _columns(curves: dict[str, list[Any]]) -> pd.DataFrame:
-    """Set lists side by side; those of another length than the steps cannot be placed."""
+    """Set lists side by side. Those of another length need steps of their own, as `val_steps`."""
     step = first_named(curves, STEP_NAMES)
-    length = len(curves[step]) if step else max(map(len, curves.values()))
-    table = pd.DataFrame(
-        {key: values for key, values in curves.items() if len(values) == length},
-        pd.RangeIndex(1, length + 1, name="item"),
-        dtype=object,
-    )
-    if odd := [key for key in curves if key not in table]:
+    main = step or max(curves, key=lambda key: (is_outcome(key), len(curves[key])))
+    tables = []
+    odd: list[str] = []
+    for length in dict.fromkeys(len(curves[key]) for key in (main, *curves)):
+        alike = {key: values for key, values in curves.items() if len(values) == length}
+        own = step if main in alike else first_named(alike, [r".+_(step|epoch|iter|iteration)s?"])
+        if main in alike or (step and own):
+            table = pd.DataFrame(alike, pd.RangeIndex(1, length + 1, name="item"), dtype=object)
+            tables.append(table.rename(columns={own: step}))
+        else:
+            odd += alike
+    if odd:
         warnings.warn(
-            f"The lists {odd} do not have {length} values as {step or table.columns[0]!r} has, so "
-            "their steps are unknown and they were left out; save them with their steps.",
+            f"The lists {odd} are not as long as {main!r}, so their steps are unknown and they "
+            "were left out; save them with their steps.",
             stacklevel=2,
         )
-    return table
+    return pd.concat(tables)
 
 
 def _trainer_records(state: dict[str, Any]) -> list[dict[str, Any]]:

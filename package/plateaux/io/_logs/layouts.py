@@ -9,15 +9,27 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from plateaux.io._cells import BLANKS, is_number, name_key, number
+from plateaux.io._cells import BLANKS, name_key, number
 from plateaux.io._logs import log as names
-from plateaux.io._logs.log import METRIC, ROLES, RUN, SEED, STEP, VALUE, Log, first_named
+from plateaux.io._logs.log import (
+    METRIC,
+    ROLES,
+    RUN,
+    SEED,
+    STEP,
+    VALUE,
+    Log,
+    first_named,
+    metric_columns,
+)
 from plateaux.io._logs.patterns import Pattern
+from plateaux.io._logs.rows import checked, without_stepless
+from plateaux.io._parsing import as_text
 from plateaux.io.metrics import is_outcome
-from plateaux.io.tables import UNNAMED, NoData, as_text, find_column, require_numbers
+from plateaux.io.tables import UNNAMED, NoData, find_column, require_numbers
 
 _TENSORBOARD_EXPORT = re.compile(r"run[-_](.*)[-_]tag[-_](.+?)( ?\(\d+\))?")
-_NUMBERED_RUN = re.compile(r"(.*?)[-_/ ]*(?<![a-z])((seed|run|trial|s)[-_= ]?\d+|^\d+)", re.I)
+_NUMBERED_RUN = re.compile(r"(.*?)[-_/ ]*(?<![a-z])((seed|run|trial|(?<=.)s)[-_= ]?\d+|^\d+)", re.I)
 _SPLITS = {"train", "training", "val", "valid", "validation", "test", "eval"}
 
 
@@ -29,9 +41,10 @@ def tidy(
     if all(name.isdecimal() for name in table):
         raise NoData(f"{log.source} has no header; add a first line such as 'step,loss'.")
     table = _with_step(table, step, log.source)
+    table, stated = without_stepless(table, log.source)
     table = _from_tensorboard_export(table, Path(log.source).stem)
     table = _from_run_columns(table, Path(log.source).stem, pattern)
-    settings = dict(log.settings)
+    settings = stated | log.settings
     free = [name for name in table if not any(find_column([name], chosen) for chosen in by)]
     if column := _find(free, seed, names.SEED_NAMES):
         table = table.rename(columns={column: SEED})
@@ -39,18 +52,10 @@ def tidy(
         table[SEED] = typed_column(pd.Series(settings.pop(column), table.index, dtype=object))
     elif seed is not None:
         raise ValueError(f"{log.source} has no column {seed!r}; choose from {_listed(table)}.")
-    if RUN not in table and (column := first_named(set(free) & set(table), names.RUN_NAMES)):
+    if RUN not in table and (column := _run_column(table, [n for n in free if n in table])):
         table = table.rename(columns={column: RUN})
     table = _with_splits_in_names(_with_long_roles(table, log.source), by)
-    for name in table:
-        if name == VALUE or (name not in ROLES and _should_be_numbers(table[name], by)):
-            require_numbers(table[name], log.source)
-    return replace(log, table=_placed(table, log.source), settings=settings)
-
-
-def metric_columns(table: pd.DataFrame) -> list[str]:
-    """Return the columns of numbers that have no other role."""
-    return [name for name in table if name not in ROLES and table[name].dtype.kind in "iuf"]
+    return replace(log, table=checked(table, by, log.source), settings=settings)
 
 
 def typed_column(column: pd.Series) -> pd.Series:
@@ -81,6 +86,20 @@ def _find(columns: list[str], chosen: str | None, usual: Sequence[str]) -> str |
     return first_named(columns, usual) if chosen is None else find_column(columns, chosen)
 
 
+def _run_column(table: pd.DataFrame, free: list[str]) -> str | None:
+    if column := first_named(free, names.RUN_NAMES):
+        return column
+    # These may also name a row or a metric.
+    column = first_named(free, ["name", "id"])
+    if column is None or SEED in table or first_named(table, ["value"]):
+        return None
+    return column if table[column].nunique() <= len(table) / 2 else None
+
+
+def _unnamed_metric(stem: str) -> str:
+    return stem if is_outcome(stem) else "value"
+
+
 def _with_step(table: pd.DataFrame, step: str | None, source: str) -> pd.DataFrame:
     filled = [name for name in table if table[name].notna().any()]
     column = _find(filled, step, names.STEP_NAMES)
@@ -97,19 +116,22 @@ def _with_step(table: pd.DataFrame, step: str | None, source: str) -> pd.DataFra
                     f"if {name!r} counts the steps, give step={name!r}."
                 )
     if column is not None:
-        steps = require_numbers(table[column], source)
-        table = table.drop(columns=column).assign(**{STEP: steps})
+        if table[column].dtype.kind != "i":
+            table = table.assign(**{column: require_numbers(table[column], source)})
+        table = table.rename(columns={column: STEP})
     return table.drop(columns=UNNAMED, errors="ignore")
 
 
 def _from_tensorboard_export(table: pd.DataFrame, stem: str) -> pd.DataFrame:
     """TensorBoard names the run and the metric only in the name of the file."""
     columns = {name_key(name): name for name in table if name != STEP}
-    if set(columns) != {"wall_time", "value"}:
-        return table
     export = _TENSORBOARD_EXPORT.fullmatch(stem)
+    if STEP not in table or not (
+        set(columns) == {"wall_time", "value"} or (export and "value" in columns)
+    ):
+        return table
     table = table[[STEP, columns["value"]]].set_axis(
-        [STEP, export[2] if export else "value"], axis=1
+        [STEP, export[2] if export else _unnamed_metric(stem)], axis=1
     )
     return (
         table.assign(**{RUN: typed_column(pd.Series(export[1], table.index))}) if export else table
@@ -120,7 +142,7 @@ def _from_run_columns(table: pd.DataFrame, stem: str, pattern: Pattern | None) -
     """Stack a table that has a column for each run, as Weights & Biases exports it."""
     columns = [name for name in _listed(table) if not names.is_counter(name)]
     columns = [name for name in columns if not name.upper().endswith(("__MIN", "__MAX"))]
-    unnamed = stem if is_outcome(stem) else "value"
+    unnamed = _unnamed_metric(stem)
     runs: dict[str, dict[str, str]] = defaultdict(dict)
     for name in columns:
         numbered = _NUMBERED_RUN.fullmatch(name)
@@ -155,10 +177,16 @@ def _with_long_roles(table: pd.DataFrame, source: str) -> pd.DataFrame:
     metric, value = first_named(texts, names.METRIC_NAMES), first_named(table, ["value"])
     if metric is None or value is None:
         return table
-    for line in table.index[table[metric].isna() & table[value].notna()]:
-        raise ValueError(f"{source}, {_unit(table)} {line}: {metric!r} is blank; name the metric.")
     require_numbers(table[value], source)
     return table.rename(columns={metric: METRIC, value: VALUE})
+
+
+def _marks_kinds_of_record(table: pd.DataFrame, name: str) -> bool:
+    """Say whether a column says what a row holds, with no loss or score in two kinds of row."""
+    outcomes = [table[metric] for metric in metric_columns(table) if is_outcome(metric)]
+    if not outcomes or names.is_usual_setting(name):
+        return False
+    return all(values.hasnans and table[name][values.notna()].nunique() < 2 for values in outcomes)
 
 
 def _with_splits_in_names(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
@@ -168,6 +196,8 @@ def _with_splits_in_names(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFram
         if column.dtype.kind != "O" or find_column(by, name) or column.hasnans:
             continue
         splits = list(column.unique())
+        if len(splits) > 1 and _marks_kinds_of_record(table, name):
+            return table.drop(columns=name)
         if len(splits) < 2 or not all(split.lower() in _SPLITS for split in splits):
             continue
         if METRIC in table:
@@ -182,50 +212,4 @@ def _with_splits_in_names(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFram
         ]
         apart = {f"{s}/{m}": table[m].where(column == s) for m in shared for s in splits}
         return table.drop(columns=[name, *shared]).assign(**apart)
-    return table
-
-
-def _should_be_numbers(column: pd.Series, by: Sequence[str]) -> bool:
-    """Tell a metric with a bad cell from a setting with values such as 0.1 and "auto"."""
-    if column.dtype.kind != "O" or find_column(by, column.name):
-        return False
-    counts = column.value_counts().loc[lambda count: count > 0]
-    numeric = np.array([is_number(cell) for cell in counts.index[:1000]], bool)
-    counts = counts.iloc[:1000]
-    if counts[numeric].sum() <= counts[~numeric].sum():
-        return is_outcome(column.name) and bool(numeric.any() or len(counts) > len(column) / 2)
-    return is_outcome(column.name) or counts[~numeric].min() == 1 or counts.median() == 1
-
-
-def _unit(table: pd.DataFrame) -> str:
-    return str(table.index.name or "row")
-
-
-def _placed(table: pd.DataFrame, source: str) -> pd.DataFrame:
-    """Keep the rows that log something, and see that each has its step and its run."""
-    measured = [name for name in metric_columns(table) if not names.is_counter(name)]
-    measured += [VALUE] * (VALUE in table)
-    if not measured or not (logs := table[measured].notna().any(axis=1)).any():
-        raise NoData(f"{source} has no values of a metric, only the columns {_listed(table)}.")
-    if STEP in table:
-        stepless = logs & ~np.isfinite(table[STEP])
-        # Lines of settings or of final results have no step, and keys of their own.
-        curves = table.loc[~stepless, measured].notna().any() if stepless.any() else None
-        if curves is not None:
-            placed = [name for name in curves.index[curves] if is_outcome(name) or name == VALUE]
-            lost = table.loc[stepless, placed or curves.index[curves]].notna().any(axis=1)
-            for line in lost.index[lost]:
-                raise ValueError(
-                    f"{source}, {_unit(table)} {line}: the step is blank or not finite; "
-                    "fill it in, remove the row, or name another column as the step."
-                )
-            table = table.drop(columns=curves.index[~curves])
-        logs &= ~stepless
-    table = table if logs.all() else table[logs]
-    for role in {SEED, RUN} & set(table):
-        for line in table.index[table[role].isna() | table[role].isin([np.inf])]:
-            raise ValueError(
-                f"{source}, {_unit(table)} {line}: the {role.strip('<>')} is blank or not finite; "
-                "fill it in on every row."
-            )
     return table

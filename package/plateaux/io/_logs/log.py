@@ -25,6 +25,7 @@ STEP_NAMES = (
     f"{_COUNT}(iterations?|iters?|itr?|updates?)(_num)?",
     "_step",
     f"{_COUNT}(epochs?|episodes?|rounds?|generations?)",
+    "relative_time.*",
 )
 SEED_NAMES = ("seed", "(random|rng|run|init|model|config)_?seed", "rep|repeat|replicate|repetition")
 RUN_NAMES = ("run", "run_?name", "run_?id", "trial(_?id)?")
@@ -54,6 +55,11 @@ class Log:
     settings: dict[str, Any] = field(default_factory=dict)  # stated beside the records
     nan_is_blank: bool = False  # as in a data frame, which cannot keep the two apart
     home: str = ""  # the path of the run: the file, or the folder that several files share
+
+
+def metric_columns(table: pd.DataFrame) -> list[str]:
+    """Return the columns of numbers that have no other role."""
+    return [name for name in table if name not in ROLES and table[name].dtype.kind in "iuf"]
 
 
 def first_named(columns: Iterable[str], patterns: Iterable[str]) -> str | None:

@@ -10,6 +10,8 @@ from plateaux.io._logs.patterns import Pattern
 
 # seed3, seed_3, seed=3 or s3; the last in a name.
 _SEED = re.compile(r"(.*)(?<![a-z])(seed[-_= ]?|s)(\d+)(?![a-z\d]|\.\d)(.*)", re.IGNORECASE)
+# run3, version_3 or a folder called 3; a seed only if several groups of runs count so.
+_REPEAT = re.compile(r"(.*)(/|(?<![a-z])(?:run|version|trial|rep)[-_= ]?)(\d+)(?=/|$)(.*)")
 
 
 def labels_from_names(
@@ -20,7 +22,7 @@ def labels_from_names(
     They hold a seed, the fields of `pattern`, and under `FILE` whatever else differs in the names.
     """
     names = _short_names(paths, runs)
-    seeds, rests = _seeds_in(names) or (None, names)
+    seeds, rests = _seeds_in(names, _SEED) or _seeds_in(names, _REPEAT) or (None, names)
     if pattern is None:
         if seeds is not None and len(set(rests)) == len(set(seeds)) == len(names):
             rests = names if has_seed else [""] * len(names)  # as with a date in each name
@@ -47,12 +49,14 @@ def _fields(pattern: Pattern, path: str, run: str) -> dict[str, str]:
     return fields
 
 
-def _seeds_in(names: list[str]) -> tuple[list[int], list[str]] | None:
+def _seeds_in(names: list[str], form: re.Pattern[str]) -> tuple[list[int], list[str]] | None:
     """Split names such as ``adam_seed3`` into their seeds and the rest, if all are like that."""
-    found = [match for name in names if (match := _SEED.fullmatch(name))]
+    found = [match for name in names if (match := form.fullmatch(name))]
     seeds = [int(match[3]) for match in found]
     rests = [re.sub(r"[-_ /]+(?=[-_/])", "", match[1] + match[4]).strip("-_ /") for match in found]
     if len(set(zip(seeds, rests, strict=True))) < len(names):
+        return None
+    if form is _REPEAT and len(set(seeds)) == len(seeds):
         return None
     # An "s5" that never changes may be anything.
     return (seeds, rests) if len(set(seeds)) > 1 or found[0][2].lower() != "s" else None
