@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from plot_checks import axes, curves, falling_curves, legend, marks, tick_labels
+from plot_checks import assert_tidy, axes, curves, falling_curves, legend, marks, tick_labels
 
 import plateaux as plx
 from plateaux import plots
@@ -79,3 +79,17 @@ def test_what_cannot_be_drawn_is_refused_with_the_way_forward():
         plots.band(plx.estimate(loss.isel(time=0, drop=True)))
     with pytest.raises(ValueError, match="up to 500 conditions"):
         plots.band(plx.estimate(loss.isel(time=[0, 1]).expand_dims(lr=range(501))))
+
+
+def test_a_condition_without_values_is_named():
+    loss = falling_curves(input_type=["tent", "uniform"])
+    ax = plots.band(plx.estimate(loss.where(loss["input_type"] == "tent")), ax=axes())
+    assert legend(ax)[-1] == "no values for uniform"
+
+
+@pytest.mark.parametrize(
+    "levels", [[20, 50, 100, 160, 500, 1000, 1600, 2500, 10_000], 0.2 / 2 ** np.arange(7)]
+)
+def test_close_settings_get_ticks_that_do_not_collide(levels):
+    result = plx.estimate(falling_curves(window=levels).sel(time=5000))
+    assert_tidy(plots.band(result, ax=axes(width=4.5)))

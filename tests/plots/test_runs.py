@@ -71,6 +71,7 @@ def test_scales_suit_the_values():
     loss = falling_curves()
     assert plots.learning_curves(loss, ax=axes()).get_yscale() == "log"
     assert plots.learning_curves(1 - loss, ax=axes()).get_yscale() == "linear"
+    assert plots.learning_curves(1.03 - loss, ax=axes()).get_yscale() == "linear"  # an accuracy
     spread = loss.assign_coords(time=np.geomspace(1, 1e5, 100))
     assert plots.learning_curves(spread, ax=axes()).get_xscale() == "log"
 
@@ -89,3 +90,9 @@ def test_scales_suit_the_values():
 def test_bad_options_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         plots.learning_curves(falling_curves(), ax=axes(), **options)
+
+
+def test_true_and_false_are_labels_like_any_other():
+    loss = falling_curves(9, warmup=[True, False])
+    ax = plots.learning_curves(loss, plx.critical_time(loss), ax=axes())
+    assert set(legend(ax)) == {"warmup = True", "warmup = False", "critical time", "8 of 9 seeds"}

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import xarray as xr
 from plot_checks import axes, curves, falling_curves, legend, marks
 
@@ -84,3 +85,21 @@ def test_a_threshold_that_no_run_reaches_is_a_bound():
     ax = plots.threshold_sensitivity(plx.summarize(times), ax=axes())
     assert marks(ax, "o", hollow=True) == [[0.01, 20_000]]
     assert [x for x, _ in marks(ax, "o")] == [0.1, 0.5]
+
+
+def test_scaling_without_any_learning_says_so():
+    times = plx.event_times(
+        xr.DataArray([NEVER] * 2, {"rate": [1, 2], "seed": range(8)}), last_time=9
+    )
+    with pytest.warns(UserWarning, match="exponent is NaN"):
+        result = plx.scaling(times, "rate")
+    ax = plots.scaling(result, plx.summarize(times), ax=axes())
+    assert legend(ax)[0] == "exponent not determined"
+    assert marks(ax, "o", hollow=True) == [[1, 9], [2, 9]]
+
+
+def test_a_survival_curve_ends_where_its_runs_were_stopped():
+    horizons = xr.DataArray([1000, 400], {"condition": ["fast", "never"]})
+    times = plx.event_times({"fast": FAST, "never": NEVER}, last_time=horizons)
+    ax = plots.survival(plx.survival(times), ax=axes())
+    assert [line.get_xdata()[-1] for line in curves(ax)] == [1000, 400]

@@ -9,7 +9,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from plateaux.plots._text import is_number, level_text, numbers, rounded, wrapped
+from plateaux.plots._text import level_texts, numbers, wrapped
 from plateaux.plots._theme import GREY, panel_size
 
 SCALES = ("linear", "log", "symlog")
@@ -37,7 +37,7 @@ class _LogTicks(ticker.Locator):
     def __call__(self) -> Sequence[float]:
         assert isinstance(self.axis, Axis)
         low, high = sorted(self.axis.get_view_interval())
-        decades, room = np.log10(high) - np.log10(low), np.clip(self.axis.get_tick_space(), 4, 9)
+        decades, room = np.log10(high) - np.log10(low), np.clip(self.axis.get_tick_space(), 4, 8)
         if decades < 0.85:
             return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
         steps = next((s for s in ([1, 2, 5], [1, 3]) if len(s) * decades <= room), [1])
@@ -76,6 +76,19 @@ def suited_scale(values: np.ndarray, ratio: float = 30) -> str:
     return "log" if values.size and 0 < values.min() <= values.max() / ratio else "linear"
 
 
+def curve_scale(curves: Sequence[np.ndarray], values: np.ndarray) -> str:
+    """Choose a logarithmic scale for `curves` that would otherwise lie flat on the floor.
+
+    `values` are those worth showing. A score, which rises to 1 or 100, stays linear.
+    """
+    if not (values > 0).any() or values.min() < 0 or np.mean(values == 0) > 0.01:
+        return "linear"
+    known = [one for one in map(finite, curves) if one.size and one.max() <= values.max()]
+    if values.max() <= 100 and sum(one[-1] - one[0] for one in known) > 0:
+        return "linear"
+    return suited_scale(np.quantile(values[values > 0], [0.02, 1]))
+
+
 def set_axis(
     axis: Axis, label: str, scale: str, values: np.ndarray, margin: float = 0.04
 ) -> tuple[float, float]:
@@ -97,7 +110,8 @@ def set_axis(
         axis.set_major_locator(_LogTicks())
     else:
         bins = int(np.clip(2 * panel_size(ax)[name == "y"], 3, 7))
-        axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10]))
+        whole = name == "x" and bool((values % 1 == 0).all() and max(limits) - min(limits) > 2)
+        axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], integer=whole))
     axis.set_minor_locator(ticker.NullLocator())
     axis.set_major_formatter(BriefNumbers())
     set_label(axis, label)
@@ -136,15 +150,19 @@ def set_label(axis: Axis, label: str, indent: float = 0.7) -> None:
     axis.set_label_text(wrapped(label, max(20, int(room * LETTERS_PER_INCH))), parse_math=False)
 
 
-def set_levels(ax: Axes, positions: np.ndarray, levels: Sequence[Any]) -> None:
-    """Put a tick for each level on the horizontal axis, turned upright if they would collide."""
-    numeric = all(map(is_number, levels))
-    texts = numbers(list(map(rounded, levels))) if numeric else list(map(level_text, levels))
-    labels = [wrapped(text, 24, lines=1) for text in texts]
-    room = (panel_size(ax)[0] - 0.9) * LETTERS_PER_INCH / len(labels)
-    upright = max(map(len, labels)) + 1 > room
-    every = int(np.ceil(2 / room)) if upright else 1
-    ax.set_xticks(positions[::every], labels[::every], rotation=90 * upright, parse_math=False)
+def levels_fit(ax: Axes, levels: Sequence[Any], gap: float) -> bool:
+    """Say whether tick labels fit side by side, if the nearest two are `gap` of the axis apart."""
+    room = gap * (panel_size(ax)[0] - 1.1) * LETTERS_PER_INCH
+    return max(map(len, level_texts(levels)), default=0) + 1 <= room
+
+
+def set_levels(ax: Axes, levels: Sequence[Any]) -> None:
+    """Name the positions 0, 1, ... of the x axis, in upright text if the names would collide."""
+    labels = [wrapped(text, 24, lines=1) for text in level_texts(levels)]
+    upright = not levels_fit(ax, labels, 1 / len(labels))
+    every = int(np.ceil(len(labels) / (6 * max(1, panel_size(ax)[0] - 1.1)))) if upright else 1
+    positions = range(0, len(labels), every)
+    ax.set_xticks(positions, labels[::every], rotation=90 * upright, parse_math=False)
 
 
 def as_factor(axis: Axis) -> None:

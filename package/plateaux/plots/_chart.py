@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from plateaux.plots import _axes, _marks
-from plateaux.plots._axes import finite, set_axis, suited_scale, worth_showing
+from plateaux.plots._axes import curve_scale, finite, set_axis, suited_scale, worth_showing
 from plateaux.plots._colours import Key, Looks, Palette
 from plateaux.plots._legend import NO_INTERVAL, add_legend, interval_text, symbol
-from plateaux.plots._text import title
-from plateaux.plots._theme import GREY, canvas
+from plateaux.plots._text import level_texts, title
+from plateaux.plots._theme import GREY, RULE, canvas
 from plateaux.plots._traces import CLOCKS, Quantities, Trace, estimates
 
 _CONTINUOUS = (*CLOCKS, "x")
@@ -53,54 +53,68 @@ def plot_estimates(ax: Axes | None, quantities: Quantities, along: str, chart: C
 
 def draw(
     ax: Axes, traces: list[Trace], axis: xr.DataArray, chart: Chart, interval: str = ""
-) -> Looks:
+) -> None:
     """Draw `traces` along the coordinate `axis`: as curves in bands, or as points with bars."""
     looks = Looks([trace.labels for trace in traces], chart.hue, chart.palette, chart.quantities)
+    names = {looks.name(trace.labels): None for trace in traces}
+    traces = [trace for trace in traces if not trace.empty]
+    for trace in traces:
+        names.pop(looks.name(trace.labels), None)
     numeric = axis.dtype.kind in "iuf"
-    curves = numeric and (axis.name in _CONTINUOUS or axis.size > _MOST_POINTS)
-    curves = chart.curves or (curves and axis.size > 1)
+    continuous = numeric and (axis.name in _CONTINUOUS or axis.size > _MOST_POINTS)
+    curves = chart.curves or (continuous and axis.size > 1)
     traces = _place(ax, traces, axis, chart.xscale, curves)
-    crowded = len(traces) > _MOST_BANDS
     _set_y(ax, traces, chart, curves)
-    top = ax.get_ylim()[1]
     if axis.name == "lag":
-        ax.axvline(0, color=GREY, linewidth=0.8, zorder=1)
+        ax.axvline(0, **RULE)
     if chart.reference is not None:
-        ax.axhline(chart.reference, color=GREY, linewidth=0.8, zorder=1)
-    spacing = min(3.5, 14 / max(1, len(traces))) if chart.dodge else 0
-    for index, trace in enumerate(traces):
-        look = looks(trace.labels)
-        style: dict[str, Any] = {"color": look.color, "linestyle": look.linestyle}
-        style |= {"linewidth": 0.9, "alpha": 0.8} if crowded else {"linewidth": 1.4}
-        if curves:
-            if interval and not crowded:
-                _marks.ribbon(ax, trace, look, chart.steps, len(traces))
-            if chart.dots and axis.size <= _MOST_DOTS:
-                style |= {"marker": "o", "markersize": 2.5, "linewidth": 0.9}
-            style["drawstyle"] = "steps-post" if chart.steps else "default"
-            _marks.line(ax, trace.x, trace.value, **style)
-            if (beyond := trace.x[trace.value > top][:1]).size:
-                ax.plot(beyond, [top], "^", color=look.color, markersize=5, clip_on=False)
-            continue
-        shift = spacing * (index - (len(traces) - 1) / 2)
-        _marks.error_bars(
-            ax, trace, look, across=False, shift=shift, joined=numeric and chart.joined
-        )
-    keys = [*([] if chart.named else looks.keys(markers=not curves)), *chart.keys]
+        ax.axhline(chart.reference, **RULE)
     if not traces:
         _axes.say(ax, "no runs to show")
-    elif interval and not any((trace.lower <= trace.upper).any() for trace in traces):
-        keys.append(symbol(NO_INTERVAL))
-    elif interval and not curves:
-        keys.append(symbol(interval, "|", markersize=10, markeredgewidth=1.3))
-    elif interval and not crowded:
-        keys.append((Patch(color=GREY, alpha=1.5 * _marks.BAND_OPACITY, linewidth=0), interval))
-    if curves and any((trace.value > top).any() for trace in traces):
-        keys.append(symbol("off the scale", "^", markersize=5))
-    if not curves and any(np.isfinite(trace.value[trace.bound]).any() for trace in traces):
+        return
+    if interval and not any((trace.lower <= trace.upper).any() for trace in traces):
+        interval, chart = "", chart._replace(keys=[*chart.keys, symbol(NO_INTERVAL)])
+    chart = chart._replace(joined=chart.joined and numeric)
+    explained = (_curves if curves else _points)(ax, traces, looks, chart, interval)
+    keys = [] if chart.named else looks.keys(markers=not curves)
+    if names:
+        which = "; ".join(names) if len(names) <= 3 else f"{len(names)} conditions"
+        explained.append(symbol(f"no values for {which}"))
+    add_legend(ax, [*keys, *chart.keys, *explained])
+
+
+def _curves(ax: Axes, traces: list[Trace], looks: Looks, chart: Chart, interval: str) -> list[Key]:
+    """Draw lines in bands, and return the legend entries that explain them."""
+    crowded, top = len(traces) > _MOST_BANDS, ax.get_ylim()[1]
+    style: dict[str, Any] = {"linewidth": 0.9, "alpha": 0.8} if crowded else {"linewidth": 1.4}
+    style["drawstyle"] = "steps-post" if chart.steps else "default"
+    if chart.dots and len(traces[0].x) <= _MOST_DOTS:
+        style |= {"marker": "o", "markersize": 2.5, "linewidth": 0.9}
+    keys: list[Key] = []
+    for trace in traces:
+        look = looks(trace.labels)
+        if interval and not crowded:
+            _marks.ribbon(ax, trace, look, chart.steps, len(traces))
+        _marks.line(ax, trace.x, trace.value, color=look.color, linestyle=look.linestyle, **style)
+        if (beyond := trace.x[trace.value > top][:1]).size:
+            ax.plot(beyond, [top], "^", color=look.color, markersize=5, clip_on=False)
+            keys = [symbol("off the scale", "^", markersize=5)]
+    if interval and not crowded:
+        keys.insert(0, (Patch(color=GREY, alpha=1.5 * _marks.BAND_OPACITY, linewidth=0), interval))
+    return keys
+
+
+def _points(ax: Axes, traces: list[Trace], looks: Looks, chart: Chart, interval: str) -> list[Key]:
+    """Draw points with error bars, and return the legend entries that explain them."""
+    spacing = min(3.5, 14 / len(traces)) if chart.dodge else 0
+    for index, trace in enumerate(traces):
+        shift = spacing * (index - (len(traces) - 1) / 2)
+        look = looks(trace.labels)
+        _marks.error_bars(ax, trace, look, across=False, shift=shift, joined=chart.joined)
+    keys = [symbol(interval, "|", markersize=10, markeredgewidth=1.3)] if interval else []
+    if any(np.isfinite(trace.value[trace.bound]).any() for trace in traces):
         keys.append(_marks.bound_key(chart.bound_text))
-    add_legend(ax, keys)
-    return looks
+    return keys
 
 
 def _place(
@@ -117,13 +131,13 @@ def _place(
         closest = np.diff(spread).min(initial=np.inf) / (np.ptp(spread) if spread.size > 1 else 1)
         if curves or scale or closest > 0.03 or len(levels) > _MOST_TICKS:
             set_axis(ax.xaxis, title(axis), chosen, values, margin=0.01 if curves else 0.06)
-            if not curves and len(levels) <= _MOST_TICKS and closest > 0.07:
-                shown = values[values > 0] if chosen == "log" else values
-                _axes.set_levels(ax, shown, shown.tolist())
+            shown = (values[values > 0] if chosen == "log" else values).tolist()
+            if not curves and len(shown) <= _MOST_TICKS and _axes.levels_fit(ax, shown, closest):
+                ax.set_xticks(shown, level_texts(shown))
             return traces
     # Text labels, and numbers as crowded as 1.9, 1.99 and 1.999, stand evenly spaced.
     set_axis(ax.xaxis, title(axis), "linear", np.array([-0.4, len(levels) - 0.6]), margin=0)
-    _axes.set_levels(ax, np.arange(len(levels)), levels)
+    _axes.set_levels(ax, levels)
     place = {level: index for index, level in enumerate(levels)}
     return [trace._replace(x=np.array([place[x] for x in trace.x.tolist()])) for trace in traces]
 
@@ -141,7 +155,8 @@ def spacing_scale(values: np.ndarray) -> str:
 def _set_y(ax: Axes, traces: list[Trace], chart: Chart, curves: bool) -> None:
     values = worth_showing([trace.value for trace in traces])
     ends = finite(*(end for trace in traces for end in (trace.lower, trace.upper)))
-    scale = chart.yscale or ("linear" if chart.percent else suited_scale(values))
+    suited = curve_scale([t.value for t in traces], values) if curves else suited_scale(values)
+    scale = chart.yscale or ("linear" if chart.percent else suited)
     if scale == "log" and not (values > 0).any():
         scale = "linear"
     if curves and values.size and np.ptp(values):

@@ -47,6 +47,8 @@ def palette(data: xr.Dataset | xr.DataArray) -> dict[Hashable, dict[Any, str]]:
     >>> palette(xr.Dataset(coords={"optimizer": ["sgd", "adam"]}))
     {'optimizer': {'adam': '#0173b2', 'sgd': '#de8f05'}}
     """
+    if not isinstance(data, xr.Dataset | xr.DataArray):
+        raise TypeError(f"A palette is made from an xarray object, not {type(data).__name__}.")
     dims = [dim for dim in data.dims if dim not in _NOT_CONDITIONS and data.sizes[dim] > 1]
     return {dim: _colours(dim, data[dim].values.tolist()) for dim in dims}
 
@@ -55,7 +57,7 @@ def _colours(dim: Hashable, levels: Sequence[Any]) -> dict[Any, str]:
     if dim == QUANTITY:
         return dict(zip(levels, _cycled(_QUANTITIES, len(levels)), strict=True))
     if all(map(is_number, levels)):
-        shades = RAMP(np.linspace(*(0.03, 0.85) if len(levels) > 2 else (0.12, 0.65), len(levels)))
+        shades = RAMP(np.linspace(*(0.03, 0.8) if len(levels) > 2 else (0.12, 0.65), len(levels)))
         return {level: to_hex(shade) for level, shade in zip(sorted(levels), shades, strict=True)}
     fixed = _INPUT_TYPES if dim == "input_type" else {}
     free = [colour for colour in _DISTINCT if colour not in fixed.values()]
@@ -108,8 +110,7 @@ class Looks:
             self.unnamed = [dim for dim in self.dashed if dim != QUANTITY]
             self.dashed = [dim for dim in self.dashed if dim == QUANTITY]
         self.rests = list(dict.fromkeys(map(self._rest, conditions)))
-        named = (tuple((d, one[d]) for d in self.varying if d in one) for one in conditions)
-        self.distinct = list(dict.fromkeys(named))
+        self.distinct = list(dict.fromkeys(map(self._distinction, conditions)))
 
     def _recognised(self) -> list[Hashable]:
         """Return the dimensions whose one level has a colour of its own in other figures."""
@@ -145,6 +146,13 @@ class Looks:
             twins = [level for level, other in self.colours.items() if other == colour]
             index = twins.index(labels[self.hue]) if labels.get(self.hue) in twins else 0
         return Look(colour, _DASHES[index % len(_DASHES)], _MARKERS[index % len(_MARKERS)])
+
+    def name(self, labels: Labels) -> str:
+        """Say what sets a condition apart from the others."""
+        return _named(self._distinction(labels))
+
+    def _distinction(self, labels: Labels) -> tuple[tuple[Hashable, Any], ...]:
+        return tuple((dim, labels[dim]) for dim in self.varying if dim in labels)
 
     def keys(self, markers: bool = False) -> list[Key]:
         """Return the legend's entries."""

@@ -63,6 +63,13 @@ def level_text(level: Any) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in str(level)).split())
 
 
+def level_texts(levels: Sequence[Any]) -> list[str]:
+    """Write the labels of a dimension, numbers all in one notation."""
+    if all(map(is_number, levels)):
+        return numbers(list(map(rounded, levels)))
+    return list(map(level_text, levels))
+
+
 def setting_text(dim: Hashable, level: Any) -> str:
     """Write a label so that it can be understood without its dimension: "tent", "r = 1.9"."""
     if dim in _SELF_EXPLAINING and not is_number(level):

@@ -14,6 +14,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
 INK, GREY, FAINT = "#262626", "#6e6e6e", "#ebebeb"
+RULE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}  # a line of reference
 
 _WIDTHS, _PANEL_HEIGHT = (6.4, 9.0), 3.1  # inches; the widths of one column and of more
 # Tried in turn for letters that Matplotlib's own font lacks.

@@ -30,6 +30,10 @@ class Trace(NamedTuple):
     upper: np.ndarray
     bound: np.ndarray  # true where `value` is only a bound on the estimate
 
+    @property
+    def empty(self) -> bool:
+        return bool(np.isnan([self.value, self.lower, self.upper]).all())
+
 
 def require_result(result: Any, name: str, maker: str) -> xr.Dataset:
     """Refuse anything but a result with the variable `name` and its interval."""
@@ -110,16 +114,14 @@ def with_axis(data: Labelled, along: str) -> Labelled:
 
 
 def estimates(quantities: Quantities, along: str) -> list[Trace]:
-    """Return a trace for each quantity and condition that has any value."""
+    """Return a trace for each quantity and condition."""
     traces = []
     for label, (result, name) in quantities.items():
         choose_axis(result[name], along)
         arrays = [with_axis(array, along) for array in drawn_values(result, name)]
         x = arrays[0][along].values
         for labels, position in conditions(arrays[0], [along]):
-            trace = Trace(labels | {QUANTITY: label}, x, *(at(a, position) for a in arrays))
-            if not np.isnan([trace.value, trace.lower, trace.upper]).all():
-                traces.append(trace)
+            traces.append(Trace(labels | {QUANTITY: label}, x, *(at(a, position) for a in arrays)))
     return traces
 
 
@@ -164,7 +166,6 @@ def single_runs(data: xr.DataArray, along: str, seeds: Seeds) -> list[Trace]:
         Trace(labels, x, row.astype(float), unknown, unknown, np.zeros(len(x), bool))
         for labels, position in conditions(data, ["seed", along])
         for row in at(data, position).reshape(-1, len(x))
-        if not np.isnan(row).all()
     ]
 
 
@@ -181,13 +182,13 @@ def critical_times(times: Times, curves: xr.DataArray) -> xr.DataArray:
     """Return the critical times of the runs of `curves`, in their order."""
     critical = as_times(times)["critical_time"]
     for dim in set(critical.dims) & {*curves.coords, *curves.dims}:
-        try:
-            critical = critical.sel({dim: curves[dim].values})
-        except (KeyError, IndexError):
+        known, wanted = critical[dim].to_index(), np.atleast_1d(curves[dim].values)
+        if not known.is_unique or (found := known.get_indexer(wanted)).min() < 0:
             raise ValueError(
-                f"times lacks some labels of {dim!r} that the curves have; "
+                f"times lacks some labels of {dim!r} that the curves have, or repeats them; "
                 "pass critical_time of these curves."
-            ) from None
+            )
+        critical = critical.isel({dim: found.reshape(curves[dim].shape)})
     others = set(critical.dims) - {*curves.dims, "transition", "threshold"}
     if extra := [dim for dim in others if critical.sizes[dim] > 1]:
         raise ValueError(f"times has the dimension {extra[0]!r}, unlike the curves; select one.")

@@ -63,6 +63,8 @@ def band(
     titles = set(map(title, arrays))
     statistic = next(iter(results.values())).attrs.get("statistic", "value")
     chart = Chart(titles.pop() if len(titles) == 1 else statistic, hue, palette, xscale, yscale)
+    if name == "speedup":
+        chart = chart._replace(yscale=yscale or "log", reference=1)
     along = choose_axis(arrays[0], along, (*CLOCKS, "x", "window"))
     return plot_estimates(ax, quantities, along, chart._replace(percent=statistic == "proportion"))
 

@@ -19,7 +19,7 @@ from plateaux.plots._axes import (
 from plateaux.plots._colours import Labels, Look, Looks, Palette
 from plateaux.plots._legend import NO_INTERVAL, add_legend, interval_text, symbol
 from plateaux.plots._text import level_text, setting_text, title, wrapped
-from plateaux.plots._theme import GREY, canvas, fit_rows, panel_size
+from plateaux.plots._theme import RULE, canvas, fit_rows, panel_size
 from plateaux.plots._traces import Trace, at, conditions, drawn_values, require_result
 from plateaux.plots.times import NOT_REACHED
 
@@ -53,6 +53,8 @@ def summary(
     ['sgd', 'adam']
     """
     require_result(result, name, "summarize")
+    if not name.endswith("_time"):
+        raise ValueError(f"name={name!r} is not a time; draw it with band(result, name={name!r}).")
     scale = xscale or suited_scale(finite(drawn_values(result, name)[0]), ratio=5)
 
     def words(cell: xr.Dataset) -> str:
@@ -88,7 +90,7 @@ def speedup(
         return describe_speedup(cell, interval=False).split(" in these runs")[0]
 
     ax = _forest(ax, result, "speedup", label, "log", words, hue, palette)
-    ax.axvline(1, color=GREY, linewidth=0.8, zorder=1)
+    ax.axvline(1, **RULE)
     as_factor(ax.xaxis)
     return ax
 

@@ -178,7 +178,7 @@ def weight_trajectory(
         if len(time):
             style = {"s": 9, "linewidths": 0, "depthshade": False, "rasterized": len(time) > 300}
             dots = space.scatter(*points[::every].T, c=time[::every], cmap=RAMP, **style)
-            _colour_bar(space, dots, title(position["time"]), BriefNumbers(), shrink=0.7, pad=0.1)
+            _colour_bar(space, dots, title(position["time"]), BriefNumbers(), shrink=0.7, pad=0.14)
             for mark in critical:
                 place = [[np.interp(mark, time, values)] for values in points.T]
                 (ring,) = space.plot(*place, "o", mfc="none", mec=RED, ms=10, mew=1.5, zorder=5)

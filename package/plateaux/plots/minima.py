@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Palette
@@ -109,7 +108,6 @@ def spectrum(
         with canvas(ax) as ax:
             draw(ax, traces, values["mode"], chart)
     ax.set_xlabel("rank of the eigenvalue, from the lowest")
-    ax.xaxis.set_major_locator(MaxNLocator(7, integer=True, steps=[1, 2, 5, 10]))
     return ax
 
 

@@ -1,5 +1,6 @@
 """The curves of single runs."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from matplotlib.axes import Axes
 
 from plateaux.analysis.events import Times
 from plateaux.plots import _marks
-from plateaux.plots._axes import finite, say, set_axis, suited_scale, worth_showing
+from plateaux.plots._axes import curve_scale, finite, say, set_axis, worth_showing
 from plateaux.plots._chart import spacing_scale
 from plateaux.plots._colours import Labels, Looks, Palette
 from plateaux.plots._legend import add_legend, symbol
@@ -77,12 +78,18 @@ def learning_curves(
     steps, critical = (
         finite(*(getattr(run, name) for run in runs)) for name in ("time", "critical")
     )
+    shown = max(Counter(looks.name(run.labels) for run in runs).values(), default=0)
     values = worth_showing([run.value for run in runs], [run.diverged_at < np.inf for run in runs])
     with canvas(ax) as ax:
         set_axis(
             ax.xaxis, title(curves["time"]), xscale or _time_scale(steps, critical), steps, 0.01
         )
-        low, high = set_axis(ax.yaxis, title(curves), yscale or _value_scale(values), values)
+        low, high = set_axis(
+            ax.yaxis,
+            title(curves),
+            yscale or curve_scale([run.value for run in runs], values),
+            values,
+        )
         for run in runs:
             look = looks(run.labels)
             style = {"color": look.color, "linestyle": look.linestyle}
@@ -100,6 +107,8 @@ def learning_curves(
         keys = looks.keys()
         keys += [symbol("critical time", **_CRITICAL)] * bool(critical.size)
         keys += [symbol("diverged", **_DIVERGED)] * any(run.diverged_at < np.inf for run in runs)
+        if shown < (total := curves.sizes.get("seed", 1)) and runs:
+            keys.append(symbol(f"{shown} of {total:,} seeds"))
         if times is not None and runs and not critical.size:
             keys.append(symbol("none of these runs learned"))
         if not runs:
@@ -142,10 +151,3 @@ def _time_scale(steps: np.ndarray, critical: np.ndarray) -> str:
     steps = np.unique(steps[steps > 0])
     early = critical.size and len(steps) > 50 and np.quantile(critical, 0.25) < steps[-1] / 15
     return "log" if early else spacing_scale(steps)
-
-
-def _value_scale(values: np.ndarray) -> str:
-    """Choose a logarithmic scale if much of the data would otherwise lie flat on the floor."""
-    if not values.size or values.min() < 0 or np.mean(values == 0) > 0.01:
-        return "linear"
-    return suited_scale(np.quantile(values[values > 0], [0.02, 1]), ratio=30)

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 from plateaux.analysis.wording import describe
 from plateaux.plots._axes import as_factor, finite, say
 from plateaux.plots._chart import Chart, draw, plot_estimates
-from plateaux.plots._colours import Looks, Palette
+from plateaux.plots._colours import Key, Looks, Palette
 from plateaux.plots._legend import interval_text, symbol
-from plateaux.plots._text import setting_text, title
+from plateaux.plots._text import title
 from plateaux.plots._theme import canvas
 from plateaux.plots._traces import Trace, conditions, estimates, require_result, single_runs
 
@@ -36,7 +36,7 @@ def survival(
     """
     name = "fraction_learned"
     require_result(result, name, "survival")
-    traces = estimates({"": (result, name)}, "time")
+    traces = [_while_watched(trace) for trace in estimates({"": (result, name)}, "time")]
     rises = finite(*(t.x[1:][np.diff(t.value) > 0] for t in traces))
     end = float(result["time"].max())
     early = (rises > 0).any() and rises[rises > 0].min() < end / 15
@@ -45,9 +45,15 @@ def survival(
     chart = Chart(title(result[name]), hue, palette, xscale, percent=True, steps=True, curves=True)
     with canvas(ax) as ax:
         draw(ax, traces, result["time"], chart, interval_text([(result, name)]))
-        if traces and not any((trace.value > 0).any() for trace in traces):
+        if result[name].max() == 0:
             say(ax, "no run learned")
     return ax
+
+
+def _while_watched(trace: Trace) -> Trace:
+    """End a step function at its last value, which must not be held beyond the runs' horizon."""
+    end = np.flatnonzero(~np.isnan(trace.value)).max(initial=0) + 1
+    return Trace(trace.labels, *(array[:end] for array in trace[1:]))
 
 
 def _from(trace: Trace, start: float) -> Trace:
@@ -93,24 +99,23 @@ def scaling(
         title("median_time"), hue, palette, "log", "log", joined=False, dodge=False
     )._replace(include=finite(*(line.value for line in lines)).tolist(), bound_text=NOT_REACHED)
     looks = Looks([trace.labels for trace in points], hue, palette)
-    cells = list(conditions(result["exponent"], []))
-    keys = [symbol("fitted power law", linestyle="-")]
-    if len(cells) <= _MOST_EXPONENTS:
-        keys = []
-        for labels, position in cells:
-            names = [setting_text(dim, labels[dim]) for dim in looks.varying if dim in labels]
-            text = f"exponent {describe(result.isel(position), 'exponent')}"
-            look = looks(labels)
-            keys.append(
-                symbol(": ".join([", ".join(names)] * bool(names) + [text]), **look._asdict())
-            )
+    named = result["exponent"].size <= _MOST_EXPONENTS
+    keys = _exponents(result, looks) if named else [symbol("fitted power law", linestyle="-")]
     with canvas(ax) as ax:
-        named = len(cells) <= _MOST_EXPONENTS
         draw(ax, points, result[by], chart._replace(keys=keys, named=named), interval)
         for line in lines:
             look = looks(line.labels)
             ax.plot(line.x, line.value, color=look.color, linestyle=look.linestyle, linewidth=1.1)
     return ax
+
+
+def _exponents(result: xr.Dataset, looks: Looks) -> list[Key]:
+    keys = []
+    for labels, position in conditions(result["exponent"], []):
+        text = f"exponent {describe(result.drop_vars('n_runs').isel(position), 'exponent')}"
+        name = looks.name(labels)
+        keys.append(symbol(f"{name}: {text}" if name else text, **looks(labels)._asdict()))
+    return keys
 
 
 def threshold_sensitivity(
