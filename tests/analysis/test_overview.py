@@ -125,3 +125,16 @@ def test_a_saved_overview_gives_the_same_overview(tent, tmp_path):
 def test_plain_values_are_refused():
     with pytest.raises(TypeError, match="event_times"):
         analyze([1, 2, 3])
+
+
+def test_a_switch_is_compared_with_off():
+    comparison = analyze(times_of(warmup={True: 1, False: 2})).comparisons[0]
+    assert comparison.baseline == "False"
+    assert comparison.result["speedup"].sel(warmup="True") == pytest.approx(2, rel=1e-3)
+
+
+def test_a_great_many_conditions_share_a_coarser_survival_grid():
+    times = xr.DataArray(np.arange(1.0, 3001).reshape(1000, 3), dims=("condition", "seed"))
+    curves = analyze(times, by=[]).survival
+    assert curves.sizes["time"] == 500
+    assert (curves["fraction_learned"].isel(time=-1) == 1).all()

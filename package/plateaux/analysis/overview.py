@@ -1,18 +1,18 @@
 """The usual analysis of any dataset in one call: times, summary, survival and comparisons."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from plateaux.analysis._baselines import choose_baselines, usual_dims
 from plateaux.analysis._rank_tests import holm
 from plateaux.analysis.comparison import compare
 from plateaux.analysis.curvature import hessian_statistics
 from plateaux.analysis.events import as_times
-from plateaux.analysis.survival import summarize, survival
+from plateaux.analysis.survival import MAX_STEPS, summarize, survival
 from plateaux.analysis.transitions import critical_time
 from plateaux.variables import fixed_settings, provenance, require_dim
 
@@ -21,8 +21,7 @@ __all__ = ["Comparison", "Overview", "analyze"]
 _OF_SHAPE = ("level_before", "level_after", "width")
 _OF_TIMES = ("critical_time", "status", "resolution", "relapsed", "last_time", *_OF_SHAPE)
 _OF_COMPARISONS = ("speedup", "probability_faster", "p_value", "adjusted_p_value")
-_SAME_RUNS = ("threshold", "transition", "window", "weight_group")
-_CONTROLS = ("baseline", "control", "base", "default", "vanilla", "none", "uniform", "shuffled")
+_MOST_POINTS = 500_000  # of all survival curves together
 _CONVERGENCE = "when the run met its stopping criterion"
 
 
@@ -149,15 +148,18 @@ def analyze(
     if not times:
         return Overview(nothing, nothing, nothing, (), None, curvature, confidence_level)
     summary = summarize(times, **level)
-    baselines = _baselines(summary["n_runs"], by, baseline)
+    if by is None:
+        by = usual_dims(summary["n_runs"], logged=data.attrs.get("source") == "read_logs")
+    baselines = choose_baselines(
+        summary["n_runs"], [by] if isinstance(by, str) else list(by), baseline
+    )
     comparisons = tuple(_compare(times, *pair, confidence_level) for pair in baselines.items())
     order, pair = None, ["tent", "shuffled"]
     inputs = times["input_type"].values.tolist() if "input_type" in baselines else []
     if set(pair) <= set(inputs) and baselines["input_type"] not in pair:
         order = _compare(times.sel(input_type=pair), "input_type", "shuffled", confidence_level)
-    return Overview(
-        times, summary, survival(times, **level), comparisons, order, curvature, confidence_level
-    )
+    curves = survival(times, at=_grid(times, summary["n_runs"].size), **level)
+    return Overview(times, summary, curves, comparisons, order, curvature, confidence_level)
 
 
 def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
@@ -176,7 +178,10 @@ def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
     if "seed" not in data.dims:
         data = data.expand_dims("seed")
     require_dim(data, "seed")
-    return data
+    # True and False would select as a mask, and a summary has a `horizon` of its own.
+    flags = [dim for dim in data.indexes if data[dim].dtype == bool]
+    data = data.assign_coords({dim: data[dim].astype(str) for dim in flags})
+    return data.rename(horizon="horizon_setting") if "horizon" in data.coords else data
 
 
 def _times(
@@ -210,48 +215,13 @@ def _times(
     return times.assign_attrs(provenance("critical_time", settings) | unit)
 
 
-def _baselines(n_runs: xr.DataArray, by: str | Sequence[str] | None, given: Any) -> dict[str, Any]:
-    """Return the baseline of each dimension to compare along, the most telling dimension first."""
-    varied = [str(dim) for dim in n_runs.dims if n_runs.sizes[dim] > 1]
-    if by is None:
-        dims = [dim for dim in varied if dim not in _SAME_RUNS]
-        dims.sort(key=lambda dim: (dim != "input_type", n_runs[dim].dtype.kind in "iuf"))
-    else:
-        dims = [by] if isinstance(by, str) else list(by)
-    for dim in (*dims, *(given if isinstance(given, Mapping) else ())):
-        if dim not in varied:
-            choice = f"choose from {varied}" if varied else "this data has one condition only"
-            raise ValueError(f"{dim!r} is no dimension with several values to compare; {choice}.")
-    labels = {dim: n_runs[dim].values.tolist() for dim in varied}
-    if given is not None and not isinstance(given, Mapping):
-        holders = [dim for dim in dims if _label(labels[dim], given) is not None]
-        if len(holders) > 1:
-            raise ValueError(f"baseline={given!r} is a value of each of {holders}; choose with by.")
-        if not holders:
-            choices = "; ".join(f"{dim}: {labels[dim]}" for dim in dims) or "there is one only"
-            raise ValueError(f"baseline={given!r} is none of the conditions ({choices}).")
-        given = {holders[0]: given}
-    chosen = {dim: _label(labels[dim], value) for dim, value in (given or {}).items()}
-    for dim, label in chosen.items():
-        if label is None:
-            raise ValueError(f"The baseline {given[dim]!r} is none of {dim}: {labels[dim]}.")
-    return chosen | {dim: _usual_baseline(n_runs, dim) for dim in dims if dim not in chosen}
-
-
-def _label(labels: list[Any], value: Any) -> Any:
-    """Return the label that `value` means, which may have been typed on a command line."""
-    matches = [label for label in labels if label == value]
-    matches += [label for label in labels if str(label).lower() == str(value).lower()]
-    with suppress(TypeError, ValueError):
-        matches += [label for label in labels if label == float(value)]
-    return next(iter(matches), None)
-
-
-def _usual_baseline(n_runs: xr.DataArray, dim: str) -> Any:
-    runs = n_runs.sum([other for other in n_runs.dims if other != dim]).values
-    labels = n_runs[dim].values[np.flatnonzero(runs) if runs.any() else slice(None)].tolist()
-    controls = (_label(labels, name) for name in _CONTROLS)
-    return next((label for label in controls if label is not None), labels[0])
+def _grid(times: xr.Dataset, conditions: int) -> np.ndarray | None:
+    """Return fewer times than `survival` would take, if a great many conditions share them."""
+    known = np.append(times["critical_time"], times["last_time"])
+    known, most = np.union1d(0, known[np.isfinite(known)]), max(20, _MOST_POINTS // conditions)
+    if min(len(known), MAX_STEPS) <= most:
+        return None
+    return known[np.linspace(0, len(known) - 1, most).astype(int)]
 
 
 def _compare(times: xr.Dataset, by: str, baseline: Any, confidence_level: float) -> Comparison:

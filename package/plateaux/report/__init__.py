@@ -70,7 +70,7 @@ def report(
     >>> from plateaux import event_times
     >>> times = event_times({"sgd": [400, 520, 610, 700], "adam": [100, 130, 150, 175]})
     >>> path = report(times, getfixture("tmp_path") / "report.md")
-    >>> print(path.read_text(encoding="utf-8").splitlines()[6])
+    >>> print(path.read_text(encoding="utf-8").splitlines()[8])
     - All 8 runs learned.
     """
     from plateaux.report._composition import compose

@@ -1,6 +1,8 @@
 """Put the parts of a report in their order."""
 
-from dataclasses import replace
+import re
+from collections.abc import Mapping
+from typing import Any
 
 import xarray as xr
 
@@ -14,9 +16,10 @@ from plateaux.report._parts import Part, Request
 from plateaux.report._thresholds import thresholds
 from plateaux.report._transition import Transitions
 from plateaux.report.document import Document, Findings, Section
-from plateaux.report.findings import findings
+from plateaux.report.findings import by_topic
 
 _TASKS = {"simulate": "Learning the tent map", "simulate_series": "Learning a series"}
+_LONG_NUMBER = re.compile(r"(?<==)-?\d+\.\d{7,}(e[-+]\d+)?")
 _RESULTS = {"critical_time", "hessian_eigenvalues"}
 
 
@@ -24,15 +27,15 @@ def compose(runs: xr.Dataset, request: Request) -> Document:
     """Analyse `runs`, and arrange what was found."""
     evidence = _evidence(runs, request)
     overview, parts = evidence.overview, _parts(evidence, request)
-    sentences = findings(replace(overview, curvature=xr.Dataset())) + _appendix.doubts(runs)
-    sentences += [sentence for part in parts for sentence in part.findings]
+    topics = [*by_topic(overview), Findings(_appendix.doubts(runs), "Warning")]
+    topics += [Findings(part.findings, part.topic or part.title) for part in parts]
     explanations = [*methods(runs, overview), *(one for part in parts for one in part.methods)]
     sections = [
-        Section("Findings", [Findings(sentences)] * bool(sentences)),
+        Section("Findings", [topic for topic in topics if topic.sentences]),
         *(Section(part.title, part.blocks) for part in parts),
         _appendix.unlearned(overview),
         Section("Methods", explanations),
-        _appendix.settings(runs, evidence.n_runs),
+        _appendix.settings(evidence.runs, evidence.n_runs),
         _appendix.remaking(runs, request),
     ]
     return Document(request.title or _title(evidence), sections, _subtitle(evidence))
@@ -48,8 +51,26 @@ def _evidence(runs: xr.Dataset, request: Request) -> Evidence:
         return Evidence(runs, overview, say.latest(runs)["intact_loss"].compute().count("seed"))
     if not _RESULTS & names and any("time" in array.dims for array in runs.values()):
         options = options | {"metric": find_metric(runs, options["metric"])}
+    if short := _short_labels(runs):
+        runs = runs.assign_coords(condition=list(short.values()))
+        options = options | {"baseline": _relabelled(options["baseline"], short)}
     overview = analyze(runs, **options)
     return Evidence(runs, overview, say.latest(overview.summary or overview.curvature)["n_runs"])
+
+
+def _short_labels(runs: xr.Dataset) -> dict[str, str]:
+    """Round the numbers in the labels of a random search; its table of conditions has them all."""
+    if sum(label.dims == ("condition",) for label in runs.coords.values()) < 2:
+        return {}
+    labels = map(str, runs["condition"].values)
+    short = {label: _LONG_NUMBER.sub(lambda m: f"{float(m[0]):.3g}", label) for label in labels}
+    return short if len(set(short.values())) == runs.sizes["condition"] else {}
+
+
+def _relabelled(baseline: Any, short: dict[str, str]) -> Any:
+    if isinstance(baseline, Mapping):
+        return {dim: _relabelled(label, short) for dim, label in baseline.items()}
+    return short.get(str(baseline), baseline)
 
 
 def _parts(evidence: Evidence, request: Request) -> list[Part]:
@@ -79,10 +100,10 @@ def _title(evidence: Evidence) -> str:
         title = "Curvature of the loss" if overview.curvature else "Lesions"
     elif overview.of_convergence:
         title = "Convergence"
-    elif overview.metric in (None, "value"):
+    elif overview.metric in (None, "value", "loss"):
         title = "Time to learn"
     else:
-        title = f"Time to learn in {overview.metric}"
+        title = f"Time to learn ({overview.metric})"
     compared = [say.setting(comparison.by) for comparison in overview.comparisons]
     return f"{title}, by {say.listed(compared)}" if 0 < len(compared) <= 3 else title
 

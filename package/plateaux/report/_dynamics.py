@@ -1,5 +1,8 @@
 """The sections on how the weights move: coherence, step size and direction cosines."""
 
+from functools import partial, reduce
+from operator import mul
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
@@ -34,7 +37,11 @@ def has(transitions: Transitions, name: str, *dims: str) -> bool:
     """Say whether the runs hold the measure `name`, and not a logged metric of that name."""
     runs = transitions.runs
     wanted = {"time", *dims, *transitions.times.dims}
-    return name in runs and wanted <= {*runs[name].dims, *runs[name].coords}
+    return (
+        name in runs
+        and runs.sizes.get("time", 0) > 1
+        and wanted <= {*runs[name].dims, *runs[name].coords}
+    )
 
 
 def coherence(transitions: Transitions) -> Part:
@@ -73,12 +80,13 @@ def coherence(transitions: Transitions) -> Part:
     results = {"peak": medians["peak_coherence"], "plateau": medians["plateau_coherence"]}
     results |= {"clear": share, "offset": transitions.median(offset)}
     table = side_by_side(results)
+    interval = bool(table["n_runs"].max() > 1)
     columns: dict[str, Column] = {
         "runs": counted("n_runs"),
-        "peak": lambda cell: describe(cell, "peak"),
-        "plateau": lambda cell: describe(cell, "plateau", interval=False),
-        "clear of noise": lambda cell: describe_share(cell, "clear"),
-        "peak − critical time": lambda cell: describe(cell, "offset"),
+        "peak": partial(describe, name="peak", interval=interval),
+        "plateau": partial(describe, name="plateau", interval=False),
+        "clear of noise": partial(describe_share, name="clear", interval=interval),
+        "peak − critical time": partial(describe, name="offset", interval=interval),
     }
     note = f"Medians, and one share, over {transitions.scope}."
     title, where = "The peak of the coherence", table["n_runs"] > 0
@@ -93,12 +101,12 @@ def _peak_findings(table: xr.Dataset, clear: xr.DataArray, near: xr.DataArray) -
     own, peak = clear.sel(window=window), table["peak"].sel(window=window)
     if not (total := int(own.count())):
         return []
+    close = near.sel(window=window).sum()
     sentence = (
         f"Over T = {window:,} steps the peak of the coherence stands clear of noise in "
-        f"{say.share(own.sum(), total, 'run')} examined, and in "
-        f"{int(near.sel(window=window).sum()):,} it lies within {_NEAR:.0%} of the critical time. "
-        f"Its median is {say.span(peak)}, against {say.span(table['plateau'].sel(window=window))} "
-        "on the plateau."
+        f"{say.share(own.sum(), total, 'run')} examined, and lies within {_NEAR:.0%} of the "
+        f"critical time in {say.share(close, total, 'run')}. {_typically(peak)} it reaches "
+        f"{say.span(peak)}, against {say.span(table['plateau'].sel(window=window))} on the plateau."
     )
     if table.sizes["window"] > 1:
         lower = table["clear_ci"].sel(ci_bound="lower").sortby("window")
@@ -114,33 +122,55 @@ def _peak_findings(table: xr.Dataset, clear: xr.DataArray, near: xr.DataArray) -
 
 def steps(transitions: Transitions) -> Part:
     """Set the size of single steps against how far they carry the weights."""
-    title = "Step size and displacement"
-    if not (has(transitions, "step_size") and has(transitions, "displacement", "window")):
+    title, colours = "Step size and displacement", transitions.evidence.colours
+    if not has(transitions, "step_size"):
         return Part(title, [])
-    size, moved = transitions.runs["step_size"], _whole(transitions.runs["displacement"])
-    window = _usual_window(moved)
-    moved = moved.sel(window=window) if "window" in moved.dims else moved
+    size, (window, factors) = transitions.runs["step_size"], _displacement(transitions)
 
     def course(group: Group, ax: Axes) -> Axes:
-        results = [transitions.median(transitions.around(one, group)) for one in (size, moved)]
-        return plots.step_and_displacement(*results, ax=ax, **transitions.evidence.colours(group))
+        sizes = transitions.median(transitions.around(size, group))
+        if not factors:
+            return plots.band(sizes, ax=ax, **colours(group))
+        moved = reduce(mul, (transitions.around(factor, group) for factor in factors))
+        return plots.step_and_displacement(
+            sizes, transitions.median(moved), ax=ax, **colours(group)
+        )
 
-    caption = (
-        f"The length of single steps, and the net displacement a step over T = {window:,} steps, "
-        f"{transitions.course}: medians of {transitions.scope}."
-    )
+    caption = "The length of single steps"
+    caption += f", and the net displacement a step over T = {window:,} steps," * bool(factors)
+    caption += f" {transitions.course}: medians of {transitions.scope}."
     figure = panels(transitions.groups(), course, caption, "steps", _MOST_PANELS)
-    if not transitions.found:
+    if not (transitions.found and factors):
         return Part(title, [figure])
-    ratios = [
-        transitions.median(transitions.at(array, 1, shift) / transitions.at(array, 0.5, shift))
-        for array, shift in ((moved, window / 2), (size, 0))
-    ]
+
+    def growth(array: xr.DataArray) -> xr.DataArray:
+        return transitions.at(array, 1, window / 2) / transitions.at(array, 0.5, window / 2)
+
+    moved = transitions.median(reduce(mul, map(growth, factors)))
+    longer = transitions.median(transitions.at(size) / transitions.at(size, 0.5))
     sentence = (
-        f"At the critical time the weights move {spread(ratios[0], '×')} as far as they did "
-        f"halfway to it, with single steps {spread(ratios[1], '×')} as long."
+        f"{_typically(moved['estimate'])} the weights move {spread(moved, '×')} as far at the "
+        f"critical time as halfway to it, with single steps {spread(longer, '×')} as long."
     )
-    return Part(title, [figure], [sentence] * all(one["estimate"].count() for one in ratios))
+    known = bool(moved["estimate"].count() and longer["estimate"].count())
+    return Part(title, [figure], [sentence] * known, topic="Steps")
+
+
+def _displacement(transitions: Transitions) -> tuple[int, list[xr.DataArray]]:
+    """Return a window, and the variables whose product is the displacement over it, if any."""
+    runs = transitions.runs
+    name = "displacement" if has(transitions, "displacement", "window") else "coherence"
+    if not has(transitions, name, "window"):
+        return 0, []
+    array = _whole(runs[name])
+    window = _usual_window(array)
+    array = array.sel(window=window) if "window" in array.dims else array
+    if name == "displacement":
+        return window, [array]
+    # The step size is a mean over a record, so it fits a window of just that length.
+    fits = window == np.diff(runs["time"].values[:2], prepend=0)[-1]
+    fits &= "weight_group" not in array.coords or array["weight_group"].item() == "all"
+    return window, [array, runs["step_size"]] if fits else []
 
 
 def cosines(transitions: Transitions) -> Part:
@@ -174,10 +204,20 @@ def cosines(transitions: Transitions) -> Part:
         for found in (transitions.at(counts, 0.5), transitions.at(counts))
     ]
     sentence = (
-        f"The share of steps that point across the drift (|α| < 0.5) is {spread(shares[0])} "
-        f"halfway to the critical time, and {spread(shares[1])} at it."
+        f"{_typically(shares[0]['estimate'])} the share of steps that point across the drift "
+        f"(|α| < 0.5) is {spread(shares[0])} halfway to the critical time, and "
+        f"{spread(shares[1])} at it."
     )
-    return Part(title, blocks, [sentence] * all(one["estimate"].count() for one in shares))
+    return Part(
+        title,
+        blocks,
+        [sentence] * all(one["estimate"].count() for one in shares),
+        topic="Directions",
+    )
+
+
+def _typically(medians: xr.DataArray) -> str:
+    return "In each condition's median run" if medians.count() > 1 else "Typically"
 
 
 def _usual_window(array: xr.DataArray) -> int:

@@ -15,7 +15,7 @@ from plateaux.analysis.overview import Overview
 from plateaux.plots._text import wrapped
 from plateaux.report import _phrases as say
 from plateaux.report.document import Figure
-from plateaux.variables import Labelled
+from plateaux.variables import VARIABLES, Labelled
 
 MOST_PANELS = 6
 
@@ -28,6 +28,7 @@ class Group(NamedTuple):
 
     labels: say.Labels
     positions: dict[Hashable, list[int]]
+    lively: bool = True  # whether any of its runs learned
 
     def of(self, data: Labelled) -> Labelled:
         """Select these conditions, keeping every dimension."""
@@ -75,7 +76,10 @@ class Evidence:
                     {self.hue: present[self.hue].values[part].tolist()[0]} if len(part) == 1 else {}
                 )
                 groups.append(Group(labels | lone, index | {self.hue: part.tolist()}))
-        return groups
+        if not self.overview.times:
+            return groups
+        learned = self.overview.times["critical_time"] < np.inf
+        return [group._replace(lively=bool(group.of(learned).any())) for group in groups]
 
 
 def panel(title: str = "", *, half: bool = True) -> Axes:
@@ -92,7 +96,9 @@ def drawing(ax: Axes) -> Drawing:
 
 
 def evenly(groups: list[Group], most: int = MOST_PANELS) -> list[Group]:
-    """Choose up to `most` groups, evenly spread."""
+    """Choose up to `most` groups, evenly spread over those in which runs learned if possible."""
+    if len(groups) > most:
+        groups = [group for group in groups if group.lively] or groups
     count = min(len(groups), most)
     return [groups[i] for i in np.linspace(0, len(groups) - 1, count).round().astype(int)]
 
@@ -107,6 +113,21 @@ def panels(
     """Draw a panel for each group or, if there are many, for some of them."""
     shown = evenly(groups, most)
     if len(shown) < len(groups):
-        caption += f" These are {len(shown)} of {len(groups):,} possible panels, evenly chosen."
+        caption += f" Shown: {len(shown)} of {len(groups):,} possible panels"
+        caption += (
+            ", from those in which runs learned" * (len({g.lively for g in groups}) > 1) + "."
+        )
     axes = [draw(one, panel(say.condition(one.labels), half=len(shown) > 1)) for one in shown]
+    _share_limits(axes)
     return Figure([drawing(ax) for ax in axes], caption, name)
+
+
+def _share_limits(axes: list[Axes]) -> None:
+    """Let the eye compare panels. Lags keep their own range, which suits each transition."""
+    for name in "xy":
+        scales = {getattr(ax, f"get_{name}scale")() for ax in axes}
+        if scales in ({"linear"}, {"log"}):
+            limits = np.array([getattr(ax, f"get_{name}lim")() for ax in axes])
+            if name == "y" or axes[0].get_xlabel() != VARIABLES["lag"].long_name:
+                for ax in axes:
+                    getattr(ax, f"set_{name}lim")(limits.min(), limits.max())

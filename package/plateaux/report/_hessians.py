@@ -56,7 +56,7 @@ def minima(evidence: Evidence, curvature: xr.Dataset, title: str, scope: str = "
         blocks.append(panels(evidence.groups(), draw, caption, "curvature"))
     sentences[0] = f"{sentences[0]} {scope}".strip()
     text = f"{_EXACT} {_HESSIANS.text}" if "n_data" in curvature else _HESSIANS.text
-    return Part(title, blocks, sentences, [Paragraph(text, _HESSIANS.lead)])
+    return Part(title, blocks, sentences, [Paragraph(text, _HESSIANS.lead)], "Hessians")
 
 
 def _overall(
@@ -72,7 +72,8 @@ def _overall(
     caption = "The median of each eigenvalue, on an axis that is logarithmic on both sides of 0."
     if several:
         axes.insert(0, plots.rates(group.of(statistics), along=evidence.hue, ax=panel(title)))
-        caption = f"(1) The shares of runs that fail each test for a minimum. (2) {caption}"
+        caption = f"The shares of runs that fail each test for a minimum. Next, t{caption[1:]}"
+    caption += " The tables have the other conditions." * (len(groups) > 1)
     return Figure([drawing(ax) for ax in axes], caption, "minima")
 
 
@@ -112,12 +113,12 @@ def _at_looser_tolerance(shares: xr.Dataset) -> list[str]:
         return round(float((shares[name].sel({"tolerance": tolerance}) * shares["n_used"]).sum()))
 
     changes = [
-        f"a negative {subject} in {runs(name, _LOOSE):,} of the {runs(name, _USUAL):,}"
+        f"a negative {subject} from {runs(name, _USUAL):,} to {runs(name, _LOOSE):,}"
         for name, subject in _TESTS.items()
         if name in shares and runs(name, _USUAL)
     ]
-    sentence = f"A tolerance of 1e-4 in place of 1e-8 still finds {say.listed(changes)}."
-    return [sentence] * bool(changes)
+    counts = " and those with ".join(changes)
+    return [f"A tolerance of 1e-4 in place of 1e-8 takes the runs with {counts}."] * bool(changes)
 
 
 def lesions(evidence: Evidence) -> Part:

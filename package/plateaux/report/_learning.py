@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux import plots
-from plateaux.io.metrics import is_outcome
+from plateaux.io.metrics import is_loss, is_outcome
 from plateaux.report import _phrases as say
 from plateaux.report._evidence import Evidence, Group, drawing, panel, panels
 from plateaux.report._parts import Part
@@ -15,7 +16,7 @@ from plateaux.report.document import Block, Figure
 from plateaux.report.tables import comparison_tables, summary_table
 
 _RUNS_A_PANEL, _MOST_SEEDS = 12, 8
-_MOST_FOREST_ROWS = 64
+_MOST_LINES, _MOST_FOREST_ROWS = 6, 64
 _MOST_METRICS = 4
 
 
@@ -27,7 +28,12 @@ def learning(evidence: Evidence) -> Part:
         return Part(f"When runs {learn}", [])
 
     def survival(group: Group, ax: Axes) -> Axes:
-        plots.survival(group.of(overview.survival), ax=ax, **evidence.colours(group))
+        plots.survival(
+            group.of(overview.survival),
+            xscale=_time_scale(evidence),
+            ax=ax,
+            **evidence.colours(group),
+        )
         return _in_own_words(evidence, ax)
 
     drawn: dict[str, tuple[Callable[[Group, Axes], Axes], str]] = {}
@@ -38,9 +44,13 @@ def learning(evidence: Evidence) -> Part:
         drawn["fraction-learned"] = survival, caption
     blocks: list[Block] = []
     if len(groups) == 1 and len(drawn) == 2:
-        both = [drawing(draw(groups[0], panel())) for draw, _ in drawn.values()]
+        titles = ("Single runs", f"Share {learned}")
+        both = [
+            drawing(draw(groups[0], panel(t)))
+            for t, (draw, _) in zip(titles, drawn.values(), strict=True)
+        ]
         first, second = (caption for _, caption in drawn.values())
-        blocks.append(Figure(both, f"(1) {first} (2) {second}", "learning"))
+        blocks.append(Figure(both, f"{first} Next, t{second[1:]}", "learning"))
     else:
         blocks += [panels(groups, draw, caption, name) for name, (draw, caption) in drawn.items()]
     blocks += [*_medians(evidence), summary_table(overview)]
@@ -52,6 +62,14 @@ def _curve_name(evidence: Evidence) -> str | None:
     return name if name in evidence.runs and "time" in evidence.runs[name].dims else None
 
 
+def _time_scale(evidence: Evidence) -> str | None:
+    """Give every panel a logarithmic time if some would have their transitions at the edge."""
+    times = evidence.overview.times
+    found = times["critical_time"].to_series()
+    early = found[(found > 0) & (found < float("inf"))].quantile(0.1)
+    return "log" if early < times["last_time"].max() / 12 else None
+
+
 def _seeds_shown(evidence: Evidence) -> int:
     levels = min(evidence.n_runs.sizes.get(evidence.hue, 1), _RUNS_A_PANEL)
     return min(_RUNS_A_PANEL // levels, _MOST_SEEDS)
@@ -60,7 +78,13 @@ def _seeds_shown(evidence: Evidence) -> int:
 def _curves(evidence: Evidence, metric: str, group: Group, ax: Axes) -> Axes:
     overview, curves = evidence.overview, group.of(evidence.runs[metric])
     times, seeds = group.of(overview.times), _seeds_shown(evidence)
-    plots.learning_curves(curves, times, seeds=seeds, ax=ax, **evidence.colours(group))
+    rises = overview.times.attrs.get("direction") == "up"
+    linear = rises if metric == _curve_name(evidence) else not is_loss(metric)
+    scales: dict[str, Any] = {
+        "xscale": _time_scale(evidence),
+        "yscale": "linear" if linear else None,
+    }
+    plots.learning_curves(curves, times, seeds=seeds, ax=ax, **scales | evidence.colours(group))
     if overview.threshold is not None and metric == overview.metric:
         ax.axhline(overview.threshold, color="grey", linestyle=":", linewidth=1, zorder=1)
     return _in_own_words(evidence, ax)
@@ -89,19 +113,24 @@ def _in_own_words(evidence: Evidence, ax: Axes) -> Axes:
 
 
 def _medians(evidence: Evidence) -> list[Figure]:
-    """Draw the medians against the numeric setting with most values, if there is one."""
-    summary = evidence.overview.summary
-    dims = [dim for dim in say.varied(evidence.n_runs) if summary[dim].dtype.kind in "iuf"]
+    """Draw the medians against a numeric setting if that takes few lines, or else as a list."""
+    overview, palette = evidence.overview, evidence.palette
+    summary = overview.summary
+    caption = f"The {'median ' * bool(evidence.n_runs.max() > 1)}{say.time_name(overview)}"
+    medians = summary["median_time"]
+    if (medians < float("inf")).sum() < 2:
+        return []
+    dims = [dim for dim in say.varied(medians) if summary[dim].dtype.kind in "iuf"]
     along = max(dims, key=lambda dim: summary.sizes[dim], default=None)
-    reached = (summary["median_time"] < float("inf")).sum()
-    if along is None or summary.sizes[along] < 3 or reached < 2:
+    if along and summary.sizes[along] > 2 and medians.size <= _MOST_LINES * summary.sizes[along]:
+        ax = panel(half=False)
+        plots.band(summary, str(along), name="median_time", palette=palette, ax=ax)
+        caption += f" against {say.setting(along)}."
+    elif _MOST_LINES < medians.size <= _MOST_FOREST_ROWS:
+        ax = plots.summary(summary, ax=panel(half=False), **evidence.colours())
+        caption += " of every condition."
+    else:
         return []
-    if summary["median_time"].size > 12 * summary.sizes[along]:
-        return []
-    ax = plots.band(
-        summary, str(along), name="median_time", palette=evidence.palette, ax=panel(half=False)
-    )
-    caption = f"The median {say.time_name(evidence.overview)} against {say.setting(along)}."
     return [Figure(drawing(_in_own_words(evidence, ax)), caption, "medians")]
 
 
@@ -111,12 +140,11 @@ def comparisons(evidence: Evidence) -> Part:
     if not (overview.comparisons and (overview.times["critical_time"] < float("inf")).any()):
         return Part("Comparisons", [])
     main = overview.comparisons[0]
-    result = (
-        main.result.drop_sel({main.by: main.baseline})
-        if main.by in main.result.coords
-        else main.result
-    )
-    if result["speedup"].count() and result["speedup"].size <= _MOST_FOREST_ROWS:
+    result = main.result
+    if result["speedup"].size > 2:  # A lone row would have no name.
+        result = result.isel({main.by: result[main.by].values != main.baseline})
+    shown = result["speedup"].count() and evidence.n_runs.max() > 1
+    if shown and result["speedup"].size <= _MOST_FOREST_ROWS:
         ax = plots.speedup(result, ax=panel(half=False), **evidence.colours())
         caption = (
             f"How many times sooner runs {say.verb(overview)[0]} than with "
@@ -138,6 +166,8 @@ def other_metrics(evidence: Evidence) -> Part:
         return Part("Other metrics", [])
     shown, group = names[:_MOST_METRICS], groups[0]
     axes = [_curves(evidence, name, group, panel(half=len(shown) > 1)) for name in shown]
+    for line in (line for ax in axes for line in ax.lines):
+        line.set_clip_on(True)  # A time may precede the first record of another metric.
     caption = (
         f"{say.listed(shown)} of the runs in the first {'panel' if groups[1:] else 'figure'} of "
         f"this report. The dots are still the times found in {metric}."

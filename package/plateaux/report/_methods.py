@@ -45,8 +45,10 @@ def methods(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
         f"ones where all runs have the same length. Intervals are {level} unless so few runs allow "
         "only a lower level, which is then stated. Bands hold point by point."
     )
+    if overview.summary["n_runs"].max() <= 1:
+        return paragraphs
     paragraphs.append(Paragraph(text, "Summaries."))
-    if overview.comparisons:
+    if overview.comparisons and (overview.times["critical_time"] < float("inf")).any():
         text = (
             "The speed-up is the factor by which one condition's times must be stretched for "
             "Gehan's rank test to find them no different from the baseline's. It is the ratio of "

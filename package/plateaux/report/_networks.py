@@ -10,6 +10,7 @@ from plateaux import plots
 from plateaux.analysis.curvature import hessian_statistics
 from plateaux.analysis.trajectories import principal_components
 from plateaux.report import _phrases as say
+from plateaux.report._appendix import is_simulated
 from plateaux.report._evidence import Evidence, Group, drawing, panel, panels
 from plateaux.report._hessians import minima
 from plateaux.report._parts import Part
@@ -44,7 +45,7 @@ def path(transitions: Transitions) -> Part:
             | (weights["time"] == weights["time"].min()).values
         )
     weights = weights.isel(time=slice(None, None, -(-weights.size // _MOST_PATH_VALUES)))
-    is_map = runs.attrs.get("source") == "simulate"
+    is_map = runs.attrs.get("source") == "simulate" and _has_networks(runs)
     components = principal_components(weights.compute())
     marks = groups[0].of(transitions.times).isel(seed=[seed])
     axes = [plots.weight_trajectory(components, marks, ax=panel(half=is_map))]
@@ -116,10 +117,17 @@ def curvature_course(transitions: Transitions) -> Part:
 
 
 def _has_networks(runs: xr.Dataset) -> bool:
-    source = runs.attrs.get("source")
-    if source == "simulate_patterns":
-        return "pattern_inputs" in runs and "pattern_targets" in runs
-    return "weights" in runs and (source == "simulate" or "series" in runs)
+    """Say whether the networks are of interest, and can still be rebuilt after any selection."""
+    if not (is_simulated(runs) and {"weights", "pattern_inputs"} & set(runs)):
+        return False
+    from plateaux.simulation.maps import learned_map
+
+    first = runs.isel({dim: [0] for dim in runs["last_time"].dims} if "last_time" in runs else {})
+    try:
+        learned_map(first)
+    except (KeyError, ValueError):
+        return False
+    return True
 
 
 def _affordable(runs: xr.Dataset) -> int:

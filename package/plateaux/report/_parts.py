@@ -26,3 +26,4 @@ class Part(NamedTuple):
     blocks: Sequence[Block]
     findings: Sequence[str] = ()
     methods: Sequence[Paragraph] = ()
+    topic: str = ""  # of the findings, if the title is too long for that

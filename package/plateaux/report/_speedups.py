@@ -6,7 +6,7 @@ import xarray as xr
 from plateaux.analysis.overview import Comparison, Overview
 from plateaux.analysis.wording import describe_p_value, describe_speedup
 from plateaux.report import _phrases as say
-from plateaux.report.document import Verdict
+from plateaux.report.document import Findings, Verdict
 
 _MOST_SENTENCES = 3
 _TOO_FEW = "These are too few runs to rule out chance"
@@ -30,17 +30,18 @@ def verdict(cell: xr.Dataset) -> Verdict:
     return Verdict({1: "leans faster", -1: "leans slower", 0: "open"}[int(leaning(cell))])
 
 
-def comparison_findings(overview: Overview) -> list[str]:
+def comparison_findings(overview: Overview) -> list[Findings]:
     """Word every comparison, in a few sentences however many conditions there are."""
     if overview.summary["n_runs"].max() == 1:
         lone = "With one run in each condition, no difference can be told from chance."
-        return [lone] if overview.comparisons else []
-    sentences = []
+        return [Findings([lone], "Comparison")] if overview.comparisons else []
+    topics = []
     for comparison in overview.comparisons:
-        sentences += _of_comparison(overview, comparison)
+        topic = f"By {say.setting(comparison.by)}"
+        topics.append(Findings(_of_comparison(overview, comparison), topic))
         if comparison.by == "input_type":
-            sentences += _order_and_density(overview, comparison)
-    return sentences
+            topics.append(Findings(_order_and_density(overview, comparison), "Order or density"))
+    return topics
 
 
 def _of_comparison(overview: Overview, comparison: Comparison) -> list[str]:
@@ -50,6 +51,10 @@ def _of_comparison(overview: Overview, comparison: Comparison) -> list[str]:
     levels = result[by].values[present.values].tolist()
     baseline, tests = say.condition({by: comparison.baseline}), int(tested.sum())
     if len(levels) > (_MOST_SENTENCES if by == "input_type" else 2):
+        if np.count_nonzero(direction(result)) == 1:
+            labels, cell = next(say.cells(result, direction(result) != 0))
+            sentence = _single(overview, cell, f"Runs{say.under(labels)}", baseline, tests)
+            return [f"{sentence} The other {tests - 1:,} comparisons remain open."]
         subject = f"runs with other values of {say.setting(by)}"
         subject = "the other conditions" if by == "condition" else subject
         return [_several(overview, result, subject, baseline, tests)]

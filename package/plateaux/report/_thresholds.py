@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from plateaux import plots
 from plateaux.analysis._metrics import choose_metric
@@ -32,7 +33,9 @@ def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
     ):
         return Part(_TITLE, [])
     curves = as_curves(evidence.runs[metric], "")
-    if len(levels := _levels(curves, way, overview.threshold)) < 2:
+    chosen = overview.threshold
+    levels = _through_transition(overview.times) if chosen is None else _around(chosen, curves, way)
+    if len(levels) < 2:
         return Part(_TITLE, [])
     times = critical_time(curves, levels, way, sustained=sustained)
     if not (times["critical_time"] < np.inf).any():
@@ -47,8 +50,12 @@ def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
     labels = xr.DataArray(levels, {"threshold": levels})
     summary = xr.concat([other.summary for other in others], labels)
 
+    medians = summary["median_time"].where(summary["median_time"] < np.inf)
+    spread = medians.max() / medians.min() if medians.min() > 0 else 1
+
     def draw(group: Group, ax: Axes) -> Axes:
-        return plots.threshold_sensitivity(group.of(summary), ax=ax, **evidence.colours(group))
+        scale, colours = "log" if spread > 4 else None, evidence.colours(group)
+        return plots.threshold_sensitivity(group.of(summary), yscale=scale, ax=ax, **colours)
 
     caption = f"The median time at which {metric} first reaches each level."
     blocks: list[Block] = [panels(evidence.groups(), draw, caption, "thresholds")]
@@ -57,38 +64,45 @@ def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
     if main:
         results = xr.concat([other.comparisons[0].result for other in others], labels)
         blocks.append(_speedups_table(overview, results))
-        sentences.append(_stability(overview, results))
+        sentences[0] += f" {_stability(overview, results)}"
     if overview.threshold is not None and not sustained and overview.times["relapsed"].any():
         held = again(critical_time(curves, overview.threshold, way, sustained=True))
         sentences.append(_when_held(overview, held))
-    return Part(_TITLE, blocks, [" ".join(filter(None, sentences))])
+    return Part(_TITLE, blocks, sentences, topic="Threshold")
 
 
-def _levels(curves: xr.DataArray, way: str, chosen: float | None) -> list[float]:
-    """Return round levels between where runs start and the best that the metric can be."""
+def _through_transition(times: xr.Dataset) -> list[float]:
+    """Return round levels from the usual plateau to the best levels that runs go on to."""
+    rises = times.attrs["direction"] == "up"
+    before, after = (times[name].to_series() for name in ("level_before", "level_after"))
+    if not before.count():
+        return []
+    low, high = sorted([before.median(), after.quantile(0.9 if rises else 0.1)])
+    margin, ticks = (high - low) / 20, MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+    levels = [float(f"{tick:.12g}") for tick in ticks if low + margin < tick < high - margin]
+    return sorted(levels, reverse=not rises)
+
+
+def _around(chosen: float, curves: xr.DataArray, way: str) -> list[float]:
+    """Return `chosen`, with looser levels towards the start and stricter ones towards the best."""
     metric = choose_metric(curves, way)
 
-    def first_gap(piece: xr.DataArray) -> xr.Dataset:
+    def first_value(piece: xr.DataArray) -> xr.Dataset:
         piece = piece.where(np.isfinite(piece))
         return xr.Dataset({"first": piece.isel(time=piece.notnull().argmax("time"), drop=True)})
 
-    gaps = metric.gap(by_pieces(first_gap, curves, whole=["time"], growth=3)["first"].values)
-    start = float(np.median(gaps[np.isfinite(gaps)]))
-    if chosen is None:
-        gaps = start * np.array([0.75, 0.5, 0.25, 0.1, 0.05])
-    elif (own := float(metric.gap(np.array(chosen)))) <= 0:
+    gaps = metric.gap(by_pieces(first_value, curves, whole=["time"], growth=3)["first"].values)
+    start, own = float(np.median(gaps[np.isfinite(gaps)])), float(metric.gap(np.array(chosen)))
+    if own <= 0:
         gaps = own + (start - own) * np.array([0.5, 0.2, 0.1, 0.05])
     else:
         looser = [own * factor for factor in (2, 4, 10) if own * factor < 0.9 * start]
         between = [own + (start - own) * share for share in (0.25, 0.5) if start > own]
         gaps = np.array([*(looser if len(looser) > 1 else between), own / 2, own / 5])
     # Two digits of each gap tell the levels apart, and keep them round.
-    levels = [
-        round(float(metric.level(gap)), 1 - int(np.floor(np.log10(abs(gap)))))
-        for gap in gaps
-        if gap
-    ]
-    return sorted({*levels, *([] if chosen is None else [chosen])}, reverse=way == "down")
+    digits = {gap: 1 - int(np.floor(np.log10(abs(gap)))) for gap in gaps if gap}
+    levels = {round(float(metric.level(gap)), places) for gap, places in digits.items()}
+    return sorted(levels | {chosen}, reverse=way == "down")
 
 
 def _columns(result: xr.Dataset, overview: Overview, column: Column) -> dict[str, Column]:
@@ -111,7 +125,9 @@ def _medians_table(evidence: Evidence, summary: xr.Dataset) -> Table:
 
     title = f"Median {overview.unit}s until {overview.metric} reaches each level"
     note = "In brackets, how many runs reach the level, where not all do."
-    columns = _columns(summary, overview, median)
+    columns = {"runs": lambda cell: f"{int(cell['n_runs'][0]):,}"} | _columns(
+        summary, overview, median
+    )
     return tabulate(title, "thresholds", summary, evidence.n_runs > 0, columns, note)
 
 
@@ -152,18 +168,18 @@ def _stability(overview: Overview, results: xr.Dataset) -> str:
     changed = differs.any([dim for dim in differs.dims if dim != "threshold"])
     levels = say.listed(map(say.value, results["threshold"].values[changed.values].tolist()))
     count = say.share(differs.any("threshold").sum(), main.result["p_value"].count(), "comparison")
-    turned = (
-        f"{int(turns.sum()):,} turning from faster to slower" if turns.any() else "none reversed"
-    )
-    return f"The verdict {against} changes in {count} (at {levels}), with {turned}."
+    turned = f"is reversed in {int(turns.sum()):,}" if turns.any() else "is never reversed"
+    return f"The verdict {against} changes in {count}, at {levels}, and {turned}."
 
 
 def _when_held(overview: Overview, held: Overview) -> str:
-    count = int((held.times["critical_time"] < np.inf).sum())
-    sentence = f"If a run had to stay past {say.value(overview.threshold)}, {count:,} would count"
+    kept, reached = ((one.times["critical_time"] < np.inf).sum() for one in (held, overview))
+    runs = say.capital(say.share(kept, reached, "run"))
+    sentence = f"{runs} that reached {say.value(overview.threshold)} ended past it."
     if not held.comparisons:
-        return f"{sentence}."
-    changes = direction(held.comparisons[0].result) != direction(overview.comparisons[0].result)
-    return f"{sentence}, and {say.count(changes.sum(), 'verdict')} would change.".replace(
-        " 0 v", " no v"
+        return sentence
+    changes = int(
+        (direction(held.comparisons[0].result) != direction(overview.comparisons[0].result)).sum()
     )
+    verdicts = say.count(changes, "verdict") if changes else "no verdict"
+    return f"{sentence} Taking the last crossing in place of the first would change {verdicts}."

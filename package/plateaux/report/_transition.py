@@ -58,7 +58,7 @@ class Transitions:
         among = f" among the first {self.seeds.stop:,} of {total:,} seeds" * (
             self.seeds.stop < total
         )
-        return f"the runs that left a plateau{among}" if self.found else f"the runs{among}"
+        return f"the runs with a transition{among}" if self.found else f"the runs{among}"
 
     @property
     def course(self) -> str:
@@ -72,8 +72,9 @@ class Transitions:
             return array.isel(time=slice(None, None, -(-len(time) // (2 * lags)))).compute()
         times = group.of(self.times)
         gap = float(np.median(np.diff(time))) if len(time) > 1 else 1.0
-        # Half of the usual time shows the plateau, and keeps the start-up out of view.
-        reach = max(float(times.to_series().median()) / 2, _FEWEST_LAGS * gap)
+        # Half of the earliest median shows the plateau, and keeps the start-up out of view.
+        usual = float(self.median(times)["estimate"].min())
+        reach = max(usual / 2, _FEWEST_LAGS * gap)
         step = gap * np.ceil(reach / gap / lags)
         # Starting from a record, whole gaps land on records, so that nothing is interpolated.
         return align(array, _snapped(times, time), before=reach, after=reach, step=step)

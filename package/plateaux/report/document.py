@@ -36,9 +36,10 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Findings:
-    """Conclusions, set off as a list."""
+    """Conclusions, set off as a list, perhaps under a `topic`. Several in a row make one box."""
 
     sentences: Sequence[str]
+    topic: str = ""
 
 
 @dataclass(frozen=True)

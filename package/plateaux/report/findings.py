@@ -7,6 +7,7 @@ from plateaux.analysis.overview import Overview
 from plateaux.analysis.wording import describe, describe_share
 from plateaux.report import _phrases as say
 from plateaux.report._speedups import comparison_findings
+from plateaux.report.document import Findings
 
 __all__ = ["findings"]
 
@@ -24,13 +25,23 @@ def findings(overview: Overview) -> list[str]:
     All 3 runs learned.
     The median time to learn, in steps, is 1,500 (75% CI 1,200 to 4,100).
     """
-    sentences = []
-    if overview.summary:
-        sentences = [_outcome(overview)]
-        if np.isfinite(overview.times["critical_time"]).any():
-            sentences += [_timing(overview), *comparison_findings(overview)]
-        sentences += _caveats(overview)
-    return sentences + (curvature_findings(overview.curvature) if overview.curvature else [])
+    topics = by_topic(overview)
+    if overview.curvature:
+        topics.append(Findings(curvature_findings(overview.curvature)))
+    return [sentence for topic in topics for sentence in topic.sentences]
+
+
+def by_topic(overview: Overview) -> list[Findings]:
+    """Return the findings on the times, each group under its topic."""
+    if not overview.summary:
+        return []
+    topics = [Findings([_outcome(overview)], "Outcome")]
+    if np.isfinite(overview.times["critical_time"]).any():
+        topics = [Findings([_outcome(overview), _timing(overview)], "Outcome")]
+        topics += comparison_findings(overview)
+    return [
+        topic for topic in (*topics, Findings(_caveats(overview), "Caveats")) if topic.sentences
+    ]
 
 
 def _total(overview: Overview, status: str) -> int:
@@ -50,6 +61,8 @@ def _outcome(overview: Overview) -> str:
         sentence += f" ({overview.metric} {way} to {say.value(overview.threshold)})"
     elif overview.metric not in (None, "loss", "value"):
         sentence += f" (judged by {overview.metric})"
+    if events and not _total(overview, "learned"):
+        sentence += ", but not from a plateau"
     ends = overview.times["last_time"].where(overview.times["status"] == "censored")
     first, last = (f"{float(end):,.10g}" for end in (ends.min(), ends.max()))
     when = f"by {overview.unit} {last}"
@@ -151,9 +164,9 @@ def curvature_findings(statistics: xr.Dataset) -> list[str]:
             f"eigenvalue.{spread('negative_diagonal_rate').replace('share', 'share flagged')}"
         )
     if cell["relative_min_eigenvalue"] < 0:
-        where = f" Where it is strongest,{say.under(labels)}, the" if labels else " The"
+        ratio = describe(cell, "relative_min_eigenvalue")
+        where = f"{say.under(labels)}, where it is lowest" if labels else ""
         sentences.append(
-            f"The size of that negative curvature matters too.{where} median ratio of the lowest "
-            f"eigenvalue to the highest is {describe(cell, 'relative_min_eigenvalue')}."
+            f"The median ratio of the lowest eigenvalue to the highest is {ratio}{where}."
         )
     return sentences

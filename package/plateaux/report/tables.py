@@ -25,13 +25,12 @@ Column = Callable[[xr.Dataset], str | Verdict]
 def overview_tables(overview: Overview) -> list[Table]:
     """Return the summary, each comparison, and the statistics of Hessians if there are any.
 
-        Examples
-        --------
-        >>> from plateaux import event_times
-        >>> from plateaux.analysis.estimation import estimate
-    from plateaux.analysis.overview import analyze
-        >>> overview_tables(analyze(event_times([1200, 1500, 4100])))[0].rows
-        [['3', '100% (95% CI 29% to 100%)', '1,500 (75% CI 1,200 to 4,100)', '1,200 to 4,100']]
+    Examples
+    --------
+    >>> from plateaux import event_times
+    >>> from plateaux.analysis.overview import analyze
+    >>> overview_tables(analyze(event_times([1200, 1500, 4100])))[0].rows
+    [['3', '100% (95% CI 29% to 100%)', '1,500 (75% CI 1,200 to 4,100)', '1,200 to 4,100']]
     """
     tables = [summary_table(overview), *comparison_tables(overview)] if overview.summary else []
     return tables + (curvature_tables(overview.curvature) if overview.curvature else [])
@@ -87,6 +86,8 @@ def summary_table(overview: Overview) -> Table:
         f"median ({overview.unit}s)": lambda cell: say.median(overview, cell),
         "middle half": quartiles,
     }
+    if not np.isfinite(summary["lower_quartile_time"]).any():
+        del columns["middle half"]
     note = f"Runs that never {learned} count in the median and the quartiles."
     if summary["n_runs"].max() == 1:
         note = "With one run in a condition there are no intervals."
@@ -95,7 +96,7 @@ def summary_table(overview: Overview) -> Table:
         levels = {name: estimate(overview.times[name], "median")["estimate"] for name in _LEVELS}
         summary = summary.assign(levels)
         columns[f"{overview.metric} before → after"] = _levels
-        note += " The levels are the medians just before and just after the transition."
+        note += " The levels are those just before and just after the transition (medians)."
     others = {"no plateau": "n_no_plateau", "diverged": "n_diverged", "missing": "n_missing"}
     ran = summary["n_runs"] > 0
     columns |= {head: counted(n) for head, n in others.items() if summary[n].where(ran, 0).any()}
@@ -134,7 +135,7 @@ def _comparison_table(overview: Overview, comparison: Comparison, name: str) -> 
     note = (
         f"A speed-up above 1 is faster than the baseline. The chance to be first is that of one "
         f"run to {learn} before one baseline run."
-    )
+    ) * (comparison is overview.comparisons[0])
     if many:
         note += f" The p-values allow for these {int(tested.sum()):,} tests (Holm's method)."
     if (leaning(result) != direction(result)).any():
@@ -180,7 +181,7 @@ def curvature_tables(statistics: xr.Dataset) -> list[Table]:
     rates_note = (
         f"Shares of the {used}; the last is of those with a negative eigenvalue. Negative means "
         f"below −{float(statistics['tolerance']):g} times the run's highest eigenvalue."
-    )
+    ).replace("e-0", "e-")
     spectra_note = (
         f"Medians over the {used}. Negative and flat count directions; the condition number "
         "leaves out the flat ones."

@@ -5,12 +5,14 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup
 
 from plateaux._version import __version__
 from plateaux.io.atomic import PathLike, replacing, writable
@@ -25,7 +27,8 @@ _TEMPLATES = {".html": "page.html", ".htm": "page.html", ".md": "page.md"}
 _MARKS = {"yes": "✓", "no": "✗", "open": "?"}
 # An underscore inside a word is no emphasis, and stays readable in the source.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
-_INTERVAL = re.compile(r"(.+?) (\((?:[\d.]+% CI|too few) [^()]*\))")
+_INTERVAL = re.compile(r"(.+?) (\((?:[\d.]+% CI|too few|no interval) [^()]*\))")
+_SET_APART = re.compile(r"(\([\d.]+% CI [^()]*\))|((?<!\S)\w{1,14} [=<] \S{1,9}(?!\S))")
 
 
 @dataclass
@@ -179,6 +182,19 @@ def _is_prose(table: Table) -> bool:
     return len(table.header) > 2 and any(len(cell) > 60 for cell in cells)
 
 
+def _is_wide(table: Table) -> bool:
+    """Say whether a row fits the page only with its intervals on a line of their own."""
+    columns = zip(*table.rows, strict=True)
+    return sum(max(len(str(cell)) for cell in column) + 3 for column in columns) > 105
+
+
+def _typeset(text: str) -> Markup:
+    """Tone down the intervals in a sentence, and keep ``r = 1.9`` on one line."""
+    forms = cycle(map(Markup, ("{}", "<small>{}</small>", '<span class="together">{}</span>')))
+    pieces = zip(forms, _SET_APART.split(text), strict=False)
+    return Markup().join(form.format(piece) for form, piece in pieces if piece)
+
+
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -191,10 +207,15 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "md": _markdown,
+        "typeset": _typeset,
         "fence": _fence,
         "estimate_and_interval": _estimate_and_interval,
         "mark": lambda verdict: _MARKS[verdict.tone],
         "inches": lambda panel: panel.get_size_inches().round(2).tolist(),
     }
-    environment.tests |= {"verdict": lambda cell: isinstance(cell, Verdict), "prose": _is_prose}
+    environment.tests |= {
+        "verdict": lambda cell: isinstance(cell, Verdict),
+        "prose": _is_prose,
+        "wide": _is_wide,
+    }
     return environment

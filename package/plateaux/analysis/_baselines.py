@@ -1,0 +1,58 @@
+"""Which dimensions an overview compares along, and against which of their levels."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+_SAME_RUNS = ("threshold", "transition", "window", "weight_group")
+_CONTROLS = ("baseline", "control", "base", "default", "vanilla", "none", "false")
+_CONTROL_INPUTS = ("uniform", "shuffled")
+
+
+def usual_dims(n_runs: xr.DataArray, logged: bool) -> list[str]:
+    """Return the dimensions whose levels are different runs, the most telling one first."""
+    dims = [str(dim) for dim, size in n_runs.sizes.items() if size > 1]
+    dims = [dim for dim in dims if logged or dim not in _SAME_RUNS]
+    return sorted(dims, key=lambda dim: (dim != "input_type", n_runs[dim].dtype.kind in "iuf"))
+
+
+def choose_baselines(n_runs: xr.DataArray, dims: list[str], given: Any) -> dict[str, Any]:
+    """Return the baseline of each of `dims`, those that were given first."""
+    varied = [str(dim) for dim in n_runs.dims if n_runs.sizes[dim] > 1]
+    for dim in (*dims, *(given if isinstance(given, Mapping) else ())):
+        if dim not in varied:
+            choice = f"choose from {varied}" if varied else "this data has one condition only"
+            raise ValueError(f"{dim!r} is no dimension with several values to compare; {choice}.")
+    labels = {dim: n_runs[dim].values.tolist() for dim in varied}
+    if given is not None and not isinstance(given, Mapping):
+        holders = [dim for dim in dims if _label(labels[dim], given) is not None]
+        if len(holders) > 1:
+            raise ValueError(f"baseline={given!r} is a value of each of {holders}; choose with by.")
+        if not holders:
+            choices = "; ".join(f"{dim}: {labels[dim]}" for dim in dims) or "there is one only"
+            raise ValueError(f"baseline={given!r} is none of the conditions ({choices}).")
+        given = {holders[0]: given}
+    chosen = {dim: _label(labels[dim], value) for dim, value in (given or {}).items()}
+    for dim, label in chosen.items():
+        if label is None:
+            raise ValueError(f"The baseline {given[dim]!r} is none of {dim}: {labels[dim]}.")
+    return chosen | {dim: _usual_baseline(n_runs, dim) for dim in dims if dim not in chosen}
+
+
+def _label(labels: list[Any], value: Any) -> Any:
+    """Return the label that `value` means, which may have been typed on a command line."""
+    matches = [label for label in labels if label == value]
+    matches += [label for label in labels if str(label).lower() == str(value).lower()]
+    with suppress(TypeError, ValueError):
+        matches += [label for label in labels if label == float(value)]
+    return next(iter(matches), None)
+
+
+def _usual_baseline(n_runs: xr.DataArray, dim: str) -> Any:
+    runs = n_runs.sum([other for other in n_runs.dims if other != dim]).values
+    labels = n_runs[dim].values[np.flatnonzero(runs) if runs.any() else slice(None)].tolist()
+    controls = (_label(labels, name) for name in (*_CONTROLS, *_CONTROL_INPUTS))
+    return next((label for label in controls if label is not None), labels[0])

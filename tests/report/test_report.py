@@ -1,0 +1,204 @@
+"""Whole reports, on each kind of data."""
+
+import base64
+import html
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from scipy.special import expit
+
+import plateaux as plx
+from plateaux import pieces
+from plateaux.report import _networks, writing
+from plateaux.report.document import Code, Figure, Findings, Table
+
+NAMES = ["<img src=x onerror=alert(1)>", "$a$ and $\\b$", "_hidden & *bold*"]
+
+
+def logs(centres, seeds=8, tops=None):
+    """Accuracies that rise around each condition's centre, a little later for each seed."""
+    step = np.arange(10, 1510, 10)
+    tables = [
+        pd.DataFrame({"name": name, "seed": seed, "step": step}).assign(
+            acc=(tops or {}).get(name, 1) * expit((step - centre * (1 + seed / 50)) / 15)
+        )
+        for name, centre in centres.items()
+        for seed in range(seeds)
+    ]
+    return pd.concat(tables)
+
+
+@pytest.fixture
+def compose(monkeypatch, tmp_path):
+    """Return a report's blocks by section, without the cost of rendering them."""
+    monkeypatch.setattr(writing, "write", lambda document, *_: document)
+
+    def composed(data, **options):
+        document = plx.report(data, tmp_path / "report.html", **options)
+        return {section.title: section.blocks for section in document.sections if section.blocks}
+
+    return composed
+
+
+def said(sections):
+    return " ".join(s for block in sections["Findings"] for s in block.sentences)
+
+
+def blocks(sections, kind):
+    return [block for part in sections.values() for block in part if isinstance(block, kind)]
+
+
+def table(sections, name):
+    return next(block for block in blocks(sections, Table) if block.name == name)
+
+
+@pytest.fixture(scope="module")
+def tent():
+    record = ["weights", "direction_cosine"]
+    return plx.simulate(seeds=6, steps=70_000, window=[500, 1000], record=record)
+
+
+def test_each_recorded_measure_gets_its_section(compose, tent):
+    sections = compose(tent)
+    assert list(sections) == [
+        "Findings",
+        "When runs learn",
+        "Coherence",
+        "Step size and displacement",
+        "Direction cosines",
+        "One run, up close",
+        "Curvature through training",
+        "Are the runs at a minimum?",
+        "Methods",
+        "Settings",
+        "How to remake this report",
+    ]
+    peak = plx.coherence_peak(tent)["peak_coherence"].median("seed")
+    np.testing.assert_allclose(table(sections, "coherence").data["peak"], peak)
+    moved, longer = map(float, re.findall(r"(?:move|steps) ([\d.]+)×", said(sections)))
+    assert moved > 4
+    assert longer < 1
+
+
+def test_the_study_in_a_report_makes_its_runs_again(compose, tent, tmp_path):
+    study = blocks(compose(tent[["loss", "coherence"]]), Code)[0]
+    (tmp_path / "study.toml").write_text(study.text)
+    xr.testing.assert_equal(plx.simulate(**plx.read_study(tmp_path / "study.toml")), tent)
+
+
+def test_a_file_read_in_small_pieces_gives_the_same_report(compose, tent, tmp_path, monkeypatch):
+    runs = tent[["loss", "step_size", "coherence"]]
+    plx.save(runs, tmp_path / "runs.nc")
+    whole = compose(runs)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 10_000)
+    lazy = compose(tmp_path / "runs.nc")
+    assert blocks(lazy, Findings) == blocks(whole, Findings)
+    assert str(tmp_path) not in str(blocks(lazy, Code))
+
+
+def test_runs_that_did_not_learn_are_named(compose):
+    runs = plx.simulate(seeds=[3, 7], steps=3000, learning_rate=[0.05, 3.0])
+    sections = compose(runs[["loss"]])
+    assert "None of the 4 runs learned; 2 had not by step 3,000; 2 diverged." in said(sections)
+    assert [row[:4] for row in table(sections, "unlearned").rows] == [
+        ["0.05", "not by the end", "2", "3, 7"],
+        ["3", "diverged", "2", "3, 7"],
+    ]
+
+
+def test_the_reader_is_told_of_a_collapsed_orbit(compose):
+    with pytest.warns(UserWarning, match="collapses"):
+        runs = plx.simulate(seeds=1, steps=2000, r=0.9)
+    assert "the orbit collapses to a point" in said(compose(runs[["loss"]]))
+
+
+def test_pattern_runs_get_their_hessians_at_several_tolerances(compose):
+    runs = plx.simulate_patterns("xor", seeds=20, hidden_size=[2, 4])
+    sections, spectra = compose(runs), plx.hessian(runs)
+    ratio = (spectra["min_eigenvalue"] / spectra["max_eigenvalue"]).where(runs["converged"])
+    assert f"In {int((ratio < -1e-8).sum())} of {int(ratio.count())} converged" in said(sections)
+    shares = table(sections, "tolerance").data["negative_eigenvalue_rate"]
+    expected = (ratio < -shares["tolerance"]).sum("seed") / ratio.count("seed")
+    np.testing.assert_allclose(shares, expected.transpose(*shares.dims))
+    assert "a lesion multiplies the loss by" in said(compose(plx.lesion(runs)))
+
+
+def test_a_report_says_when_it_took_only_some_hessians(compose, monkeypatch):
+    monkeypatch.setattr(_networks, "_MOST_NETWORKS", 3)
+    sections = compose(plx.simulate_patterns("xor", seeds=8, hidden_size=4))
+    assert "Hessians were taken for the first 3 of 8 seeds." in said(sections)
+
+
+def test_a_conclusion_that_holds_at_every_threshold(compose):
+    sections = compose(logs({"a": 600, "b": 300}), threshold=0.95)
+    assert "from 0.5 to 0.99, all 16 runs would count" in said(sections)
+    assert "Every verdict against name = a stays the same." in said(sections)
+    assert table(sections, "thresholds").rows[0][:3] == ["a", "8", "645"]
+
+
+def test_a_conclusion_that_turns_with_the_threshold(compose):
+    sections = compose(logs({"a": 600, "b": 300}, tops={"b": 0.96}), threshold=0.95)
+    assert "changes in the one comparison, at 0.975 and 0.99, and is reversed in 1" in said(
+        sections
+    )
+
+
+def test_sixty_conditions_take_few_sentences_and_panels(compose):
+    labels = {"width": np.arange(1, 21), "method": list("abc"), "seed": np.arange(4)}
+    times = xr.DataArray(np.random.default_rng(0).uniform(100, 900, (20, 3, 4)), labels)
+    sections = compose(times)
+    assert sum(len(block.sentences) for block in sections["Findings"]) <= 6
+    figure = blocks(sections, Figure)[0]
+    assert len(figure.panels) == 6
+    assert "6 of 20 possible panels" in figure.caption
+    assert len(table(sections, "summary").rows) == 60
+
+
+def test_the_labels_of_a_random_search_are_rounded(compose):
+    frame = logs({i: 200 + 90 * i for i in range(8)}, seeds=1)
+    frame = frame.assign(lr=1 / (frame["name"] + 7), wd=frame["name"] / 7).drop(columns="name")
+    runs = plx.read_logs(frame)
+    sections = compose(runs, baseline=runs["condition"].values[-1])
+    assert "“lr=0.143, wd=0.0”" in table(sections, "speedup_by_condition").title
+    assert table(sections, "conditions").data["lr"].max() == pytest.approx(1 / 7)
+
+
+def test_the_call_or_the_command_is_shown(compose):
+    times = plx.event_times({"a": [1, 2], "b": [3, 4]})
+    call = blocks(compose(times, baseline="b"), Code)[-1]
+    assert call.text.endswith('plx.report(data, "report.html", baseline="b")')
+    assert blocks(compose(times, command="plateaux report x"), Code)[-1].text == "plateaux report x"
+
+
+def test_a_bad_path_is_refused_before_the_data_is_read(tmp_path):
+    with pytest.raises(ValueError, match=r"\.html or \.md"):
+        plx.report(tmp_path / "absent.nc", tmp_path / "report.pdf")
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_the_page_in_a_browser(tmp_path):
+    playwright = pytest.importorskip("playwright.sync_api")
+    logs(dict(zip(NAMES, [300, 500, 700], strict=True))).to_csv(tmp_path / "log.csv", index=False)
+    path = plx.report(tmp_path / "log.csv", tmp_path / "report.html", title=NAMES[0])
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        page, requests, complaints = browser.new_page(offline=True), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("console", lambda message: complaints.append(message.text))
+        page.goto(path.as_uri())
+        assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+        assert not complaints
+        assert page.title() == page.inner_text("h1") == NAMES[0]
+        assert set(NAMES) <= set(page.locator("td").all_inner_texts())
+        images = page.evaluate("[...document.images].map(i => [i.naturalWidth, i.src])")
+        assert all(width > 0 for width, _ in images)
+        drawn = html.unescape(base64.b64decode(images[0][1].split(",")[1]).decode())
+        assert all(name in drawn for name in NAMES[1:])
+        for width in (1280, 360):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+        browser.close()
