@@ -24,7 +24,7 @@ from plateaux.variables import labelled, provenance
 
 MOST_CONDITIONS = 100_000
 MOST_RUNS = 20_000_000
-RUN_COORDINATES = ("last_time", "diverged_at", "chance_loss")
+_ENDINGS = ("last_time", "diverged_at")
 
 _NOT_NEGATIVE = real("of at least 0", lambda value: value >= 0)
 _POSITIVE = real("above 0", lambda value: value > 0)
@@ -93,10 +93,6 @@ class Study:
     def parameters(self) -> np.ndarray:
         return np.unique(np.concatenate(list(map(parameter_labels, self.architectures))))
 
-    @functools.cached_property
-    def chance_losses(self) -> np.ndarray:
-        return np.array([self.lesson.chance_loss(settings) for settings in self.conditions])
-
     def columns(self, architecture: Architecture) -> np.ndarray:
         """Return where an architecture's parameters lie along `parameter`."""
         return np.searchsorted(self.parameters, parameter_labels(architecture))
@@ -114,7 +110,7 @@ class Study:
         dims = self.recording.dims | {"final_weights": ("parameter",)}
         dims |= dict.fromkeys(["final_loss"] * self.lesson.in_epochs, ())
         dims |= dict.fromkeys(["converged", "stop_time"] * self.stops_early, ())
-        dims |= dict.fromkeys(RUN_COORDINATES, ())
+        dims |= dict.fromkeys(_ENDINGS, ())
         sizes = self.recording.sizes | {"parameter": len(self.parameters)}
         types = {"converged": np.bool_, "direction_cosine": np.float32}
         return {
@@ -136,12 +132,15 @@ class Study:
             name: xr.Variable((*self.dims, *dims), arrays[name])
             for name, (dims, _, _) in self.layout.items()
         }
-        coords = {"seed": self.seeds, "parameter": self.parameters} | self.recording.coords
+        coords: dict[str, Any] = {"seed": self.seeds, "parameter": self.parameters}
+        coords |= self.recording.coords
+        chance = np.repeat(list(map(self.lesson.chance_loss, self.conditions)), len(self.seeds))
+        coords |= {"chance_loss": (self.dims, chance.reshape(self.shape))}
         coords |= {name: np.array(values) for name, values in self.swept.items()}
         data = xr.Dataset(variables | self.lesson.variables(), coords, self.attrs)
         if self.initial_weights is not None:
             data["initial_weights"] = self.initial_weights
-        return labelled(data.set_coords(RUN_COORDINATES))
+        return labelled(data.set_coords(_ENDINGS))
 
     def given_weights(self, architecture: Architecture, runs: np.ndarray) -> np.ndarray:
         """Return the user's initial weights for `runs`, as (run, parameter)."""

@@ -80,9 +80,7 @@ class Training:
         else:
             for batch in self._batches():
                 self._advance(batch, 0, steps)
-        results = self._harvest.finish()
-        results["chance_loss"] = study.chance_losses[self._runs // len(study.seeds)]
-        return results
+        return self._harvest.finish()
 
     def _batches(self) -> Iterator[Batch]:
         study, (architecture, packing) = self._study, self._trainer[:2]

@@ -18,7 +18,7 @@ from plateaux.simulation.networks import parameter_labels
 from plateaux.simulation.study import SWEEPABLE
 from plateaux.variables import fixed_settings, labelled, on_time
 
-_JOB_NETWORKS = 256
+_JOB_NETWORKS, _JOB_ENTRIES = 256, 2**20  # at most, in a thread at once; entries of their Hessians
 _NEEDED = ("hidden_size", "hidden_layers", "activation", "bias", "weight_decay")
 
 
@@ -116,7 +116,8 @@ def measure(
                 raise ValueError("Some weights are lacking; pass runs with all of `parameter`.")
             rows, sample = group.index.to_numpy(), lesson.sample(settings)
             rows = rows[np.isfinite(flat[np.ix_(rows, columns)]).all(axis=1)]
-            size = _JOB_NETWORKS if architecture.packing(1).lanes > 1 else 1
+            lanes = architecture.packing(1).lanes
+            size = max(lanes, min(_JOB_NETWORKS, _JOB_ENTRIES // len(columns) ** 2))
             for first in range(0, len(rows), size):
                 part = rows[first : first + size]
                 chosen, seeds = flat[np.ix_(part, columns)], labels["seed"].to_numpy()[part]
