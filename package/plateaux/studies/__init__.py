@@ -1,0 +1,1 @@
+"""The two papers: what to run, and how each claim is judged."""

@@ -1,0 +1,85 @@
+"""What to run for the two papers. Settings that are not named here are the papers' own."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from plateaux.experiments import SIMULATIONS
+
+SEEDS, XOR_SEEDS = 256, 1000
+RATE = 0.05  # The first paper's learning rate,
+WINDOW = 500  # and its window.
+DECADE = (160, 1600)  # A tenfold range of windows with the paper's in its middle.
+RATES = {f"rate_{RATE * 2.0**power:g}": RATE * 2.0**power for power in range(-4, 3)}
+
+_PAST_THE_FALL = 0.002  # A twentieth of the plateau: runs that are only timed can end here.
+
+
+def _at_rate(rate: float) -> dict[str, Any]:
+    """Stretch the records and the horizon as the time to learn stretches."""
+    every = round(1000 * RATE / rate)
+    return {
+        "r": 1.999,
+        "input_type": ["tent", "shuffled"],
+        "learning_rate": [rate],
+        "steps": 1000 * every,
+        "record_every": every,
+        "window": None,
+        "stop_below": _PAST_THE_FALL,
+    }
+
+
+_TENT_MAP: dict[str, dict[str, Any]] = {
+    "plateau": {"r": 1.9, "steps": 60_000, "record": ["weights", "input"]},
+    "geometry": {
+        "r": 1.99,
+        "steps": 120_000,
+        "window": sorted([10, 20, 50, 100, WINDOW, 1000, 2500, 5000, 10_000, *DECADE]),
+        "record": ["weights", "direction_cosine"],
+    },
+    "layers": {"r": 1.99, "steps": 120_000, "weight_group": ["layer1", "layer2", "layer3"]},
+    "random_input": {
+        "r": 1.99,
+        "input_type": "uniform",
+        "steps": 1_000_000,
+        "window": sorted([WINDOW, *DECADE]),
+        "record": ["input", "direction_cosine"],
+        "weights_every": 10_000,
+    },
+    "order": {
+        "r": [1.9, 1.99, 1.999],
+        "input_type": ["tent", "shuffled", "reversed", "uniform"],
+        "steps": 1_200_000,
+        "record_every": 1000,
+        "window": None,
+        "stop_below": _PAST_THE_FALL,
+    },
+    "cosines": {
+        "r": 1.999,
+        "input_type": ["tent", "uniform"],
+        "steps": 1_200_000,
+        "record_every": 1000,
+        "record": ["direction_cosine"],
+        "stop_below": _PAST_THE_FALL / 4,
+    },
+    **{name: _at_rate(rate) for name, rate in RATES.items()},
+}
+_XOR = {"patterns": "xor", "hidden_size": list(range(2, 11)), "record_every": 500}
+
+
+def simulations(seeds: int) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Return each file's name, and the simulation and arguments that make it."""
+    first = {name: ("simulate", given | {"seeds": seeds}) for name, given in _TENT_MAP.items()}
+    in_proportion = math.ceil(seeds * XOR_SEEDS / SEEDS)
+    return first | {"xor": ("simulate_patterns", _XOR | {"seeds": in_proportion})}
+
+
+def run_all(directory: Path, seeds: int, **execution: Any) -> Iterator[tuple[str, xr.Dataset]]:
+    """Finish each simulation in turn as a file in `directory`, and yield its name and runs."""
+    for name, (simulation, arguments) in simulations(seeds).items():
+        runs = SIMULATIONS[simulation](**arguments, **execution, output=directory / f"{name}.nc")
+        single = [dim for dim, size in runs.sizes.items() if size == 1]
+        yield name, runs.squeeze([dim for dim in single if dim not in ("seed", "window")])

@@ -1,0 +1,72 @@
+"""Runs with their critical times, and what a curve does in each phase of a run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis.peaks import coherence_peak
+from plateaux.simulation.maps import learned_map
+from plateaux.variables import on_time
+
+NEAR = 500  # steps on each side that count as "at the critical time"
+_MAP_POINTS = 32
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Each measure is one number a run, and NaN for a run that has no transition."""
+
+    runs: xr.Dataset
+    times: xr.Dataset
+
+    @property
+    def critical(self) -> xr.DataArray:
+        return self.times["critical_time"].where(np.isfinite)
+
+    def on_plateau(self, curve: xr.DataArray) -> xr.DataArray:
+        """Average over the middle half of the wait, clear of the start-up and of the fall."""
+        return curve.where(middle_half(curve["time"], self.critical)).mean("time")
+
+    def at_critical_time(self, curve: xr.DataArray) -> xr.DataArray:
+        return curve.where(abs(curve["time"] - self.critical) <= NEAR).mean("time")
+
+    def growth(self, curve: xr.DataArray) -> xr.DataArray:
+        return self.at_critical_time(curve) / self.on_plateau(curve)
+
+    def peaks_in_transition(self, coherence: xr.DataArray) -> xr.DataArray:
+        """Tell whether the most coherent window of the whole run overlaps its transition."""
+        return self._overlaps(coherence_peak(coherence)["peak_time"]).where(self.critical.notnull())
+
+    def at_edge(self, curve: xr.DataArray, side: int) -> xr.DataArray:
+        """Take the last record before the transition (`side` −1), or the first after it (1)."""
+        gap = side * (curve["time"] - self.critical) - self.times["width"] / 2
+        gap = gap.where(gap >= 0)
+        return curve.where(gap == gap.min("time")).mean("time")
+
+    def transition_peak(self) -> xr.DataArray:
+        """Return the highest coherence among the windows that overlap the transition."""
+        coherence = self.runs["coherence"]
+        centre = coherence["time"] - coherence["window"] / 2
+        return coherence.where(self._overlaps(centre)).max("time")
+
+    def _overlaps(self, centre: xr.DataArray) -> xr.DataArray:
+        return abs(centre - self.critical) <= (self.times["width"] + centre["window"]) / 2
+
+    def maps(self) -> xr.DataArray:
+        """Return the learned maps over time, at evenly spaced quantiles of the input."""
+        x = np.nanquantile(self.runs["input"], (np.arange(_MAP_POINTS) + 0.5) / _MAP_POINTS)
+        return on_time(learned_map(self.runs, "all", x=x))
+
+
+def middle_half(time: xr.DataArray, end: xr.DataArray) -> xr.DataArray:
+    return abs(time - end / 2) <= end / 4
+
+
+def oblique_share(counts: xr.DataArray) -> xr.DataArray:
+    """Return the share of steps whose direction cosine lies within ±0.5."""
+    total = counts.sum("cosine")
+    share = counts.isel(cosine=abs(counts["cosine"]) < 0.5).sum("cosine") / total.where(total > 0)
+    return (
+        share.rename("share").drop_attrs(deep=False).assign_attrs(long_name="share with |α| < 0.5")
+    )

@@ -1,0 +1,156 @@
+"""Where the data go against or beyond the papers, in sentences.
+
+A sentence opens with a conclusion only if a check supports it; its numbers stand either way.
+"""
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis.curvature import hessian_statistics
+from plateaux.analysis.estimation import estimate
+from plateaux.analysis.wording import describe, describe_share
+from plateaux.studies.design import RATE, WINDOW
+from plateaux.studies.ensemble import Ensemble
+from plateaux.studies.evidence import Evidence
+from plateaux.studies.hessian_claims import diagonal_finds_them
+from plateaux.studies.order_claims import order_effect_vanishes, order_share, speedup
+from plateaux.studies.transition_claims import averaging_smooths, map_takes_shape, relative_peak
+from plateaux.studies.verdicts import ALIKE, MOST, NONE, NOT_SUPPORTED, SUPPORTED, Check
+
+_LOOSE_TOLERANCE = 1e-4
+
+
+def findings(evidence: Evidence) -> list[str]:
+    return [
+        window_range(evidence.geometry),
+        noise_limit(evidence.geometry),
+        *(order_or_density(evidence.order.isel(r=end)) for end in (0, -1)),
+        order_by_rate(evidence.rates),
+        slope_on_the_plateau(evidence.plateau, evidence.maps),
+        averaging(evidence.plateau),
+        missed_saddles(evidence.curvature),
+        size_of_curvature(evidence.curvature),
+    ]
+
+
+def _opening(verdict: str, supported: str = "", refuted: str = "") -> str:
+    text = {SUPPORTED: supported, NOT_SUPPORTED: refuted}.get(verdict)
+    return f"{text} " if text else ""
+
+
+def _stretch(windows: list[int], checks: list[Check]) -> list[int]:
+    """Return the unbroken range of windows around the paper's whose checks pass."""
+    passing = np.array([check.verdict == SUPPORTED for check in checks])
+    failures, home = np.cumsum(~passing), windows.index(WINDOW)
+    return np.array(windows)[passing & passing[home] & (failures == failures[home])].tolist()
+
+
+def window_range(geometry: Ensemble) -> str:
+    peak = relative_peak(geometry)
+    windows = peak["window"].values.tolist()
+    flat = _stretch(windows, [Check("", peak.sel(window=w), 1 / ALIKE, ALIKE) for w in windows])
+    ends = (
+        f"At T = {windows[0]:,} the peak is {describe(peak.isel(window=0))} times that "
+        f"at T = {WINDOW}, and at T = {windows[-1]:,} it is {describe(peak.isel(window=-1))} times."
+    )
+    if len(flat) < 2:
+        return f"No range of windows is shown in which the peak ignores T. {ends}"
+    extent = "over all windows tried," if flat == windows else "only"
+    return (
+        f"The coherence peak ignores the window {extent} from T = {flat[0]:,} to {flat[-1]:,}, a "
+        f"{flat[-1] / flat[0]:.0f}-fold range, in which it stays within a factor of {ALIKE}. {ends}"
+    )
+
+
+def noise_limit(geometry: Ensemble) -> str:
+    clear = estimate(geometry.peaks_in_transition(geometry.runs["coherence"]), "proportion")
+    windows = clear["window"].values.tolist()
+    stands = _stretch(windows, [Check("", clear.sel(window=w), above=MOST) for w in windows])
+    shortest = (
+        f"At T = {windows[0]:,} a run’s highest coherence lies in its transition in "
+        f"{describe_share(clear.isel(window=0), 'estimate')} of the runs."
+    )
+    if not stands:
+        return shortest
+    return f"The peak stands clear of noise in most runs from T = {stands[0]:,} on. {shortest}"
+
+
+def order_or_density(times: xr.Dataset) -> str:
+    r, check = float(times["r"]), Check("", order_share(times), above=0.5, share=True)
+    opening = _opening(
+        check.verdict,
+        f"At r = {r:g} the speed-up is mostly order.",
+        f"At r = {r:g} the speed-up is mostly density, not order.",
+    )
+    return (
+        f"{opening}Tent input at r = {r:g} is {describe(speedup(times, 'tent', 'uniform'))} times "
+        f"as fast as uniform input, and {describe(speedup(times, 'tent', 'shuffled'))} times as "
+        f"fast as its own values shuffled, so the share of order is {check.size}."
+    )
+
+
+def order_by_rate(rates: xr.Dataset) -> str:
+    lowest = float(rates["learning_rate"].min())
+    usual, half, slow = (
+        describe(speedup(rates.sel(learning_rate=rate), "tent", "shuffled"))
+        for rate in (RATE, RATE / 2, lowest)
+    )
+    opening = _opening(
+        order_effect_vanishes(rates).verdict,
+        "The effect of order fades as the learning rate falls, as the paper expects.",
+        "The effect of order does not vanish at the learning rates tried.",
+    )
+    return (
+        f"{opening}The speed-up of tent over shuffled input is {usual} at the paper’s rate of "
+        f"{RATE}, {half} at half of it, and {slow} at {lowest:g}."
+    )
+
+
+def slope_on_the_plateau(plateau: Ensemble, maps: xr.DataArray) -> str:
+    spread = Check("", map_takes_shape(plateau, maps).checks[0].effect, above=NONE, share=True)
+    opening = _opening(spread.verdict, "The map on the plateau is not quite the target’s mean.")
+    return f"{opening}At r = 1.9 the map already has {spread.size} of the target’s variance there."
+
+
+def averaging(plateau: Ensemble) -> str:
+    (check,) = averaging_smooths(plateau).checks
+    opening = _opening(check.verdict, refuted="Averaging does not always hide the transition.")
+    return (
+        f"{opening}At r = 1.9 the mean loss falls by {check.size} of a run’s own fall during that "
+        "run’s transition; the table has the figure for r = 1.99."
+    )
+
+
+def missed_saddles(curvature: xr.Dataset) -> str:
+    statistics = hessian_statistics(curvature)
+    missed = statistics["missed_rate"].dropna("hidden_size")
+    if not missed.size:
+        return "No converged run has a negative eigenvalue, so the diagonal test misses none."
+    opening = _opening(
+        diagonal_finds_them(curvature).verdict,
+        "The diagonal test finds most runs that are at no minimum.",
+        "Passing the diagonal test does not show a minimum.",
+    )
+    first, last = (statistics.sel(hidden_size=size) for size in missed["hidden_size"][[0, -1]])
+    shares = [
+        f"At {int(cell['hidden_size'])} hidden units "
+        f"{describe_share(cell, 'negative_eigenvalue_rate', interval=False)} of the converged runs "
+        f"have a negative eigenvalue, and the test misses {describe_share(cell, 'missed_rate')} "
+        "of those."
+        for cell in (first, last)
+    ]
+    return opening + " ".join(dict.fromkeys(shares))
+
+
+def size_of_curvature(curvature: xr.Dataset) -> str:
+    largest = curvature.isel(hidden_size=-1)
+    usual = hessian_statistics(largest)
+    loose = hessian_statistics(largest, tolerance=_LOOSE_TOLERANCE)
+    return (
+        "The second paper reports only the sign of the curvature. At "
+        f"{int(largest['hidden_size'])} hidden units the lowest eigenvalue is "
+        f"{describe(usual, 'relative_min_eigenvalue')} times the highest. "
+        f"If entries within {_LOOSE_TOLERANCE:g} of the highest eigenvalue count as zero, "
+        f"{describe_share(loose, 'negative_diagonal_rate')} of the runs fail the test instead of "
+        f"{describe_share(usual, 'negative_diagonal_rate', interval=False)}."
+    )

@@ -1,0 +1,74 @@
+"""The first paper's claims about the order of the input: its Figures 8 and 9, and a conjecture."""
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis.comparison import compare
+from plateaux.analysis.estimation import estimate
+from plateaux.studies.design import RATE
+from plateaux.studies.ensemble import Ensemble, middle_half, oblique_share
+from plateaux.studies.verdicts import (
+    ALIKE,
+    JOINT_LEVEL,
+    LEVEL,
+    LITTLE,
+    MUCH,
+    Check,
+    Claim,
+    Effect,
+    effect,
+    joint,
+)
+
+
+def speedup(times: xr.Dataset, faster: str, baseline: str, level: float = LEVEL) -> Effect:
+    pair = times.sel(input_type=[faster, baseline])
+    result = compare(pair, "input_type", baseline, confidence_level=level)
+    return effect(result.sel(input_type=faster), "speedup")
+
+
+def _log_share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """Factors multiply, so their shares are those of their logarithms. No gain has no shares."""
+    return np.where(whole > 1, np.log(part) / np.log(whole), np.nan)
+
+
+def order_share(times: xr.Dataset) -> Effect:
+    """Return how much of the speed-up of tent over uniform input is lost by shuffling."""
+    order = speedup(times, "tent", "shuffled", JOINT_LEVEL)
+    return joint(_log_share, order, speedup(times, "tent", "uniform", JOINT_LEVEL))
+
+
+def tent_is_faster(times: xr.Dataset) -> Claim:
+    check = Check("speed-up over uniform input", speedup(times, "tent", "uniform"), above=MUCH)
+    return Claim("8", "Tent-map input learns much faster than random input.", [check])
+
+
+def order_is_the_cause(times: xr.Dataset) -> Claim:
+    checks = [
+        Check("share of the speed-up due to order", order_share(times), above=0.5, share=True),
+        Check("speed-up over reversed input", speedup(times, "tent", "reversed"), above=MUCH),
+    ]
+    return Claim("8", "The cause is short-time correlation, not density or spectrum.", checks)
+
+
+def cosines_differ(ensemble: Ensemble) -> Claim:
+    """Compare the two runs of a seed over the same steps, while neither has learned."""
+    share = oblique_share(ensemble.runs["direction_cosine"])
+    waiting = middle_half(share["time"], ensemble.critical.min("input_type"))
+    share = share.where(waiting).mean("time")
+    ratio = share.sel(input_type="tent", drop=True) / share.sel(input_type="uniform", drop=True)
+    name = "steps with |α| < 0.5 on the plateau, tent ÷ uniform"
+    check = Check(name, estimate(ratio, "median"), 1 / ALIKE, ALIKE, outside=True)
+    return Claim("9", "The direction cosines differ between the two inputs.", [check])
+
+
+def order_effect_vanishes(times: xr.Dataset) -> Claim:
+    """No finite rate can show a limit, so ask whether little is left at the lowest one."""
+    lowest = float(times["learning_rate"].min())
+    slow, usual = (
+        speedup(times.sel(learning_rate=rate), "tent", "shuffled", JOINT_LEVEL)
+        for rate in (lowest, RATE)
+    )
+    name = f"share of the effect of order left at 1/{RATE / lowest:g} of the rate"
+    check = Check(name, joint(_log_share, slow, usual), below=LITTLE, share=True)
+    return Claim("", "The effect of order vanishes as the learning rate goes to 0.", [check])

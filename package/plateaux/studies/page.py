@@ -1,0 +1,157 @@
+"""The page of the reproduction: claims first, then findings, figures and methods."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import xarray as xr
+
+from plateaux.analysis.survival import summarize
+from plateaux.analysis.wording import describe, describe_share, describe_time
+from plateaux.report.document import (
+    Block,
+    Code,
+    Document,
+    Findings,
+    Paragraph,
+    Section,
+    Table,
+    Verdict,
+)
+from plateaux.studies import figures
+from plateaux.studies import verdicts as v
+from plateaux.studies.ensemble import NEAR
+from plateaux.studies.evidence import Evidence
+from plateaux.studies.findings import findings
+from plateaux.studies.hessian_claims import TOLERANCE
+from plateaux.studies.order_claims import speedup
+from plateaux.studies.verdicts import Claim
+
+_VERDICTS = {
+    v.SUPPORTED: Verdict(v.SUPPORTED, "yes"),
+    v.NOT_SUPPORTED: Verdict(v.NOT_SUPPORTED, "no"),
+    v.INCONCLUSIVE: Verdict(v.INCONCLUSIVE, "open"),
+}
+_MOST_CHECKS = 3
+_SETTINGS = (
+    "Each interval must lie where its rule says. Figures 1 and 2 are at r = 1.9, Figures 8 and 9 "
+    "and the learning rate at r = 1.999, and the rest at r = 1.99."
+)
+_IMPLIED = (
+    "Sizes run from 2 to 10 hidden units. The paper does not state the implied claims; they are "
+    "what its test needs in order to protect lesion experiments."
+)
+
+_METHODS = [
+    Paragraph(
+        "Tsuyoshi Hondou’s paper on a quantitative understanding of the learning process trains a "
+        "1-3-3-1 tanh network online on the tent map r·min(x, 1 − x), with a learning rate of "
+        "0.05, initial weights within ±0.05 and one threshold a layer.",
+        "The first paper.",
+    ),
+    Paragraph(
+        "Shinichi Asakawa’s paper on evaluating layered networks with the Hessian matrix trains "
+        "2-n-1 networks on XOR. It gives no training settings, so these are ours: logistic units, "
+        "initial weights within ±1, one update an epoch at a rate of 0.5, until the mean loss is "
+        f"below 0.005 or for 20,000 epochs. Negative means below −{TOLERANCE:g} times the largest "
+        "eigenvalue. Its advice of 3 to 5 data values a parameter cannot be tested on XOR.",
+        "The second paper.",
+    ),
+    Paragraph(
+        "A claim is supported if the 95% interval of each of its effects lies where its rule says, "
+        "and not supported if one lies wholly elsewhere. Otherwise, and with fewer than "
+        f"{v.FEWEST_RUNS} runs, it is inconclusive. The papers give no margins, so we read their "
+        f"words alike in every claim: “much” is a factor of {v.MUCH:g}, “hardly” at most "
+        f"{v.ALIKE:g}, “little” and “most” are {v.LITTLE:.0%} and {v.MOST:.0%}, “none” and “all” "
+        f"{v.NONE:.0%} and {v.ALL:.0%}.",
+        "Verdicts.",
+    ),
+    Paragraph(
+        "The critical time is found in each run, from its loss alone. Its transition is as wide as "
+        "the fall from 10% to 90%. “On the plateau” is the mean over the middle half of the wait, "
+        f"and “at the critical time” the mean within {NEAR} steps of it. Coherence is net "
+        "displacement over path length in a window of T steps, and α the cosine between one step "
+        "and the drift over the 200 steps around it.",
+        "Measures.",
+    ),
+    Paragraph(
+        "Ratios are taken within each run, and their median is given, over the runs that learned. "
+        "Times and speed-ups count the other runs too, and pair runs by seed. A share of a "
+        "speed-up is that of its logarithm. Where an effect joins two estimates, its interval "
+        "joins their 97.5% intervals. Bands are pointwise, and often thinner than their lines.",
+        "Effects.",
+    ),
+]
+
+
+def document(evidence: Evidence, command: str) -> Document:
+    claims = [*evidence.first_paper, *evidence.second_paper]
+    tally = Counter(claim.verdict for claim in claims)
+    counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in _VERDICTS)
+    seeds, xor_seeds = evidence.order.sizes["seed"], evidence.xor.sizes["seed"]
+    verdicts = [
+        claim_table("Hondou: learning the tent map", evidence.first_paper, _SETTINGS),
+        claim_table("Asakawa: the Hessian test on XOR", evidence.second_paper, _IMPLIED),
+    ]
+    transition: list[Block] = [
+        *figures.plateau_figures(evidence),
+        *figures.movement_figures(evidence.geometry),
+        *figures.coherence_figures(evidence.geometry),
+        claim_table("The same rules with uniform input, at r = 1.99", evidence.random_input),
+    ]
+    eighth, *others = figures.order_figures(evidence)
+    return Document(
+        "Two papers on learning, reproduced",
+        [
+            Section("The claims", verdicts),
+            Section("Against and beyond the papers", [Findings(findings(evidence))]),
+            Section("Hondou: the transition", transition),
+            Section("Hondou: the order of the input", [eighth, _speeds(evidence.order), *others]),
+            Section("Asakawa: the Hessian", figures.hessian_figures(evidence)),
+            Section("Methods", [*_METHODS, _files(evidence), Code(command, "sh")]),
+        ],
+        f"{len(claims)} claims: {counts}. Seeds in each condition: {seeds:,} for the first paper "
+        f"and {xor_seeds:,} for the second.",
+    )
+
+
+def claim_table(title: str, claims: Sequence[Claim], note: str = "") -> Table:
+    rows = [row for claim in claims for row in _rows(claim)]
+    # An unbroken heading keeps the column wide enough for an interval.
+    effect = "effect size and interval".replace(" ", "\N{NO-BREAK SPACE}")
+    return Table(title, ["claim", "verdict", "measure", effect, "rule"], rows, note)
+
+
+def _rows(claim: Claim) -> list[list[str | Verdict]]:
+    """Give each check a row; of many checks, only the one that is nearest to failing."""
+    checks = claim.checks
+    if len(checks) > _MOST_CHECKS:
+        worst = min(checks, key=lambda check: check.room)
+        checks = [replace(worst, name=f"the tightest of {len(checks)} checks: {worst.name}")]
+    rows: list[list[str | Verdict]] = [["", "", c.name, c.size, c.rule] for c in checks]
+    source = f"Fig. {claim.figure}: " if claim.figure else ""
+    rows[0][:2] = source + claim.statement, _VERDICTS[claim.verdict]
+    return rows
+
+
+def _speeds(order: xr.Dataset) -> Table:
+    summary, rows = summarize(order), []
+    for r in order["r"].values.tolist():
+        for name in order["input_type"].values.tolist():
+            cell = summary.sel(r=r, input_type=name)
+            gain = "–" if name == "tent" else describe(speedup(order.sel(r=r), "tent", name))
+            learned = describe_share(cell, interval=False)
+            rows.append([f"{r:g}", name, learned, describe_time(cell), gain])
+    header = ["r", "input", "learned", "median time (steps)", "speed-up of tent over it"]
+    return Table("The time to learn under each input", header, rows)
+
+
+def _files(evidence: Evidence) -> Table:
+    rows = []
+    for name, one in evidence.times.items():
+        count = Counter(one["status"].values.ravel().tolist())
+        numbers = [count.total(), count["censored"], count["diverged"]]
+        last = float(one["last_time"].max())
+        rows.append([f"{name}.nc", *(f"{number:,.0f}" for number in (*numbers, last))])
+    header = ["file", "runs", "did not learn", "diverged", "longest run (steps)"]
+    return Table("The runs", header, rows, "The command below makes these files and this page.")
