@@ -1,17 +1,17 @@
 """Import a CSV of a million rows, beside pandas.read_csv on the same file."""
 
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from harness import print_table, race
 
 import plateaux as plx
 
-ROWS, REPEATS = 1_000_000, 3
+ROWS = 1_000_000
 
 
 def sweep() -> pd.DataFrame:
@@ -23,7 +23,7 @@ def sweep() -> pd.DataFrame:
 
 
 def cases() -> Iterator[tuple[str, pd.DataFrame, dict[str, str]]]:
-    """Yield each case's name, its table, and the options that write and read it."""
+    """Yield each case's name, its table, and the options with which pandas writes and reads it."""
     log = sweep()
     yield "One run after another", log, {}
     yield "Semicolons and decimal commas", log, {"sep": ";", "decimal": ","}
@@ -39,27 +39,20 @@ def cases() -> Iterator[tuple[str, pd.DataFrame, dict[str, str]]]:
     yield "Each run at its own steps", log.assign(step=gaps.cumsum(axis=1).ravel()), {}
 
 
-def seconds(work: Callable[[], object]) -> float:
-    """Return the CPU time of the fastest of a few calls."""
-    times = []
-    for _ in range(REPEATS):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+def timings(path: Path) -> Iterator[tuple[str, ...]]:
+    for name, table, options in cases():
+        table.to_csv(path, index=False, **options)
+        assert plx.read_logs(path)["last_time"].count() == 200
+        theirs, ours = race(
+            {"pandas": partial(pd.read_csv, path, **options), "ours": partial(plx.read_logs, path)}
+        ).values()
+        yield name, f"{theirs:.2f}", f"{ours:.2f}", f"{ours / theirs:.1f}"
 
 
 def main() -> None:
-    print("| A million rows | `pandas.read_csv` (s) | `read_logs` (s) | Ratio |")
-    print("|---|---|---|---|")
+    header = ["A million rows", "`pandas.read_csv` (s)", "`read_logs` (s)", "Ratio"]
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "log.csv")
-        for name, table, options in cases():
-            table.to_csv(path, index=False, **options)
-            assert plx.read_logs(path)["last_time"].count() == 200
-            theirs = seconds(partial(pd.read_csv, path, **options))
-            ours = seconds(partial(plx.read_logs, path))
-            print(f"| {name} | {theirs:.2f} | {ours:.2f} | {ours / theirs:.1f} |", flush=True)
+        print_table(header, timings(Path(folder, "log.csv")))
 
 
 if __name__ == "__main__":

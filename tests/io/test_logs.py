@@ -289,13 +289,14 @@ def episodes(n_runs, length, seed=0):
     return sweep(length, seed=range(n_runs)).assign(step=gaps.cumsum(axis=1).ravel())
 
 
-@pytest.mark.parametrize(("n_runs", "length"), [(20, 100), (300, 20), (300, 1)])
+@pytest.mark.parametrize(("n_runs", "length"), [(20, 100), (300, 20), (300, 2)])
 def test_runs_at_their_own_steps_stay_small_and_lose_nothing(n_runs, length):
     log = episodes(n_runs, length)
     runs = plx.read_logs(log)
     assert runs["loss"].size <= 3 * len(log)
     assert_holds(runs, log)
     assert (np.diff(runs["time"]) > 0).all()
+    assert abs(runs["time"] - runs["step"]).max() < 5 * 400
     assert runs["last_time"].values.tolist() == log.groupby("seed")["step"].max().tolist()
 
 

@@ -10,6 +10,7 @@ from plateaux.io._cells import decimal_mark, is_number, is_text
 SPACES = r"\s+"
 _SEPARATORS = ("\t", ";", ",", "|")  # a comma may be a decimal mark, so it loses a tie
 _UNIT = re.compile(r"[(\[].*[)\]]|-?")
+_SPOILT = re.compile(r"#[A-Z].*|(.*\s)?\W?\d+\W\d+")  # as #DIV/0! or "about 0.5"
 _SAMPLE_CELLS = 1000
 
 
@@ -95,6 +96,8 @@ def _header_line(rows: dict[int, list[str]]) -> int | None:
     scores = {}
     for i, row in rows.items():
         names = {cell for j, cell in enumerate(row) if j in numeric and is_text(cell)}
+        if len(row) == 1 and _SPOILT.fullmatch(row[0]):
+            continue  # a bad first value of a single column is no name
         if is_number(row[0]) or not names:
             if sum(map(bool, row)) >= usual and any(map(is_number, row)):
                 break

@@ -59,6 +59,10 @@ def _prepared(data: bytes, skipped: int) -> bytes:
 def _data_rows(table: pd.DataFrame, path: Path, dialect: Dialect) -> pd.DataFrame:
     """Leave out empty rows, comments, repeats of the header, a total and a cut-off last line."""
     keep = pd.Series(np.logical_or.reduce([table[j].notna() for j in table]), table.index)
+    if not keep.all():  # a row of NA is a row, and so is the one quoted blank of a single column
+        lines = path.read_bytes().splitlines()
+        nothing = b" \t" if dialect.width == 1 else b' \t,;|"'
+        keep[~keep] = [bool(lines[line - 1].strip(nothing)) for line in table.index[~keep]]
     if table[0].dtype.kind == "O" and len(table):
         cells = table[0].cat.categories if 0 in dialect.text_columns else table[0].unique()
         if notes := [cell for cell in cells if str(cell).startswith(("# ", "```"))]:

@@ -82,7 +82,10 @@ def time_grid(records: Records) -> tuple[np.ndarray, np.ndarray]:
         return times, slot
     ends = _separating(records, slot, len(times))
     if len(ends) > longest:
-        ends = ends[np.linspace(0, len(ends) - 1, longest).astype(int)]
+        # Thinning alone would leave too few times for the runs that outlast the others.
+        latest = slot[records.run == records.run[slot.argmax()]]
+        thinned = np.linspace(0, len(ends) - 1, longest - len(latest)).astype(int)
+        ends = np.union1d(ends[thinned], latest)
     wanted = np.searchsorted(ends, np.arange(len(times)))
     for own in np.split(slot, records.bounds()[1:-1]):
         rank = np.arange(len(own))

@@ -28,7 +28,6 @@ def find_settings(table: pd.DataFrame, known: list[str], stated: list[str]) -> l
     stated = [name for name in stated if name not in known and not is_outcome(name)]
     if not columns:
         return stated
-    group = group_codes(table, known)
     if STEP not in table:
         # With no steps to go by, only a learning rate is expected to change within a run.
         labels = [
@@ -38,20 +37,30 @@ def find_settings(table: pd.DataFrame, known: list[str], stated: list[str]) -> l
             or (names.is_usual_setting(name) and not words(name) & {"lr", "learning", "momentum"})
         ]
         labels = [name for name in labels if table[name].nunique() <= len(table) / 2]
-        same = group[1:] == group[:-1]
-        return stated + [n for n in columns if n in labels or _steady(comparable(table[n]), same)]
-    order = by_group(group)
-    steps, group = table[STEP].to_numpy()[order], group[order]
-    same = (group[1:] == group[:-1]) & ~(steps[1:] < steps[:-1])
-    steady = [name for name in columns if _steady(comparable(table[name])[order], same)]
+        return stated + labels + _steady(table, known, [n for n in columns if n not in labels])
+    steady = _steady(table.iloc[:_ENOUGH_ROWS], known, columns)  # a quick way to rule most out
+    steady = _steady(table, known, steady) if len(table) > _ENOUGH_ROWS else steady
     others = [name for name in columns if name not in steady and not table[name].hasnans]
     return stated + steady + _interleaved(table, known + steady, others)
 
 
-def _steady(values: np.ndarray, same_run: np.ndarray) -> bool:
-    """Say whether `values` change only where a run may end."""
-    has_runs = bool(2 * np.count_nonzero(same_run) >= len(same_run))
-    return has_runs and not (same_run & (values[1:] != values[:-1])).any()
+def _steady(table: pd.DataFrame, known: list[str], columns: list[str]) -> list[str]:
+    """Return the `columns` that change only where a run may end."""
+    if not columns:
+        return []
+    group = group_codes(table, known)
+    order = by_group(group) if STEP in table else slice(None)
+    goes_on = ~_changes(group[order])
+    if STEP in table:
+        steps = table[STEP].to_numpy()[order]
+        goes_on &= ~(steps[1:] < steps[:-1])
+    if 2 * np.count_nonzero(goes_on) < len(goes_on):
+        return []
+    return [n for n in columns if not (goes_on & _changes(comparable(table[n])[order])).any()]
+
+
+def _changes(values: np.ndarray) -> np.ndarray:
+    return values[1:] != values[:-1]
 
 
 def _interleaved(table: pd.DataFrame, known: list[str], columns: list[str]) -> list[str]:
