@@ -1,14 +1,18 @@
 """Find and measure the transitions of a table of curves."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 import numpy as np
 
-from plateaux.analysis._metrics import Metric
+from plateaux.analysis._metrics import Metric, bounded
 from plateaux.analysis._plateaus import Fall, Shoulders
 from plateaux.analysis._rows import at
 from plateaux.analysis._smoothing import Curves, groups
 from plateaux.analysis._verdicts import CENSORED, LEARNED, first_fall
 
 MEASURES = ("critical_time", "resolution", "level_before", "level_after", "width", "relapsed")
+_PRECISION = 1e-9  # of the first level; anything lower is taken for 0
 
 
 def detect(
@@ -33,34 +37,52 @@ def detect(
     result["by_shape"] = np.zeros(len(values), bool)
     result["first_time"] = np.full(len(values), np.nan)
     for rows, columns in groups(logged):
-        whole = len(rows) * len(columns) == values.size
-        pick = np.s_[:] if whole else np.ix_(rows, columns)
-        # Losses on their way to overflow must survive being squared.
-        gaps = metric.gap(np.clip(values[pick].astype(float, copy=False), -1e100, 1e100))
+        pick = rows if len(columns) == len(time) else np.ix_(rows, columns)
+        gaps = metric.gap(bounded(values[pick]))
         count = np.count_nonzero(logged[pick], axis=1)
         curves = Curves(gaps, time[columns], count)
         shoulders = Shoulders(curves, metric)
         fall, status, by_shape = first_fall(curves, shoulders, metric, chance[rows], diverged[rows])
         result["by_shape"][rows], result["first_time"][rows] = by_shape, curves.time[0]
-        for rank in range(most):
-            measures, middle = _measure(curves, fall)
+        falls = _every_fall(gaps, curves, shoulders, metric, fall)
+        for rank, (found, measures) in enumerate(islice(falls, most)):
             for name, measure in (measures | {"status": status}).items():
-                result[name][rows[fall.found], rank] = measure[fall.found]
-            if rank + 1 == most or not fall.found.any():
-                break
-            fall = _next_fall(curves, shoulders, metric, fall, middle)
-            status = np.full_like(status, LEARNED)
+                result[name][rows[found], rank] = measure[found]
+            status = np.where(status == CENSORED, CENSORED, LEARNED)
     return result
 
 
-def _next_fall(
-    curves: Curves, shoulders: Shoulders, metric: Metric, last: Fall, middle: np.ndarray
-) -> Fall:
+def _every_fall(
+    gaps: np.ndarray, curves: Curves, shoulders: Shoulders, metric: Metric, fall: Fall
+) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
+    """Yield which runs have a fall, and its measures: for `fall`, then for each later one."""
+    measures, middle = _measure(curves, fall)
+    yield fall.found, measures
+
+    # Once a loss is small, it is read on a logarithmic axis, where the end of a ramp is a cliff.
+    unit = np.maximum(_PRECISION * np.abs(curves.held[:, 0]), 1e-200)
+    logs = Curves(np.log(np.maximum(gaps / unit[:, None], 1)), curves.time, curves.count)
+    cliffs = Shoulders(logs, metric._replace(kind="logarithm"))
     bins = np.arange(curves.held.shape[1])
-    below = curves.held < (last.after + (last.before - last.after) / 4)[:, None]
-    allowed = last.found[:, None] & (bins >= curves.bin_of(middle)[:, None]) & below
-    fall = shoulders.first(allowed & (curves.held > 1e-9 * curves.held[:, :1]))
-    return fall._replace(found=fall.found & (fall.passing(curves, 0.5) > middle))
+    while fall.found.any():
+        near_end = fall.after + (fall.before - fall.after) / 4
+        allowed = fall.found[:, None] & (bins >= curves.bin_of(middle)[:, None])
+        allowed &= (curves.held < near_end[:, None]) & (curves.held > unit[:, None])
+        plain, cliff = shoulders.first(allowed), cliffs.first(allowed)
+        (measures, record), (on_logs, log_record) = _measure(curves, plain), _measure(logs, cliff)
+        cliff = cliff._replace(before=unit * np.exp(cliff.before), after=unit * np.exp(cliff.after))
+        on_logs |= {"level_before": cliff.before, "level_after": cliff.after}
+        # The tail of the last fall is not a new one, and nor is a loss that merely reaches 0.
+        new = plain.found & (record > middle) & (plain.before < near_end)
+        steep = ~new & cliff.found & (log_record > middle) & (cliff.before < 1.5 * fall.after)
+        steep &= cliff.after > np.maximum(at(curves.noise.deviation, cliff.stop), 3 * unit)
+        steep &= metric.kind == "loss"
+        fall = cliff.where(steep, plain)._replace(found=new | steep)
+        middle = np.where(steep, log_record, record)
+        yield (
+            fall.found,
+            {name: np.where(steep, on_logs[name], measures[name]) for name in MEASURES},
+        )
 
 
 def _measure(curves: Curves, fall: Fall) -> tuple[dict[str, np.ndarray], np.ndarray]:

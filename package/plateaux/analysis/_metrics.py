@@ -20,7 +20,7 @@ class Metric(NamedTuple):
     """How the values of a variable become gaps, which learning brings down towards 0."""
 
     direction: str
-    kind: Literal["loss", "score", "unbounded"]
+    kind: Literal["loss", "score", "unbounded", "logarithm"]
     best: float  # the level at which the gap is 0
     min_change: float  # the share of the gap that a transition closes
     solved: float = -np.inf  # a run that holds a gap this small has learned
@@ -28,6 +28,11 @@ class Metric(NamedTuple):
     @property
     def sign(self) -> int:
         return 1 if self.direction == "down" else -1
+
+    @property
+    def caution(self) -> float:
+        """A factor on the noise: where 0 means nothing, only the noise says what is large."""
+        return 1.5 if self.kind == "unbounded" else 1.0
 
     def gap(self, level: np.ndarray) -> np.ndarray:
         return level - self.best if self.direction == "down" else self.best - level
@@ -37,6 +42,8 @@ class Metric(NamedTuple):
 
     def least_fall(self, gap: np.ndarray) -> np.ndarray:
         """Return the smallest fall from `gap` that counts as learning."""
+        if self.kind == "logarithm":  # of a loss, which must fall by min_change three times over
+            return np.full_like(gap, -3 * np.log1p(-self.min_change))
         fall = self.min_change * np.abs(gap)
         # Near the best level any wobble is a large share of the gap, so the metric's size counts.
         if self.kind == "score":
@@ -44,6 +51,11 @@ class Metric(NamedTuple):
         if self.kind == "unbounded":
             return np.maximum(fall, self.min_change / 2 * np.abs(self.level(gap)))
         return fall
+
+
+def bounded(values: np.ndarray) -> np.ndarray:
+    """Return float64 values that can be squared, even those of a loss about to overflow."""
+    return np.clip(values, -1e100, 1e100, dtype=float)
 
 
 def choose_metric(
@@ -94,9 +106,8 @@ def _survey(rows: Rows) -> dict[str, np.ndarray]:
     logged = np.isfinite(rows.values)
     first, last = logged.argmax(axis=1), last_true(logged)
     index = last[:, None] - np.outer(last - first, np.linspace(0, 0.1, 32)).astype(int)
-    tail = at(rows.values, index).astype(float)
-    low, end, high = quantiles(tail, np.isfinite(tail), 0.16, 0.5, 0.84)
-    start = np.where(last < 0, np.nan, at(rows.values, first))
+    low, end, high = quantiles(bounded(at(rows.values, index)), at(logged, index), 0.16, 0.5, 0.84)
+    start = np.where(last < 0, np.nan, bounded(at(rows.values, first)))
     return {"start": start, "end": end, "noise": np.minimum(high - end, end - low)}
 
 

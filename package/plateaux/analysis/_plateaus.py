@@ -94,13 +94,14 @@ class Shoulders:
 class _Averages:
     """Moving averages over 1, 2, 4, 8 or 16 bins; the end bins repeat beyond the ends."""
 
-    _MARGIN = 48
+    _MARGIN = 40
 
     def __init__(self, values: np.ndarray) -> None:
         self._bins = values.shape[1]
         self._means = {1: np.pad(values, [(0, 0), (self._MARGIN, self._MARGIN)], mode="edge")}
         for half in (1, 2, 4, 8):
-            self._means[2 * half] = (self._means[half][:, half:] + self._means[half][:, :-half]) / 2
+            mean = self._means[half][:, half:] + self._means[half][:, :-half]
+            self._means[2 * half] = np.multiply(mean, 0.5, out=mean)
 
     def over(self, stretch: range) -> np.ndarray:
         start = self._MARGIN + stretch.start
@@ -118,39 +119,41 @@ def _shoulders(
     """Return the runs and bins at which the averages a, b and c of `scale` form a shoulder."""
     a, b, c = (levels.over(stretch) for stretch in scale)
     fall = b - c
-    large = (fall >= metric.least_fall(b)) & (fall > 0) & (a - b <= fall / 2)
-    large &= levels.over(range(1)) > b - fall / 2
-    run, k = np.nonzero(large & (curves.edges[1:] >= _PLATEAU_RECORDS))
+    half = fall / 2
+    shaped = (fall > metric.least_fall(b)) & (a - b <= half) & (levels.over(range(1)) > b - half)
+    run, k = np.divmod(np.flatnonzero(shaped & (curves.edges[1:] >= _PLATEAU_RECORDS)), b.shape[1])
     a, b, c = a[run, k], b[run, k], c[run, k]
     early, middle, late = (ages.over(stretch)[run, k] for stretch in scale)
     lever = (middle - early) / (late - early)
     bulge = b - (a + lever * (c - a))  # the height of b above the straight line from a to c
 
-    last_bin, memory = curves.last_bin[run], curves.noise.memory[run, 0]
-
-    def variance(stretch: range) -> np.ndarray:
-        first, centre, stop = (
-            np.clip(k + offset, 0, fall.shape[1] - 1)
-            for offset in (stretch.start, stretch[len(stretch) // 2], stretch.stop)
-        )
-        records = curves.edges[np.minimum(stop, last_bin)] - curves.edges[first]
-        # From a run's last bin on, one record stands for all.
-        repeated = np.clip((k + stretch.stop - last_bin) / len(stretch), 0, 1)
-        share = np.maximum(memory / np.maximum(records, memory), repeated**2)
-        return share * curves.noise.deviation[run, centre] ** 2
-
-    var_a, var_b, var_c = (variance(stretch) for stretch in scale)
+    var_a, var_b, var_c = (_variance(curves, run, k, stretch) for stretch in scale)
     var_b += hidden[run, k] ** 2
     # The more independent records there are, the more chances noise has had.
     recent = curves.edges[k + 1] - curves.edges[np.maximum(k - 2 * OCTAVE, 0)]
-    errors = _SHOULDER_ERRORS + 0.4 * np.log2(np.clip(recent / memory / 4, 1, 64))
+    chances = np.clip(recent / curves.noise.memory[run, 0] / 4, 1, 64)
+    errors = _SHOULDER_ERRORS + 0.4 * np.log2(chances)
     real = (
         (lever > 0)
         & ((b - c) * lever >= _ACCELERATION * (a - b) * (1 - lever))
+        & (b - c >= metric.least_fall(b) + np.sqrt(var_b + var_c))
         & (bulge >= errors * np.sqrt(var_b + (1 - lever) ** 2 * var_a + lever**2 * var_c))
-        & (((a + b) / 2 - c) ** 2 >= _FALL_ERRORS**2 * ((var_a + var_b) / 4 + var_c))
+        & ((a + b) / 2 - c >= metric.caution * _FALL_ERRORS * np.sqrt((var_a + var_b) / 4 + var_c))
     )
     return run[real], k[real]
+
+
+def _variance(curves: Curves, run: np.ndarray, k: np.ndarray, stretch: range) -> np.ndarray:
+    """Return the variance of the average over `stretch` from the bins `k` of the runs `run`."""
+    last_bin, memory = curves.last_bin[run], curves.noise.memory[run, 0]
+    first = curves.edges.take(k + stretch.start, mode="clip")
+    records = curves.edges.take(np.minimum(k + stretch.stop, last_bin), mode="clip") - first
+    repeated = np.clip(
+        (k + stretch.stop - last_bin) / len(stretch), 0, 1
+    )  # the last record's share
+    share = np.maximum(memory / np.maximum(records, memory), repeated**2)
+    centre = np.clip(k + stretch[len(stretch) // 2], 0, last_bin)
+    return share * curves.noise.deviation[run, centre] ** 2
 
 
 def _between_levels(curves: Curves, fall: Fall) -> Fall:

@@ -10,6 +10,7 @@ from plateaux.analysis._rows import last_true
 from plateaux.analysis._spikes import pool_single_examples, without_spikes
 
 OCTAVE = 16  # bins for each doubling of the time
+_BATCH = 512  # runs at a time: short curves take more room in bins than in records
 
 
 def groups(logged: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -18,13 +19,15 @@ def groups(logged: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     count = np.count_nonzero(logged, axis=1)
     left = count > 0
     complete = left & (np.searchsorted(used, last_true(logged)) + 1 == count)
-    if complete.any():
-        yield np.flatnonzero(complete), used[: count[complete].max()]
+    alike = [np.flatnonzero(complete)]
     patterns: dict[bytes, list[int]] = {}
     for row in np.flatnonzero(left & ~complete):
         patterns.setdefault(logged[row].tobytes(), []).append(int(row))
-    for rows in patterns.values():
-        yield np.array(rows), np.flatnonzero(logged[rows[0]])
+    alike += [np.array(rows) for rows in patterns.values()]
+    for rows in alike:
+        for top in range(0, len(rows), _BATCH):
+            batch = rows[top : top + _BATCH]
+            yield batch, np.flatnonzero(logged[batch[count[batch].argmax()]])
 
 
 class Curves:
@@ -35,7 +38,7 @@ class Curves:
     Attributes
     ----------
     records : (runs, records)
-        The gaps without spikes of one record; the last one repeats after a run's end.
+        The gaps without early spikes; the last one repeats after a run's end.
     held, held_error : (runs, bins)
         The level that a run holds for a fair share of the time so far, and its standard error.
     level, age : (runs, bins)
@@ -56,7 +59,7 @@ class Curves:
         self.edges[0] = 0
         self.last_bin = np.searchsorted(self.edges, count - 1, side="right") - 1
         self.records, medians = without_spikes(pool_single_examples(gaps, count), count)
-        means = self._binned(medians)
+        means = self._binned(np.concatenate([medians, self.records[:, medians.shape[1] :]], axis=1))
         self.age = self._binned(self.elapsed[None])
         self.held = _running_median(means, OCTAVE // 2)
         self.noise = measure_noise(gaps, count, self.held, self.edges)
@@ -73,11 +76,12 @@ class Curves:
         sizes = np.diff(self.edges)
         full = sizes > 0
         means = np.empty((len(values), len(sizes)))
-        means[:, full] = np.add.reduceat(values, self.edges[:-1][full], axis=1) / sizes[full]
-        for k in np.flatnonzero(sizes > 3):
-            ordered = np.sort(values[:, self.edges[k] : self.edges[k + 1]])
-            middle = ordered[:, sizes[k] // 4 : -(sizes[k] // 4)]
-            means[:, k] = middle.sum(axis=1) / middle.shape[1]
+        for size in np.unique(sizes[full]):
+            alike = np.flatnonzero(sizes == size)
+            members = values.take(self.edges[alike, None] + np.arange(size), axis=1)
+            members.sort()
+            middle = members[..., size // 4 : size - size // 4]
+            means[:, alike] = middle.sum(axis=-1) / middle.shape[-1]
         centres = np.log(self._bounds[:-1] * self._bounds[1:])[~full] / 2
         logged_at = np.log(np.maximum(self.elapsed, self._bounds[0]))
         position = np.interp(centres, logged_at, np.arange(len(logged_at)))

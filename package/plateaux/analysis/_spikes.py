@@ -4,34 +4,32 @@ import numpy as np
 
 from plateaux.analysis._rows import at
 
-_BLOCK = 12_000  # values at a time, so that the many passes over them stay in the cache
+_EARLY = 320  # records
 _OPENING, _POOL = 100, 16  # records
 
 
 def without_spikes(gaps: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the gaps without spikes of one record, and their running medians of five.
+    """Return the gaps without spikes of one record, and the early running medians of five.
 
-    Both leave a curve that only falls as it is, and repeat a run's last level after its end.
+    Both leave a curve that only falls as it is, and repeat a run's last level after its end. Only
+    the early records are treated; later ones are many enough to outvote a spike.
     """
-    records, medians = gaps.copy(), np.empty_like(gaps)
-    last, columns = _last_level(gaps, count), np.arange(gaps.shape[1])
-    height = max(1, _BLOCK // gaps.shape[1])
-    for top in range(0, len(gaps), height):
-        rows = slice(top, top + height)
-        block = records[rows]
-        left, middle, right = block[:, :-2], block[:, 1:-1], block[:, 2:]
-        between = (left + right) / 2
-        middle[:] = np.where(np.abs(middle - between) > 2 * np.abs(left - right), between, middle)
-        np.copyto(block, last[rows, None], where=columns >= count[rows, None] - 1)
-        # A first record far below the second is a placeholder or a spike.
-        first, second = block[:, 0], block[:, min(1, len(columns) - 1)]
-        np.copyto(first, second, where=first < second / 2)
-        medians[rows] = _median_of_five(block)
-    return records, medians
+    records = gaps.copy()
+    early = gaps[:, :_EARLY]
+    left, middle, right = early[:, :-2], early[:, 1:-1], early[:, 2:]
+    between = (left + right) / 2
+    spike = np.abs(middle - between) > 2 * np.abs(left - right)
+    records[:, 1 : 1 + middle.shape[1]] = np.where(spike, between, middle)
+    ended = np.arange(count.min() - 1, gaps.shape[1]) >= count[:, None] - 1
+    np.copyto(records[:, count.min() - 1 :], _last_level(gaps, count)[:, None], where=ended)
+    # A first record far below the second is a placeholder or a spike.
+    first, second = records[:, 0], records[:, min(1, gaps.shape[1] - 1)]
+    np.copyto(first, second, where=first < second / 2)
+    return records, _median_of_five(records[:, : _EARLY + 2])[:, :_EARLY]
 
 
 def _median_of_five(records: np.ndarray) -> np.ndarray:
-    padded = np.concatenate([records[:, :1]] * 2 + [records] + [records[:, -1:]] * 2, axis=1)
+    padded = np.pad(records, [(0, 0), (2, 2)], mode="edge")
     low = np.minimum(padded[:, :-1], padded[:, 1:])
     high = np.maximum(padded[:, :-1], padded[:, 1:])
     # Of two pairs, the lowest and the highest value cannot be the median.
@@ -64,7 +62,7 @@ def pool_single_examples(gaps: np.ndarray, count: np.ndarray) -> np.ndarray:
     jumps = 3 * np.abs(np.diff(opening)) > opening[:, 1:] + opening[:, :-1]
     successes = ((opening == low) | (opening == high)).all(axis=1) & (jumps.sum(axis=1) >= 8)
     steady = (low[:, 0] >= 0) & (opening[:, 24:].mean(axis=1) > opening[:, :8].mean(axis=1) / 8)
-    errors = steady & (jumps[:, :24].sum(axis=1) >= 7) & (jumps.sum(axis=1) >= 40)
+    errors = steady & (jumps[:, :24].sum(axis=1) >= 7) & (jumps.sum(axis=1) >= 30)
     rough = np.flatnonzero((count >= _OPENING) & (successes | errors))
     if len(rough) == 0:
         return gaps

@@ -1,5 +1,7 @@
 """Decide what became of each run: a transition, smooth progress, or nothing."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from plateaux.analysis._metrics import Metric
@@ -59,6 +61,7 @@ def _fall_from_chance(
     beaten, when = sure.any(axis=1), sure.argmax(axis=1)
     # A shoulder that comes long after the run beat chance is not its first transition.
     first = fall.found & ~(beaten & (when + OCTAVE < curves.bin_of(fall.passing(curves, 0.5))))
+    # Failing such a shoulder, the fall runs from chance to the first level below it.
     after, stop = nearest_level(
         curves, when, 1, chance - at(curves.held, when + OCTAVE // 2), OCTAVE // 2
     )
@@ -76,35 +79,44 @@ def _smooth_fall(curves: Curves, metric: Metric, diverged: np.ndarray) -> tuple[
     held, error = curves.held, curves.held_error
     stop = (held + 2 * error).argmin(axis=1)  # no lucky stretch may pass for the lowest level
     first, lowest = held[:, 0], at(held, stop)
-    doubt = np.minimum(3 * curves.noise.deviation[:, 0], 0.6 * np.abs(first))  # of a single record
-    noise = np.hypot(doubt, 3 * at(error, stop))
+    doubt = 3 * curves.noise.deviation[:, 0]  # the first level is a single record
+    if metric.kind != "unbounded":
+        doubt = np.minimum(doubt, 0.6 * np.abs(first))
+    noise = metric.caution * np.hypot(doubt, 3 * at(error, stop))
     fell = (first - lowest > noise) & (first - lowest >= metric.least_fall(first))
     whole = Fall(np.ones_like(fell), first, lowest, 0 * stop, np.where(fell, stop + 1, 0))
 
     # A start-up is a modest fall that is over at once, and is followed by a plateau.
-    half = whole.passing(curves, 0.5)
-    second, eighth = at(curves.records, np.tile([1, 7], (len(half), 1))).T
-    abrupt = (curves.count > 8) & (first - second > np.maximum(4 * (second - eighth), doubt))
-    rest = curves.bin_of(half) + 3 * OCTAVE
-    paused = at(held, rest - OCTAVE) - at(held - error, rest) < (at(held, rest) - lowest) / 6
-    brief = _is_brief(curves, whole, half)
-    stuck, result = np.zeros_like(fell), whole
-    for over, pause, start in (
-        (brief, paused, rest),
-        (abrupt, abrupt, curves.bin_of(np.full_like(half, 3))),
-    ):
-        settled, later = at(held, start), at(held, start + 3 * OCTAVE)
-        least, wobble = metric.least_fall(settled), 2 * at(error, start)
-        modest = first < (_DEEP if metric.kind == "loss" else 3) * settled
+    deep = _DEEP if metric.kind == "loss" else 3
+    stuck, result = diverged & (first < deep * lowest), whole
+    for brief, paused, end in _start_ups(curves, metric, whole, doubt):
+        settled, later = at(held, end), at(held, end + 3 * OCTAVE)
+        least, wobble = metric.least_fall(settled), 2 * at(error, end)
+        start_up = brief & (first < deep * settled)
         flat = (settled - later < least / 3 + wobble) & (settled - lowest < least + wobble)
-        stuck |= modest & (diverged | (over & flat))
-        remainder = Fall(whole.found, settled, lowest, np.minimum(start, stop), stop + 1)
-        result = remainder.where(fell & modest & over & pause & (settled - lowest >= least), result)
+        stuck |= start_up & flat
+        whole = whole._replace(after=np.where(start_up & flat, settled, whole.after))
+        # If the run goes on to improve, that is its fall.
+        remainder = Fall(whole.found, settled, lowest, np.minimum(end, stop), stop + 1)
+        result = remainder.where(fell & start_up & paused & (settled - lowest >= least), result)
     return whole.where(stuck, result), fell & ~stuck
 
 
-def _is_brief(curves: Curves, fall: Fall, half: np.ndarray) -> np.ndarray:
-    """Tell if a fall that is half over at the record `half` is short beside the rest of the run."""
+def _start_ups(
+    curves: Curves, metric: Metric, fall: Fall, doubt: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Yield two readings of a fall's opening: if it is brief, if it pauses, and its last bin."""
+    # A decay that is half over within a small share of the run has ended at eight times that age.
+    half = fall.passing(curves, 0.5)
     spent, length = (curves.elapsed[i] - curves.elapsed[0] for i in (half, curves.count - 1))
     small = (fall.before < 3 * fall.after) & (half <= 2)
-    return spent <= length / np.where(small, 4, 40)
+    end = curves.bin_of(half) + 3 * OCTAVE
+    sooner, resting, onward = (at(curves.held, end + n * OCTAVE) for n in (-1, 0, 1))
+    paused = sooner - resting + at(curves.held_error, end) < (resting - fall.after) / 6
+    paused |= sooner - onward < metric.least_fall(resting) / 3
+    yield spent <= length / np.where(small, 4, 40), paused, end
+
+    # Or the first record alone holds it.
+    second, eighth = at(curves.records, np.tile([1, 7], (len(half), 1))).T
+    abrupt = (curves.count > 8) & (fall.before - second > np.maximum(4 * (second - eighth), doubt))
+    yield abrupt, abrupt, curves.bin_of(np.full_like(half, 3))

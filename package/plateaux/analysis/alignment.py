@@ -80,7 +80,8 @@ def _matched(data: Labelled, origin: xr.DataArray) -> tuple[Labelled, xr.DataArr
             f"times does not cover the runs of data ({error.args[0].split('. ')[0]}); "
             "select the same runs in both."
         ) from None
-    return data, origin.reset_coords(drop=True)
+    order = [dim for dim in data.dims if dim in origin.dims]
+    return data, origin.reset_coords(drop=True).transpose(..., *order)
 
 
 def _selected(source: xr.Dataset | xr.DataArray, target: xr.Dataset | xr.DataArray) -> dict:

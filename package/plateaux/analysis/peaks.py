@@ -8,7 +8,7 @@ import xarray as xr
 from plateaux.analysis._rows import Rows, as_curves, at, by_rows, quantiles
 from plateaux.variables import labelled
 
-_FALSE_ALARMS = 0.05
+_FALSE_ALARMS = 0.01  # if the spread were known; since it is estimated, up to about 0.05
 _NOISE_RECORDS = 8
 _normal_quantile = np.vectorize(NormalDist().inv_cdf, otypes=[float])
 
@@ -29,9 +29,10 @@ def coherence_peak(runs: xr.Dataset | xr.DataArray) -> xr.Dataset:
     -------
     xarray.Dataset
         ``peak_coherence``; ``peak_time``, the centre of that window; ``plateau_coherence``, the
-        median between the start-up and the peak; and ``noise_ceiling``, which the records away
-        from the peak suggest that noise would pass in one run of twenty. A peak above its
-        ceiling stands clear of noise. Each is NaN where a run has too few records for it.
+        median from the start-up to two thirds of the peak's time; and ``noise_ceiling``, which
+        noise like that well before or well after the peak would pass in at most one run of twenty.
+        A peak above its ceiling stands clear of noise. Each is NaN where a run has too few
+        records for it.
 
     Examples
     --------
@@ -57,13 +58,16 @@ def _peaks(rows: Rows) -> dict[str, np.ndarray]:
     record = np.where(searched, values, -np.inf).argmax(axis=1)
     found = at(searched, record)
     end = time[record]
-    plateau = searched & (time <= (end - window)[:, None])
-    away = (time <= (end - window)[:, None] / 1.5) | (time >= 1.5 * end[:, None] + window[:, None])
+    # The coherence climbs and sinks over a good part of the time so far.
+    before = searched & (time <= (end - window)[:, None] / 1.5)
+    after = searched & (time >= (1.5 * end + window)[:, None])
+    plateau = np.where(before.any(axis=1)[:, None], before, searched & (time < end[:, None]))
+    tries = np.count_nonzero(searched, axis=1)
     return {
         "peak_coherence": np.where(found, at(values, record), np.nan),
         "peak_time": np.where(found, end - window / 2, np.nan),
         "plateau_coherence": quantiles(values, plateau, 0.5)[0],
-        "noise_ceiling": _ceiling(values, searched & away, np.count_nonzero(searched, axis=1)),
+        "noise_ceiling": np.fmax(_ceiling(values, before, tries), _ceiling(values, after, tries)),
     }
 
 

@@ -1,0 +1,263 @@
+"""What the detector finds, on curves whose answer is known by construction."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy.signal import lfilter
+from scipy.special import expit
+
+import plateaux as plx
+
+T = np.arange(1, 1001) * 10.0
+GRIDS = {"even": T, "logarithmic": np.geomspace(3, 1e4, 300), "coarse": np.linspace(0, 1e4, 60)}
+
+
+def curves(values, time=T, name="loss", **per_run):
+    coords = {"time": time} | {key: ("seed", value) for key, value in per_run.items()}
+    return xr.DataArray(np.atleast_2d(values), coords, ("seed", "time"), name=name)
+
+
+def noisy(clean, runs=200, size=0.1, correlation=0.0, spikes=0.0):
+    rng = np.random.default_rng(0)
+    fresh = rng.standard_normal((runs, 100 + np.shape(clean)[-1]))
+    noise = lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], fresh)[:, 100:]
+    return clean * (1 + size * noise) * np.where(rng.random(noise.shape) < spikes, 5, 1)
+
+
+def one(values, time=T, name="loss", **options):
+    return plx.critical_time(curves(values, time, name), **options).isel(seed=0)
+
+
+def share(times, status):
+    return float((times["status"] == status).mean())
+
+
+def step(at, time=T, before=1.0, after=0.1):
+    return np.where(time < at, before, after)
+
+
+def test_a_sigmoid_gives_its_centre_levels_and_width():
+    found = one(3 - 2.5 * expit((T - 4005) / 200))
+    assert (found["status"], found["critical_time"], found["resolution"]) == ("learned", 4010, 10)
+    assert [found["level_before"], found["level_after"]] == pytest.approx([3, 0.5], rel=0.01)
+    assert found["width"] == pytest.approx(200 * 2 * np.log(9), rel=0.02)
+    assert not found["relapsed"]
+
+
+@pytest.mark.parametrize("grid", GRIDS)
+@pytest.mark.parametrize("correlation", [0, 0.8])
+def test_transitions_are_found_through_start_up_noise_and_spikes(grid, correlation):
+    time, rng = GRIDS[grid], np.random.default_rng(1)
+    centre, fall = rng.uniform([2000, 0.6], [8500, 0.99], (300, 2)).T[..., None]
+    clean = 1 + 4 * np.exp(-time / 30) - fall * expit((time - centre) / (0.02 * centre))
+    times = plx.critical_time(curves(noisy(clean, 300, 0.08, correlation, 0.01), time))
+    error = abs(times["critical_time"] - centre[:, 0]) - times["resolution"]
+    assert ((error <= 0.05 * centre[:, 0]) & (times["status"] == "learned")).mean() >= 0.98
+
+
+@pytest.mark.parametrize("correlation", [0, 0.8])
+@pytest.mark.parametrize(
+    ("clean", "status", "least"),
+    [
+        (np.ones_like(T), "censored", 0.99),
+        (1 + 3 * np.exp(-T / 30), "censored", 0.97),
+        (1 - T / 1e5, "censored", 0.97),
+        (0.05 + np.exp(-T / 1500), "no_plateau", 0.95),
+        (np.exp(-T / 200), "no_plateau", 0.95),
+        (T**-0.5, "no_plateau", 0.95),
+    ],
+    ids=["flat", "start-up", "drift", "exponential", "exponential to 0", "power law"],
+)
+def test_curves_without_a_transition(clean, status, least, correlation):
+    times = plx.critical_time(curves(noisy(clean, correlation=correlation, spikes=0.005)))
+    assert share(times, status) >= least
+    assert share(times, "learned") <= (0.01 if status == "censored" else 0.05)
+
+
+def test_a_smooth_fall_keeps_its_halfway_time():
+    found = one(np.exp(-T / 1000))
+    assert found["status"] == "no_plateau"
+    assert found["critical_time"] == pytest.approx(1000 * np.log(2), abs=20)
+
+
+def test_a_passing_dip_or_hump_is_no_transition():
+    dip = np.where((T > 3000) & (T < 3600), 0.1, 1)
+    assert one(dip)["status"] == "censored"
+    assert one(dip * step(7000))["critical_time"] == 7000
+    assert one(1 + 3 * np.exp(-(((T - 3000) / 1000) ** 2)))["status"] == "censored"
+
+
+def test_a_run_that_learns_and_collapses_much_later_is_flagged():
+    found = one(np.where(T < 6000, step(2000), 1))
+    assert (found["critical_time"], found["relapsed"]) == (2000, True)
+
+
+def test_a_test_loss_may_climb_before_it_falls():
+    found = one((1 + T / 2000) * step(6000, after=0.01), name="test_loss")
+    assert (found["status"], found["critical_time"]) == ("learned", 6000)
+
+
+def test_a_run_may_end_on_the_record_at_which_it_learns():
+    assert one(step(10_000))["critical_time"] == 10_000
+    spiky = step(10_000)
+    spiky[300] = 0.1
+    assert one(spiky)["status"] == "censored"
+
+
+def test_all_transitions_of_a_staircase():
+    stairs = 0.5 ** np.searchsorted([3000, 4000, 5500, 7000], T, side="right")
+    data = curves(noisy(np.array([stairs, step(2000), np.ones_like(T)]), 3, 0.05))
+    times = plx.critical_time(data, all_transitions=True)
+    assert times["transition"].values.tolist() == [1, 2, 3, 4]
+    expected = [[3000, 4000, 5500, 7000], [2000, *[np.inf] * 3], [np.inf] * 4]
+    assert times["critical_time"].values.tolist() == expected
+    xr.testing.assert_equal(times.sel(transition=1, drop=True), plx.critical_time(data))
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "direction"),
+    [
+        ("val/acc", 0.01, 0.99, "up"),
+        ("top1Accuracy", 50, 95, "up"),
+        ("ep_rew_mean", -200, -20, "up"),
+        ("return", -50, 400, "up"),
+        (None, 10, 500, "up"),
+        (None, 0.1, 0.9, "up"),
+        (None, 4e-20, 1e-21, "down"),
+        ("loss", -2, -5, "down"),
+        ("loss", -1, -0.1, "up"),  # -loss keeps its name
+        ("test_acc", 0.99, 0.01, "down"),  # and so does 1 - accuracy
+    ],
+)
+def test_any_kind_of_metric(name, before, after, direction):
+    values = step(4000, T, before, after) + (noisy(np.ones_like(T), 5, 0.02) - 1) * (after - before)
+    times = plx.critical_time(curves(values, name=name))
+    assert (times["critical_time"] == 4000).all()
+    assert times["level_after"].values == pytest.approx(after, abs=0.02 * abs(after - before))
+    assert (times.attrs["direction"], times.attrs["metric"]) == (direction, name or "value")
+
+
+def test_the_direction_is_chosen_once_for_all_runs():
+    drifting = np.linspace(0.02, 0.002, len(T))
+    times = plx.critical_time(curves([*[drifting] * 5, step(4000, T, 0.02, 1)], name=None))
+    assert times["status"].values.tolist() == ["censored"] * 5 + ["learned"]
+
+
+def test_a_score_is_judged_by_its_ceiling():
+    assert one(step(4000, T, 0.01, 0.08), name="acc")["status"] == "censored"
+    assert one(step(4000, T, 1, 8), name="acc")["status"] == "censored"
+    assert one(step(4000, T, 0.01, 0.08), name="acc", best=0.1)["critical_time"] == 4000
+    solved = one(np.full_like(T, 0.99), name="acc")
+    assert (solved["status"], solved["critical_time"]) == ("no_plateau", 10)
+
+
+def test_a_small_fall_counts_on_request():
+    small = step(4000, T, 2.3, 1.9)
+    assert one(small)["status"] == "censored"
+    assert one(small, min_change=0.1)["critical_time"] == 4000
+    assert one(small, best=1.8)["critical_time"] == 4000
+
+
+def test_successes_logged_one_by_one():
+    trials = np.random.default_rng(0).random((40, len(T))) < step(4000, T, 0.3, 0.9)
+    times = plx.critical_time(curves(trials, name="success"))
+    assert times["critical_time"].median() == pytest.approx(4000, rel=0.02)
+
+
+def test_chance_tells_a_start_up_from_learning_at_once():
+    data = curves([step(20, T, 5, 1), step(20, T, 0.5, 0.1), step(200, T, 5, 1) * step(4000)])
+    times = plx.critical_time(data.assign_coords(chance_loss=1.0))
+    assert times["status"].values.tolist() == ["censored", "no_plateau", "learned"]
+    assert times["critical_time"].values.tolist() == [np.inf, 10, 4000]
+
+
+def test_other_runs_show_where_the_plateau_is():
+    learners = [step(at) for at in (3000, 4000, 5000)]
+    low, stuck = np.full_like(T, 0.1), 1 + 30 * np.exp(-T / 30)
+    times = plx.critical_time(curves([*learners, low, stuck]))
+    assert times["status"].values.tolist()[3:] == ["no_plateau", "censored"]
+    assert times["critical_time"][3] == 10
+
+
+def test_diverged_missing_and_stopped_runs_keep_their_place():
+    cut = np.where(T < 5000, 1, np.nan)
+    values = [cut, cut * step(2000), cut, cut * np.nan, np.where(T < 5000, 1, np.inf), cut * np.nan]
+    nan = np.nan
+    times = plx.critical_time(curves(values, diverged_at=[5000, 5000, nan, nan, nan, 10]))
+    expected = ["diverged", "learned", "censored", "missing", "diverged", "diverged"]
+    assert times["status"].values.tolist() == expected
+    np.testing.assert_equal(
+        times["critical_time"].values, [np.inf, 2000, np.inf, nan, *[np.inf] * 2]
+    )
+    np.testing.assert_equal(times["last_time"].values[2:4], [4990, nan])
+
+
+def test_before_diverging_a_run_must_do_more_than_start_up():
+    falls = np.array([1 + 3 * np.exp(-T / 300), np.exp(-T / 300)])
+    times = plx.critical_time(curves(np.where(T < 3000, falls, np.inf)))
+    assert times["status"].values.tolist() == ["diverged", "no_plateau"]
+
+
+def test_a_selection_of_times_ends_the_watch():
+    data = curves([np.where(T < 8000, 1, np.nan)], last_time=[7990], diverged_at=[8000])
+    found = plx.critical_time(data.sel(time=slice(5000))).isel(seed=0)
+    assert (found["status"], found["last_time"]) == ("censored", 5000)
+
+
+def test_blanks_in_the_middle_are_not_logged():
+    sparse = np.where(T % 500 == 0, step(4200), np.nan)
+    times = plx.critical_time(curves([sparse, step(4200)]))
+    assert times["critical_time"].values.tolist() == [4500, 4200]
+    assert times["resolution"].values.tolist() == [500, 10]
+
+
+def test_a_log_may_start_late():
+    assert one(step(4000), T + 1e6)["critical_time"] == 1_004_000
+
+
+@pytest.fixture(scope="module")
+def tent():
+    return plx.simulate(seeds=32, steps=120_000, r=[1.5, 1.99], window=None)["loss"].squeeze()
+
+
+def test_tent_runs_cross_half_their_plateau(tent):
+    loss = tent.sel(r=1.99)
+    halved = loss["time"].where(loss < loss.sel(time=slice(2000, 15_000)).mean("time") / 2)
+    for data in (loss, loss.reset_coords(drop=True), 1000 * loss, loss / 1000):
+        assert abs(plx.critical_time(data)["critical_time"] - halved.min("time")).max() <= 500
+
+
+def test_a_deep_start_up_is_not_the_transition(tent):
+    for data in (tent, tent.reset_coords(drop=True)):
+        times = plx.critical_time(data.sel(r=1.5))
+        assert times["critical_time"].median() == pytest.approx(16_000, rel=0.1)
+        assert share(plx.critical_time(data.sel(time=slice(9000))), "censored") == 1
+
+
+def test_running_longer_does_not_move_a_time(tent):
+    whole = plx.critical_time(tent)["critical_time"]
+    early = plx.critical_time(tent.sel(time=slice(60_000)))["critical_time"]
+    assert abs(early - whole).where(whole < 40_000).max() <= 500
+    assert np.isinf(early.values[whole.values > 62_000]).all()
+
+
+def test_the_second_transition_of_a_shallow_tent():
+    runs = plx.simulate(seeds=16, steps=400_000, r=1.5, window=None)
+    second = plx.critical_time(runs, all_transitions=True).sel(transition=2)
+    assert share(second, "learned") == 1
+    steepest = runs["time"].where(runs["loss"] < 3e-4).min("time")
+    assert (second["critical_time"] / steepest).median() == pytest.approx(1, abs=0.1)
+
+
+def test_runs_that_learn_within_their_first_record():
+    runs = plx.simulate(seeds=8, steps=200_000, learning_rate=0.4, record_every=10_000)
+    times = plx.critical_time(runs)
+    assert share(times, "no_plateau") == 1
+    assert (times["critical_time"] == 10_000).all()
+
+
+def test_runs_cut_by_their_criterion_have_learned():
+    runs = plx.simulate(seeds=16, steps=120_000, stop_below=0.015)
+    times = plx.critical_time(runs["loss"])
+    assert share(times, "learned") == 1
+    assert abs(times["critical_time"] / runs["stop_time"] - 0.97).max() <= 0.031
