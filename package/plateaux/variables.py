@@ -46,6 +46,8 @@ _SETTINGS = {
 _AXES = {
     "time": Variable("step", "Updates so far (epochs for patterns); a record ends at its time."),
     "weights_time": Variable("step", "The times of weights that are kept more sparsely."),
+    "step": Variable("logged step", "A value's exact step, where time is a coarser, shared axis."),
+    "run": Variable("run", "A run's name in the logs, where seeds were renumbered."),
     "lag": Variable("steps since the critical time", "Time less the run's own critical time."),
     "window": Variable("window T (steps)", "The number of steps that a coherence covers."),
     "weight_group": Variable("weight group", "The weights that a coherence is taken over."),
@@ -119,7 +121,12 @@ _TIMES = {
     "level_before": Variable("level before", "The curve's level just before the transition."),
     "level_after": Variable("level after", "The curve's level just after the transition."),
     "width": Variable("transition width (steps)", "How long the transition takes."),
-    "relapsed": Variable("relapsed", "Whether the curve went back across the threshold."),
+    "relapsed": Variable(
+        "relapsed", "Whether the curve went back across the threshold or midpoint."
+    ),
+    "noise_ceiling": Variable(
+        "noise ceiling", "The coherence that noise passes in one run of twenty."
+    ),
     "peak_coherence": Variable("peak coherence", "The highest coherence after start-up."),
     "peak_time": Variable("time of the peak (steps)", "The centre of the most coherent window."),
     "plateau_coherence": Variable("plateau coherence", "The usual coherence before the peak."),

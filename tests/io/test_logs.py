@@ -308,7 +308,8 @@ def test_runs_at_their_own_steps_go_through_the_analysis(tmp_path):
     loss = plx.load(tmp_path / "runs.nc")["train/loss"]
     assert "step" in loss.coords
     times = plx.critical_time(loss)
-    np.testing.assert_allclose(times["critical_time"], truth, atol=600)
+    expected = log[log["loss"] < 1].groupby("seed")["step"].min()
+    np.testing.assert_array_equal(times["critical_time"], expected)
     aligned = plx.estimate(plx.align(loss, times, before=2000, after=2000), "median")["estimate"]
     np.testing.assert_allclose(aligned[[0, -1]], [1, 0.1])
 

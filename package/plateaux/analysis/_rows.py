@@ -54,6 +54,11 @@ class Rows:
         self.time = curves["time"].values.astype(float)
         dtype = curves.dtype if curves.dtype.kind == "f" else float
         self.values = np.ascontiguousarray(curves.values, dtype).reshape(-1, len(self.time))
+        # Logs whose runs hardly share a step have the exact step of each value.
+        self.steps = None
+        if "step" in curves.coords and "time" in curves["step"].dims:
+            steps = curves["step"].variable.set_dims(dict(curves.sizes))
+            self.steps = steps.values.reshape(self.values.shape)
 
     def coordinate(self, name: str) -> np.ndarray:
         """Return the coordinate `name` of each run, or NaN if there is none."""

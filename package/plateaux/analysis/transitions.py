@@ -9,7 +9,7 @@ import xarray as xr
 from plateaux.analysis._detection import detect
 from plateaux.analysis._metrics import Metric, choose_metric
 from plateaux.analysis._peers import consult_other_runs
-from plateaux.analysis._rows import Rows, as_curves, by_rows, last_true
+from plateaux.analysis._rows import Rows, as_curves, at, by_rows, last_true
 from plateaux.analysis._thresholds import reach
 from plateaux.analysis._verdicts import CENSORED, DIVERGED, MISSING
 from plateaux.variables import STATUSES, labelled
@@ -134,7 +134,7 @@ def _watched(rows: Rows) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     # A selection of times leaves the coordinates as they were, so they are held to the records.
     diverged = diverged_at <= time[-1]
     if diverged.any():
-        logged &= ~(time >= diverged_at[:, None])
+        logged &= ~((time if rows.steps is None else rows.steps) >= diverged_at[:, None])
     last = last_true(logged)
     if not logged.all():
         diverged |= last_true(np.isinf(rows.values)) > last
@@ -145,12 +145,32 @@ def _watched(rows: Rows) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     return logged, {"last_time": last_time, "diverged": diverged}
 
 
+def _at_own_steps(
+    rows: Rows, logged: np.ndarray, found: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """Trade times on a shared, coarser axis for the steps at which the values were logged."""
+    if rows.steps is None:
+        return found
+    so_far = np.fmax.accumulate(np.where(logged, rows.steps, np.nan), axis=1)
+    record = np.searchsorted(rows.time, found["critical_time"])
+    step = at(so_far, record)
+    before = np.where(record > 0, at(so_far, record - 1), np.nan)
+    known = np.isfinite(found["critical_time"]) & np.isfinite(step)
+    return found | {
+        "critical_time": np.where(known, step, found["critical_time"]),
+        "resolution": step - np.where(np.isnan(before), np.minimum(step, 0), before),
+        "last_time": np.where(
+            found["diverged"] | np.isnan(so_far[:, -1]), found["last_time"], so_far[:, -1]
+        ),
+    }
+
+
 def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Dataset:
     has_chance = curves.name == "loss" and metric.kind == "loss"
 
     def of_rows(rows: Rows) -> dict[str, np.ndarray]:
         logged, runs = _watched(rows)
-        return runs | detect(
+        found = detect(
             rows.values,
             rows.time,
             metric,
@@ -159,6 +179,7 @@ def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Datase
             chance=metric.gap(rows.coordinate("chance_loss")) * (1 if has_chance else np.nan),
             most=MAX_TRANSITIONS if every else 1,
         )
+        return _at_own_steps(rows, logged, runs | found)
 
     found = by_rows(of_rows, curves, "transition")
     consult_other_runs(found, metric)
@@ -177,9 +198,10 @@ def _crossings(
 ) -> xr.Dataset:
     def of_rows(rows: Rows) -> dict[str, np.ndarray]:
         logged, runs = _watched(rows)
-        return runs | reach(
+        found = reach(
             rows.values, rows.time, levels.ravel(), direction, logged=logged, sustained=sustained
         )
+        return _at_own_steps(rows, logged, runs | found)
 
     found = by_rows(of_rows, curves, "threshold").assign_coords(threshold=levels.ravel())
     return found if levels.ndim else found.isel(threshold=0)
