@@ -15,6 +15,7 @@ import plateaux as plx
 from plateaux import pieces
 from plateaux.report import _networks, writing
 from plateaux.report.document import Code, Figure, Findings, Table
+from plateaux.variables import provenance
 
 NAMES = ["<img src=x onerror=alert(1)>", "$a$ and $\\b$", "_hidden & *bold*"]
 
@@ -202,3 +203,14 @@ def test_the_page_in_a_browser(tmp_path):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") == width
         browser.close()
+
+
+def test_keys_among_logged_settings_stay_out_of_the_page(compose):
+    settings = provenance("read_logs", {"WANDB_API_KEY": "abc", "pad_token": "<pad>"})
+    rows = table(compose(plx.event_times([1, 2]).assign_attrs(settings)), "settings").rows
+    assert rows[1:] == [["WANDB_API_KEY", "(withheld)"], ["pad_token", "<pad>"]]
+
+
+def test_a_threshold_on_runs_that_all_diverge_at_once(compose):
+    runs = plx.simulate(seeds=2, steps=2000, learning_rate=30.0)
+    assert "2 diverged" in said(compose(runs[["loss"]], threshold=0.01))

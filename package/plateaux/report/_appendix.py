@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import shlex
 from collections.abc import Hashable
 from itertools import product
@@ -25,6 +26,8 @@ from plateaux.variables import VARIABLES, fixed_settings
 _MOST_VALUES = 12
 _LONGEST_LINE = 400
 _SIMULATIONS = ("simulate", "simulate_series", "simulate_patterns")
+# A log may repeat its whole configuration, and a report goes to others.
+_SECRET = re.compile(r"api.?key|secret|password|(hub|hf|auth|access).?token|^token$", re.IGNORECASE)
 _FATES = {"censored": "not by the end", "diverged": "diverged", "missing": "no records"}
 
 
@@ -92,7 +95,9 @@ def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
         if name in runs.coords and runs[name].ndim <= 1 and name not in ("time", "last_time")
     }
     for name, value in fixed_settings(runs).items():
-        if value is not None and value != []:
+        if isinstance(value, str) and _SECRET.search(name):
+            values[name] = "(withheld)"
+        elif value is not None and value != []:
             values.setdefault(name, _values(value) if isinstance(value, list) else say.value(value))
     # A user's `r` or `bias` is not what a simulation means by that name.
     explained = is_simulated(runs) or runs.attrs.get("source") == "hessian"

@@ -31,6 +31,17 @@ _COHERENCE = Paragraph(
     "noise would reach in one run of twenty.",
     "Coherence.",
 )
+_STEPS = Paragraph(
+    "The step size is the mean length of single updates, and the displacement is the net movement "
+    "over a window, divided by its steps. Each run's value at its critical time is divided by its "
+    "value halfway to that time, and the findings give each condition's median of these ratios.",
+    "Steps.",
+)
+_COSINES = Paragraph(
+    "The direction cosine α is the cosine between one update and the net movement over a window "
+    "centred on it. The findings give each condition's median over runs.",
+    "Directions.",
+)
 
 
 def has(transitions: Transitions, name: str, *dims: str) -> bool:
@@ -153,7 +164,7 @@ def steps(transitions: Transitions) -> Part:
         f"critical time as halfway to it, with single steps {spread(longer, '×')} as long."
     )
     known = bool(moved["estimate"].count() and longer["estimate"].count())
-    return Part(title, [figure], [sentence] * known, topic="Steps")
+    return Part(title, [figure], [sentence] * known, [_STEPS], "Steps")
 
 
 def _displacement(transitions: Transitions) -> tuple[int, list[xr.DataArray]]:
@@ -212,12 +223,13 @@ def cosines(transitions: Transitions) -> Part:
         title,
         blocks,
         [sentence] * all(one["estimate"].count() for one in shares),
-        topic="Directions",
+        [_COSINES],
+        "Directions",
     )
 
 
 def _typically(medians: xr.DataArray) -> str:
-    return "In each condition's median run" if medians.count() > 1 else "Typically"
+    return "Depending on the condition," if medians.count() > 1 else "Typically"
 
 
 def _usual_window(array: xr.DataArray) -> int:

@@ -20,7 +20,8 @@ from plateaux.variables import VARIABLES, Labelled
 MOST_PANELS = 6
 
 _MOST_COLOURS = 10
-_HALF_WIDTH, _TITLE_LETTERS = 4.4, 46
+_HALF_WIDTH, _LONE_WIDTH = 4.4, 5.6  # inches; much wider would be too small on a phone
+_TITLE_LETTERS = 46
 
 
 class Group(NamedTuple):
@@ -84,7 +85,7 @@ class Evidence:
 
 def panel(title: str = "", *, half: bool = True) -> Axes:
     """Return the axes of a new figure, half as wide as the page or else for a row of its own."""
-    (ax,) = plots.figure(width=_HALF_WIDTH if half else None).axes
+    (ax,) = plots.figure(width=_HALF_WIDTH if half else _LONE_WIDTH).axes
     with plots.theme():
         ax.set_title(wrapped(title, _TITLE_LETTERS, 3))
     return ax

@@ -92,6 +92,8 @@ def _around(chosen: float, curves: xr.DataArray, way: str) -> list[float]:
         return xr.Dataset({"first": piece.isel(time=piece.notnull().argmax("time"), drop=True)})
 
     gaps = metric.gap(by_pieces(first_value, curves, whole=["time"], growth=3)["first"].values)
+    if not np.isfinite(gaps).any():
+        return []
     start, own = float(np.median(gaps[np.isfinite(gaps)])), float(metric.gap(np.array(chosen)))
     if own <= 0:
         gaps = own + (start - own) * np.array([0.5, 0.2, 0.1, 0.05])

@@ -184,7 +184,7 @@ def _is_prose(table: Table) -> bool:
 
 def _is_wide(table: Table) -> bool:
     """Say whether a row fits the page only with its intervals on a line of their own."""
-    columns = zip(*table.rows, strict=True)
+    columns = zip(table.header, *table.rows, strict=True)
     return sum(max(len(str(cell)) for cell in column) + 3 for column in columns) > 105
 
 
