@@ -40,6 +40,11 @@ _SETTINGS = {
     "stop_below": Variable("stopping criterion", "A run ends once its loss is below this."),
     "embedding": Variable("embedding", "How many past values predict the next."),
     "scale": Variable("scaling", "Whether a series is mapped onto [0, 1] (unit) or not (none)."),
+    "steps": Variable("steps", "The most updates in a run; epochs for patterns."),
+    "record_every": Variable("record interval", "The steps that each record covers."),
+    "record": Variable("recorded variables", "What is kept over time."),
+    "weights_every": Variable("weights interval", "The steps between recorded weights."),
+    "cosine_window": Variable("cosine window", "The steps of drift around a direction cosine."),
     "condition": Variable("condition", "One combination of the logged settings."),
 }
 
