@@ -158,6 +158,15 @@ def differences(cell: Cell, repetitions: int, rng: np.random.Generator) -> Itera
     yield alarms("p_value", result["p_value"], null=False)
 
 
+def rounded(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterator[Row]:
+    """The hardest grid: it delays the faster arm by about one standard error, and not the other."""
+    step = 0.1 * 1.1 / np.sqrt(cell.n)
+    true = draw(cell, [1, 0.1], repetitions, rng)["critical_time"]
+    times = plx.event_times(np.ceil(true / step) * step, resolution=step)
+    result = plx.compare(times, "level").isel(level=1)
+    yield interval("speedup, hardest grid", result, "speedup", 10, np.log)
+
+
 def no_differences(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterator[Row]:
     result = plx.compare(draw(cell, [1, 1, 1], repetitions, rng), "level")
     yield alarms("p_value", result["p_value"].isel(level=1))
@@ -293,6 +302,7 @@ def design(sizes: Any = tuple(REPETITIONS)) -> Iterator[tuple[Experiment, Cell]]
                 yield exponents, cell
             if censoring in ("0%", "70%") and (n < 1000 or shape == "tied"):
                 yield rivals, cell
+        yield rounded, Cell(n, "log-normal", pairing="unpaired")
         for shape in ("normal", *SHAPES):
             yield estimates, Cell(n, shape)
         for shape in ("normal", "log-normal", "two-humped") if n < 1000 else ["log-normal"]:
@@ -380,28 +390,38 @@ def markdown(rows: pd.DataFrame, effort: float, seconds: float) -> str:
     failed, wide = ours[ours["excess"] > 0], ours[(ours["width"] > WIDEST) & (ours["n"] >= 30)]
     timed = rows[rows["name"].isin(rows["name"][rows["censoring"] != "0%"])]
     unbounded = ours[ours["name"].isin(["median_time", "speedup", "exponent"]) & (ours["n"] >= 30)]
+    warned = (ours["rate"] < ours["stated"] - SHORTFALL) & (ours["excess"] <= 0)
+    warned_names = "; ".join(ours["name"][warned].unique())
+    shared = rows["name"].isin(["median_time", "speedup", "mean"]) | ~rows.index.isin(ours.index)
+    easy = rows[shared & (rows["censoring"] == "0%") & (rows["shape"] != "tied")]
     counts = ", ".join(f"{int(r * effort):,} at {n:,}" for n, r in REPETITIONS.items())
     return f"""# Calibration of the intervals and tests
 
-Of {len(ours):,} cells, {len(failed)} cover more than {100 * SHORTFALL:.0f} points below their
-stated level without a warning, or raise more than {ALARMS:.0%} false alarms at 5%. From 30 seeds
-on, {len(wide)} are more than {WIDEST} times as wide as an ideal interval. Both kinds are listed at
-the end. `python analyses/calibration.py` made this page in {seconds:.0f} s of processor time.
+`python analyses/calibration.py` made this page in {seconds:.0f} s of processor time. Of its
+{len(ours):,} cells:
+
+- {len(failed)} cover more than {100 * SHORTFALL:.0f} points below their stated level without a
+  warning, or raise more than {ALARMS:.0%} false alarms at 5%.
+- {warned.sum()} fall that short but say so. All are from `estimate`: {warned_names}.
+- {len(wide)} are more than {WIDEST} times as wide as an ideal interval from 30 seeds on, and
+  {(ours["width"] > WIDEST).sum() - len(wide)} with fewer seeds.
 
 ## Design
 
 - **Shapes.** Log-normal (σ = 0.4); skewed (σ = 1.2); two humps, sevenfold apart; and tied, which
-  is the first on a grid of {GRID} medians. `estimate` also gets normal values.
+  is the first on a grid of {GRID} medians. `estimate` also gets normal values. The *hardest
+  grid* delays one arm of a tenfold speed-up by about a standard error.
 - **Censoring.** One horizon that stops 0, 30, 70 or 100% of the baseline's runs; *uneven*, a
   horizon for each run, longer at each further level; *diverged*, 30% and a fifth that diverge;
   *both*, uneven and diverged.
 - **Pairing.** Runs of a seed correlate by {CORRELATION}, or not at all, or each level also lacks
   a different quarter of the seeds. The true speed-up is {SPEEDUP} and the exponent {EXPONENT}.
-- **Monte Carlo error.** Studies a cell, by seeds: {counts}. That is a standard error of 0.7 to 1.5
-  points at the default effort, so a cell that seems past a limit is run afresh with 4 and then 16 times as
-  many, and its last run stands. The tables show the worst of many cells, which chance pushes
-  towards the limit; a cell that is truly a point past it can still slip through. `--effort`
-  multiplies the studies, and `--csv` saves every cell.
+- **Monte Carlo error.** Studies a cell, by seeds:
+  {counts}.
+  That is a standard error of 0.7 to 1.5 points at the default effort, so a cell that seems past a
+  limit is run afresh with 4 and then 16 times as many, and its last run stands. The tables show
+  the worst of many cells, which chance pushes towards the limit; a cell that is truly a point past
+  it can still slip through. `--effort` multiplies the studies, and `--csv` saves every cell.
 - **SciPy** gets a quarter of the studies (at least 100), 200 resamples, and 0 or 70% censoring
   only. Stopped runs count at their last step, except in the log-rank test. A NaN interval misses.
 
@@ -411,6 +431,10 @@ The stated level is 95 unless given. † marks a shortfall that the result annou
 `reliable` false: misses that come without that warning stay within the limit.
 
 {table(rows, "rate", "n", lowest_coverage)}
+
+SciPy's zeros come from ties and censoring, for which its bootstrap is not made. Without either:
+
+{table(easy, "rate", "n", lowest_coverage)}
 
 By censoring, over all numbers of seeds:
 
@@ -425,8 +449,8 @@ sample can miss altogether (about 3/seeds). Each entry is the median over cells,
 
 {table(rows, "width", "n", widths)}
 
-Intervals with an open end (%), from 30 seeds on. They are the answer where a median is not reached,
-or where a level of tied times learns within the first record.
+Intervals with an open end (%), from 30 seeds on. They are the answer where too few runs learn to
+bound a median, or where most runs learn within the first record.
 
 {table(unbounded, "open", "censoring", percent("open"))}
 
@@ -445,7 +469,7 @@ owes some of its power at few seeds to its false alarms.
 
 {listing(failed, with_error)}
 
-## Cells with wide intervals
+## Cells with wide intervals, from 30 seeds on
 
 {listing(wide, lambda row: f"{row.width:.1f} times the ideal")}
 """

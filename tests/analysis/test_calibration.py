@@ -20,6 +20,7 @@ Cell = SCRIPT["Cell"]
         ("differences", Cell(5, "skewed", "30%", "unpaired")),
         ("differences", Cell(8, "tied", "70%")),
         ("differences", Cell(30, "two-humped", "both", "partly shared")),
+        ("rounded", Cell(30, "log-normal", pairing="unpaired")),
         ("no_differences", Cell(5, "tied", "uneven", "unpaired")),
         ("no_differences", Cell(12, "skewed", "30%")),
         ("exponents", Cell(3, "log-normal", "30%", "unpaired")),

@@ -22,6 +22,13 @@ def test_censoring_does_not_flatten_the_exponent():
     np.testing.assert_allclose(result["fitted_time"], RATES**-1.8, rtol=0.1)
 
 
+def test_a_level_that_learns_within_the_first_record_does_not_flatten_the_exponent():
+    recorded = np.ceil(power_law(200, rates=np.array([0.01, 0.02, 0.04, 1]))["critical_time"] / 20)
+    result = plx.scaling(plx.event_times(recorded, resolution=1), "rate")
+    np.testing.assert_allclose(result["exponent_ci"], -1.8, atol=0.15)
+    assert result["n_used"].values.tolist() == [200, 200, 200, 0]
+
+
 def test_two_levels_give_the_speedup():
     times = power_law(20, rates=RATES[:2])
     speedup = plx.compare(times, "rate").sel(rate=0.05)["speedup_ci"]

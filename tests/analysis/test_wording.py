@@ -14,6 +14,7 @@ QUICK = [100, 110, 120, 130, 136]
         ([INF] * 5, QUICK, "at least 7.3×"),
         (QUICK, [INF] * 5, "at most 0.14×"),
         ([INF] * 3, QUICK[:3], "at least 8.3× (90% CI)"),
+        ([INF] * 10, [*QUICK, 140, 150, *[INF] * 3], "at least 1×"),
         ([INF] * 5, [INF] * 5, "not determined"),
         ([INF], [100], "faster in these runs, too few for a bound"),
         ([400], [100], "4× (no interval from these runs)"),

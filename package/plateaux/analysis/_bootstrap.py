@@ -64,8 +64,11 @@ def _trimmed(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     block = max(1, 4 * _BATCH // counts.size)
     for start in range(0, len(values), block):
         above = counts[order[start : start + block, :0:-1].T]
-        for rank in range(1, n - 1):  # far quicker than cumsum along the first axis
-            above[rank] += above[rank - 1]
+        if above[0].size < 1000:
+            np.add.accumulate(above, out=above)
+        else:  # on long rows this is far quicker
+            for rank in range(1, n - 1):
+                above[rank] += above[rank - 1]
         for row, tally in enumerate(above[::-1].swapaxes(0, 1), start):
             first = np.count_nonzero(tally.min(axis=-1) >= high)
             last = np.count_nonzero(tally.max(axis=-1) > low)

@@ -138,18 +138,20 @@ def fit(
     # The upper ends are the lower ends of the mirrored problem, so swapping arms is exact.
     logs = LogTimes.of(sample)
     first, last = _lowest(total, logs, x), -_lowest(total, logs, -x)
-    lower, upper = _lowest(excess, logs, x), -_lowest(excess, logs, -x)
+    # Recorded times are late by half a step on average, which is more in a faster level.
+    middle = _earlier(sample, np.full(len(x), 0.5))
+    lower, upper = _lowest(excess, middle, x), -_lowest(excess, middle, -x)
     with np.errstate(invalid="ignore"):
         slope = (first + last) / 2
     if sample.resolution.any():
-        lower = np.minimum(lower, _lowest(total, _earliest(sample, x > 0), x))
-        upper = np.maximum(upper, -_lowest(total, _earliest(sample, x < 0), -x))
+        lower = np.minimum(lower, _lowest(total, _earlier(sample, x > 0), x))
+        upper = np.maximum(upper, -_lowest(total, _earlier(sample, x < 0), -x))
     return slope, np.fmin(lower, slope), np.fmax(upper, slope)
 
 
-def _earliest(sample: Sample, levels: np.ndarray) -> LogTimes:
-    """Move the runs of some levels back to the record before they were seen to learn."""
-    duration = np.maximum(sample.duration - sample.resolution * levels[:, None], 0)
+def _earlier(sample: Sample, share: np.ndarray) -> LogTimes:
+    """Move each level's runs back by a share of the gap before the record that saw them learn."""
+    duration = np.maximum(sample.duration - sample.resolution * share[:, None], 0)
     return LogTimes.of(sample._replace(duration=duration))
 
 

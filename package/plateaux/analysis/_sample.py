@@ -28,6 +28,8 @@ class Sample(NamedTuple):
 
 def sample_of(times: xr.Dataset, *core: Hashable) -> tuple[Cells, Sample]:
     """Lay out the result of `as_times` with one cell in each row and `core` last."""
+    if not isinstance(core[0], str):
+        raise TypeError(f"Name one dimension, not {core[0]!r}; all others pass through.")
     if len(set(core)) < len(core):
         raise ValueError(f"by={core[0]!r} is the dimension of the runs; name a setting instead.")
     array = times["critical_time"]

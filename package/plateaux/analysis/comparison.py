@@ -138,10 +138,13 @@ def _bounded(sample: Sample, fitted: np.ndarray, alpha: float) -> list[np.ndarra
         np.isinf(theirs.value) & np.isfinite(mine.value),
         np.isinf(mine.value) & np.isfinite(theirs.value),
     ]
+    # Which arm is faster is for the test alone to say.
+    least = np.fmin(lower, np.fmax(ratio(their_end, mine.upper), 1))
+    most = np.fmax(upper, np.fmin(ratio(theirs.upper, my_end), 1))
     return [
         np.select(cases, [np.inf, 0], value),
-        np.select(cases, [np.fmin(lower, ratio(their_end, mine.upper)), 0], lower),
-        np.select(cases, [np.inf, np.fmax(upper, ratio(theirs.upper, my_end))], upper),
+        np.select(cases, [least, 0], lower),
+        np.select(cases, [np.inf, most], upper),
     ]
 
 

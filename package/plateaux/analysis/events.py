@@ -135,8 +135,8 @@ def _status(times: xr.Dataset) -> xr.Variable:
 def _grid(times: xr.Dataset) -> xr.Variable:
     """Tied times show that there was a logging grid, no coarser than their smallest gap."""
     time = times["critical_time"].variable
-    values = np.sort(time.values, axis=time.get_axis_num("seed") if "seed" in time.dims else None)
-    runs = np.moveaxis(values, time.get_axis_num("seed") if "seed" in time.dims else 0, 0)
+    values = time.transpose("seed", ..., missing_dims="ignore").values
+    runs = np.sort(values, axis=0 if "seed" in time.dims else None)
     tied = ((runs[1:] == runs[:-1]) & np.isfinite(runs[1:])).any()
     gaps = np.diff(np.union1d(0, values[np.isfinite(values)]))
     return xr.Variable(time.dims, np.full(time.shape, gaps.min() if tied and gaps.size else 0.0))

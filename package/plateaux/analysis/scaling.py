@@ -36,7 +36,8 @@ def scaling(
     xarray.Dataset
         ``exponent`` with ``_ci`` and ``_confidence``: infinite if the runs bound it on one side
         only, and NaN, with a warning, if on neither. Along `by`: ``fitted_time`` (the median on the
-        fitted line), ``n_runs`` and ``n_missing``.
+        fitted line), ``n_runs``, ``n_missing`` and ``n_used``, which is 0 at a level that is left
+        out because most of its runs learn within their first record.
 
     Examples
     --------
@@ -48,8 +49,9 @@ def scaling(
     """
     alpha = error_rate(confidence_level)
     times = as_times(times)
-    cells, sample = sample_of(times, by, dim)
+    cells, given = sample_of(times, by, dim)
     x = _logarithms(times, by)
+    sample = _resolved(given)
     logs = LogTimes.of(sample)
     critical, confidence = _critical(logs.n, x, alpha)
     critical = np.where(logs.paired, special.stdtrit(logs.fewest - 1, 1 - alpha / 2), critical)
@@ -64,8 +66,9 @@ def scaling(
     results: dict[str, Interval | np.ndarray] = {
         "exponent": exponent.where(confidence > 0, (value, -np.inf, np.inf, 1 - alpha)),
         "fitted_time": _fitted(sample, value, x, alpha),
-        "n_runs": sample.n,
-        "n_missing": times.sizes[dim] - sample.n,
+        "n_runs": given.n,
+        "n_used": sample.n,
+        "n_missing": times.sizes[dim] - given.n,
     }
     return finished(cells.dataset(results, {by: None}), "scaling", times, confidence_level, by=by)
 
@@ -82,6 +85,16 @@ def _logarithms(times: xr.Dataset, by: str) -> np.ndarray:
         raise ValueError(f"by={by!r} needs two or more distinct levels, not {levels.tolist()}.")
     x = np.log(levels.astype(float))
     return x - x.mean()
+
+
+def _resolved(sample: Sample) -> Sample:
+    """Leave out levels too fast for the records, which would flatten the slope, if two remain."""
+    first_record = (sample.resolution > 0) & (sample.duration <= sample.resolution)
+    too_fast = first_record.sum(axis=-1) > sample.n / 2
+    others = np.sum(sample.event.any(axis=-1) & ~too_fast, axis=-1, keepdims=True)
+    out = (too_fast & (others >= 2))[..., None]
+    duration = np.where(out, np.nan, sample.duration)
+    return sample._replace(duration=duration, event=sample.event & ~out)
 
 
 def _critical(n: np.ndarray, x: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:

@@ -110,7 +110,7 @@ def _worded(
         return f"at least {number(lower)}"
     if value == -math.inf and math.isfinite(upper):
         return f"at most {number(upper)}"
-    if not interval:
+    if not interval or math.isinf(value):
         return number(value)
     if lower <= floor and upper == math.inf:
         return f"{number(value)} (no interval from these runs)"
