@@ -45,12 +45,18 @@ def in_process(
 
 def command_cost(command: Sequence[Any], **options: Any) -> tuple[float, float]:
     """Return a command's wall time in seconds, and its peak resident memory in MB."""
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, **options) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed.")
-    return time.perf_counter() - start, usage.ru_maxrss / 1e3
+    # A child's peak counts what it inherits, so a small process in between starts and measures it.
+    measurer = (
+        "import resource, subprocess, sys, time; start = time.perf_counter(); "
+        "subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    arguments = [sys.executable, "-c", measurer, *map(str, command)]
+    done = subprocess.run(arguments, capture_output=True, text=True, **options)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    elapsed, kibibytes = map(float, done.stdout.split())
+    return elapsed, kibibytes * 1024 / 1e6
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
