@@ -189,7 +189,7 @@ def test_other_things_than_results_are_refused():
 
 
 def test_files_are_joined_and_saved_without_holding_their_curves(tmp_path, monkeypatch):
-    monkeypatch.setattr("plateaux.io._storage.WRITE_BYTES", 2**16)
+    monkeypatch.setattr("plateaux.io.netcdf.storage.WRITE_BYTES", 2**16)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 2**16)
     whole, paths = study(range(400), records=2000), [tmp_path / "a.nc", tmp_path / "b.nc"]
     save(whole.isel(seed=slice(220)), paths[0])

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from result_strategies import KINDS, assert_unchanged, results, words
 
 from plateaux import load, pieces, save
-from plateaux.io import _storage
 from plateaux.io._lazy import OnDemand
+from plateaux.io.netcdf import storage
 from plateaux.variables import FORMAT_VERSION, fixed_settings, labelled, provenance
 
 
@@ -58,8 +58,8 @@ class Watched(OnDemand):
 
 @pytest.fixture
 def small_pieces(monkeypatch):
-    monkeypatch.setattr(_storage, "CHUNK_BYTES", 200 * 8)
-    monkeypatch.setattr(_storage, "WRITE_BYTES", 3 * 200 * 8)
+    monkeypatch.setattr(storage, "CHUNK_BYTES", 200 * 8)
+    monkeypatch.setattr(storage, "WRITE_BYTES", 3 * 200 * 8)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 3 * 200 * 8)
 
 
@@ -147,6 +147,8 @@ def test_encodings_of_an_earlier_file_do_no_harm(runs, path):
 
 @pytest.mark.parametrize("engine", ["netcdf4", "h5netcdf"])
 def test_plain_xarray_reads_every_label_and_setting(runs, path, engine):
+    if engine == "h5netcdf":
+        pytest.importorskip("h5py")
     save(runs, path)
     plain = xr.load_dataset(path, engine=engine)
     assert_unchanged(plain, runs)

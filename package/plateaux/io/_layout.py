@@ -11,7 +11,8 @@ WITHIN_RUN = frozenset(
     {
         *("time", "weights_time", "lag", "window", "weight_group", "cosine", "transition"),
         *("parameter", "other_parameter", "mode", "component", "x", "lesion"),
-        *("sample", "pattern", "input_unit", "output_unit", "threshold", "tolerance", "ci_bound"),
+        *("sample", "pattern", "input_unit", "output_unit", "threshold", "relative_tolerance"),
+        "ci_bound",
     }
 )
 

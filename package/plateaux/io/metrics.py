@@ -4,8 +4,8 @@ import re
 
 import xarray as xr
 
-from plateaux.io._cells import name_key
 from plateaux.io.tables import find_column
+from plateaux.io.tables.cells import name_key
 
 _LOSSES = {"loss", "losses", "nll", "mse", "rmse", "mae", "xent", "crossentropy", "ppl"}
 _LOSSES |= {"perplexity", "bpc", "bpb"}

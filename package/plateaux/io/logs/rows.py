@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plateaux.io._cells import is_number
-from plateaux.io._logs.log import METRIC, ROLES, RUN, SEED, STEP, VALUE, is_counter, metric_columns
+from plateaux.io.logs.log import METRIC, ROLES, RUN, SEED, STEP, VALUE, is_counter, metric_columns
 from plateaux.io.metrics import is_outcome
 from plateaux.io.tables import NoData, find_column, require_numbers
+from plateaux.io.tables.cells import is_number
 
 
 def without_stepless(table: pd.DataFrame, source: str) -> tuple[pd.DataFrame, dict[str, Any]]:

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from plateaux.io._logs.groups import count_groups, first_rows, group_codes
-from plateaux.io._logs.layouts import typed_column
-from plateaux.io._logs.log import FILE, ROLES, RUN, SEED, STEP, Log, label_text
-from plateaux.io._logs.naming import labels_from_names
-from plateaux.io._logs.patterns import Pattern
-from plateaux.io._logs.settings import choose_conditions, find_settings
+from plateaux.io.logs.groups import count_groups, first_rows, group_codes
+from plateaux.io.logs.layouts import typed_column
+from plateaux.io.logs.log import FILE, ROLES, RUN, SEED, STEP, Log, label_text
+from plateaux.io.logs.naming import labels_from_names
+from plateaux.io.logs.patterns import Pattern
+from plateaux.io.logs.settings import choose_conditions, find_settings
 from plateaux.io.tables import find_column
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from plateaux.io._cells import BLANKS, decimal_mark, is_number, number
-from plateaux.io._dialect import Dialect, split
+from plateaux.io.tables.cells import BLANKS, decimal_mark, is_number, number
+from plateaux.io.tables.dialect import Dialect, split
 
 _SUMS = ("Total", "TOTAL", "Sum", "Mean", "Average")  # a spreadsheet's last row
 

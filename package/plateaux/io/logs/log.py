@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from plateaux.io._cells import name_key
 from plateaux.io.metrics import is_outcome, words
+from plateaux.io.tables.cells import name_key
 
 # The roles of columns, under names that no log has.
 STEP, SEED, RUN, FILE, METRIC, VALUE = (
@@ -37,7 +37,8 @@ RESERVED = {"time", "seed", "step", "run", "last_time", "diverged_at", "chance_l
 RESERVED |= {"converged", "stop_time"}
 IN_RESULTS = {"critical_time", "status", "resolution", "width", "level_before", "level_after"}
 IN_RESULTS |= {"relapsed", "threshold", "transition", "lag", "estimate", "speedup", "exponent"}
-IN_RESULTS |= {"window", "mode", "x", "fraction", "sample", "pattern", "component", "tolerance"}
+IN_RESULTS |= {"window", "mode", "x", "fraction", "sample", "pattern", "component"}
+IN_RESULTS |= {"relative_tolerance"}
 
 _SETTINGS = {"lr", "wd", "decay", "optimizer", "optimiser", "opt", "momentum", "dropout", "width"}
 _SETTINGS |= {"depth", "layers", "hidden", "model", "arch", "method", "algo", "algorithm", "env"}

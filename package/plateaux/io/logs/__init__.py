@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from plateaux.io._cells import name_key
-from plateaux.io._logs.curves import Curve, Records, extract
-from plateaux.io._logs.divergence import settle_divergence
-from plateaux.io._logs.files import read_files
-from plateaux.io._logs.grid import run_grid, time_grid
-from plateaux.io._logs.identity import identify
-from plateaux.io._logs.layouts import tidy
-from plateaux.io._logs.log import IN_RESULTS, RESERVED, Log
-from plateaux.io._logs.patterns import Pattern
+from plateaux.io.logs.curves import Curve, Records, extract
+from plateaux.io.logs.divergence import settle_divergence
+from plateaux.io.logs.files import read_files
+from plateaux.io.logs.grid import run_grid, time_grid
+from plateaux.io.logs.identity import identify
+from plateaux.io.logs.layouts import tidy
+from plateaux.io.logs.log import IN_RESULTS, RESERVED, Log
+from plateaux.io.logs.patterns import Pattern
 from plateaux.io.tables import find_column
+from plateaux.io.tables.cells import name_key
 from plateaux.variables import labelled, provenance
 
 MAX_BYTES = 8 * 2**30

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from plateaux.io._logs.log import RUN, STEP_NAMES, Log, first_named, is_counter
+from plateaux.io.logs.log import RUN, STEP_NAMES, Log, first_named, is_counter
 from plateaux.io.metrics import is_outcome
 from plateaux.io.tables import UNNAMED, NoData, open_text
 

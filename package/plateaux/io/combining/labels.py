@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from plateaux.io._agreement import Parts
 from plateaux.io._layout import WITHIN_RUN
+from plateaux.io.combining.agreement import Parts
 from plateaux.variables import fixed_settings
 
 # Coordinates that describe a run, and so never tell two runs apart.

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from plateaux.io._logs.event_files import read_events
-from plateaux.io._logs.groups import count_groups
-from plateaux.io._logs.json_files import read_json
-from plateaux.io._logs.log import METRIC, RUN, SEED, STEP, Log, is_counter, metric_columns
-from plateaux.io._parsing import as_text
+from plateaux.io.logs.event_files import read_events
+from plateaux.io.logs.groups import count_groups
+from plateaux.io.logs.json_files import read_json
+from plateaux.io.logs.log import METRIC, RUN, SEED, STEP, Log, is_counter, metric_columns
 from plateaux.io.metrics import is_outcome
 from plateaux.io.tables import NoData, open_text, read_table
+from plateaux.io.tables.parsing import as_text
 
 _JSON = {".json", ".jsonl", ".ndjson"}
 _PROSE = {".log", ".txt"}  # a table, JSON Lines, or whatever a program printed

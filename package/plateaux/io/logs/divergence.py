@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plateaux.io._logs.curves import Curve, Records
-from plateaux.io._logs.log import is_counter, is_usual_setting
+from plateaux.io.logs.curves import Curve, Records
+from plateaux.io.logs.log import is_counter, is_usual_setting
 from plateaux.io.metrics import is_loss, is_outcome, is_training_loss
 
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from plateaux.io._cells import name_key
-from plateaux.io._logs import log as names
-from plateaux.io._logs.groups import by_group, comparable, count_groups, group_codes
-from plateaux.io._logs.log import FILE, METRIC, ROLES, SEED, STEP
+from plateaux.io.logs import log as names
+from plateaux.io.logs.groups import by_group, comparable, count_groups, group_codes
+from plateaux.io.logs.log import FILE, METRIC, ROLES, SEED, STEP
 from plateaux.io.metrics import is_outcome, words
+from plateaux.io.tables.cells import name_key
 
 _ENOUGH_ROWS = 50_000
 

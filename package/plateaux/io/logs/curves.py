@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from plateaux.io._logs.groups import by_group, ranked
-from plateaux.io._logs.identity import Runs
-from plateaux.io._logs.log import METRIC, SEED, STEP, VALUE, is_counter, metric_columns
+from plateaux.io.logs.groups import by_group, ranked
+from plateaux.io.logs.identity import Runs
+from plateaux.io.logs.log import METRIC, SEED, STEP, VALUE, is_counter, metric_columns
 from plateaux.io.metrics import is_loss, is_outcome
 
 

@@ -13,9 +13,9 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from plateaux.io._cells import decimal_mark, is_number, name_key, number
-from plateaux.io._dialect import find_dialect
-from plateaux.io._parsing import parse
+from plateaux.io.tables.cells import decimal_mark, is_number, name_key, number
+from plateaux.io.tables.dialect import find_dialect
+from plateaux.io.tables.parsing import parse
 
 UNNAMED = "Unnamed: 0"  # pandas' own name for the index that it wrote without one
 _HEAD_LINES = 200

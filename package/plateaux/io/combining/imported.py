@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 
 import xarray as xr
 
-from plateaux.io._agreement import Parts
 from plateaux.io._layout import WITHIN_RUN
+from plateaux.io.combining.agreement import Parts
 
 
 def with_exact_steps(parts: Parts) -> Parts:

@@ -5,7 +5,7 @@ import re
 from statistics import median_low
 from typing import NamedTuple
 
-from plateaux.io._cells import decimal_mark, is_number, is_text
+from plateaux.io.tables.cells import decimal_mark, is_number, is_text
 
 SPACES = r"\s+"
 _SEPARATORS = ("\t", ";", ",", "|")  # a comma may be a decimal mark, so it loses a tie

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from plateaux.io._logs.log import METRIC, VALUE, Log
+from plateaux.io.logs.log import METRIC, VALUE, Log
 from plateaux.io.tables import NoData
 
 _FRAME_BYTES = 16  # a record's length and two checksums

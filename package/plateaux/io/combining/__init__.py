@@ -10,12 +10,12 @@ import numpy as np
 import xarray as xr
 
 from plateaux import pieces
-from plateaux.io._agreement import Parts, common_attrs, joined_attrs, require_same_seedless
-from plateaux.io._imported import with_exact_steps, with_seeds_counted_on
-from plateaux.io._labels import PER_RUN, join_labels, joined_dims, with_settings_as_coords
 from plateaux.io._layout import WITHIN_RUN, as_dataset, depth
-from plateaux.io._patchwork import Patch, Patchwork
 from plateaux.io.atomic import PathLike
+from plateaux.io.combining.agreement import Parts, common_attrs, joined_attrs, require_same_seedless
+from plateaux.io.combining.imported import with_exact_steps, with_seeds_counted_on
+from plateaux.io.combining.labels import PER_RUN, join_labels, joined_dims, with_settings_as_coords
+from plateaux.io.combining.patchwork import Patch, Patchwork
 from plateaux.io.netcdf import load
 from plateaux.variables import GIVEN, labelled
 

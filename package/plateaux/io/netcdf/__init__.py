@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 
 from plateaux._version import __version__
-from plateaux.io import _encoding, _storage
 from plateaux.io._layout import as_dataset
 from plateaux.io.atomic import PathLike, absolute, replacing
+from plateaux.io.netcdf import encoding, storage
 from plateaux.pieces import require_memory
 from plateaux.variables import FORMAT_VERSION
 
@@ -45,7 +45,7 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike) -> None:
     )
     with replacing(path) as temporary:
         try:
-            _storage.write(_encoding.encode(data), temporary)
+            storage.write(encoding.encode(data), temporary)
         except RuntimeError as error:
             if not str(error).startswith("NetCDF"):
                 raise
@@ -87,14 +87,14 @@ def load(
     ...     runs["loss"].isel(seed=1).values
     array([0.8, 0.7])
     """
-    stored = _storage.read(_existing(path))
+    stored = storage.read(_existing(path))
     try:
         _check_format(stored.attrs, path)
-        data = _encoding.decode(xr.decode_cf(stored, decode_times=False, decode_timedelta=False))
+        data = encoding.decode(xr.decode_cf(stored, decode_times=False, decode_timedelta=False))
         for name in data.coords:
             data.variables[name].load()
         if chunks is not None:
-            data = _storage.with_dask(data, chunks)
+            data = storage.with_dask(data, chunks)
         elif not lazy:
             require_memory(data.nbytes, str(path), "Load it with lazy=True.")
             with stored:

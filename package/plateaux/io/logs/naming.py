@@ -5,8 +5,8 @@ from itertools import takewhile
 
 import pandas as pd
 
-from plateaux.io._logs.log import FILE, SEED
-from plateaux.io._logs.patterns import Pattern
+from plateaux.io.logs.log import FILE, SEED
+from plateaux.io.logs.patterns import Pattern
 
 # seed3, seed_3, seed=3 or s3; the last in a name.
 _SEED = re.compile(r"(.*)(?<![a-z])(seed[-_= ]?|s)(\d+)(?![a-z\d]|\.\d)(.*)", re.IGNORECASE)

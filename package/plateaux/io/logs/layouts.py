@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from plateaux.io._cells import BLANKS, name_key, number
-from plateaux.io._logs import log as names
-from plateaux.io._logs.log import (
+from plateaux.io.logs import log as names
+from plateaux.io.logs.log import (
     METRIC,
     ROLES,
     RUN,
@@ -22,11 +21,12 @@ from plateaux.io._logs.log import (
     first_named,
     metric_columns,
 )
-from plateaux.io._logs.patterns import Pattern
-from plateaux.io._logs.rows import checked, without_stepless
-from plateaux.io._parsing import as_text
+from plateaux.io.logs.patterns import Pattern
+from plateaux.io.logs.rows import checked, without_stepless
 from plateaux.io.metrics import is_outcome
 from plateaux.io.tables import UNNAMED, NoData, find_column, require_numbers
+from plateaux.io.tables.cells import BLANKS, name_key, number
+from plateaux.io.tables.parsing import as_text
 
 _TENSORBOARD_EXPORT = re.compile(r"run[-_](.*)[-_]tag[-_](.+?)( ?\(\d+\))?")
 _NUMBERED_RUN = re.compile(r"(.*?)[-_/ ]*(?<![a-z])((seed|run|trial|(?<=.)s)[-_= ]?\d+|^\d+)", re.I)

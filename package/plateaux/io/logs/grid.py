@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from plateaux.io._logs.curves import Records
-from plateaux.io._logs.files import natural
-from plateaux.io._logs.groups import group_codes, ranked
-from plateaux.io._logs.log import SEED, label_text
+from plateaux.io.logs.curves import Records
+from plateaux.io.logs.files import natural
+from plateaux.io.logs.groups import group_codes, ranked
+from plateaux.io.logs.log import SEED, label_text
 
 _SMALL = 20_000  # values of a metric; so few may all keep their own step
 _SLACK = 3  # how many times longer than the longest run the time axis may be

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.io._logs.curves import Curve, Records
-from plateaux.io._logs.divergence import settle_divergence
-from plateaux.io._logs.log import IN_RESULTS, RESERVED
-from plateaux.io._trail import Trail
-from plateaux.io._weights import Layout, as_array, as_number, flatten, parameter_labels
+from plateaux.io.logs.curves import Curve, Records
+from plateaux.io.logs.divergence import settle_divergence
+from plateaux.io.logs.log import IN_RESULTS, RESERVED
+from plateaux.io.recorder.trail import Trail
+from plateaux.io.recorder.weights import Layout, as_array, as_number, flatten, parameter_labels
 from plateaux.kernels.formulas import coherence_ratio
 from plateaux.variables import labelled, provenance
 

@@ -1,1 +1,0 @@
-"""The stages of `read_logs`: files, then tables, then runs, then curves on one grid."""
