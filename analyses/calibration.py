@@ -450,7 +450,7 @@ sample can miss altogether (about 3/seeds). Each entry is the median over cells,
 {table(rows, "width", "n", widths)}
 
 Intervals with an open end (%), from 30 seeds on. They are the answer where too few runs learn to
-bound a median, or where most runs learn within the first record.
+bound a median, and for an exponent where tied, censored runs span only two or three records.
 
 {table(unbounded, "open", "censoring", percent("open"))}
 

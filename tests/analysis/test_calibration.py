@@ -25,6 +25,7 @@ Cell = SCRIPT["Cell"]
         ("no_differences", Cell(12, "skewed", "30%")),
         ("exponents", Cell(3, "log-normal", "30%", "unpaired")),
         ("exponents", Cell(30, "log-normal", "diverged", "partly shared")),
+        ("exponents", Cell(30, "tied", "70%")),
         ("estimates", Cell(5, "normal")),
         ("estimates", Cell(30, "two-humped")),
         ("bands", Cell(30, "normal")),

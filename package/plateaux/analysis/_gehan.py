@@ -119,13 +119,19 @@ def centred(scores: np.ndarray, logs: LogTimes) -> np.ndarray:
 
 
 def fit(
-    sample: Sample, x: np.ndarray, critical: np.ndarray, studentised: np.ndarray
+    sample: Sample,
+    x: np.ndarray,
+    critical: np.ndarray,
+    studentised: np.ndarray,
+    cautious: bool = False,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the slope at which the statistic is 0, and the limits of those it does not reject.
 
     It rejects beyond `critical`: a number of standard errors in the cells that are `studentised`.
-    The limits take in every slope that the gaps between records allow.
     A slope that the data bounds on one side only is infinite, and one that it leaves free is NaN.
+
+    The limits put each run in the middle of its gap between records, and take in every slope that
+    the gaps allow. `cautious` ones put it at the worst end, adding the two kinds of error.
     """
 
     def total(residuals: LogTimes, x: np.ndarray, _: np.ndarray) -> np.ndarray:
@@ -138,20 +144,24 @@ def fit(
     # The upper ends are the lower ends of the mirrored problem, so swapping arms is exact.
     logs = LogTimes.of(sample)
     first, last = _lowest(total, logs, x), -_lowest(total, logs, -x)
-    # Recorded times are late by half a step on average, which is more in a faster level.
-    middle = _earlier(sample, np.full(len(x), 0.5))
-    lower, upper = _lowest(excess, middle, x), -_lowest(excess, middle, -x)
     with np.errstate(invalid="ignore"):
         slope = (first + last) / 2
-    if sample.resolution.any():
-        lower = np.minimum(lower, _lowest(total, _earlier(sample, x > 0), x))
-        upper = np.maximum(upper, -_lowest(total, _earlier(sample, x < 0), -x))
+    side = x - ratio(logs.n @ x, logs.n.sum(axis=-1))[:, None]
+
+    def limit(sign: int) -> np.ndarray:
+        worst = _earlier(sample, sign * side > 0)
+        if cautious or not sample.resolution.any():
+            return _lowest(excess, worst, sign * x)
+        middle = _earlier(sample, np.full(side.shape, 0.5))
+        return np.minimum(_lowest(excess, middle, sign * x), _lowest(total, worst, sign * x))
+
+    lower, upper = limit(1), -limit(-1)
     return slope, np.fmin(lower, slope), np.fmax(upper, slope)
 
 
 def _earlier(sample: Sample, share: np.ndarray) -> LogTimes:
     """Move each level's runs back by a share of the gap before the record that saw them learn."""
-    duration = np.maximum(sample.duration - sample.resolution * share[:, None], 0)
+    duration = np.maximum(sample.duration - sample.resolution * share[..., None], 0)
     return LogTimes.of(sample._replace(duration=duration))
 
 

@@ -55,7 +55,8 @@ def scaling(
     logs = LogTimes.of(sample)
     critical, confidence = _critical(logs.n, x, alpha)
     critical = np.where(logs.paired, special.stdtrit(logs.fewest - 1, 1 - alpha / 2), critical)
-    value, lower, upper = fit(sample, x, critical, logs.paired)
+    # A sweep spans the whole record, so some levels learn in just one or two of its gaps.
+    value, lower, upper = fit(sample, x, critical, logs.paired, cautious=True)
     exponent = Interval(value, lower, upper, confidence, "rank regression by Gehan's test")
     if np.isnan(value).any():
         warnings.warn(
