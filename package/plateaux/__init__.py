@@ -25,7 +25,7 @@ _MODULES = {
     "analysis.trajectories": ["coherence", "direction_cosine", "principal_components"],
     "analysis.peaks": ["coherence_peak"],
     "analysis.curvature": ["hessian_statistics"],
-    "analysis.overview": ["analyze"],
+    "io.sources": ["analyze"],
     "io.netcdf": ["save", "load"],
     "io.combining": ["combine"],
     "io.study_files": ["read_study", "study_toml"],

@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import plateaux as plx
-from plateaux.analysis.overview import analyze
+from plateaux import analyze
 from plateaux.io.tidy import to_table
 
 SPREAD = xr.DataArray(np.linspace(1, 1.5, 10), {"seed": np.arange(10)})

@@ -8,7 +8,7 @@ import pytest
 import xarray as xr
 
 import plateaux as plx
-from plateaux.analysis.overview import analyze
+from plateaux import analyze
 from plateaux.report.findings import findings
 from plateaux.report.tables import MOST_ROWS, overview_tables
 

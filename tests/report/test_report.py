@@ -3,6 +3,7 @@
 import base64
 import html
 import re
+import shlex
 import shutil
 
 import numpy as np
@@ -12,7 +13,7 @@ import xarray as xr
 from scipy.special import expit
 
 import plateaux as plx
-from plateaux import pieces
+from plateaux import cli, pieces
 from plateaux.report import _networks, writing
 from plateaux.report.document import Code, Figure, Findings, Table
 from plateaux.variables import provenance
@@ -168,11 +169,42 @@ def test_the_labels_of_a_random_search_are_rounded(compose):
     assert table(sections, "conditions").data["lr"].max() == pytest.approx(1 / 7)
 
 
-def test_the_call_or_the_command_is_shown(compose):
+def test_the_call_is_shown_for_data_in_memory(compose):
     times = plx.event_times({"a": [1, 2], "b": [3, 4]})
     call = blocks(compose(times, baseline="b"), Code)[-1]
     assert call.text.endswith('plx.report(data, "report.html", baseline="b")')
-    assert blocks(compose(times, command="plateaux report x"), Code)[-1].text == "plateaux report x"
+
+
+@pytest.mark.parametrize(
+    ("source", "shown"),
+    [("logs", "logs"), ("logs/*.csv", "'*.csv'"), ("log?/a.csv", "'log?/a.csv'")],
+)
+def test_the_command_names_none_of_the_authors_folders(compose, tmp_path, source, shown):
+    (tmp_path / "logs").mkdir()
+    log = logs({"a": 300}, seeds=1).assign(output_dir=str(tmp_path / "out"))
+    log.to_csv(tmp_path / "logs/a.csv", index=False)
+    pattern = str(tmp_path / "logs/{arm}.csv")
+    sections = compose(tmp_path / source, pattern=pattern, threshold=0.5, sustained=True)
+    assert blocks(sections, Code)[-1].text == (
+        f"plateaux report {shown} -o report.html --threshold 0.5 --sustained end "
+        "--pattern '{arm}.csv'"
+    )
+    assert tmp_path.name not in str([one.rows for one in blocks(sections, Table)])
+
+
+def test_the_commands_for_a_simulation_work_as_pasted(compose, tmp_path, monkeypatch):
+    runs = plx.simulate(seeds=2, steps=2000, input_type=["tent", "uniform"])
+    plx.save(runs, tmp_path / "my runs.nc")
+    first = compose(tmp_path / "my runs.nc", by="Input Type", baseline="tent", tables=True)
+    study, commands = blocks(first, Code)
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    monkeypatch.undo()
+    monkeypatch.chdir(elsewhere)
+    (elsewhere / "study.toml").write_text(study.text)
+    for line in commands.text.splitlines():
+        cli.app(shlex.split(line)[1:], standalone_mode=False)
+    xr.testing.assert_identical(plx.load("my runs.nc"), runs)
+    assert commands.text in html.unescape((elsewhere / "report.html").read_text("utf-8"))
 
 
 def test_a_bad_path_is_refused_before_the_data_is_read(tmp_path):

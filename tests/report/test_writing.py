@@ -93,12 +93,31 @@ def test_tables_are_saved_as_their_numbers_or_else_their_cells(tmp_path):
 
 
 def test_a_failure_leaves_the_old_report(tmp_path):
-    (path := tmp_path / "page.html").write_text("old")
+    path = write(document(), tmp_path / "page.html")
+    old = path.read_bytes()
     broken = drawing()
     broken.suptitle(r"$\unknown$")
     with pytest.raises(ValueError, match="unknown"):
         write(document(Figure(broken, "A")), path)
-    assert path.read_text() == "old"
+    assert path.read_bytes() == old
+
+
+@pytest.mark.parametrize("name", ["README.md", "index.html"])
+def test_only_a_report_is_replaced_unasked(tmp_path, name):
+    (path := tmp_path / name).write_text("Made with plateaux 1.0. And much else.")
+    with pytest.raises(FileExistsError, match="overwrite"):
+        write(document(), path)
+    assert path.read_text().endswith("else.")
+    write(document(), path, overwrite=True)
+    assert "Newer" in write(document(Paragraph("Newer")), path).read_text(encoding="utf-8")
+
+
+def test_files_in_the_folder_of_no_report_are_kept(tmp_path):
+    (tmp_path / "page_files").mkdir()
+    (mine := tmp_path / "page_files/times.csv").write_text("mine")
+    with pytest.raises(FileExistsError, match=r"times\.csv"):
+        write(document(Table("Times", ["t"], [["1"]])), tmp_path / "page.md", tables=True)
+    assert mine.read_text() == "mine"
 
 
 @pytest.mark.parametrize(

@@ -16,11 +16,12 @@ from plateaux.analysis.survival import MAX_STEPS, summarize, survival
 from plateaux.analysis.transitions import critical_time
 from plateaux.variables import fixed_settings, provenance, require_dim
 
-__all__ = ["Comparison", "Overview", "analyze"]
+__all__ = ["Comparison", "Overview", "survey"]
 
 _OF_SHAPE = ("level_before", "level_after", "width")
 _OF_TIMES = ("critical_time", "status", "resolution", "relapsed", "last_time", *_OF_SHAPE)
 _OF_COMPARISONS = ("speedup", "probability_faster", "p_value", "adjusted_p_value")
+_OF_LESIONS = {"intact_loss", "lesion_loss"}
 _MOST_POINTS = 500_000  # of all survival curves together
 _CONVERGENCE = "when the run met its stopping criterion"
 
@@ -102,7 +103,7 @@ class Overview:
         return merged.assign_attrs(attrs, confidence_level=self.confidence_level)
 
 
-def analyze(
+def survey(
     data: xr.Dataset | xr.DataArray,
     *,
     metric: str | None = None,
@@ -115,30 +116,7 @@ def analyze(
 ) -> Overview:
     """Find when runs learn, summarise that, and compare the conditions.
 
-    Parameters
-    ----------
-    data
-        Runs, logs, an array of curves, times, or the result of `hessian`; lazy data is read in
-        pieces. Runs on patterns are judged by when they converged, unless there is a threshold.
-    metric
-        The exact name of the curve; by default the only one, or ``loss``.
-    threshold, direction, sustained
-        As for `critical_time`.
-    by
-        The dimensions to compare along; by default every one with several values.
-    baseline
-        A label of one of them, also as text, or a mapping of dimensions to labels. By default a
-        label such as ``uniform``, ``baseline`` or ``control``, or else the first.
-    confidence_level
-        As for `summarize`.
-
-    Examples
-    --------
-    >>> from plateaux import event_times
-    >>> times = event_times({"adam": [100, 130, 150, 175], "control": [400, 520, 610, 700]})
-    >>> overview = analyze(times)
-    >>> overview.comparisons[0].baseline, overview.to_dataset()["speedup"].values.round(1)
-    ('control', array([4., 1.]))
+    This is `plateaux.analyze` for data that is at hand, with names spelled exactly.
     """
     data = as_runs(data)
     level: dict[str, Any] = {"confidence_level": confidence_level}
@@ -170,8 +148,8 @@ def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
         )
     if not isinstance(data, xr.Dataset):
         raise TypeError(
-            f"Expected runs, curves or times as xarray data, not {type(data).__name__}; "
-            "read logs with read_logs, or label times with event_times."
+            f"Expected xarray data, paths or data frames of logs, not {type(data).__name__}; "
+            "label times with event_times."
         )
     if "seed" not in data.dims and "seed" not in data.coords and "run" in data.dims:
         data = data.rename(run="seed")
@@ -184,6 +162,12 @@ def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
     return data.rename(horizon="horizon_setting") if "horizon" in data.coords else data
 
 
+def holds_curves(data: xr.Dataset) -> bool:
+    """Say whether `data` has curves to judge, and not results that were taken from them."""
+    results = {"critical_time", "hessian_eigenvalues"} & set(data) or set(data) == _OF_LESIONS
+    return not results and any("time" in array.dims for array in data.values())
+
+
 def _times(
     data: xr.Dataset, metric: str | None, threshold: Any, direction: str | None, sustained: Any
 ) -> xr.Dataset:
@@ -192,7 +176,7 @@ def _times(
     unit = {"time_unit": "epoch"} if patterns and data.attrs.get("source") != "read_logs" else {}
     curves = [name for name, array in data.data_vars.items() if "time" in array.dims]
     asked = threshold is not None or direction is not None or bool(sustained)
-    ready = "critical_time" in data.data_vars or "hessian_eigenvalues" in data or not curves
+    ready = not holds_curves(data)
     if ready and (asked or metric not in (None, data.attrs.get("metric"))):
         raise ValueError(
             "metric, threshold, direction and sustained apply to curves, and this data holds "
@@ -200,6 +184,8 @@ def _times(
         )
     if "critical_time" in data.data_vars:
         return as_times(data[[name for name in _OF_TIMES if name in data.data_vars]].compute())
+    if set(data) == _OF_LESIONS:
+        return xr.Dataset()
     criterion = "converged" in data and settings.get("stop_below", 0) is not None
     if "hessian_eigenvalues" in data:
         if not (criterion and "last_time" in data.coords):

@@ -1,14 +1,12 @@
 """The commands that analyse runs or logs."""
 
-import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from plateaux.cli.files import Decimal, Pattern, Repeated, Seed, Step, log_options
-from plateaux.cli.parsing import Overwrite, given, names, new_file, option, output_option, parsed
+from plateaux.cli.parsing import Overwrite, given, new_file, option, output_option, parsed
 from plateaux.cli.printing import show, write
 
 Sources = Annotated[
@@ -31,12 +29,11 @@ Level = Annotated[float | None, option("Of every interval, in place of 0.95.", "
 
 
 def _analysis_options(typed: dict[str, Any]) -> dict[str, Any]:
-    options = {
-        name: typed[name] for name in ("threshold", "direction", "baseline", "confidence_level")
-    }
+    plain = ("metric", "threshold", "direction", "baseline", "confidence_level")
+    options = {name: typed[name] for name in plain}
     if typed["sustained"] is not None:
         options["sustained"] = typed["sustained"] == "end" or parsed(typed["sustained"])
-    return given(options | {"by": names(typed["by"]), "metric": typed["metric"]})
+    return given(options) | log_options(typed)
 
 
 def analyze(
@@ -68,16 +65,19 @@ def analyze(
     plateaux analyze logs/ --metric test_acc --threshold 0.95
     """
     typed = dict(locals())
-    from plateaux.io.sources import analyzed, opened
+    import plateaux
+    from plateaux.io.sources import refuse_as_output
     from plateaux.report.findings import findings
     from plateaux.report.tables import overview_tables
 
     for path in filter(None, (output, times)):
+        refuse_as_output(path, sources)
         new_file(path, overwrite, ".nc", ".csv")
     if output and times and output.resolve() == times.resolve():
         raise ValueError("--output and --times name the same file; give two.")
-    with opened(sources, **log_options(typed)) as runs:
-        overview = analyzed(runs, **_analysis_options(typed))
+    overview = plateaux.analyze(sources, **_analysis_options(typed))
+    if not (overview.times or (overview.curvature and not times)):
+        raise ValueError("This data has no times to learn; plateaux report shows what it holds.")
     show(findings(overview), overview_tables(overview))
     if output:
         is_table = output.suffix.lower() == ".csv"
@@ -104,6 +104,9 @@ def report(
     seed: Seed = None,
     repeated: Repeated = None,
     decimal: Decimal = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the output even if it is no report.")
+    ] = False,
 ) -> None:
     """Write one page with findings, figures, tables and methods.
 
@@ -113,12 +116,7 @@ def report(
     """
     typed = dict(locals())
     import plateaux
-    from plateaux.io.sources import opened
 
-    options = _analysis_options(typed) | {
-        name: typed[name] for name in ("title", "figures", "tables")
-    }
-    command = shlex.join(["plateaux", *sys.argv[1:]])
-    with opened(sources, **log_options(typed)) as runs:
-        page = plateaux.report(runs, output, command=command, **options)
+    options = {name: typed[name] for name in ("title", "figures", "tables", "overwrite")}
+    page = plateaux.report(sources, output, **_analysis_options(typed), **options)
     typer.echo(f"The report is {page}")

@@ -13,6 +13,14 @@ Output = Annotated[Path | None, output_option("Save each run's values (.nc or .c
 Time = Annotated[str | None, option("Recorded times, or all; by default the end.", "LIST")]
 
 
+def _check_output(output: Path | None, runs: Path, overwrite: bool) -> None:
+    from plateaux.io.sources import refuse_as_output
+
+    if output:
+        refuse_as_output(output, runs)
+        new_file(output, overwrite, ".nc", ".csv")
+
+
 def hessian(
     runs: Runs,
     output: Output = None,
@@ -29,8 +37,7 @@ def hessian(
     from plateaux.report.findings import curvature_findings
     from plateaux.report.tables import curvature_tables
 
-    if output:
-        new_file(output, overwrite, ".nc", ".csv")
+    _check_output(output, runs, overwrite)
     with plateaux.load(runs, lazy=True) as data:
         curvature = plateaux.hessian(data, time and parsed(time), matrix=matrix)
     statistics = plateaux.hessian_statistics(curvature, **given({"tolerance": tolerance}))
@@ -64,8 +71,7 @@ def lesion(
     from plateaux.analysis.wording import describe
     from plateaux.report.tables import counted, side_by_side, tabulate
 
-    if output:
-        new_file(output, overwrite, ".nc", ".csv")
+    _check_output(output, runs, overwrite)
     lists = given({"units": units, "fraction": fraction, "time": time})
     options = {name: parsed(text) for name, text in lists.items()}
     with plateaux.load(runs, lazy=True) as data:

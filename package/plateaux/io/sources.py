@@ -1,61 +1,142 @@
-"""Whatever a user hands to an analysis, as one dataset of runs."""
+"""Analyse whatever a user hands over: data, a saved file or logs, named as people type."""
 
+import glob
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import xarray as xr
 
-from plateaux.analysis.overview import Overview, analyze, as_runs
+from plateaux.analysis.overview import Overview, as_runs, holds_curves, survey
+from plateaux.io.atomic import PathLike, absolute
 from plateaux.io.logs import read_logs
 from plateaux.io.metrics import find_metric
 from plateaux.io.netcdf import load
 from plateaux.io.tables import find_column
 
+__all__ = ["analyze"]
+
 _NETCDF = (".nc", ".nc4", ".netcdf", ".h5")
+_LOG_OPTIONS = ("pattern", "step", "seed", "repeated", "decimal")
+
+Names = str | Sequence[str] | None
+
+
+def analyze(
+    data: Any,
+    *,
+    metric: str | None = None,
+    threshold: float | None = None,
+    direction: str | None = None,
+    sustained: bool | int = False,
+    by: Names = None,
+    baseline: Any = None,
+    confidence_level: float = 0.95,
+    **log_options: Any,
+) -> Overview:
+    """Find when runs learn, summarise that, and compare the conditions.
+
+    Parameters
+    ----------
+    data
+        Runs, an array of curves, times, or the result of `hessian`; or the path of a netCDF file,
+        which is read in pieces; or logs, as `read_logs` takes them. Runs on patterns are judged
+        by when they converged, unless there is a threshold.
+    metric
+        The curve to judge; by default the training loss. In its name and in those of dimensions,
+        case and separators do not matter.
+    threshold, direction, sustained
+        As for `critical_time`.
+    by
+        The dimensions to compare along; by default every one with several values. In logs these
+        are the columns that hold the conditions, and any others that tell runs apart are kept.
+    baseline
+        A label of one of them, also as text, or a mapping of dimensions to labels. By default a
+        label such as ``uniform``, ``baseline`` or ``control``, or else the first.
+    confidence_level
+        The level wanted for every interval and test.
+    **log_options
+        For `read_logs`, such as ``pattern``.
+
+    Examples
+    --------
+    >>> from plateaux import event_times
+    >>> times = event_times({"adam": [100, 130, 150, 175], "control": [400, 520, 610, 700]})
+    >>> overview = analyze(times)
+    >>> overview.comparisons[0].baseline, overview.to_dataset()["speedup"].values.round(1)
+    ('control', array([4., 1.]))
+    """
+    with opened(data, by, **log_options) as runs:
+        if isinstance(baseline, Mapping):
+            baseline = {_dimension(runs, name): label for name, label in baseline.items()}
+        if by is not None:
+            names = [by] if isinstance(by, str) else by
+            by = list(dict.fromkeys(_dimension(runs, name) for name in names))
+        return survey(
+            runs,
+            metric=find_metric(runs, metric) if holds_curves(runs) else metric,
+            threshold=threshold,
+            direction=direction,
+            sustained=sustained,
+            by=by,
+            baseline=baseline,
+            confidence_level=confidence_level,
+        )
+
+
+def _dimension(runs: xr.Dataset, name: str) -> str:
+    """Return the dimension that `name` means; conditions that fill little of a grid share one."""
+    found = find_column(list(map(str, {*runs.dims, *runs.coords})), name) or name
+    return "condition" if found in runs.coords and runs[found].dims == ("condition",) else found
 
 
 @contextmanager
-def opened(data: Any, by: Any = None, **log_options: Any) -> Iterator[xr.Dataset]:
-    """Yield `data` as runs. A netCDF file is lazy, and open until the block ends.
-
-    `by` and the other options of `read_logs` bear on logs only.
-    """
-    saved = [path for path in paths_in(data) if path.suffix.lower() in _NETCDF]
-    if isinstance(data, xr.Dataset | xr.DataArray):
-        yield as_runs(data)
-    elif not saved:
-        yield as_runs(read_logs(data, by, **log_options))
-    elif len(paths_in(data)) > 1:
-        raise ValueError("Give one netCDF file; join several with combine first.")
+def opened(data: Any, by: Names = None, **log_options: Any) -> Iterator[xr.Dataset]:
+    """Yield `data` as runs. A netCDF file is lazy, and open until the block ends."""
+    if unknown := set(log_options) - set(_LOG_OPTIONS):
+        raise TypeError(f"There is no option {min(unknown)!r}; check its spelling.")
+    items = list(data) if isinstance(data, list | tuple | Iterator) else [data]
+    saved = [path for path in paths_in(items) if path.suffix.lower() in _NETCDF]
+    if not saved and all(isinstance(item, str | os.PathLike | pd.DataFrame) for item in items):
+        yield as_runs(_read_logs(items if len(items) != 1 else items[0], by, log_options))
     elif log_options:
-        raise ValueError(f"{', '.join(log_options)} is for logs; leave it out for a netCDF file.")
+        raise ValueError(f"{', '.join(log_options)} is for logs; leave it out for a dataset.")
+    elif not saved:
+        yield as_runs(data)
+    elif len(items) > 1:
+        raise ValueError("Give one netCDF file; join several with combine first.")
     else:
         with load(saved[0], lazy=True) as runs:
             yield as_runs(runs)
 
 
-def analyzed(
-    runs: xr.Dataset, metric: str | None = None, by: Any = None, **options: Any
-) -> Overview:
-    """Return `analyze` of `runs`, for a metric and conditions spelled as people type them."""
-    holds_results = {"critical_time", "hessian_eigenvalues"} & set(runs)
-    if not holds_results and any("time" in array.dims for array in runs.values()):
-        metric = find_metric(runs, metric)
-    if by is not None:
-        dims = list(map(str, runs.dims))
-        names = [find_column(dims, name) or name for name in ([by] if isinstance(by, str) else by)]
-        # Conditions that fill little of their grid share one dimension.
-        shared = {
-            name for name in names if name in runs.coords and runs[name].dims == ("condition",)
-        }
-        by = list(dict.fromkeys("condition" if name in shared else name for name in names))
-    return analyze(runs, metric=metric, by=by, **options)
+def _read_logs(logs: Any, by: Names, options: dict[str, Any]) -> xr.Dataset:
+    """Take `by` for all the conditions or, if it does not tell the runs apart, for some."""
+    try:
+        return read_logs(logs, by or None, **options)
+    except ValueError:
+        if by:
+            with suppress(ValueError):
+                runs = read_logs(logs, **options)
+                names = [by] if isinstance(by, str) else by
+                if all(_dimension(runs, name) in runs.dims for name in names):
+                    return runs
+        raise
 
 
 def paths_in(data: Any) -> list[Path]:
     """Return the paths that `data` consists of, if it does."""
     items = data if isinstance(data, list | tuple) else [data]
     return list(map(Path, items)) if all(isinstance(i, str | os.PathLike) for i in items) else []
+
+
+def refuse_as_output(path: PathLike, data: Any) -> None:
+    """Refuse to write over a file that `data` names: itself, or by a folder or a glob."""
+    target = absolute(path)
+    for source in paths_in(data) if target.exists() else ():
+        matches = [str(source), *glob.glob(str(source.expanduser()), recursive=True)]  # noqa: PTH207
+        if any(target.is_relative_to(absolute(match)) for match in matches):
+            raise FileExistsError(f"{path} is among the inputs; choose another output.")

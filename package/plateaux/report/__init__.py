@@ -24,41 +24,30 @@ def report(
     confidence_level: float = 0.95,
     title: str | None = None,
     figures: str | None = None,
-    tables: bool | None = None,
-    command: str | None = None,
+    tables: bool = False,
+    overwrite: bool = False,
+    **log_options: Any,
 ) -> Path:
     """Write a report: the findings, then figures and tables, methods, and how to remake it.
 
-    It has a section for each kind of variable in the data. Files are read in pieces, so they may
-    be larger than memory.
+    It has a section for each kind of variable in the data.
 
     Parameters
     ----------
-    data
-        Runs, an array of curves, times or Hessians; or the path of a netCDF file; or logs, as
-        `read_logs` takes them.
+    data, metric, threshold, direction, sustained, by, baseline, confidence_level, **log_options
+        As for `analyze`; `data` may also be the result of `lesion`. The report shows how the
+        result moves with a threshold.
     path
         ``NAME.html`` for one file that needs no network, or ``NAME.md`` for Markdown with its
         figures in the folder ``NAME_files``.
-    metric
-        The curve to judge; by default the training loss.
-    threshold, direction, sustained
-        As for `critical_time`. The report shows how the result moves with the threshold.
-    by
-        The dimensions to compare along; by default every one with several values.
-    baseline
-        A label of one of them, or a mapping of dimensions to labels. By default a label such as
-        ``uniform``, ``baseline`` or ``control``, or else the first.
-    confidence_level
-        The level wanted for every interval and test.
     title
         The heading; by default one that names what is compared.
     figures
         ``"pdf"``, ``"svg"`` or ``"png"``: also save every figure in ``NAME_files``.
     tables
         Whether to save every table there too, as CSV with all digits.
-    command
-        The command line to show for remaking the report, in place of the Python call.
+    overwrite
+        Replace a file at `path` even if it is no report of plateaux.
 
     Returns
     -------
@@ -73,15 +62,16 @@ def report(
     >>> print(path.read_text(encoding="utf-8").splitlines()[8])
     - All 8 runs learned.
     """
+    from plateaux.io.sources import opened
     from plateaux.report._composition import compose
-    from plateaux.report._parts import Request
-    from plateaux.report._sources import opened
+    from plateaux.report._remaking import remaking
     from plateaux.report.writing import check_output, write
 
-    options: dict[str, Any] = {"metric": metric, "threshold": threshold, "direction": direction}
-    options |= {"sustained": sustained, "by": by, "baseline": baseline}
-    options |= {"confidence_level": confidence_level}
-    request = Request(data, check_output(path, figures), options, title, figures, tables, command)
-    with opened(data) as runs:
-        document = compose(runs, request)
-    return write(document, path, figures, tables)
+    path = check_output(path, figures, overwrite)
+    analysis: dict[str, Any] = {"metric": metric, "threshold": threshold, "direction": direction}
+    analysis |= {"sustained": sustained, "by": by, "baseline": baseline}
+    analysis |= {"confidence_level": confidence_level}
+    given = analysis | log_options | {"title": title, "figures": figures, "tables": tables}
+    with opened(data, by, **log_options) as runs:
+        document = compose(runs, analysis, title, remaking(runs, data, path, given))
+    return write(document, path, figures, tables, overwrite)

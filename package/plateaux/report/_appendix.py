@@ -1,12 +1,9 @@
-"""The end of a report: runs that did not learn, settings, and how to remake it."""
+"""The end of a report: runs that did not learn, and the settings."""
 
-import inspect
-import json
 import re
-import shlex
 from collections.abc import Hashable
 from itertools import product
-from pathlib import Path
+from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -16,15 +13,11 @@ import xarray as xr
 from plateaux.analysis.overview import Overview
 from plateaux.io.tidy import to_table
 from plateaux.report import _phrases as say
-from plateaux.report import report
-from plateaux.report._parts import Request
-from plateaux.report._sources import paths_in
-from plateaux.report.document import Block, Code, Paragraph, Section, Table
+from plateaux.report.document import Block, Section, Table
 from plateaux.report.tables import MOST_ROWS
 from plateaux.variables import VARIABLES, fixed_settings
 
 _MOST_VALUES = 12
-_LONGEST_LINE = 400
 _SIMULATIONS = ("simulate", "simulate_series", "simulate_patterns")
 # A log may repeat its whole configuration, and a report goes to others.
 _SECRET = re.compile(r"api.?key|secret|password|(hub|hf|auth|access).?token|^token$", re.IGNORECASE)
@@ -82,7 +75,15 @@ def _values(values: list[Any]) -> str:
     if len(values) > 3 and isinstance(values[0], int) and (np.diff(values) == 1).all():
         return f"{values[0]} to {values[-1]}"
     more = len(values) - _MOST_VALUES
-    return ", ".join(map(say.value, values[:_MOST_VALUES])) + f" and {more:,} more" * (more > 0)
+    return ", ".join(map(_value, values[:_MOST_VALUES])) + f" and {more:,} more" * (more > 0)
+
+
+def _value(value: Any) -> str:
+    """Word a setting. Of a logged path only the last part goes to others."""
+    for path in (kind(str(value)) for kind in (PurePosixPath, PureWindowsPath)):
+        if path.is_absolute() and len(path.parts) > 2:
+            return f"…/{path.name}"
+    return say.value(value)
 
 
 def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
@@ -98,13 +99,13 @@ def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
         if isinstance(value, str) and _SECRET.search(name):
             values[name] = "(withheld)"
         elif value is not None and value != []:
-            values.setdefault(name, _values(value) if isinstance(value, list) else say.value(value))
+            values.setdefault(name, _values(value if isinstance(value, list) else [value]))
     # A user's `r` or `bias` is not what a simulation means by that name.
     explained = is_simulated(runs) or runs.attrs.get("source") == "hessian"
     rows = [
         [
             name,
-            _shortened(text),
+            say.shortened(text),
             *[VARIABLES[name].meaning if name in VARIABLES else ""] * explained,
         ]
         for name, text in values.items()
@@ -124,61 +125,3 @@ def _legend(runs: xr.Dataset) -> Table | None:
     frame = pd.DataFrame({name: runs[name].values for name in ["condition", *names]})
     rows = frame.head(MOST_ROWS).astype(object).map(say.value).values.tolist()
     return Table("The conditions", list(map(str, frame)), rows, name="conditions", data=frame)
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _LONGEST_LINE else f"{text[: _LONGEST_LINE // 2]} …"
-
-
-def remaking(runs: xr.Dataset, request: Request) -> Section:
-    """Give the study and the calls that make the same report again."""
-    blocks: list[Block] = []
-    paths = [_portable(path) for path in paths_in(request.data)]
-    if study := _study(runs):
-        text = "Save this study as study.toml. It gives the same runs on any number of cores."
-        lines = [_shortened(line) for line in study.splitlines()]
-        if lines != study.splitlines():
-            text += " Its data is cut short here; plateaux.study_toml(runs) gives all of it."
-        paths = paths or ["runs.nc"]
-        blocks += [Paragraph(text), Code("\n".join(lines), "toml")]
-        blocks.append(Code(f"plateaux simulate study.toml -o {shlex.quote(paths[0])}", "sh"))
-    if request.command:
-        blocks += [Paragraph("This command made the report:"), Code(request.command, "sh")]
-    else:
-        source = _literal(paths[0] if len(paths) == 1 else paths) if paths else "data"
-        call = ", ".join([source, _literal(request.path.name), *_keywords(request)])
-        text = (
-            "This call makes the report:" if paths else "With the same data, this makes the report:"
-        )
-        blocks += [Paragraph(text), Code(f"import plateaux as plx\nplx.report({call})", "python")]
-    return Section("How to remake this report", blocks)
-
-
-def _study(runs: xr.Dataset) -> str:
-    if not is_simulated(runs):
-        return ""
-    from plateaux.io.study_files import study_toml  # Numba is slow to import.
-
-    try:
-        return study_toml(runs)
-    except (KeyError, ValueError):  # A selection may have dropped the series or the patterns.
-        return ""
-
-
-def _keywords(request: Request) -> list[str]:
-    given = request.options | {n: getattr(request, n) for n in ("title", "figures", "tables")}
-    usual = inspect.signature(report).parameters
-    return [f"{name}={_literal(v)}" for name, v in given.items() if v != usual[name].default]
-
-
-def _literal(value: Any) -> str:
-    if isinstance(value, np.generic):
-        value = value.item()
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
-
-
-def _portable(path: Path) -> str:
-    """Keep the author's own folders out of a page that goes to others."""
-    if not path.is_absolute():
-        return path.as_posix()
-    return path.relative_to(Path.cwd()).as_posix() if path.is_relative_to(Path.cwd()) else path.name

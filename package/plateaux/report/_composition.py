@@ -6,13 +6,12 @@ from typing import Any
 
 import xarray as xr
 
-from plateaux.analysis.overview import Overview, analyze
-from plateaux.io.metrics import find_metric
+from plateaux.io.sources import analyze
 from plateaux.report import _appendix, _dynamics, _hessians, _learning, _networks
 from plateaux.report import _phrases as say
 from plateaux.report._evidence import Evidence
 from plateaux.report._methods import methods
-from plateaux.report._parts import Part, Request
+from plateaux.report._parts import Part
 from plateaux.report._thresholds import thresholds
 from plateaux.report._transition import Transitions
 from plateaux.report.document import Document, Findings, Section
@@ -20,13 +19,14 @@ from plateaux.report.findings import by_topic
 
 _TASKS = {"simulate": "Learning the tent map", "simulate_series": "Learning a series"}
 _LONG_NUMBER = re.compile(r"(?<==)-?\d+\.\d{7,}(e[-+]\d+)?")
-_RESULTS = {"critical_time", "hessian_eigenvalues"}
 
 
-def compose(runs: xr.Dataset, request: Request) -> Document:
-    """Analyse `runs`, and arrange what was found."""
-    evidence = _evidence(runs, request)
-    overview, parts = evidence.overview, _parts(evidence, request)
+def compose(
+    runs: xr.Dataset, options: dict[str, Any], title: str | None, remaking: Section
+) -> Document:
+    """Analyse `runs` with the `options` of `analyze`, and arrange what was found."""
+    evidence = _evidence(runs, options)
+    overview, parts = evidence.overview, _parts(evidence, options["sustained"])
     topics = [*by_topic(overview), Findings(_appendix.doubts(runs), "Warning")]
     topics += [Findings(part.findings, part.topic or part.title) for part in parts]
     explanations = [*methods(runs, overview), *(one for part in parts for one in part.methods)]
@@ -36,26 +36,19 @@ def compose(runs: xr.Dataset, request: Request) -> Document:
         _appendix.unlearned(overview),
         Section("Methods", explanations),
         _appendix.settings(evidence.runs, evidence.n_runs),
-        _appendix.remaking(runs, request),
+        remaking,
     ]
-    return Document(request.title or _title(evidence), sections, _subtitle(evidence))
+    return Document(title or _title(evidence), sections, _subtitle(evidence))
 
 
-def _evidence(runs: xr.Dataset, request: Request) -> Evidence:
-    options, names = request.options, set(runs.data_vars)
-    if names == {"intact_loss", "lesion_loss"}:
-        nothing = xr.Dataset()
-        overview = Overview(
-            nothing, nothing, nothing, (), None, nothing, options["confidence_level"]
-        )
-        return Evidence(runs, overview, say.latest(runs)["intact_loss"].compute().count("seed"))
-    if not _RESULTS & names and any("time" in array.dims for array in runs.values()):
-        options = options | {"metric": find_metric(runs, options["metric"])}
+def _evidence(runs: xr.Dataset, options: dict[str, Any]) -> Evidence:
     if short := _short_labels(runs):
         runs = runs.assign_coords(condition=list(short.values()))
         options = options | {"baseline": _relabelled(options["baseline"], short)}
     overview = analyze(runs, **options)
-    return Evidence(runs, overview, say.latest(overview.summary or overview.curvature)["n_runs"])
+    if statistics := overview.summary or overview.curvature:
+        return Evidence(runs, overview, say.latest(statistics)["n_runs"])
+    return Evidence(runs, overview, say.latest(runs)["intact_loss"].compute().count("seed"))
 
 
 def _short_labels(runs: xr.Dataset) -> dict[str, str]:
@@ -73,13 +66,13 @@ def _relabelled(baseline: Any, short: dict[str, str]) -> Any:
     return short.get(str(baseline), baseline)
 
 
-def _parts(evidence: Evidence, request: Request) -> list[Part]:
+def _parts(evidence: Evidence, sustained: bool | int) -> list[Part]:
     overview, parts = evidence.overview, []
     if overview.times and evidence.n_runs.any():
         parts += [_learning.learning(evidence), _learning.comparisons(evidence)]
         # Simulated conditions differ in their plateaus, so one threshold would not suit them all.
         if overview.threshold is not None or not _appendix.is_simulated(evidence.runs):
-            parts.append(thresholds(evidence, request.options["sustained"]))
+            parts.append(thresholds(evidence, sustained))
         transitions = Transitions(evidence)
         parts += [
             _learning.other_metrics(evidence),

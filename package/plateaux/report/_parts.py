@@ -1,22 +1,9 @@
-"""What goes into a report's sections, and what each gives back."""
+"""What each section of a report gives back."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from plateaux.report.document import Block, Paragraph
-
-
-class Request(NamedTuple):
-    """The arguments of `report`; `options` are those that `analyze` takes."""
-
-    data: Any
-    path: Path
-    options: dict[str, Any]
-    title: str | None
-    figures: str | None
-    tables: bool | None
-    command: str | None
 
 
 class Part(NamedTuple):

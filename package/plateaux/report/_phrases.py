@@ -12,6 +12,7 @@ from plateaux.variables import VARIABLES
 
 Labels = Mapping[Hashable, Any]
 
+_LONGEST_LINE = 400
 _INPUTS = ("tent", "uniform", "shuffled", "reversed", "ordered")
 
 
@@ -96,6 +97,10 @@ def share(part: Any, whole: Any, noun: str) -> str:
             int(whole), f"all {count(whole, noun)}"
         )
     return f"{int(part):,} of {count(whole, noun)}" if part else f"none of the {count(whole, noun)}"
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _LONGEST_LINE else f"{text[: _LONGEST_LINE // 2]} …"
 
 
 def capital(text: str) -> str:

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 from plateaux import plots
 from plateaux.analysis._metrics import choose_metric
 from plateaux.analysis._rows import as_curves
-from plateaux.analysis.overview import Overview, analyze
+from plateaux.analysis.overview import Overview, survey
 from plateaux.analysis.transitions import critical_time
 from plateaux.analysis.wording import describe_speedup
 from plateaux.pieces import by_pieces
@@ -44,7 +44,7 @@ def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
 
     def again(found: xr.Dataset) -> Overview:
         found, level = found.drop_vars("threshold"), overview.confidence_level
-        return analyze(found, by=list(main), baseline=main, confidence_level=level)
+        return survey(found, by=list(main), baseline=main, confidence_level=level)
 
     others = [again(times.sel(threshold=level)) for level in levels]
     labels = xr.DataArray(levels, {"threshold": levels})

@@ -19,8 +19,7 @@ def findings(overview: Overview) -> list[str]:
 
     Examples
     --------
-    >>> from plateaux import event_times
-    >>> from plateaux.analysis.overview import analyze
+    >>> from plateaux import analyze, event_times
     >>> print(*findings(analyze(event_times([1200, 1500, 4100]))), sep="\\n")
     All 3 runs learned.
     The median time to learn, in steps, is 1,500 (75% CI 1,200 to 4,100).

@@ -27,8 +27,7 @@ def overview_tables(overview: Overview) -> list[Table]:
 
     Examples
     --------
-    >>> from plateaux import event_times
-    >>> from plateaux.analysis.overview import analyze
+    >>> from plateaux import analyze, event_times
     >>> overview_tables(analyze(event_times([1200, 1500, 4100])))[0].rows
     [['3', '100% (95% CI 29% to 100%)', '1,500 (75% CI 1,200 to 4,100)', '1,200 to 4,100']]
     """

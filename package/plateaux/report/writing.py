@@ -24,6 +24,7 @@ __all__ = ["check_output", "write"]
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
 _TEMPLATES = {".html": "page.html", ".htm": "page.html", ".md": "page.md"}
+_SIGNATURE = re.compile(rb"Made with plateaux \S+\.(</footer>\s*</body>\s*</html>)?\s*$")
 _MARKS = {"yes": "✓", "no": "✗", "open": "?"}
 # An underscore inside a word is no emphasis, and stays readable in the source.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
@@ -46,7 +47,11 @@ class _Placed:
 
 
 def write(
-    document: Document, path: PathLike, figures: str | None = None, tables: bool | None = None
+    document: Document,
+    path: PathLike,
+    figures: str | None = None,
+    tables: bool = False,
+    overwrite: bool = False,
 ) -> Path:
     """Write `document`, and return its path. A failure leaves an older report whole.
 
@@ -61,6 +66,8 @@ def write(
         ``"pdf"``, ``"svg"`` or ``"png"``: also save every figure in ``NAME_files``.
     tables
         Whether to save every table there too, as CSV.
+    overwrite
+        Replace files that are not those of an older report.
 
     Examples
     --------
@@ -70,7 +77,7 @@ def write(
     >>> print(path.read_text().splitlines()[4])
     \\*Not\\* markup.
     """
-    path = check_output(path, figures)
+    path = check_output(path, figures, overwrite)
     folder = path.with_name(f"{path.stem}_files")
     template = _TEMPLATES[path.suffix.lower()]
     sections = _place(document)
@@ -92,6 +99,9 @@ def write(
     text = page.render(document=document, sections=sections, sources=sources, version=__version__)
 
     sheets = {item.name: item.block for item in placed if tables and isinstance(item.block, Table)}
+    if not (overwrite or any(_is_report(path.with_suffix(s)) for s in (path.suffix, *_TEMPLATES))):
+        for name in (*files, *(f"{name}.csv" for name in sheets)):
+            _refuse_to_replace(folder / name)
     if files or sheets:
         folder.mkdir(exist_ok=True)
     for name, table in sheets.items():
@@ -103,7 +113,7 @@ def write(
     return path
 
 
-def check_output(path: PathLike, figures: str | None = None) -> Path:
+def check_output(path: PathLike, figures: str | None = None, overwrite: bool = False) -> Path:
     """Say, before any long work, why a report could not be written to `path`."""
     writable(path)
     path = Path(path).expanduser()
@@ -111,7 +121,21 @@ def check_output(path: PathLike, figures: str | None = None) -> Path:
         raise ValueError(f"A report is HTML or Markdown; end {path.name!r} with .html or .md.")
     if figures is not None and figures not in FIGURE_FORMATS:
         raise ValueError(f"figures={figures!r} is unknown; choose one of {list(FIGURE_FORMATS)}.")
+    if not (overwrite or _is_report(path)):
+        _refuse_to_replace(path)
     return path
+
+
+def _is_report(path: Path) -> bool:
+    return path.is_file() and bool(_SIGNATURE.search(path.read_bytes()[-200:]))
+
+
+def _refuse_to_replace(path: Path) -> None:
+    if path.exists() and path.stat().st_size:
+        raise FileExistsError(
+            f"{path} exists and belongs to no report of plateaux; choose another output, or "
+            "replace it with overwrite=True (--overwrite)."
+        )
 
 
 def _place(document: Document) -> list[tuple[str, str, list[_Placed]]]:

@@ -35,7 +35,8 @@ def reproduce(
         Write ``reproduction.md``, with figures in ``reproduction_files``, instead of
         ``reproduction.html``.
     overwrite
-        Replace the netCDF files, as is needed if they hold another number of seeds.
+        Replace the netCDF files, as is needed if they hold another number of seeds, and any other
+        file in the page's place.
     workers
         Threads to use, by default one for each core.
 
@@ -50,7 +51,7 @@ def reproduce(
         raise NotADirectoryError(f"{directory} is a file; name a folder for the runs and the page.")
     directory.mkdir(parents=True, exist_ok=True)
 
-    path = check_output(directory / f"reproduction.{'md' if markdown else 'html'}")
+    path = check_output(directory / f"reproduction.{'md' if markdown else 'html'}", None, overwrite)
     runs = design.run_all(directory, seeds, overwrite=overwrite, workers=workers)
     command = f"plateaux reproduce --seeds {seeds}{' --markdown' * markdown} -o DIRECTORY"
-    return write(document(Evidence(runs), command), path)
+    return write(document(Evidence(runs), command), path, overwrite=overwrite)

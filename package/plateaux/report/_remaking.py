@@ -1,0 +1,99 @@
+"""The section that says how to make a report again, without the author's own folders."""
+
+import inspect
+import json
+import os
+import re
+import shlex
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from plateaux.io.sources import paths_in
+from plateaux.report import _phrases as say
+from plateaux.report import report
+from plateaux.report._appendix import is_simulated
+from plateaux.report.document import Block, Code, Paragraph, Section
+
+_WILDCARD = re.compile(r"[*?[{]")
+
+
+def remaking(runs: xr.Dataset, data: Any, path: Path, options: dict[str, Any]) -> Section:
+    """Give the study and the commands, or else the call, for these arguments of `report`."""
+    options, sources = _chosen(options), _portable(paths_in(data))
+    blocks: list[Block] = []
+    commands = []
+    if study := _study(runs):
+        text = "Save this study as study.toml. It gives the same runs on any number of cores."
+        lines = [say.shortened(line) for line in study.splitlines()]
+        if lines != study.splitlines():
+            text += " Its data is cut short here; plateaux.study_toml(runs) gives all of it."
+        blocks += [Paragraph(text), Code("\n".join(lines), "toml")]
+        sources = [Path(sources[0]).name if sources else "runs.nc"]
+        commands.append(["plateaux", "simulate", "study.toml", "-o", *sources])
+    as_command = bool(sources) and all(map(_can_be_typed, options.values()))
+    if as_command:
+        commands.append(["plateaux", "report", *sources, "-o", path.name, *_flags(options)])
+    blocks.append(Paragraph("Then run:" if study else "With the same data, run:"))
+    if commands:
+        blocks.append(Code("\n".join(map(shlex.join, commands)), "sh"))
+    if not as_command:
+        source = _literal(sources[0] if len(sources) == 1 else sources) if sources else "data"
+        keywords = (f"{name}={_literal(value)}" for name, value in options.items())
+        call = ", ".join([source, _literal(path.name), *keywords])
+        blocks.append(Code(f"import plateaux as plx\nplx.report({call})", "python"))
+    return Section("How to remake this report", blocks)
+
+
+def _study(runs: xr.Dataset) -> str:
+    if not is_simulated(runs):
+        return ""
+    from plateaux.io.study_files import study_toml  # Numba is slow to import.
+
+    try:
+        return study_toml(runs)
+    except (KeyError, ValueError):  # A selection may have dropped the series or the patterns.
+        return ""
+
+
+def _chosen(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the options that differ from the defaults, as plain values."""
+    usual = {name: one.default for name, one in inspect.signature(report).parameters.items()}
+    plain = {name: np.asarray(value, dtype=object).tolist() for name, value in options.items()}
+    if plain.get("pattern") and Path(plain["pattern"]).is_absolute():
+        plain["pattern"] = _portable([Path(plain["pattern"])])[0]
+    return {name: value for name, value in plain.items() if value != usual.get(name)}
+
+
+def _portable(paths: list[Path]) -> list[str]:
+    """Start `paths` at the working folder or, if they lie elsewhere, at the last shared one."""
+    if not paths:
+        return []
+    here, whole = Path.cwd(), [Path(os.path.normpath(p.expanduser().absolute())) for p in paths]
+    if here in Path.home().parents or not all(path.is_relative_to(here) for path in whole):
+        fixed = (Path(_WILDCARD.split(str(path))[0] + "_").parent for path in whole)
+        here = Path(os.path.commonpath(list(fixed)))
+    return [path.relative_to(here).as_posix() for path in whole]
+
+
+def _can_be_typed(value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(isinstance(name, str) and "," not in name for name in value)
+    return not isinstance(value, dict)
+
+
+def _flags(options: dict[str, Any]) -> list[str]:
+    words = []
+    for name, value in options.items():
+        words.append(f"--{name.replace('_', '-')}")
+        if name == "sustained" and value is True:
+            words.append("end")
+        elif name != "tables":
+            words.append(",".join(value) if isinstance(value, list) else str(value))
+    return words
+
+
+def _literal(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
