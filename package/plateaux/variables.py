@@ -70,7 +70,9 @@ _AXES = {
     "fraction": Variable("share of connections removed", "The size of a random lesion."),
     "transition": Variable("transition", "The rank of a transition in its run, from 1."),
     "threshold": Variable("threshold", "The level whose crossing counts as learning."),
-    "tolerance": Variable("tolerance", "Negative means below −this × the largest eigenvalue."),
+    "relative_tolerance": Variable(
+        "relative tolerance", "Negative means below −this × the largest eigenvalue."
+    ),
     "ci_bound": Variable("interval bound", "The lower or upper end of a confidence interval."),
 }
 
@@ -139,14 +141,40 @@ _TIMES = {
 
 _STATISTICS = {
     "estimate": Variable("estimate", "A statistic over seeds."),
+    "reliable": Variable("reliable", "Whether the interval holds even if the values are skewed."),
     "median_time": Variable("median time (steps)", "When half of the runs have learned."),
+    "lower_quartile_time": Variable("lower quartile (steps)", "When a quarter have learned."),
+    "upper_quartile_time": Variable("upper quartile (steps)", "When three quarters have learned."),
     "fraction_learned": Variable("fraction learned", "The share of runs that have learned."),
+    "restricted_mean_time": Variable(
+        "restricted mean time (steps)", "The mean of the time or the horizon, whichever is less."
+    ),
+    "horizon": Variable("horizon (steps)", "The time up to which the runs are followed."),
     "speedup": Variable("speed-up", "How many times sooner than the baseline runs learn."),
     "probability_faster": Variable(
         "probability faster", "The chance that a run learns before a baseline run; ties count half."
     ),
     "p_value": Variable("p-value", "Of the hypothesis that the conditions do not differ."),
+    "adjusted_p_value": Variable("adjusted p-value", "Allows, as by Holm, for testing each level."),
+    "overall_p_value": Variable("overall p-value", "Of the hypothesis that no two levels differ."),
     "exponent": Variable("exponent", "The power of the setting that time follows."),
+    "fitted_time": Variable("fitted time (steps)", "The median time on the fitted power law."),
+    "seeds_needed": Variable("seeds needed", "The seeds that the wanted precision or power takes."),
+}
+
+_COUNTS = {
+    "n_runs": Variable("runs", "The number of runs, apart from missing ones."),
+    "n_used": Variable("runs used", "The number of runs that the estimates rest on."),
+    "n_pairs": Variable("pairs", "The number of seeds that the baseline has too."),
+    **{
+        f"n_{status}": Variable(
+            f"{status.replace('_', '-')} runs", f"The number of runs with the status {status}."
+        )
+        for status in STATUSES
+    },
+}
+
+_MINIMA = {
     "convergence_rate": Variable("share converged", "The share of runs that met their criterion."),
     "negative_diagonal_rate": Variable(
         "share with a negative diagonal entry", "Among converged runs: the paper's test."
@@ -154,15 +182,28 @@ _STATISTICS = {
     "negative_eigenvalue_rate": Variable(
         "share with a negative eigenvalue", "Among converged runs: those at no minimum."
     ),
+    "missed_rate": Variable(
+        "share missed by the diagonal", "Among runs with a negative eigenvalue: no negative entry."
+    ),
+    "relative_min_eigenvalue": Variable(
+        "lowest over highest eigenvalue", "The quotient that the tolerance applies to."
+    ),
+    "n_negative": Variable("negative directions", "The number of negative eigenvalues."),
+    "n_flat": Variable("flat directions", "The number of eigenvalues within the tolerance of 0."),
+    "condition_number": Variable(
+        "condition number", "The largest magnitude of an eigenvalue over the smallest not flat."
+    ),
+    "data_per_parameter": Variable("data per parameter", "Target values over weights and biases."),
 }
 
-VARIABLES = _SETTINGS | _AXES | _RUNS | _NETWORKS | _TIMES | _STATISTICS
+VARIABLES = _SETTINGS | _AXES | _RUNS | _NETWORKS | _TIMES | _STATISTICS | _COUNTS | _MINIMA
+_COMPANIONS = {"ci": "confidence interval", "confidence": "confidence level"}
 
 
 def labelled(data: Labelled) -> Labelled:
     """Return `data` with a long name, a comment and units on every declared variable.
 
-    The interval ``x_ci`` is named after ``x``. Attributes that are already there stay.
+    ``x_ci`` and ``x_confidence`` are named after ``x``. Attributes that are already there stay.
     """
     data = data.copy()
     arrays = data.variables if isinstance(data, xr.Dataset) else {**data.coords, data.name: data}
@@ -172,13 +213,14 @@ def labelled(data: Labelled) -> Labelled:
 
 
 def _attributes(name: str) -> dict[str, str]:
-    estimated = name.removesuffix("_ci")
-    if estimated not in VARIABLES:
+    if name in VARIABLES:
+        long_name, meaning, units = VARIABLES[name]
+        return {"long_name": long_name, "comment": meaning, "units": units}
+    estimated, _, suffix = name.rpartition("_")
+    if estimated not in VARIABLES or suffix not in _COMPANIONS:
         return {}
-    long_name, meaning, units = VARIABLES[estimated]
-    if estimated != name:
-        return {"long_name": f"confidence interval: {long_name}", "units": units}
-    return {"long_name": long_name, "comment": meaning, "units": units}
+    long_name = f"{_COMPANIONS[suffix]}: {VARIABLES[estimated].long_name}"
+    return {"long_name": long_name, "units": "1"}
 
 
 def provenance(source: str, settings: Mapping[str, Any]) -> dict[str, Any]:

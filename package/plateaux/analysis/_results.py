@@ -104,7 +104,6 @@ def finished(
         estimated = str(name).removesuffix("_confidence")
         if estimated != name:
             lowest = float(np.fmin.reduce(levels.values, axis=None, initial=level))
-            levels.attrs = {"long_name": f"confidence level of {estimated}_ci", "units": "1"}
             for key in (estimated, f"{estimated}_ci"):
                 result.variables[key].attrs["confidence_level"] = lowest
     return labelled(result)
