@@ -54,7 +54,7 @@ def test_a_list_of_tolerances_becomes_a_dimension(curvature):
     np.testing.assert_array_equal(result["missed_rate"], [0.5, 0, NAN])
     assert result["convergence_rate"].dims == ()
     alone = plx.hessian_statistics(curvature, tolerance=1e-4)
-    xr.testing.assert_equal(result.sel({"tolerance": 1e-4}), alone)
+    xr.testing.assert_equal(result.sel(relative_tolerance=1e-4), alone)
 
 
 def test_time_passes_through_in_any_order_and_in_pieces(curvature, monkeypatch):

@@ -124,7 +124,7 @@ def test_pattern_runs_get_their_hessians_at_several_tolerances(compose):
     ratio = (spectra["min_eigenvalue"] / spectra["max_eigenvalue"]).where(runs["converged"])
     assert f"In {int((ratio < -1e-8).sum())} of {int(ratio.count())} converged" in said(sections)
     shares = table(sections, "tolerance").data["negative_eigenvalue_rate"]
-    expected = (ratio < -shares["tolerance"]).sum("seed") / ratio.count("seed")
+    expected = (ratio < -shares["relative_tolerance"]).sum("seed") / ratio.count("seed")
     np.testing.assert_allclose(shares, expected.transpose(*shares.dims))
     assert "a lesion multiplies the loss by" in said(compose(plx.lesion(runs)))
 
@@ -246,3 +246,10 @@ def test_keys_among_logged_settings_stay_out_of_the_page(compose):
 def test_a_threshold_on_runs_that_all_diverge_at_once(compose):
     runs = plx.simulate(seeds=2, steps=2000, learning_rate=30.0)
     assert "2 diverged" in said(compose(runs[["loss"]], threshold=0.01))
+
+
+def test_order_alone_has_a_figure(compose):
+    times = plx.event_times({"tent": [1, 2, 3], "shuffled": [4, 5, 6], "uniform": [7, 8, 9]})
+    figures = blocks(compose(times.rename(condition="input_type")), Figure)
+    assert figures[-1].caption.startswith("Order alone")
+    assert figures[-1].panels.get_xlabel() == "speed-up over shuffled"

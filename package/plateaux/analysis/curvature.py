@@ -35,8 +35,7 @@ def hessian_statistics(
         a list with the eigenvalues of each run, in any order. NaN pads a shorter spectrum.
     tolerance
         A curvature is negative below ``-tolerance`` times the run's largest eigenvalue, and flat
-        within that distance of 0. A list adds a ``tolerance`` dimension; select from it with
-        ``.sel({"tolerance": 1e-4})``, because ``sel`` has a keyword of that name.
+        within that distance of 0. A list adds the dimension ``relative_tolerance``.
     dim, confidence_level
         As for `summarize`.
 
@@ -63,7 +62,7 @@ def hessian_statistics(
     summarise = partial(_summarise, tolerances=tolerances, dim=dim, alpha=alpha)
     result = by_pieces(summarise, data, whole=[dim, "mode"], growth=4)
     if np.ndim(tolerance) == 0:
-        result = result.squeeze("tolerance")
+        result = result.squeeze("relative_tolerance")
     return finished(result, "hessian_statistics", data, confidence_level)
 
 
@@ -165,4 +164,4 @@ def _summarise(data: xr.Dataset, tolerances: np.ndarray, dim: str, alpha: float)
     }
     if "n_data" in given:
         results["data_per_parameter"] = np.fmax.reduce(given["n_data"] / parameters, axis=-1)
-    return cells.dataset(results, {"tolerance": tolerances})
+    return cells.dataset(results, {"relative_tolerance": tolerances})

@@ -45,7 +45,7 @@ def rates(
         The shares to draw. By default ``convergence_rate``, ``negative_diagonal_rate`` and
         ``negative_eigenvalue_rate``, as far as they vary `along` the axis.
     along
-        The dimension on the x axis: by default ``tolerance``, ``hidden_size`` or another setting.
+        The x axis: by default ``relative_tolerance``, ``hidden_size`` or another setting.
 
     Examples
     --------
@@ -56,7 +56,7 @@ def rates(
     """
     always = "negative_eigenvalue_rate"
     require_result(result, always, "hessian_statistics")
-    along = choose_axis(result[always], along, ("tolerance", "hidden_size"))
+    along = choose_axis(result[always], along, ("relative_tolerance", "hidden_size"))
     if names is None:
         dims = {along} & set(result[always].dims)
         names = [n for n in list(_RATES)[:3] if n in result and dims <= set(result[n].dims)]
@@ -67,7 +67,7 @@ def rates(
     label = title(result[names[0]]) if len(names) == 1 else "share of runs"
     if len(names) > 1 and "convergence_rate" in result:
         label = "share of converged runs"
-    scale = "log" if along == "tolerance" and (result[along] > 0).all() else None
+    scale = "log" if along == "relative_tolerance" and (result[along] > 0).all() else None
     chart = Chart(label, hue, palette, scale, percent=True, quantities=list(_RATES.values()))
     return plot_estimates(ax, quantities, along, chart)
 
