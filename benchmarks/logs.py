@@ -37,6 +37,8 @@ def cases() -> Iterator[tuple[str, pd.DataFrame, dict[str, str]]]:
     yield "One row for each value", log[::2].melt(list(log)[:4], var_name="metric"), {}
     gaps = np.random.default_rng(1).integers(1, 200, (200, ROWS // 200))
     yield "Each run at its own steps", log.assign(step=gaps.cumsum(axis=1).ravel()), {}
+    clock = pd.date_range("2026-01-01", periods=ROWS, freq="1370ms")
+    yield "A date and time in each row", log.assign(timestamp=clock), {}
 
 
 def timings(path: Path) -> Iterator[tuple[str, ...]]:

@@ -239,6 +239,14 @@ def test_times_that_were_found_in_different_ways_are_refused():
         combine(one.expand_dims(transition=[1]), other.expand_dims(transition=[1, 2]))
 
 
+def test_times_that_know_their_settings_are_refused_if_those_differ():
+    one, other = (plx.analyze(simulate([seed], 3, momentum=seed / 2)).times for seed in (0, 1))
+    with pytest.raises(ValueError, match="momentum is 0"):
+        combine(one, other)
+    with pytest.raises(ValueError, match="time_unit is"):
+        combine(one.assign_attrs(time_unit="step"), one.assign_attrs(time_unit="epoch"))
+
+
 def test_named_runs_of_separate_imports_do_not_take_each_others_places():
     def imported(*names):
         table = {"run": names, "optimizer": ["adam", "sgd"], "step": 1, "loss": 0.5}

@@ -196,10 +196,10 @@ def test_checkpoints_of_a_trainer_are_one_run(tmp_path):
 
 def test_other_files_in_a_folder_are_named_and_passed_over(tmp_path):
     write(tmp_path / "run/log.csv", ONE_RUN["plain.tsv"])
-    write(tmp_path / "run/config.json", {"lr": 0.1, "betas": [0.9, 0.99]})
+    write(tmp_path / "run/system.json", {"lr": 0.1, "betas": [0.9, 0.99]})
     write(tmp_path / "run/stdout.log", "Starting\nEpoch 1, loss 2.5, and more\nDone\n")
     write(tmp_path / "all_results.csv", "run,loss\na,0.5\nb,0.4\n")
-    with pytest.warns(UserWarning, match=r"Passed over 3.*stdout.log.*config.json"):
+    with pytest.warns(UserWarning, match=r"Passed over 3.*stdout.log.*system.json"):
         assert points(plx.read_logs(tmp_path), "loss") == {10: 2.5, 20: 0.5}
     write(tmp_path / "other/log.csv", "step,loss\n1,2\n2,oops\n")
     with pytest.raises(ValueError, match="line 3: 'oops'"):

@@ -117,6 +117,19 @@ def test_a_setting_may_be_blank_for_a_whole_run_but_not_for_one_row(read):
         read(rows.replace("\n,", "\n0,").replace("0.9,1", ",1"), by="momentum")
 
 
+def test_spellings_of_a_label_are_one_condition_unless_both_log_the_same_steps():
+    log = sweep(optimizer=["adam", "sgd"], seed=[0, 1])
+    slipped = log.assign(optimizer=["Adam", *log["optimizer"][1:]])
+    assert plx.read_logs(slipped).identical(plx.read_logs(log))
+    assert plx.read_logs(sweep(arm=["K", "k"], seed=[0]))["arm"].values.tolist() == ["K", "k"]
+
+
+def test_a_column_that_differs_in_every_run_does_not_displace_the_conditions(tmp_path):
+    for name, seed in itertools.product(["adam", "sgd"], [0, 1]):
+        write(tmp_path / f"{name}_s{seed}.csv", f"step,loss,ckpt\n0,1,{seed}{name}\n")
+    assert plx.read_logs(tmp_path)["loss"].dims == ("condition", "seed", "time")
+
+
 def test_names_that_results_need_are_changed():
     log = sweep(width=[8, 16], seed=[0]).assign(time=lambda log: log["step"] * 1.5)
     runs = plx.read_logs(log)
@@ -217,9 +230,15 @@ def test_two_runs_without_labels_are_refused(steps):
     assert points(plx.read_logs(log, repeated="last"), "loss")[steps[-1]] == len(steps) - 0.5
 
 
-def test_steps_that_start_again_with_each_epoch_are_explained():
+@pytest.mark.parametrize("counter", ["step", "batch", "batch_idx"])
+def test_steps_that_start_again_with_each_epoch_are_explained(counter):
     with pytest.raises(ValueError, match="start again with each 'epoch'"):
-        plx.read_logs(sweep(epoch=[0, 1]))
+        plx.read_logs(sweep(epoch=[0, 1]).rename(columns={"step": counter}))
+
+
+def test_a_batch_size_is_no_counter():
+    log = sweep(batch=[16, 32, 64, 128]).sort_values(["step", "batch"])
+    assert plx.read_logs(log.rename(columns={"step": "epoch"}))["loss"].shape == (4, 1, 6)
 
 
 def test_rows_that_are_repeated_or_late_lose_nothing(read):

@@ -15,6 +15,7 @@ Parts = Mapping[str, xr.Dataset]  # By what a message should call them.
 # Attributes that say how a result was computed, so that a join across them would mislead.
 _DEFINING = {
     *("source", "units", "metric", "direction", "rule", "best", "min_change", "cosine_window"),
+    "time_unit",
     *("statistic", "band", "confidence_level", "by", "baseline", "precision", "power", "speedup"),
 }
 _IMPORTERS = {"read_logs", "Recorder"}
@@ -67,9 +68,11 @@ def _common_settings(parts: Parts, varying: Collection[Hashable]) -> dict[str, A
         elif name not in varying:
             clashes.append(_difference(name, values))
     if clashes:
+        imported = all(part.attrs.get("source") == "read_logs" for part in parts.values())
         raise ValueError(
             f"Cannot combine different settings: {'; '.join(clashes)}. To compare them, make the "
-            "setting a coordinate of each dataset with assign_coords, or sweep it as a list."
+            "setting a coordinate of each dataset with assign_coords, or "
+            + ("import the logs together." if imported else "sweep it as a list.")
         )
     return common
 

@@ -15,11 +15,13 @@ from plateaux.io.logs.divergence import settle_divergence
 from plateaux.io.logs.files import read_files
 from plateaux.io.logs.grid import run_grid, time_grid
 from plateaux.io.logs.identity import identify
-from plateaux.io.logs.layouts import tidy
+from plateaux.io.logs.layouts import tidy, with_stated_seed
 from plateaux.io.logs.log import IN_RESULTS, RESERVED, Log
 from plateaux.io.logs.patterns import Pattern
+from plateaux.io.logs.privacy import public_labels, public_settings
 from plateaux.io.tables import find_column
 from plateaux.io.tables.cells import name_key
+from plateaux.io.tables.parsing import as_text
 from plateaux.variables import labelled, provenance
 
 MAX_BYTES = 8 * 2**30
@@ -42,7 +44,8 @@ def read_logs(
 
     It takes CSV and TSV (long or wide), JSON, JSON Lines and TensorBoard event files, and knows
     the layouts of Weights & Biases, TensorBoard, Lightning, Keras, Stable-Baselines3 and Hugging
-    Face. Runs that cannot be told apart are refused, never merged.
+    Face. A run's own ``config.json``, ``hparams.yaml`` or the like gives its seed and settings,
+    less secrets and absolute paths. Runs that cannot be told apart are refused, never merged.
 
     Parameters
     ----------
@@ -85,13 +88,15 @@ def read_logs(
     prepare = partial(tidy, step=step, seed=seed, by=conditions or [], pattern=template)
     files, frames = _sources(paths)
     logs = read_files(files, prepare, decimal) if files else []
-    runs = identify(logs + [prepare(frame) for frame in frames], conditions, template)
+    logs += map(prepare, frames)
+    runs = identify([with_stated_seed(log, seed) for log in logs], conditions, template)
     records, curves = extract(runs, repeated)
     diverged_at, curves = settle_divergence(records, curves)
     if metrics is not None:
         curves = _selected(curves, _names(metrics, "metrics"))
-    data = _dataset(runs.labels, records, curves, diverged_at)
-    return data.assign_attrs(provenance("read_logs", _plain(runs.settings)))
+    asked = [*(conditions or []), *(template.fields if template else [])]
+    data = _dataset(public_labels(runs.labels, asked), records, curves, diverged_at)
+    return data.assign_attrs(provenance("read_logs", _plain(public_settings(runs.settings))))
 
 
 def _names(names: str | Sequence[str], option: str) -> list[str]:
@@ -110,6 +115,8 @@ def _sources(paths: Any) -> tuple[list[Any], list[Log]]:
         if isinstance(source, pd.DataFrame):
             levels = [n for n in source.index.names if n is not None and n not in source]
             table = (source.reset_index(levels) if levels else source).reset_index(drop=True)
+            for j in np.flatnonzero(table.dtypes == "category"):
+                table.isetitem(j, as_text(table.iloc[:, j]))
             name = "The data frame" if single else f"Data frame {i}"
             frames.append(Log(name, table, nan_is_blank=True, home=str(i)))
         elif isinstance(source, str | os.PathLike) and str(source):

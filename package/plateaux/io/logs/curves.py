@@ -115,13 +115,15 @@ def _settled(
     curve: Curve, name: str, rows: np.ndarray, records: Records, runs: Runs, repeated: str | None
 ) -> tuple[Curve, dict[int, float]]:
     """Sort a curve whose steps repeat or go back, and say from where each run was redone."""
+    if is_counter(name):
+        return _latest(curve), {}
     keep = np.ones(len(curve.value), bool)
     restarts = {}
     run_of = records.run[curve.record]
     troubled = np.unique(run_of[1:][np.diff(curve.record) <= 0])
     shuffled = len(run_of) > 20 and np.mean(np.diff(curve.record) < 0) > 0.25
     decisive = _decisive(name, runs)
-    for run in [] if is_counter(name) else troubled:
+    for run in troubled:
         start, end = np.searchsorted(run_of, [run, run + 1])
         steps, values = records.step[curve.record[start:end]], curve.value[start:end]
         order = np.argsort(steps, kind="stable")
@@ -133,8 +135,15 @@ def _settled(
         if len(clashes) or (again and repeated):
             restarts[run] = clashes[0] if len(clashes) else steps.min()
             keep[start:end] = ~_redone(steps)
-    record, last = np.unique(curve.record[keep][::-1], return_index=True)
-    return Curve(record, curve.value[keep][::-1][last]), restarts
+    return _latest(Curve(curve.record[keep], curve.value[keep])), restarts
+
+
+def _latest(curve: Curve) -> Curve:
+    """Sort a curve, and keep the last value that each record was given."""
+    order = by_group(curve.record)
+    record, value = curve.record[order], curve.value[order]
+    last = np.append(record[1:] != record[:-1], True)
+    return Curve(record[last], value[last])
 
 
 def _decisive(name: str, runs: Runs) -> bool:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from plateaux.io.logs.configs import is_config, with_configs
 from plateaux.io.logs.event_files import read_events
 from plateaux.io.logs.groups import count_groups
 from plateaux.io.logs.json_files import read_json
@@ -45,10 +46,13 @@ def read_files(
         for log in logs:
             if not files[Path(log.source)] and not _looks_like_a_log(log):
                 strays[log.source] = NoData(f"{log.source} has no column of steps.")
-    if strays:
-        reasons = " ".join(str(error) for error in list(strays.values())[:3])
-        warnings.warn(f"Passed over {len(strays)} file(s) with no log. {reasons}", stacklevel=3)
-    return _with_homes([log for log in logs if log.source not in strays])
+    logs, configs = with_configs(_with_homes([log for log in logs if log.source not in strays]))
+    if unused := [
+        str(error) for path, error in strays.items() if Path(path).absolute() not in configs
+    ]:
+        reasons = " ".join(unused[:3])
+        warnings.warn(f"Passed over {len(unused)} file(s) with no log. {reasons}", stacklevel=3)
+    return logs
 
 
 def natural(name: object) -> list[tuple[int, str]]:
@@ -70,6 +74,7 @@ def _find(paths: Iterable[str | os.PathLike[str]]) -> dict[Path, bool]:
         if not matches:
             raise FileNotFoundError(f"There is no file or folder {str(path)!r}; check the path.")
         files = [file for match in map(Path, matches) for file in _within(match)]
+        files = [file for file in files if file == path or not is_config(file)]
         if not files:
             raise ValueError(f"{path} holds no CSV, TSV, JSON or TensorBoard file; check the path.")
         for file in sorted(files, key=natural):
@@ -129,8 +134,7 @@ def _with_homes(logs: list[Log]) -> list[Log]:
     """Give each log the path of its run: its folder if it shares the run with other files."""
     folders: dict[Path, list[Log]] = defaultdict(list)
     for log in logs:
-        path = Path(os.path.abspath(log.source))  # noqa: PTH100 - a link's own name is the label
-        folder = path.parent
+        path, folder = log.path, log.path.parent
         if path.name == "trainer_state.json" and _CHECKPOINT.fullmatch(folder.name):
             folder = folder.parent
         elif _is_events(path) and folder.name in ("train", "validation"):  # as Keras writes them

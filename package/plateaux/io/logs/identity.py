@@ -1,18 +1,24 @@
 """Join the logs into one table, and work out which rows are which run."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
+from plateaux.io.logs.columns import typed_column
 from plateaux.io.logs.groups import count_groups, first_rows, group_codes
-from plateaux.io.logs.layouts import typed_column
 from plateaux.io.logs.log import FILE, ROLES, RUN, SEED, STEP, Log, label_text
 from plateaux.io.logs.naming import labels_from_names
 from plateaux.io.logs.patterns import Pattern
-from plateaux.io.logs.settings import choose_conditions, find_settings
+from plateaux.io.logs.settings import designed_conditions, find_settings, needed_conditions
 from plateaux.io.tables import find_column
+from plateaux.io.tables.cells import name_key
+from plateaux.io.tables.parsing import as_text
+
+_MAX_LABELS = 1000  # more are free text, and no conditions
 
 
 class Runs(NamedTuple):
@@ -42,12 +48,17 @@ def identify(logs: list[Log], by: Sequence[str] | None, pattern: Pattern | None)
     asked = {_column(table, name, shared): name for name in by or []}
     chosen = list(dict.fromkeys([*fields, *asked]))
     known = [name for name in (SEED, FILE) if name in table] + chosen
+    _respell_labels(table)
     settings = find_settings(table, known, stated)
     row_run = group_codes(table, known + settings)
     candidates = table[known + settings].iloc[first_rows(row_run)]
-    conditions = choose_conditions(candidates, chosen, extend=by is None)
-    if by is not None and (needed := [name for name in conditions if name not in chosen]):
-        raise _indistinct(needed, [*asked.values()])
+    found = needed_conditions(candidates, chosen)
+    if by is None:
+        configured = frozenset().union(*(log.configured for log in logs))
+        found += designed_conditions(candidates, chosen + found, configured)
+    elif found:
+        raise _indistinct(sorted(found, key=name_key), [*asked.values()])
+    conditions = chosen + sorted(found, key=name_key)
     _check_conditions(table, conditions, logs, row_log)
     if STEP not in table or table[STEP].hasnans:
         positions = table.groupby([row_log, row_run]).cumcount().to_numpy(float)
@@ -60,7 +71,10 @@ def identify(logs: list[Log], by: Sequence[str] | None, pattern: Pattern | None)
     for name, column in table.items():
         if name not in ROLES and column.dtype.kind == "O" and count_groups(table, [name]) == 1:
             shared[name] = column.iloc[0]
-    return Runs(table, row_run, labels, shared, logs, row_log)
+    runs = Runs(table, row_run, labels, shared, logs, row_log)
+    if stated and len(found) == 1:
+        _warn_of_reruns(runs, candidates, found[0], stated)
+    return runs
 
 
 def _joined(logs: list[Log]) -> pd.DataFrame:
@@ -76,6 +90,20 @@ def _joined(logs: list[Log]) -> pd.DataFrame:
         if column.dtype.kind == "O" and not isinstance(column.dtype, pd.CategoricalDtype):
             table[name] = typed_column(column).array
     return table
+
+
+def _respell_labels(table: pd.DataFrame) -> None:
+    """Give ``Adam`` and ``adam`` their commoner spelling, unless both log the same records."""
+    record = [name for name in (SEED, STEP) if name in table]
+    for name, column in table.items():
+        if name in ROLES or column.dtype.kind != "O" or len(column.cat.categories) > _MAX_LABELS:
+            continue
+        key = {s: normalize("NFKC", s).casefold().rstrip(".") for s in column.cat.categories}
+        if len(set(key.values())) < len(key):
+            usual = {key[label]: label for label in column.value_counts().index[::-1]}
+            respelt = table[record].assign(label=as_text(column.map(key).map(usual)).array)
+            if count_groups(respelt, list(respelt)) == count_groups(table, [*record, name]):
+                table[name] = respelt["label"].array
 
 
 def _add_settings(
@@ -154,6 +182,18 @@ def _indistinct(needed: list[str], asked: list[str]) -> ValueError:
         else "only their names differ, so take a condition from those with pattern="
     )
     return ValueError(f"Several runs have the same seed and conditions; {remedy}.")
+
+
+def _warn_of_reruns(runs: Runs, values: pd.DataFrame, condition: str, stated: list[str]) -> None:
+    """Say so if one run that was done twice makes every run a condition of its own."""
+    settings = [name for name in stated if name in values and not values[name].is_unique]
+    again = np.flatnonzero(values.duplicated([SEED, *settings], keep=False))
+    if len(again) and values[condition].is_unique and values[SEED].nunique() > 1:
+        warnings.warn(
+            f"{runs.describe(again[0])} has the seed and settings of another run, so each run "
+            "became a condition of its own; leave one of the two out.",
+            stacklevel=4,
+        )
 
 
 def _check_conditions(

@@ -3,6 +3,7 @@
 import json
 import math
 import warnings
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,11 @@ import pandas as pd
 from plateaux.io.logs.log import RUN, STEP_NAMES, Log, first_named, is_counter
 from plateaux.io.metrics import is_outcome
 from plateaux.io.tables import UNNAMED, NoData, open_text
+from plateaux.io.tables.cells import number
 
 _SETTINGS_KEYS = {"meta", "metadata", "config", "args", "hparams", "params", "settings"}
 _RECORDS_KEYS = ("log_history", "history", "records", "metrics", "logs", "log", "data", "runs")
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _MAX_LIST = 64  # longer lists within a record are data, not a few metrics
 
 
@@ -162,18 +165,44 @@ def _is_curve(value: Any) -> bool:
     return any(not isinstance(v, str) or v[-1:].isdigit() for v in value if v is not None)
 
 
+@lru_cache(maxsize=1024)  # It is asked about every key of every record.
 def _is_settings(key: str) -> bool:
     return key.strip("_").lower() in _SETTINGS_KEYS
 
 
 def _settings(data: dict[str, Any]) -> dict[str, Any]:
+    """Return the settings that stand beside the records in `data`."""
     found: dict[str, Any] = {}
     for key, value in data.items():
         if isinstance(value, dict) and _is_settings(key):
-            found |= _flat(value, lists=False)
+            found |= value
         elif not isinstance(value, list | dict):
             found[key] = value
-    return {key: str(value) if isinstance(value, list) else value for key, value in found.items()}
+    return as_settings(found)
+
+
+def as_settings(config: dict[str, Any]) -> dict[str, Any]:
+    """Return nested settings as numbers, flags and text, without those that are not set.
+
+    >>> as_settings({"adam": {"lr": "1e-3", "betas": [0.9, "0.98"]}, "seed": None})
+    {'adam/lr': 0.001, 'adam/betas': '[0.9, 0.98]'}
+    """
+    typed = {name: _typed(value) for name, value in _flat(config, lists=False).items()}
+    return {
+        name: value if isinstance(value, int | float) else str(value)
+        for name, value in typed.items()
+        if value is not None
+    }
+
+
+def _typed(setting: Any) -> Any:
+    if isinstance(setting, list):
+        return list(map(_typed, setting))
+    if not isinstance(setting, str):
+        return setting
+    if setting.lower() in _WORDS:
+        return _WORDS[setting.lower()]
+    return setting if "," in setting or number(setting) is None else number(setting)
 
 
 def _flat(record: dict[str, Any], *, lists: bool = True, prefix: str = "") -> dict[str, Any]:

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from plateaux.io.logs import log as names
+from plateaux.io.logs.columns import typed_column
+from plateaux.io.logs.groups import count_groups
 from plateaux.io.logs.log import (
     METRIC,
     ROLES,
@@ -25,7 +27,7 @@ from plateaux.io.logs.patterns import Pattern
 from plateaux.io.logs.rows import checked, without_stepless
 from plateaux.io.metrics import is_outcome
 from plateaux.io.tables import UNNAMED, NoData, find_column, require_numbers
-from plateaux.io.tables.cells import BLANKS, name_key, number
+from plateaux.io.tables.cells import name_key
 from plateaux.io.tables.parsing import as_text
 
 _TENSORBOARD_EXPORT = re.compile(r"run[-_](.*)[-_]tag[-_](.+?)( ?\(\d+\))?")
@@ -44,31 +46,25 @@ def tidy(
     table, stated = without_stepless(table, log.source)
     table = _from_tensorboard_export(table, Path(log.source).stem)
     table = _from_run_columns(table, Path(log.source).stem, pattern)
-    settings = stated | log.settings
     free = [name for name in table if not any(find_column([name], chosen) for chosen in by)]
     if column := _find(free, seed, names.SEED_NAMES):
         table = table.rename(columns={column: SEED})
-    elif column := _find(list(settings), seed, names.SEED_NAMES):
-        table[SEED] = typed_column(pd.Series(settings.pop(column), table.index, dtype=object))
-    elif seed is not None:
-        raise ValueError(f"{log.source} has no column {seed!r}; choose from {_listed(table)}.")
     if RUN not in table and (column := _run_column(table, [n for n in free if n in table])):
         table = table.rename(columns={column: RUN})
     table = _with_splits_in_names(_with_long_roles(table, log.source), by)
-    return replace(log, table=checked(table, by, log.source), settings=settings)
+    return replace(log, table=checked(table, by, log.source), settings=stated | log.settings)
 
 
-def typed_column(column: pd.Series) -> pd.Series:
-    """Return a column of any type as plain numbers, or else as categorical text."""
-    if column.dtype.kind in "iuf" and isinstance(column.dtype, np.dtype):
-        return column
-    if pd.api.types.infer_dtype(column) in ("floating", "mixed-integer-float", "boolean", "empty"):
-        return pd.Series(column.to_numpy(float, na_value=np.nan), column.index, name=column.name)
-    text = as_text(column if column.dtype != object else column.map(str, na_action="ignore"))
-    values = [np.nan if cell in BLANKS else number(cell) for cell in text.cat.categories]
-    if None in values or (numbers := pd.Series(values + [np.nan] * text.hasnans)).dtype == object:
-        return text
-    return numbers.take(text.cat.codes).set_axis(column.index).rename(column.name)
+def with_stated_seed(log: Log, seed: str | None) -> Log:
+    """Return `log` with the seed among its settings as a column, unless it has one."""
+    table, settings = log.table, dict(log.settings)
+    stated = settings.pop(_find(list(settings), seed, names.SEED_NAMES) or "", None)
+    if SEED not in table and stated is not None:
+        table = table.assign(**{SEED: typed_column(pd.Series([stated])).array.repeat(len(table))})
+    if SEED not in table and seed is not None:
+        choices = [*_listed(table), *settings]
+        raise ValueError(f"{log.source} has no column {seed!r}; choose from {choices}.")
+    return replace(log, table=table, settings=settings)
 
 
 def _typed(table: pd.DataFrame) -> pd.DataFrame:
@@ -105,12 +101,16 @@ def _with_step(table: pd.DataFrame, step: str | None, source: str) -> pd.DataFra
     column = _find(filled, step, names.STEP_NAMES)
     if column is None and step is not None:
         raise NoData(f"{source} has no column {step!r}; choose the step from {filled}.")
+    batch = first_named(metric_columns(table), ["batch(es)?(_?(idx|index|num|id))?"])
+    is_coarse = step is None and (column is None or "epoch" in column.lower())
+    if batch and is_coarse and _counts_batches(table[batch]):
+        column = batch
     if column is None:
         whole = [n for n in metric_columns(table[filled]) if (table[n].dropna() % 1 == 0).all()]
         column = first_named(whole, ["time", "t", name_key(UNNAMED)])
         for name in whole if column is None and len(table) > 2 else []:
-            rises = (table[name].diff() > 0).mean() > 0.6
-            if rises and not first_named([name], names.SEED_NAMES) and not is_outcome(name):
+            is_known = first_named([name], names.SEED_NAMES) or is_outcome(name)
+            if _mostly_rises(table[name]) and not is_known:
                 raise NoData(
                     f"{source} has no column with a usual name for the step; "
                     f"if {name!r} counts the steps, give step={name!r}."
@@ -120,6 +120,16 @@ def _with_step(table: pd.DataFrame, step: str | None, source: str) -> pd.DataFra
             table = table.assign(**{column: require_numbers(table[column], source)})
         table = table.rename(columns={column: STEP})
     return table.drop(columns=UNNAMED, errors="ignore")
+
+
+def _counts_batches(column: pd.Series) -> bool:
+    """Tell a counter, which rises evenly, from batch sizes whose rows take turns."""
+    rises = column.diff().loc[lambda change: change > 0]
+    return _mostly_rises(column) and rises.value_counts().max() > 0.6 * len(rises)
+
+
+def _mostly_rises(column: pd.Series) -> bool:
+    return bool((column.diff() > 0).mean() > 0.6)
 
 
 def _from_tensorboard_export(table: pd.DataFrame, stem: str) -> pd.DataFrame:
@@ -195,10 +205,12 @@ def _with_splits_in_names(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFram
         column = table[name]
         if column.dtype.kind != "O" or find_column(by, name) or column.hasnans:
             continue
-        splits = list(column.unique())
-        if len(splits) > 1 and _marks_kinds_of_record(table, name):
+        if count_groups(table, [name]) < 2:
+            continue
+        if _marks_kinds_of_record(table, name):
             return table.drop(columns=name)
-        if len(splits) < 2 or not all(split.lower() in _SPLITS for split in splits):
+        splits = column.unique()
+        if not all(split.lower() in _SPLITS for split in splits[: len(_SPLITS) + 1]):
             continue
         if METRIC in table:
             named = as_text(column.astype(str) + "/" + table[METRIC].astype(str))

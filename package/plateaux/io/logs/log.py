@@ -1,8 +1,10 @@
 """The form that every format is read into, and the usual names of its columns."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -27,7 +29,11 @@ STEP_NAMES = (
     f"{_COUNT}(epochs?|episodes?|rounds?|generations?)",
     "relative_time.*",
 )
-SEED_NAMES = ("seed", "(random|rng|run|init|model|config)_?seed", "rep|repeat|replicate|repetition")
+SEED_NAMES = (
+    "seed(_everything)?",
+    "(random|rng|manual|global|run|init|model|config|train|training|trainer|exp|experiment)_?seed",
+    "rep|repeat|replicate|repetition",
+)
 RUN_NAMES = ("run", "run_?name", "run_?id", "trial(_?id)?")
 METRIC_NAMES = ("metric(_?name)?", "tag", "key", "variable", "name")
 CLOCK_NAMES = ("wall_?(time|clock)", "_?timestamp", "_runtime", "time", "date(_?time)?")
@@ -44,7 +50,9 @@ _SETTINGS = {"lr", "wd", "decay", "optimizer", "optimiser", "opt", "momentum", "
 _SETTINGS |= {"depth", "layers", "hidden", "model", "arch", "method", "algo", "algorithm", "env"}
 _SETTINGS |= {"condition", "variant", "group", "task", "dataset", "activation", "learning"}
 _INCIDENTAL = {"status", "state", "host", "hostname", "device", "gpu", "node", "pid", "job", "id"}
-_INCIDENTAL |= {"dir", "path", "file", "name", "note", "notes", "comment", "final", "best"}
+_INCIDENTAL |= {"dir", "path", "file", "name", "note", "notes", "comment", "folder"}
+_INCIDENTAL |= {"time", "date", "timestamp", "started", "created", "at", "port", "uuid", "seed"}
+_INCIDENTAL |= {"workers", "resume", "logdir", "outdir", "commit"}
 
 
 @dataclass
@@ -54,8 +62,14 @@ class Log:
     source: str  # what to call it in a message
     table: pd.DataFrame
     settings: dict[str, Any] = field(default_factory=dict)  # stated beside the records
+    configured: frozenset[str] = frozenset()  # the settings that are surely no results
     nan_is_blank: bool = False  # as in a data frame, which cannot keep the two apart
     home: str = ""  # the path of the run: the file, or the folder that several files share
+
+    @property
+    def path(self) -> Path:
+        """The file from the root. Links are not followed, as their own names label the runs."""
+        return Path(os.path.abspath(self.source))  # noqa: PTH100
 
 
 def metric_columns(table: pd.DataFrame) -> list[str]:
@@ -77,12 +91,17 @@ def is_counter(name: str) -> bool:
 def is_usual_setting(name: str) -> bool:
     """Say whether `name` is that of a setting that people commonly vary."""
     known = bool(words(name) & _SETTINGS) or name_key(name) == "batch_size"
-    return known and not is_outcome(name) and not words(name) & (_INCIDENTAL - {"name", "id"})
+    return known and not is_outcome(name) and _last_word(name) not in _INCIDENTAL - {"name", "id"}
 
 
 def is_incidental(name: str) -> bool:
     """Say whether `name` tells where or how a run went, and not what it tried."""
-    return bool(words(name) & _INCIDENTAL) and not is_usual_setting(name)
+    about_the_run = _last_word(name) in _INCIDENTAL or bool(words(name) & {"final", "best"})
+    return about_the_run and not is_usual_setting(name)
+
+
+def _last_word(name: str) -> str:
+    return name_key(name).rpartition("_")[2]
 
 
 def label_text(label: object) -> str:

@@ -54,6 +54,7 @@ def _seeds_in(names: list[str], form: re.Pattern[str]) -> tuple[list[int], list[
     found = [match for name in names if (match := form.fullmatch(name))]
     seeds = [int(match[3]) for match in found]
     rests = [re.sub(r"[-_ /]+(?=[-_/])", "", match[1] + match[4]).strip("-_ /") for match in found]
+    rests = ["/" * m[1].startswith("/") + rest for m, rest in zip(found, rests, strict=True)]
     if len(set(zip(seeds, rests, strict=True))) < len(names):
         return None
     if form is _REPEAT and len(set(seeds)) == len(seeds):
@@ -70,7 +71,9 @@ def _short_names(paths: list[str], runs: list[str]) -> list[str]:
     parts = [path.split("/") for path in (plain if len(set(plain)) == len(set(paths)) else paths)]
     for _ in ("folders", "file names"):
         shared = takewhile(lambda names: len(set(names)) == 1, zip(*parts, strict=False))
-        cut = min(len(list(shared)), min(map(len, parts)) - 1)
+        common = [names[0] for names in shared]
+        # Paths that share only the root stay absolute, so that they are seen to be private.
+        cut = min(len(common), min(map(len, parts)) - 1) if any(common) else 0
         parts = [path[cut:][::-1] for path in parts]
     if len(set(runs)) > 1:
         parts = [[*path, run] if run else path for path, run in zip(parts, runs, strict=True)]

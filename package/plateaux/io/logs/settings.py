@@ -1,11 +1,14 @@
 """Find the columns that hold settings, and those among them that are the conditions."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pandas as pd
 
 from plateaux.io.logs import log as names
 from plateaux.io.logs.groups import by_group, comparable, count_groups, group_codes
 from plateaux.io.logs.log import FILE, METRIC, ROLES, SEED, STEP
+from plateaux.io.logs.privacy import is_private
 from plateaux.io.metrics import is_outcome, words
 from plateaux.io.tables.cells import name_key
 
@@ -103,33 +106,46 @@ def _interleaved(table: pd.DataFrame, known: list[str], columns: list[str]) -> l
 
 def _dispensable(runs: pd.DataFrame, name: str) -> tuple[object, ...]:
     """Order columns from the least like a condition to the most."""
-    label = name == FILE or names.is_incidental(name)
+    usual, levels = names.is_usual_setting(name), runs[name].nunique()
+    names_the_run = levels == len(runs) and runs[SEED].nunique() > 1 and not usual
+    label = name == FILE or names.is_incidental(name) or is_private(name)
     text = runs[name].dtype.kind == "O"
-    return not label, names.is_usual_setting(name), -runs[name].nunique(), text, name_key(name)
+    return not names_the_run, not label, usual, -levels, text, name_key(name)
 
 
-def choose_conditions(runs: pd.DataFrame, chosen: list[str], *, extend: bool) -> list[str]:
-    """Return `chosen` and the fewest other columns that tell all `runs` of a seed apart.
-
-    With `extend`, add those that the runs vary by design though their seeds differ too.
-    """
-    others = [name for name in runs if name != SEED and name not in chosen]
-    others.sort(key=lambda name: _dispensable(runs, name))
-    needed = list(others)
-    for name in others:
+def needed_conditions(runs: pd.DataFrame, chosen: list[str]) -> list[str]:
+    """Return the fewest columns that, with the `chosen` ones, tell all `runs` of a seed apart."""
+    needed = _others(runs, chosen)
+    for name in list(needed):
         if count_groups(runs, [SEED, *chosen, *(n for n in needed if n != name)]) == len(runs):
             needed.remove(name)
-    for name in reversed(others if extend else []):
-        if name in needed or names.is_incidental(name):
+    return needed
+
+
+def designed_conditions(
+    runs: pd.DataFrame, known: list[str], configured: Collection[str]
+) -> list[str]:
+    """Return the further columns that `runs` vary by design, though their seeds differ too."""
+    found = list(known)
+    for name in reversed(_others(runs, known)):
+        is_text = runs[name].dtype.kind == "O"
+        if names.is_incidental(name) or names.is_counter(name) or (is_text and is_private(name)):
             continue
         counts = np.bincount(group_codes(runs, [name]))
-        balanced = runs[name].dtype.kind == "O" or counts.min() == counts.max()
-        designed = counts.min() > 1 and balanced and not (chosen or needed)
-        refines = count_groups(runs, [*chosen, *needed, name]) > count_groups(
-            runs, [*chosen, *needed]
-        )
+        usual = names.is_usual_setting(name)
+        if name in configured:
+            # A value that no two runs share may be a name, such as a job's number or its time.
+            designed = counts.max() > 1 or not (found or is_text or runs[name].min() > 1e6)
+        else:
+            designed = not found and counts.min() > 1 and (is_text or np.ptp(counts) == 0)
+        refines = count_groups(runs, [*found, name]) > count_groups(runs, found)
         # A random search has a value of every setting for each condition.
-        searched = count_groups(runs, needed) == len(counts) > 4 and runs[name].dtype.kind == "f"
-        if (refines or searched) and (designed or names.is_usual_setting(name)):
-            needed.append(name)
-    return chosen + sorted(needed, key=name_key)
+        searched = count_groups(runs, found) == len(counts) > 4 and runs[name].dtype.kind == "f"
+        if (refines and designed) or (usual and (refines or searched)):
+            found.append(name)
+    return found[len(known) :]
+
+
+def _others(runs: pd.DataFrame, known: list[str]) -> list[str]:
+    others = [name for name in runs if name != SEED and name not in known]
+    return sorted(others, key=lambda name: _dispensable(runs, name))

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import zip_longest
 from statistics import median_low
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ class Dialect(NamedTuple):
     header: list[str] | None
     skipped: int  # lines above the first row of data
     width: int
-    text_columns: set[int]  # to be read as they are written
+    text_columns: dict[int, str]  # to be read as they are written, each with its quickest dtype
     regular: bool  # whether every row has all its cells
 
 
@@ -54,7 +55,7 @@ def find_dialect(lines: list[str]) -> Dialect:
         header=header,
         skipped=0 if start is None else start + 1,
         width=width,
-        text_columns={j for row in sample for j, cell in enumerate(row) if _is_label(cell)},
+        text_columns=_text_columns(sample),
         regular=len(body) > 2 and all(len(row) == width for row in body[:-1]),
     )
 
@@ -62,6 +63,15 @@ def find_dialect(lines: list[str]) -> Dialect:
 def _sample(rows: list[list[str]]) -> list[list[str]]:
     """Return rows from all over `rows`, fewer if they are wide."""
     return rows[:: 1 + min(sum(map(len, rows)) // _SAMPLE_CELLS, len(rows) // 4)]
+
+
+def _text_columns(rows: list[list[str]]) -> dict[int, str]:
+    columns = zip_longest(*rows, fillvalue="")
+    return {
+        j: "category" if 2 * len(set(cells)) < len(cells) else "object"
+        for j, cells in enumerate(columns)
+        if any(map(_is_label, set(cells)))
+    }
 
 
 def _is_label(cell: str) -> bool:

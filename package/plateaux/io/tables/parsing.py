@@ -25,7 +25,7 @@ def parse(path: Path, dialect: Dialect) -> pd.DataFrame:
             header=None,
             names=range(dialect.width),
             skiprows=dialect.skipped,
-            dtype=dict.fromkeys(dialect.text_columns, object),
+            dtype=dialect.text_columns,
             na_values=BLANKS,
             keep_default_na=False,
             skipinitialspace=True,
@@ -40,7 +40,8 @@ def parse(path: Path, dialect: Dialect) -> pd.DataFrame:
         if table[j].dtype.kind not in "iuf":
             converted = _converted(table[j], dialect.decimal, path)
             if converted is None and j not in dialect.text_columns:
-                return parse(path, dialect._replace(text_columns=dialect.text_columns | {j}))
+                texts = dialect.text_columns | {j: "object"}
+                return parse(path, dialect._replace(text_columns=texts))
             table[j] = table[j] if converted is None else converted
     return table
 
@@ -58,7 +59,9 @@ def _prepared(data: bytes, skipped: int) -> bytes:
 
 def _data_rows(table: pd.DataFrame, path: Path, dialect: Dialect) -> pd.DataFrame:
     """Leave out empty rows, comments, repeats of the header, a total and a cut-off last line."""
-    keep = pd.Series(np.logical_or.reduce([table[j].notna() for j in table]), table.index)
+    keep = pd.Series(True, table.index)
+    if all(table[j].hasnans for j in table):
+        keep = table.notna().any(axis=1)
     if not keep.all():  # a row of NA is a row, and so is the one quoted blank of a single column
         lines = path.read_bytes().splitlines()
         nothing = b" \t" if dialect.width == 1 else b' \t,;|"'
@@ -67,7 +70,7 @@ def _data_rows(table: pd.DataFrame, path: Path, dialect: Dialect) -> pd.DataFram
         cells = table[0].cat.categories if 0 in dialect.text_columns else table[0].unique()
         if notes := [cell for cell in cells if str(cell).startswith(("# ", "```"))]:
             keep &= ~table[0].isin(notes)
-        last = table[0][keep].iloc[-1:]
+        last = table[0].iloc[np.flatnonzero(keep)[-1:]]
         if last.isin(_SUMS).any() and (table[0] == last.iloc[0]).sum() == 1:
             keep[last.index] = False
     named = [(j, name) for j, name in enumerate(dialect.header or []) if name]
@@ -131,7 +134,9 @@ def as_text(column: pd.Series) -> pd.Series:
         codes, cells = column.cat.codes.to_numpy(), column.cat.categories
     else:
         codes, cells = pd.factorize(column.to_numpy(object))
-    merged, labels = pd.factorize(np.array([str(cell).strip() or None for cell in cells], object))
-    merged = np.append(merged, -1).astype(np.min_scalar_type(-1 - len(labels)))
-    text = pd.Categorical.from_codes(merged[codes], pd.Index(labels, dtype=object))
+    labels = np.array([str(cell).strip() or None for cell in cells.tolist()], object)
+    if (labels != cells).any():
+        merged, labels = pd.factorize(labels)
+        codes = np.append(merged, -1)[codes]
+    text = pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object))
     return pd.Series(text, column.index, name=column.name)
