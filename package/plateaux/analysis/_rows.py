@@ -88,26 +88,3 @@ def by_rows(
         return rows.label(function(rows), extra)
 
     return by_pieces(on_piece, curves, whole=["time"], growth=4)
-
-
-def at(table: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """Return ``table[i, index[i]]`` for each row i; an index beyond an end means that end."""
-    length = table.shape[1]
-    offset = np.arange(len(table)).reshape(-1, *[1] * (index.ndim - 1)) * length
-    return table.take(np.minimum(np.maximum(index, 0), length - 1) + offset)
-
-
-def last_true(mask: np.ndarray) -> np.ndarray:
-    """Return the position of the last True in each row, or −1."""
-    return np.where(mask.any(axis=1), mask.shape[1] - 1 - mask[:, ::-1].argmax(axis=1), -1)
-
-
-def quantiles(values: np.ndarray, keep: np.ndarray, *shares: float) -> list[np.ndarray]:
-    """Return, for each share, that quantile of the kept values of each row; NaN if none is kept."""
-    ordered = np.sort(np.where(keep, values, np.nan), axis=1)
-    top = np.count_nonzero(keep, axis=1) - 1
-    return [
-        at(ordered, np.floor(share * top).astype(int)) / 2
-        + at(ordered, np.ceil(share * top).astype(int)) / 2
-        for share in shares
-    ]

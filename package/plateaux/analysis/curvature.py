@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._limits import proportion, quantile
-from plateaux.analysis._results import Cells, Interval, error_rate, finished, ratio
+from plateaux.analysis._arrays import ratio
+from plateaux.analysis.inference.limits import proportion, quantile
+from plateaux.analysis.inference.results import Cells, Interval, error_rate, finished
 from plateaux.pieces import by_pieces
 from plateaux.variables import require_dim
 

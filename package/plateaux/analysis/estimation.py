@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis import _bootstrap, _limits, _means
-from plateaux.analysis._bootstrap import Resamples
-from plateaux.analysis._results import (
+from plateaux.analysis.inference import bootstrap, limits, means
+from plateaux.analysis.inference.bootstrap import Resamples
+from plateaux.analysis.inference.results import (
     Cells,
     Interval,
     error_rate,
@@ -120,7 +120,7 @@ def estimate(
         )
         results: dict[str, Interval | np.ndarray] = {
             "estimate": Interval(value, lower, upper, level, text),
-            "n_runs": _means.count(values),
+            "n_runs": means.count(values),
             "reliable": chosen.reliable(rows).reshape(shape),
         }
         return cells.dataset(results, dict.fromkeys(axis))
@@ -139,20 +139,20 @@ def estimate(
 def _tests(statistic: _Statistic, rows: np.ndarray, alpha: float, resamples: Resamples) -> float:
     if statistic.influence is None:
         return len(rows)
-    return _bootstrap.effective_tests(statistic.influence(rows), alpha, resamples)
+    return bootstrap.effective_tests(statistic.influence(rows), alpha, resamples)
 
 
 def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic:
-    def bootstrap(point: Rows, replicate: Callable) -> Callable[[np.ndarray, Any], Interval]:
-        return lambda rows, alpha: _bootstrap.interval(
-            point(rows), replicate(rows, resamples), _means.count(rows), alpha
+    def resampled(point: Rows, replicate: Callable) -> Callable[[np.ndarray, Any], Interval]:
+        return lambda rows, alpha: bootstrap.interval(
+            point(rows), replicate(rows, resamples), means.count(rows), alpha
         )
 
     if q is not None and statistic != "quantile":
         raise ValueError(f'q={q!r} goes with statistic="quantile", not {statistic!r}.')
     if callable(statistic):
-        reduce = _bootstrap.over_rows(statistic)
-        methods = {"bootstrap": bootstrap(reduce, partial(_bootstrap.replicates, reduce))}
+        reduce = bootstrap.over_rows(statistic)
+        methods = {"bootstrap": resampled(reduce, partial(bootstrap.replicates, reduce))}
         name = getattr(statistic, "__name__", "statistic")
         return _Statistic(name, methods, None, _enough_for_any_statistic)
     if isinstance(statistic, float):
@@ -160,21 +160,21 @@ def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic
     require_choice(statistic, "statistic", ["mean", "median", "quantile", "iqm", "proportion"])
     if statistic == "mean":
         methods = {
-            "skew-t": _means.mean_interval,
-            "t": partial(_means.mean_interval, skewed=False),
-            "bootstrap": bootstrap(lambda rows: _means.deviations(rows)[0], _bootstrap.means),
+            "skew-t": means.mean_interval,
+            "t": partial(means.mean_interval, skewed=False),
+            "bootstrap": resampled(lambda rows: means.deviations(rows)[0], bootstrap.means),
         }
-        return _Statistic("mean", methods, np.asarray, _means.enough_for_skew)
+        return _Statistic("mean", methods, np.asarray, means.enough_for_skew)
     if statistic == "iqm":
         methods = {
-            "skew-t": _means.iqm_interval,
-            "bootstrap": bootstrap(_means.interquartile_mean, _bootstrap.interquartile_means),
+            "skew-t": means.iqm_interval,
+            "bootstrap": resampled(means.interquartile_mean, bootstrap.interquartile_means),
         }
         return _Statistic(
             "interquartile mean",
             methods,
-            _means.winsorised,
-            lambda rows: _means.enough_for_skew(_means.winsorised(rows)),
+            means.winsorised,
+            lambda rows: means.enough_for_skew(means.winsorised(rows)),
         )
     if statistic == "proportion":
         return _Statistic("proportion", {"exact": _proportion}, np.asarray, _any_values)
@@ -183,13 +183,13 @@ def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic
 
 def _quantile(q: Any) -> _Statistic:
     def below(rows: np.ndarray) -> np.ndarray:
-        middle = _limits.between(np.sort(rows), (_means.count(rows) - 1) * q, _means.count(rows))
+        middle = limits.between(np.sort(rows), (means.count(rows) - 1) * q, means.count(rows))
         return np.where(np.isnan(rows), np.nan, rows <= middle[:, None])
 
     require_fraction(q, "q", 0.9)
     methods: dict[str, Callable[[np.ndarray, Any], Interval]] = {
-        "interpolated": lambda rows, alpha: _limits.quantile(rows, q, alpha),
-        "exact": lambda rows, alpha: _limits.quantile(rows, q, alpha, exact=True),
+        "interpolated": lambda rows, alpha: limits.quantile(rows, q, alpha),
+        "exact": lambda rows, alpha: limits.quantile(rows, q, alpha, exact=True),
     }
     return _Statistic("median" if q == 0.5 else f"{q:g} quantile", methods, below, _any_values)
 
@@ -199,7 +199,7 @@ def _proportion(rows: np.ndarray, alpha: Any) -> Interval:
         raise ValueError(
             "A proportion needs true or false values; compare first, as in loss < 0.01."
         )
-    return _limits.proportion(np.nansum(rows, axis=-1), _means.count(rows), alpha)
+    return limits.proportion(np.nansum(rows, axis=-1), means.count(rows), alpha)
 
 
 def _any_values(rows: np.ndarray) -> np.ndarray:
@@ -208,5 +208,5 @@ def _any_values(rows: np.ndarray) -> np.ndarray:
 
 def _enough_for_any_statistic(rows: np.ndarray) -> np.ndarray:
     """An unknown statistic may be a measure of spread, so ask as much of the squared deviations."""
-    squares = np.where(np.isnan(rows), np.nan, _means.deviations(rows)[1] ** 2)
-    return _means.enough_for_skew(rows) & _means.enough_for_skew(squares)
+    squares = np.where(np.isnan(rows), np.nan, means.deviations(rows)[1] ** 2)
+    return means.enough_for_skew(rows) & means.enough_for_skew(squares)

@@ -8,10 +8,10 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis._baselines import choose_baselines, usual_dims
-from plateaux.analysis._rank_tests import holm
 from plateaux.analysis.comparison import compare
 from plateaux.analysis.curvature import hessian_statistics
 from plateaux.analysis.events import as_times
+from plateaux.analysis.inference.rank_tests import holm
 from plateaux.analysis.survival import MAX_STEPS, summarize, survival
 from plateaux.analysis.transitions import critical_time
 from plateaux.variables import fixed_settings, provenance, require_dim

@@ -5,7 +5,8 @@ from statistics import NormalDist
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._rows import Rows, as_curves, at, by_rows, quantiles
+from plateaux.analysis._arrays import at, quantiles
+from plateaux.analysis._rows import Rows, as_curves, by_rows
 from plateaux.variables import labelled
 
 _FALSE_ALARMS = 0.01  # if the spread were known; since it is estimated, up to about 0.05

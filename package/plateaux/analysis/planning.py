@@ -8,10 +8,16 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from plateaux.analysis._gehan import PAIRED_FROM
-from plateaux.analysis._results import Cells, Interval, error_rate, finished, require_fraction
 from plateaux.analysis.comparison import compare
 from plateaux.analysis.events import Times, as_times
+from plateaux.analysis.inference.gehan import PAIRED_FROM
+from plateaux.analysis.inference.results import (
+    Cells,
+    Interval,
+    error_rate,
+    finished,
+    require_fraction,
+)
 from plateaux.analysis.survival import summarize
 from plateaux.variables import require_dim
 

@@ -6,11 +6,12 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from plateaux.analysis._gehan import LogTimes, fit
-from plateaux.analysis._kaplan_meier import KaplanMeier
-from plateaux.analysis._results import Interval, error_rate, finished, ratio
-from plateaux.analysis._sample import Sample, sample_of
+from plateaux.analysis._arrays import ratio
 from plateaux.analysis.events import Times, as_times
+from plateaux.analysis.inference.gehan import LogTimes, fit
+from plateaux.analysis.inference.kaplan_meier import KaplanMeier
+from plateaux.analysis.inference.results import Interval, error_rate, finished
+from plateaux.analysis.inference.sample import Sample, sample_of
 
 __all__ = ["scaling"]
 

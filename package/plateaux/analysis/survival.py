@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._kaplan_meier import KaplanMeier
-from plateaux.analysis._results import Interval, error_rate, finished, require_choice
-from plateaux.analysis._sample import sample_of
 from plateaux.analysis.events import Times, as_times
+from plateaux.analysis.inference.kaplan_meier import KaplanMeier
+from plateaux.analysis.inference.results import Interval, error_rate, finished, require_choice
+from plateaux.analysis.inference.sample import sample_of
 
 __all__ = ["summarize", "survival"]
 

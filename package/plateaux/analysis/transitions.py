@@ -6,12 +6,13 @@ from numbers import Integral, Real
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._detection import detect
-from plateaux.analysis._metrics import Metric, choose_metric
-from plateaux.analysis._peers import consult_other_runs
-from plateaux.analysis._rows import Rows, as_curves, at, by_rows, last_true
-from plateaux.analysis._thresholds import reach
-from plateaux.analysis._verdicts import CENSORED, DIVERGED, MISSING
+from plateaux.analysis._arrays import at, last_true
+from plateaux.analysis._rows import Rows, as_curves, by_rows
+from plateaux.analysis.detection.falls import detect
+from plateaux.analysis.detection.metrics import Metric, choose_metric
+from plateaux.analysis.detection.peers import consult_other_runs
+from plateaux.analysis.detection.thresholds import reach
+from plateaux.analysis.detection.verdicts import CENSORED, DIVERGED, MISSING
 from plateaux.variables import STATUSES, labelled
 
 MAX_TRANSITIONS = 16

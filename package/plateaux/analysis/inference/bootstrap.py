@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from plateaux.analysis._means import count, deviations, interquartile_mean
-from plateaux.analysis._results import Interval, at, ratio
+from plateaux.analysis._arrays import at, ratio
+from plateaux.analysis.inference.means import count, deviations, interquartile_mean
+from plateaux.analysis.inference.results import Interval
 
 _BATCH = 2**20  # values in one working array
 

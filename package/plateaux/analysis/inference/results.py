@@ -40,18 +40,6 @@ def require_choice(value: Any, name: str, choices: Sequence[Any]) -> None:
         raise ValueError(f"{name}={value!r} is not known; choose one of {list(choices)}.")
 
 
-def at(rows: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """Pick one entry, or one row of entries, from each row; indices are clipped to fit."""
-    first = np.arange(len(rows)).reshape(-1, *[1] * (index.ndim - 1)) * rows.shape[1]
-    return rows.take(first + np.minimum(np.maximum(index, 0), rows.shape[1] - 1))
-
-
-def ratio(top: Any, bottom: Any) -> np.ndarray:
-    """Divide, where 0/0 = NaN and 1/0 = inf are the right answers."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return np.divide(top, bottom)
-
-
 class Cells:
     """The cells of `data`: every combination of the dimensions that are not in `core`."""
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from plateaux.analysis._results import Interval, at, ratio
+from plateaux.analysis._arrays import at, ratio
+from plateaux.analysis.inference.results import Interval
 
 # For each row and an index k: the beta distribution of the share of the population that lies
 # below the row's k-th smallest value. Without censoring it is Beta(k + 1, n − k).

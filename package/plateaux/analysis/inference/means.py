@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from plateaux.analysis import _limits
-from plateaux.analysis._results import Interval, at, ratio
+from plateaux.analysis._arrays import at, ratio
+from plateaux.analysis.inference import limits
+from plateaux.analysis.inference.results import Interval
 
 
 def count(values: np.ndarray) -> np.ndarray:
@@ -73,8 +74,8 @@ def iqm_interval(values: np.ndarray, alpha: Any) -> Interval:
     # A middle half that is tied or infinite has no variance, but lies between the quartiles.
     if (flat := (squares == 0) & (n > 1)).any():
         level = np.broadcast_to(alpha, n.shape)[flat]
-        result.lower[flat] = _limits.quantile(values[flat], 0.25, level).lower
-        result.upper[flat] = _limits.quantile(values[flat], 0.75, level).upper
+        result.lower[flat] = limits.quantile(values[flat], 0.25, level).lower
+        result.upper[flat] = limits.quantile(values[flat], 0.75, level).upper
     return result
 
 

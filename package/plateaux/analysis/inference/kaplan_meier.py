@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from plateaux.analysis._limits import between, locate, tails
-from plateaux.analysis._results import Interval, at, ratio
-from plateaux.analysis._sample import Sample
+from plateaux.analysis._arrays import at, ratio
+from plateaux.analysis.inference.limits import between, locate, tails
+from plateaux.analysis.inference.results import Interval
+from plateaux.analysis.inference.sample import Sample
 
 
 class _Product(NamedTuple):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plateaux.analysis._rows import at, quantiles
+from plateaux.analysis._arrays import at, quantiles
 
 _FIRST_BLOCK = 40  # records; each further block ends twice as late
 _HANDFUL = 12

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from plateaux.analysis._rows import at, last_true
-from plateaux.analysis._verdicts import CENSORED, LEARNED
+from plateaux.analysis._arrays import at, last_true
+from plateaux.analysis.detection.verdicts import CENSORED, LEARNED
 
 
 def reach(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from plateaux.analysis._noise import measure_noise
-from plateaux.analysis._rows import last_true
-from plateaux.analysis._spikes import pool_single_examples, without_spikes
+from plateaux.analysis._arrays import last_true
+from plateaux.analysis.detection.noise import measure_noise
+from plateaux.analysis.detection.spikes import pool_single_examples, without_spikes
 
 OCTAVE = 16  # bins for each doubling of the time
 _BATCH = 512  # runs at a time: short curves take more room in bins than in records

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plateaux.analysis._results import at, ratio
-from plateaux.analysis._sample import Sample
+from plateaux.analysis._arrays import at, ratio
+from plateaux.analysis.inference.sample import Sample
 
 PAIRED_FROM = 8  # with fewer seeds a variance from the pairs is too unsure
 _TOLERANCE = 1e-6  # of the search, on the scale of log time

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plateaux.analysis._metrics import Metric
-from plateaux.analysis._rows import at
-from plateaux.analysis._smoothing import OCTAVE, Curves
+from plateaux.analysis._arrays import at
+from plateaux.analysis.detection.metrics import Metric
+from plateaux.analysis.detection.smoothing import OCTAVE, Curves
 
 
 class _Scale(NamedTuple):

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from plateaux.analysis._metrics import Metric
-from plateaux.analysis._plateaus import Fall, Shoulders, nearest_level
-from plateaux.analysis._rows import at
-from plateaux.analysis._smoothing import OCTAVE, Curves
+from plateaux.analysis._arrays import at
+from plateaux.analysis.detection.metrics import Metric
+from plateaux.analysis.detection.plateaus import Fall, Shoulders, nearest_level
+from plateaux.analysis.detection.smoothing import OCTAVE, Curves
 from plateaux.variables import STATUSES
 
 LEARNED, NO_PLATEAU, CENSORED, DIVERGED, MISSING = range(len(STATUSES))

@@ -7,8 +7,8 @@ from math import comb
 import numpy as np
 from scipy import special
 
-from plateaux.analysis._gehan import LogTimes, Ranking, centred, statistic
-from plateaux.analysis._results import ratio
+from plateaux.analysis._arrays import ratio
+from plateaux.analysis.inference.gehan import LogTimes, Ranking, centred, statistic
 
 ARMS = np.array([-0.5, 0.5])  # the covariate of a condition and of its baseline
 _FLIPPED = 10  # pairs whose signs are enumerated

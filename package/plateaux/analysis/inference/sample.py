@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._results import Cells
+from plateaux.analysis.inference.results import Cells
 from plateaux.variables import require_dim
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plateaux.analysis._rows import at
+from plateaux.analysis._arrays import at
 
 _EARLY = 320  # records
 _OPENING, _POOL = 100, 16  # records

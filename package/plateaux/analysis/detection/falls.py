@@ -5,11 +5,11 @@ from itertools import islice
 
 import numpy as np
 
-from plateaux.analysis._metrics import Metric, bounded
-from plateaux.analysis._plateaus import Fall, Shoulders
-from plateaux.analysis._rows import at
-from plateaux.analysis._smoothing import Curves, groups
-from plateaux.analysis._verdicts import CENSORED, LEARNED, first_fall
+from plateaux.analysis._arrays import at
+from plateaux.analysis.detection.metrics import Metric, bounded
+from plateaux.analysis.detection.plateaus import Fall, Shoulders
+from plateaux.analysis.detection.smoothing import Curves, groups
+from plateaux.analysis.detection.verdicts import CENSORED, LEARNED, first_fall
 
 MEASURES = ("critical_time", "resolution", "level_before", "level_after", "width", "relapsed")
 _PRECISION = 1e-9  # of the first level; anything lower is taken for 0

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._rows import Rows, at, by_rows, last_true, quantiles
+from plateaux.analysis._arrays import at, last_true, quantiles
+from plateaux.analysis._rows import Rows, by_rows
 
 _DIRECTIONS = dict.fromkeys(["down", "falling", "decreasing"], "down") | dict.fromkeys(
     ["up", "rising", "increasing"], "up"

@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._metrics import Metric
-from plateaux.analysis._rows import quantiles
-from plateaux.analysis._verdicts import CENSORED, LEARNED, NO_PLATEAU
+from plateaux.analysis._arrays import quantiles
+from plateaux.analysis.detection.metrics import Metric
+from plateaux.analysis.detection.verdicts import CENSORED, LEARNED, NO_PLATEAU
 
 
 def consult_other_runs(found: xr.Dataset, metric: Metric) -> None:

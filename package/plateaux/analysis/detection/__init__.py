@@ -1,0 +1,6 @@
+"""The working parts of `critical_time`, on plain arrays with one run in each row.
+
+`metrics` turns values into gaps that learning closes; `spikes`, `smoothing` and `noise` clean them;
+`plateaus` finds shoulders; `verdicts` and `peers` say what became of each run; `falls` joins these
+steps and measures the result. `thresholds` is the other way to a time.
+"""

@@ -1,0 +1,5 @@
+"""The working parts of the statistics, on plain arrays with one cell in each row.
+
+`sample` and `results` lead from labelled data to rows and back. `kaplan_meier`, `gehan` and
+`rank_tests` are for times with censoring; `limits`, `means` and `bootstrap` for any values.
+"""
