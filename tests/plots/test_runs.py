@@ -96,3 +96,18 @@ def test_true_and_false_are_labels_like_any_other():
     loss = falling_curves(9, warmup=[True, False])
     ax = plots.learning_curves(loss, plx.critical_time(loss), ax=axes())
     assert set(legend(ax)) == {"warmup = True", "warmup = False", "critical time", "8 of 9 seeds"}
+
+
+def test_a_time_outside_the_records_gets_no_dot():
+    times = xr.DataArray([2], {"seed": [0]})
+    ax = plots.learning_curves(one_run([3, 2, 1]), times, ax=axes())
+    assert not marks(ax, "o")
+    assert "none of these runs learned" not in legend(ax)
+
+
+@pytest.mark.parametrize("dtype", [bool, object])
+def test_true_and_false_are_labels(dtype):
+    loss = falling_curves(2, warm=np.array([True, False], dtype))
+    times = plx.critical_time(loss)
+    ax = plots.learning_curves(loss, times.isel(warm=[1, 0]), ax=axes())
+    assert [x for x, _ in marks(ax, "o")] == times["critical_time"].values.ravel().tolist()

@@ -103,3 +103,14 @@ def test_a_survival_curve_ends_where_its_runs_were_stopped():
     times = plx.event_times({"fast": FAST, "never": NEVER}, last_time=horizons)
     ax = plots.survival(plx.survival(times), ax=axes())
     assert [line.get_xdata()[-1] for line in curves(ax)] == [1000, 400]
+
+
+def test_a_lone_censored_run_has_one_arrow_and_no_interval():
+    times = plx.event_times({"a": [np.inf], "b": [30]}, last_time=1000)
+    ax = plots.summary(plx.summarize(times), ax=axes())
+    assert (len(marks(ax, "<")), len(marks(ax, ">"))) == (0, 1)
+    assert marks(ax, "o", hollow=True) == [[1000, 0]]
+    assert not any("CI" in text for text in legend(ax))
+    result = plx.summarize(times.rename(condition="threshold").assign_coords(threshold=[0.1, 0.5]))
+    ax = plots.threshold_sensitivity(result, ax=axes())
+    assert (len(marks(ax, "v")), len(marks(ax, "^"))) == (0, 1)

@@ -1,5 +1,6 @@
 """The sentences and tables say what the data shows, and no more."""
 
+import re
 import subprocess
 import sys
 
@@ -122,3 +123,24 @@ def test_words_need_no_plotting_library_and_the_function_needs_nothing():
         "assert not {'matplotlib', 'seaborn', 'numba'} & set(sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_up_to_four_conditions_are_each_named():
+    def times(*widths):
+        size = xr.DataArray(list(widths), {"width": list(widths)})
+        pace = xr.DataArray([size * 0 + 1, 1 / size], {"name": ["base", "new"], "width": size})
+        return analyze(pace * xr.DataArray(np.linspace(1e3, 1100, 16), dims="seed"), by="name")
+
+    text = said(times(2, 3, 4, 5))
+    assert all(f") with width = {width}" in text.split("speed-up is")[1] for width in (2, 3, 4, 5))
+    assert "speed-up ranges from" in said(times(2, 3, 4, 5, 6))
+
+
+def test_the_limits_of_a_time_are_rounded_outwards():
+    overview = analyze(plx.event_times(500 * np.arange(40, 60), resolution=500))
+    lower, upper = overview.summary["median_time_ci"].values
+    low, high = (
+        int(n.replace(",", "")) for n in re.findall(r"CI (\S+) to (\S+)\)", said(overview))[0]
+    )
+    assert lower % 100 and low % 100 == high % 100 == 0
+    assert lower - 100 < low <= lower and upper <= high < upper + 100

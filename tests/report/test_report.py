@@ -14,8 +14,9 @@ from scipy.special import expit
 
 import plateaux as plx
 from plateaux import cli, pieces
-from plateaux.report import _networks, writing
+from plateaux.report import writing
 from plateaux.report.document import Code, Figure, Findings, Table
+from plateaux.report.sections import networks
 from plateaux.variables import provenance
 
 NAMES = ["<img src=x onerror=alert(1)>", "$a$ and $\\b$", "_hidden & *bold*"]
@@ -130,7 +131,7 @@ def test_pattern_runs_get_their_hessians_at_several_tolerances(compose):
 
 
 def test_a_report_says_when_it_took_only_some_hessians(compose, monkeypatch):
-    monkeypatch.setattr(_networks, "_MOST_NETWORKS", 3)
+    monkeypatch.setattr(networks, "_MOST_NETWORKS", 3)
     sections = compose(plx.simulate_patterns("xor", seeds=8, hidden_size=4))
     assert "Hessians were taken for the first 3 of 8 seeds." in said(sections)
 
@@ -238,9 +239,9 @@ def test_the_page_in_a_browser(tmp_path):
 
 
 def test_keys_among_logged_settings_stay_out_of_the_page(compose):
-    settings = provenance("read_logs", {"WANDB_API_KEY": "abc", "pad_token": "<pad>"})
+    settings = provenance("read_logs", {"WANDB_API_KEY": "abc", "data": "/home/ann/mnist"})
     rows = table(compose(plx.event_times([1, 2]).assign_attrs(settings)), "settings").rows
-    assert rows[1:] == [["WANDB_API_KEY", "(withheld)"], ["pad_token", "<pad>"]]
+    assert rows[1:] == [["data", "mnist"]]
 
 
 def test_a_threshold_on_runs_that_all_diverge_at_once(compose):

@@ -94,3 +94,10 @@ def test_cosines_differ(times, scatter, factor, verdict):
     counts = xr.concat([middle, 1 - middle], xr.DataArray([0.25, 0.75], dims="cosine"))
     ensemble = Ensemble(counts.to_dataset(name="direction_cosine"), critical)
     assert claims.cosines_differ(ensemble).verdict == verdict
+
+
+def test_an_effect_of_order_that_levels_off_does_not_fade(times):
+    rates = xr.DataArray([0.005, 0.01, 0.05], dims="learning_rate")
+    arms = [times(0.002, tent=1, shuffled=factor) for factor in (1.3, 1.3, 9)]
+    small, shrinking = claims.order_effect_vanishes(xr.concat(arms, rates)).checks
+    assert (small.verdict, shrinking.verdict) == ("supported", "not supported")

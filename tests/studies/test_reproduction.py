@@ -17,7 +17,7 @@ def page(tmp_path_factory):
 def test_the_page_opens_with_claims_that_one_seed_leaves_open(page):
     text = page.read_text(encoding="utf-8")
     assert re.search(r"^## .*", text, re.MULTILINE)[0] == "## The claims"
-    assert "0 supported, 0 not supported, 20 inconclusive" in text
+    assert "0 supported, 0 not supported, 22 inconclusive" in text
     assert not re.search(r"\bnan\b", text)
 
 

@@ -134,3 +134,9 @@ def test_effects_are_those_that_were_put_in():
 )
 def test_the_range_of_windows_is_read_from_the_data(power, words):
     assert words in findings.window_range(made_up(window_power=power)[0])
+
+
+def test_a_peak_that_is_flat_over_one_decade_need_not_be_over_two():
+    ensemble = made_up(window_power=-0.15)[0]
+    assert claims.peak_ignores_window(ensemble).verdict == "supported"
+    assert claims.peak_ignores_window(ensemble, (50, 5000)).verdict == "not supported"

@@ -68,24 +68,14 @@ def lesion(
 ) -> None:
     """Print the loss after removing units or connections."""
     import plateaux
-    from plateaux.analysis.wording import describe
-    from plateaux.report.tables import counted, side_by_side, tabulate
+    from plateaux.analysis.damage import lesion_medians
+    from plateaux.report.tables import lesion_table
 
     _check_output(output, runs, overwrite)
     lists = given({"units": units, "fraction": fraction, "time": time})
     options = {name: parsed(text) for name, text in lists.items()}
     with plateaux.load(runs, lazy=True) as data:
         damage = plateaux.lesion(data, **options, **given({"repeats": repeats, "rng": rng}))
-    losses = {"intact": damage["intact_loss"], "damaged": damage["lesion_loss"].mean("lesion")}
-    medians = side_by_side(
-        {name: plateaux.estimate(loss, "median") for name, loss in losses.items()}
-    )
-    columns = {
-        "runs": counted("n_runs"),
-        "intact": lambda cell: describe(cell, "intact"),
-        "damaged": lambda cell: describe(cell, "damaged"),
-    }
-    note = "Medians over all runs that did not diverge, of each run's mean over its lesions."
-    show([], [tabulate("Loss", "lesions", medians, medians["damaged"].notnull(), columns, note)])
+    show([], [lesion_table(lesion_medians(damage))])
     if output:
         write(damage, output)

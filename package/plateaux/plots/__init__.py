@@ -16,7 +16,7 @@ xscale, yscale
 
 from plateaux.plots._colours import palette
 from plateaux.plots._saving import save_figure
-from plateaux.plots._theme import figure, theme
+from plateaux.plots._theme import figure, panel, theme
 from plateaux.plots.curves import band, learned_map
 from plateaux.plots.dynamics import coherence, coherence_peak, step_and_displacement
 from plateaux.plots.forests import speedup, summary
@@ -36,6 +36,7 @@ __all__ = [
     "learning_curves",
     "lesion",
     "palette",
+    "panel",
     "rates",
     "save_figure",
     "scaling",

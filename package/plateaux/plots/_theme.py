@@ -13,10 +13,14 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
+from plateaux.plots._text import wrapped
+
 INK, GREY, FAINT = "#262626", "#6e6e6e", "#ebebeb"
 RULE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}  # a line of reference
 
 _WIDTHS, _PANEL_HEIGHT = (6.4, 9.0), 3.1  # inches; the widths of one column and of more
+_PAGE_WIDTHS = (4.4, 5.6)  # much wider would be too small on a phone
+_TITLE_LETTERS = 46
 # Tried in turn for letters that Matplotlib's own font lacks.
 _MORE_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
@@ -105,6 +109,20 @@ def figure(
         made = (Figure if height else ElasticFigure)(figsize=size, layout="constrained")
         made.subplots(rows, columns, **options)
     return made
+
+
+def panel(title: str = "", *, half: bool = True) -> Axes:
+    """Return the axes of a new `figure` for a page: half as wide, or for a row of its own.
+
+    Examples
+    --------
+    >>> panel("Single runs").get_title("left")
+    'Single runs'
+    """
+    (ax,) = figure(width=_PAGE_WIDTHS[not half]).axes
+    with theme():
+        ax.set_title(wrapped(title, _TITLE_LETTERS, 3))
+    return ax
 
 
 @contextmanager

@@ -139,6 +139,7 @@ def drawn_values(result: xr.Dataset, name: str) -> list[xr.DataArray]:
     blank = (lower <= least) & (upper == np.inf)
     if name != "speedup":
         blank = blank | ((value < np.inf) & (runs <= 1))
+        lower = lower.where((runs > 1) | (shown == np.inf))  # A lone bound keeps only its arrow.
     arrays = (shown, lower.where(~blank), upper.where(~blank), (shown != value) & value.notnull())
     return [array.transpose(*value.dims) for array in arrays]
 

@@ -37,6 +37,7 @@ class _Run(NamedTuple):
     value: np.ndarray
     critical: np.ndarray
     diverged_at: float
+    learned: bool
 
 
 def learning_curves(
@@ -81,9 +82,8 @@ def learning_curves(
     shown = max(Counter(looks.name(run.labels) for run in runs).values(), default=0)
     values = worth_showing([run.value for run in runs], [run.diverged_at < np.inf for run in runs])
     with canvas(ax) as ax:
-        set_axis(
-            ax.xaxis, title(curves["time"]), xscale or _time_scale(steps, critical), steps, 0.01
-        )
+        scale = xscale or _time_scale(steps, critical)
+        set_axis(ax.xaxis, title(curves["time"]), scale, steps, 0.01)
         low, high = set_axis(
             ax.yaxis,
             title(curves),
@@ -109,7 +109,7 @@ def learning_curves(
         keys += [symbol("diverged", **_DIVERGED)] * any(run.diverged_at < np.inf for run in runs)
         if shown < (total := curves.sizes.get("seed", 1)) and runs:
             keys.append(symbol(f"{shown} of {total:,} seeds"))
-        if times is not None and runs and not critical.size:
+        if times is not None and runs and not any(run.learned for run in runs):
             keys.append(symbol("none of these runs learned"))
         if not runs:
             say(ax, "no runs to show")
@@ -140,8 +140,12 @@ def _runs(curves: xr.DataArray, times: Times | None, seeds: Seeds) -> list[_Run]
             diverged_at = float(np.fmin.reduce(time[np.isinf(value)], initial=logged))
             kept = ~np.isnan(value) | (time == diverged_at)
             if kept.any():  # A missing run gives its place to the next.
-                marks = finite([] if critical is None else at(critical, position))
-                runs.append(_Run(labels, time[kept], value[kept], marks, diverged_at))
+                found = finite([] if critical is None else at(critical, position))
+                # The times may come from another metric, which was logged for longer.
+                marks = found[(time[kept][0] <= found) & (found <= time[kept][-1])]
+                runs.append(
+                    _Run(labels, time[kept], value[kept], marks, diverged_at, bool(found.size))
+                )
             if len(runs) == wanted:
                 break
     return runs

@@ -63,8 +63,8 @@ def report(
     - All 8 runs learned.
     """
     from plateaux.io.sources import opened
-    from plateaux.report._composition import compose
-    from plateaux.report._remaking import remaking
+    from plateaux.report.composition import compose
+    from plateaux.report.sections.remaking import remaking
     from plateaux.report.writing import check_output, write
 
     path = check_output(path, figures, overwrite)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure as Drawing
 
 __all__ = [
@@ -71,14 +72,14 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """A Matplotlib figure, or several as panels, with a caption.
+    """A Matplotlib figure or its axes, or several as panels, with a caption.
 
     Panels up to 4.6 inches wide stand two in a row, and one under the other on a phone, so they
     stay legible where one wide figure would not. `name` is that of its files. `label` replaces
     the running "Figure 3".
     """
 
-    panels: "Drawing | Sequence[Drawing]"
+    panels: "Drawing | Axes | Sequence[Drawing | Axes]"
     caption: str
     name: str = ""
     label: str = ""

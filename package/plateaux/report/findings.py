@@ -5,13 +5,11 @@ import xarray as xr
 
 from plateaux.analysis.overview import Overview
 from plateaux.analysis.wording import describe, describe_share
-from plateaux.report import _phrases as say
-from plateaux.report._speedups import comparison_findings
+from plateaux.report import phrases as say
 from plateaux.report.document import Findings
+from plateaux.report.speedups import comparison_findings
 
 __all__ = ["findings"]
-
-_MOST_LISTED = 3
 
 
 def findings(overview: Overview) -> list[str]:
@@ -90,9 +88,9 @@ def _timing(overview: Overview) -> str:
             f"Too few runs {learned} to give a median time; the first did so at {overview.unit} "
             f"{first:,.10g}."
         )
-    if reached.sum() <= _MOST_LISTED:
+    if reached.sum() <= say.MOST_NAMED:
         times = [worded(*pair) for pair in say.cells(summary, reached)]
-        sentence = f"{subject} is {say.listed(times, '; ' if len(times) > 2 else ', ')}."
+        sentence = f"{subject} is {say.each(times)}."
     else:
         low, high = (say.extreme(summary, medians.where(reached), top) for top in (False, True))
         sentence = f"{subject} ranges from {worded(*low)}, to {worded(*high)}."
@@ -143,6 +141,10 @@ def curvature_findings(statistics: xr.Dataset) -> list[str]:
         rates = statistics[name]
         ends = [say.extreme(statistics, rates, highest) for highest in (False, True)]
         low, high = (describe_share(cell, name) + say.under(labels) for labels, cell in ends)
+        if low != high and rates.count() <= say.MOST_NAMED:
+            found = say.cells(statistics, rates.notnull())
+            shares = [describe_share(cell, name) + say.under(labels) for labels, cell in found]
+            return f" The share is {say.each(shares)}."
         if low != high:
             return f" The share ranges from {low}, to {high}."
         return f" That is {low}." if used.size == 1 and used.sum() > 1 else ""

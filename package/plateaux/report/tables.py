@@ -9,9 +9,9 @@ import xarray as xr
 from plateaux.analysis.estimation import estimate
 from plateaux.analysis.overview import Comparison, Overview
 from plateaux.analysis.wording import describe, describe_p_value, describe_share, describe_speedup
-from plateaux.report import _phrases as say
-from plateaux.report._speedups import direction, leaning, verdict
+from plateaux.report import phrases as say
 from plateaux.report.document import Table, Verdict
+from plateaux.report.speedups import direction, leaning, verdict
 
 __all__ = ["overview_tables"]
 
@@ -179,7 +179,7 @@ def curvature_tables(statistics: xr.Dataset) -> list[Table]:
     used = "converged runs" if "convergence_rate" in statistics else "runs with finite weights"
     rates_note = (
         f"Shares of the {used}; the last is of those with a negative eigenvalue. Negative means "
-        f"below −{float(statistics['tolerance']):g} times the run's highest eigenvalue."
+        f"below −{float(statistics['relative_tolerance']):g} times the run's highest eigenvalue."
     ).replace("e-0", "e-")
     spectra_note = (
         f"Medians over the {used}. Negative and flat count directions; the condition number "
@@ -191,3 +191,18 @@ def curvature_tables(statistics: xr.Dataset) -> list[Table]:
         tabulate("Spectra of the Hessians", "spectra", statistics, finite, spectra, spectra_note),
     ]
     return [table for table in tables if table.rows]
+
+
+def lesion_table(medians: Mapping[str, xr.Dataset]) -> Table:
+    """Tabulate `lesion_medians`."""
+    table = side_by_side(medians)
+    columns: dict[str, Column] = {
+        "runs": counted("n_runs"),
+        "intact loss": lambda cell: describe(cell, "intact"),
+        "damaged loss": lambda cell: describe(cell, "damaged"),
+        "ratio": lambda cell: describe(cell, "ratio"),
+    }
+    note = (
+        "Each run's mean over its lesions, and then the median over the runs that did not diverge."
+    )
+    return tabulate("Loss after damage", "lesions", table, table["n_runs"] > 0, columns, note)

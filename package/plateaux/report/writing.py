@@ -17,7 +17,7 @@ from markupsafe import Markup
 from plateaux._version import __version__
 from plateaux.io.atomic import PathLike, replacing, writable
 from plateaux.io.tidy import write_csv
-from plateaux.report import _images
+from plateaux.report import images
 from plateaux.report.document import Block, Document, Figure, Table, Verdict
 
 __all__ = ["check_output", "write"]
@@ -86,13 +86,13 @@ def write(
 
     files = {}
     if figures:
-        files = {f"{name}.{figures}": _images.render(p, figures) for name, p in panels.items()}
+        files = {f"{name}.{figures}": images.render(p, figures) for name, p in panels.items()}
     if template == "page.md":
-        files = {f"{name}.png": _images.small_png(p) for name, p in panels.items()} | files
+        files = {f"{name}.png": images.small_png(p) for name, p in panels.items()} | files
         sources = {name: quote(f"{folder.name}/{name}.png") for name in panels}
     else:
         sources = {
-            name: _data_address(files.get(f"{name}.svg") or _images.render(panel, "svg"))
+            name: _data_address(files.get(f"{name}.svg") or images.render(panel, "svg"))
             for name, panel in panels.items()
         }
     page = _environment().get_template(template)
@@ -154,7 +154,7 @@ def _place(document: Document) -> list[tuple[str, str, list[_Placed]]]:
             label = f"{kind} {numbers[kind]}"
         if isinstance(block, Table):
             return _Placed(block, label, _unique(block.name or block.title or kind, names))
-        drawings = _images.listed(block.panels)
+        drawings = images.listed(block.panels)
         stem = block.name or label
         stems = [f"{stem}-{i + 1}" for i in range(len(drawings))] if len(drawings) > 1 else [stem]
         files = [_unique(name, names) for name in stems]

@@ -13,6 +13,7 @@ SEEDS, XOR_SEEDS = 256, 1000
 RATE = 0.05  # The first paper's learning rate,
 WINDOW = 500  # and its window.
 DECADE = (160, 1600)  # A tenfold range of windows with the paper's in its middle.
+TWO_DECADES = (50, 5000)
 RATES = {f"rate_{RATE * 2.0**power:g}": RATE * 2.0**power for power in range(-4, 3)}
 
 _PAST_THE_FALL = 0.002  # A twentieth of the plateau: runs that are only timed can end here.
@@ -37,7 +38,7 @@ _TENT_MAP: dict[str, dict[str, Any]] = {
     "geometry": {
         "r": 1.99,
         "steps": 120_000,
-        "window": sorted([10, 20, 50, 100, WINDOW, 1000, 2500, 5000, 10_000, *DECADE]),
+        "window": sorted([10, 20, 100, WINDOW, 1000, 2500, 10_000, *DECADE, *TWO_DECADES]),
         "record": ["weights", "direction_cosine"],
     },
     "layers": {"r": 1.99, "steps": 120_000, "weight_group": ["layer1", "layer2", "layer3"]},

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
+from plateaux.analysis import movement
 from plateaux.analysis.peaks import coherence_peak
 from plateaux.simulation.maps import learned_map
+from plateaux.studies.design import WINDOW
 from plateaux.variables import on_time
 
-NEAR = 500  # steps on each side that count as "at the critical time"
 _MAP_POINTS = 32
 
 
@@ -25,14 +26,17 @@ class Ensemble:
         return self.times["critical_time"].where(np.isfinite)
 
     def on_plateau(self, curve: xr.DataArray) -> xr.DataArray:
-        """Average over the middle half of the wait, clear of the start-up and of the fall."""
-        return curve.where(middle_half(curve["time"], self.critical)).mean("time")
+        return movement.on_plateau(curve, self.critical)
 
     def at_critical_time(self, curve: xr.DataArray) -> xr.DataArray:
-        return curve.where(abs(curve["time"] - self.critical) <= NEAR).mean("time")
+        return movement.at_critical_time(curve, self.critical)
 
     def growth(self, curve: xr.DataArray) -> xr.DataArray:
         return self.at_critical_time(curve) / self.on_plateau(curve)
+
+    def displacement(self) -> xr.DataArray:
+        """Return the net movement a step, over the paper's window."""
+        return movement.displacement(movement.displacement_sources(self.runs, WINDOW))
 
     def peaks_in_transition(self, coherence: xr.DataArray) -> xr.DataArray:
         """Tell whether the most coherent window of the whole run overlaps its transition."""
@@ -57,16 +61,3 @@ class Ensemble:
         """Return the learned maps over time, at evenly spaced quantiles of the input."""
         x = np.nanquantile(self.runs["input"], (np.arange(_MAP_POINTS) + 0.5) / _MAP_POINTS)
         return on_time(learned_map(self.runs, "all", x=x))
-
-
-def middle_half(time: xr.DataArray, end: xr.DataArray) -> xr.DataArray:
-    return abs(time - end / 2) <= end / 4
-
-
-def oblique_share(counts: xr.DataArray) -> xr.DataArray:
-    """Return the share of steps whose direction cosine lies within ±0.5."""
-    total = counts.sum("cosine")
-    share = counts.isel(cosine=abs(counts["cosine"]) < 0.5).sum("cosine") / total.where(total > 0)
-    return (
-        share.rename("share").drop_attrs(deep=False).assign_attrs(long_name="share with |α| < 0.5")
-    )

@@ -9,7 +9,7 @@ from plateaux.analysis.transitions import critical_time
 from plateaux.simulation.hessian import hessian
 from plateaux.simulation.lesions import lesion
 from plateaux.studies import hessian_claims, order_claims, transition_claims
-from plateaux.studies.design import RATES
+from plateaux.studies.design import RATES, TWO_DECADES
 from plateaux.studies.ensemble import Ensemble
 
 
@@ -34,8 +34,11 @@ class Evidence:
 
         self.random_input = transition_claims.first_seven(uniform, uniform.maps(), uniform)
         steepest = self.order.isel(r=-1)
+        seven = transition_claims.first_seven(self.plateau, self.maps, self.geometry)
         self.first_paper = [
-            *transition_claims.first_seven(self.plateau, self.maps, self.geometry),
+            *seven[:5],
+            transition_claims.peak_ignores_window(self.geometry, TWO_DECADES),
+            *seven[5:],
             order_claims.tent_is_faster(steepest),
             order_claims.order_is_the_cause(steepest),
             order_claims.cosines_differ(self.cosines),
@@ -43,6 +46,7 @@ class Evidence:
             order_claims.order_effect_vanishes(self.rates),
             transition_claims.holds_in_subspaces(layers),
             transition_claims.averaging_smooths(self.geometry),
+            transition_claims.averaging_smooths(self.plateau),
         ]
         self.second_paper = [
             hessian_claims.all_converge(self.curvature),

@@ -1,25 +1,22 @@
 """The papers' figures, drawn from ensembles. Labels keep the papers' own numbers."""
 
-from typing import cast
-
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure as Drawing
 
 from plateaux import plots
 from plateaux.analysis.alignment import align
 from plateaux.analysis.comparison import compare
 from plateaux.analysis.curvature import hessian_statistics
 from plateaux.analysis.estimation import estimate
+from plateaux.analysis.movement import oblique_share
 from plateaux.analysis.survival import summarize, survival
 from plateaux.analysis.trajectories import principal_components
+from plateaux.plots import panel
 from plateaux.report.document import Figure
 from plateaux.studies.design import WINDOW
-from plateaux.studies.ensemble import Ensemble, oblique_share
+from plateaux.studies.ensemble import Ensemble
 from plateaux.studies.evidence import Evidence
-from plateaux.studies.transition_claims import displacement
-from plateaux.variables import labelled
 
 _REACH = {"before": 20_000, "after": 10_000}
 _MAP_LAGS = [-12_000, -4000, 0, 4000]
@@ -27,15 +24,8 @@ _TOLERANCES = [1e-10, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2]
 _TESTS = ["negative_diagonal_rate", "negative_eigenvalue_rate"]
 
 
-def _panel(title: str = "") -> Axes:
-    ax = plots.figure(width=4.5).axes[0]
-    with plots.theme():
-        ax.set_title(title)
-    return ax
-
-
 def _figure(label: str, name: str, caption: str, *axes: Axes) -> Figure:
-    return Figure([cast(Drawing, ax.figure) for ax in axes], caption, name, label)
+    return Figure(axes, caption, name, label)
 
 
 def _aligned(curve: xr.DataArray, ensemble: Ensemble) -> xr.Dataset:
@@ -52,15 +42,15 @@ def plateau_figures(evidence: Evidence) -> list[Figure]:
             "loss",
             "The loss at r = 1.9: the first few runs, and all runs aligned on their own critical "
             "times.",
-            plots.learning_curves(loss, plateau.times, ax=_panel()),
-            plots.band(_aligned(loss, plateau), yscale="log", ax=_panel()),
+            plots.learning_curves(loss, plateau.times, ax=panel()),
+            plots.band(_aligned(loss, plateau), yscale="log", ax=panel()),
         ),
         _figure(
             "Figure 2",
             "learned-map",
             "The learned map at r = 1.9 before, at and after each run’s critical time, over the "
             "range of its input.",
-            plots.learned_map(estimate(maps, "median"), ax=_panel()),
+            plots.learned_map(estimate(maps, "median"), ax=panel()),
         ),
     ]
 
@@ -69,7 +59,7 @@ def movement_figures(geometry: Ensemble) -> list[Figure]:
     runs, critical = geometry.runs, geometry.times["critical_time"]
     typical = runs.isel(seed=[np.argsort(critical.values)[critical.size // 2]])
     path = principal_components(typical["weights"])
-    net = labelled(displacement(runs).drop_attrs())
+    net = geometry.displacement()
     steps, net_steps = _aligned(runs["step_size"], geometry), _aligned(net, geometry)
     return [
         _figure(
@@ -77,14 +67,14 @@ def movement_figures(geometry: Ensemble) -> list[Figure]:
             "weights",
             f"The weights at r = 1.99: every {WINDOW} steps in the run with the median critical "
             "time, and the net displacement a step over all runs.",
-            plots.weight_trajectory(path, geometry.times, ax=_panel()),
-            plots.band(net_steps, yscale="linear", ax=_panel()),
+            plots.weight_trajectory(path, geometry.times, ax=panel()),
+            plots.band(net_steps, yscale="linear", ax=panel()),
         ),
         _figure(
             "Figure 4",
             "step-size",
             f"The size of single steps at r = 1.99, beside their net effect over {WINDOW} steps.",
-            plots.step_and_displacement(steps, net_steps, ax=_panel()),
+            plots.step_and_displacement(steps, net_steps, ax=panel()),
         ),
     ]
 
@@ -101,8 +91,8 @@ def coherence_figures(geometry: Ensemble) -> list[Figure]:
             "coherence-peak",
             "The peak of the coherence in the transition against the window, at r = 1.99, and "
             "how often it is the highest of the whole run. Where it is not, noise is higher.",
-            plots.coherence_peak(*(estimate(level, "median") for level in levels), ax=_panel()),
-            plots.band(estimate(clear, "proportion"), ax=_panel()),
+            plots.coherence_peak(*(estimate(level, "median") for level in levels), ax=panel()),
+            plots.band(estimate(clear, "proportion"), ax=panel()),
         ),
         _figure(
             "Figure 6",
@@ -110,7 +100,7 @@ def coherence_figures(geometry: Ensemble) -> list[Figure]:
             "The coherence at r = 1.99, for three windows. Each value stands at its window’s end.",
             plots.coherence(
                 _aligned(coherence.sel(window=[100, WINDOW, 2500]), geometry),
-                ax=_panel(),
+                ax=panel(),
             ),
         ),
         _figure(
@@ -118,8 +108,8 @@ def coherence_figures(geometry: Ensemble) -> list[Figure]:
             "direction-cosine",
             "The direction cosines at r = 1.99: histograms with all runs pooled, and the share of "
             "steps in the middle half of the range.",
-            plots.direction_cosine(align(counts, geometry.times, **_REACH), ax=_panel()),
-            plots.band(_aligned(oblique_share(counts), geometry), ax=_panel()),
+            plots.direction_cosine(align(counts, geometry.times, **_REACH), ax=panel()),
+            plots.band(_aligned(oblique_share(geometry.runs), geometry), ax=panel()),
         ),
     ]
 
@@ -131,7 +121,7 @@ def order_figures(evidence: Evidence) -> list[Figure]:
     by_rate = compare(evidence.rates, "input_type", "shuffled").sel(input_type=["tent"])
     counts = align(cosines.runs["direction_cosine"], cosines.times, before=40_000, after=5000)
     tent, uniform = (counts.sel(input_type=name) for name in ("tent", "uniform"))
-    rate_axes = plots.band(by_rate, name="speedup", palette=colours, yscale="linear", ax=_panel())
+    rate_axes = plots.band(by_rate, name="speedup", palette=colours, yscale="linear", ax=panel())
     rate_axes.set(ylabel="speed-up of tent over shuffled input", ylim=(0, None))
     rate_axes.axhline(1, color="grey", linewidth=0.8)
     return [
@@ -141,23 +131,25 @@ def order_figures(evidence: Evidence) -> list[Figure]:
             "The fraction of runs that have learned at r = 1.999, and the speed-ups over uniform "
             "input at each r. Shuffled input has the orbit’s density without its order; reversed "
             "input has its spectrum too.",
-            plots.survival(survival(order.isel(r=-1)), palette=colours, ax=_panel()),
-            plots.speedup(speedups, palette=colours, ax=_panel()),
+            plots.survival(survival(order.isel(r=-1)), palette=colours, ax=panel()),
+            plots.speedup(speedups, palette=colours, ax=panel()),
         ),
         _figure(
             "Figure 9",
             "cosines-by-input",
             "The direction cosines at r = 1.999, with each run aligned on its own critical time.",
-            plots.direction_cosine(tent, vmax=0.5, ax=_panel("tent input")),
-            plots.direction_cosine(uniform, vmax=0.5, ax=_panel("uniform input")),
-            plots.direction_cosine(tent, uniform, ax=_panel("tent less uniform")),
-            plots.band(estimate(oblique_share(counts), "median"), palette=colours, ax=_panel()),
+            plots.direction_cosine(tent, vmax=0.5, ax=panel("tent input")),
+            plots.direction_cosine(uniform, vmax=0.5, ax=panel("uniform input")),
+            plots.direction_cosine(tent, uniform, ax=panel("tent less uniform")),
+            plots.band(
+                estimate(oblique_share(counts.to_dataset()), "median"), palette=colours, ax=panel()
+            ),
         ),
         _figure(
             "Not in the paper",
             "learning-rate",
             "The time to learn and the effect of order against the learning rate, at r = 1.999.",
-            plots.band(summarize(evidence.rates), name="median_time", palette=colours, ax=_panel()),
+            plots.band(summarize(evidence.rates), name="median_time", palette=colours, ax=panel()),
             rate_axes,
         ),
     ]
@@ -167,14 +159,14 @@ def hessian_figures(evidence: Evidence) -> list[Figure]:
     statistics = hessian_statistics(evidence.curvature)
     largest = evidence.curvature.isel(hidden_size=-1)
     by_tolerance = hessian_statistics(largest, tolerance=_TOLERANCES)
-    epochs = plots.band(summarize(evidence.xor), name="median_time", ax=_panel())
+    epochs = plots.band(summarize(evidence.xor), name="median_time", ax=panel())
     epochs.set_ylabel("median epochs to converge")
     return [
         _figure(
             "Figure 2",
             "xor-convergence",
             "The share of XOR runs that converge, and how long they take.",
-            plots.rates(statistics, "convergence_rate", ax=_panel()),
+            plots.rates(statistics, "convergence_rate", ax=panel()),
             epochs,
         ),
         _figure(
@@ -183,7 +175,7 @@ def hessian_figures(evidence: Evidence) -> list[Figure]:
             "Converged runs that fail the paper’s test on the diagonal, and the full test on the "
             f"spectrum: by size, and at {int(largest['hidden_size'])} hidden units by the "
             "tolerance for “negative”, as a share of the largest eigenvalue.",
-            plots.rates(statistics, _TESTS, ax=_panel()),
-            plots.rates(by_tolerance, _TESTS, ax=_panel()),
+            plots.rates(statistics, _TESTS, ax=panel()),
+            plots.rates(by_tolerance, _TESTS, ax=panel()),
         ),
     ]

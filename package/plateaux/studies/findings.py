@@ -14,7 +14,7 @@ from plateaux.studies.ensemble import Ensemble
 from plateaux.studies.evidence import Evidence
 from plateaux.studies.hessian_claims import diagonal_finds_them
 from plateaux.studies.order_claims import order_effect_vanishes, order_share, speedup
-from plateaux.studies.transition_claims import averaging_smooths, map_takes_shape, relative_peak
+from plateaux.studies.transition_claims import map_takes_shape, relative_peak
 from plateaux.studies.verdicts import ALIKE, MOST, NONE, NOT_SUPPORTED, SUPPORTED, Check
 
 _LOOSE_TOLERANCE = 1e-4
@@ -27,7 +27,6 @@ def findings(evidence: Evidence) -> list[str]:
         *(order_or_density(evidence.order.isel(r=end)) for end in (0, -1)),
         order_by_rate(evidence.rates),
         slope_on_the_plateau(evidence.plateau, evidence.maps),
-        averaging(evidence.plateau),
         missed_saddles(evidence.curvature),
         size_of_curvature(evidence.curvature),
     ]
@@ -49,6 +48,8 @@ def window_range(geometry: Ensemble) -> str:
     peak = relative_peak(geometry)
     windows = peak["window"].values.tolist()
     flat = _stretch(windows, [Check("", peak.sel(window=w), 1 / ALIKE, ALIKE) for w in windows])
+    _, clear = _clear_of_noise(geometry)
+    flat = [window for window in flat if window in clear]
     ends = (
         f"At T = {windows[0]:,} the peak is {describe(peak.isel(window=0))} times that "
         f"at T = {WINDOW}, and at T = {windows[-1]:,} it is {describe(peak.isel(window=-1))} times."
@@ -58,21 +59,33 @@ def window_range(geometry: Ensemble) -> str:
     extent = "over all windows tried," if flat == windows else "only"
     return (
         f"The coherence peak ignores the window {extent} from T = {flat[0]:,} to {flat[-1]:,}, a "
-        f"{flat[-1] / flat[0]:.0f}-fold range, in which it stays within a factor of {ALIKE}. {ends}"
+        f"{flat[-1] / flat[0]:.0f}-fold range, in which it stands clear of noise and stays "
+        f"within a factor of {ALIKE}. {ends}"
     )
 
 
-def noise_limit(geometry: Ensemble) -> str:
+def _clear_of_noise(geometry: Ensemble) -> tuple[xr.Dataset, list[int]]:
+    """Return the share of runs that peak in their transition, and the windows where most do."""
     clear = estimate(geometry.peaks_in_transition(geometry.runs["coherence"]), "proportion")
     windows = clear["window"].values.tolist()
-    stands = _stretch(windows, [Check("", clear.sel(window=w), above=MOST) for w in windows])
+    return clear, _stretch(windows, [Check("", clear.sel(window=w), above=MOST) for w in windows])
+
+
+def noise_limit(geometry: Ensemble) -> str:
+    clear, stands = _clear_of_noise(geometry)
+    windows = clear["window"].values.tolist()
     shortest = (
         f"At T = {windows[0]:,} a run’s highest coherence lies in its transition in "
         f"{describe_share(clear.isel(window=0), 'estimate')} of the runs."
     )
     if not stands:
         return shortest
-    return f"The peak stands clear of noise in most runs from T = {stands[0]:,} on. {shortest}"
+    return (
+        f"A short window measures noise: the peak stands clear of it in most runs only from "
+        f"T = {stands[0]:,} on. {shortest}"
+        if stands[0] > windows[0]
+        else f"The peak stands clear of noise in most runs at every T up to {stands[-1]:,}."
+    )
 
 
 def order_or_density(times: xr.Dataset) -> str:
@@ -97,7 +110,7 @@ def order_by_rate(rates: xr.Dataset) -> str:
     )
     opening = _opening(
         order_effect_vanishes(rates).verdict,
-        "The effect of order fades as the learning rate falls, as the paper expects.",
+        "The effect of order fades as the learning rate falls, though no rate can show its limit.",
         "The effect of order does not vanish at the learning rates tried.",
     )
     return (
@@ -110,15 +123,6 @@ def slope_on_the_plateau(plateau: Ensemble, maps: xr.DataArray) -> str:
     spread = Check("", map_takes_shape(plateau, maps).checks[0].effect, above=NONE, share=True)
     opening = _opening(spread.verdict, "The map on the plateau is not quite the target’s mean.")
     return f"{opening}At r = 1.9 the map already has {spread.size} of the target’s variance there."
-
-
-def averaging(plateau: Ensemble) -> str:
-    (check,) = averaging_smooths(plateau).checks
-    opening = _opening(check.verdict, refuted="Averaging does not always hide the transition.")
-    return (
-        f"{opening}At r = 1.9 the mean loss falls by {check.size} of a run’s own fall during that "
-        "run’s transition; the table has the figure for r = 1.99."
-    )
 
 
 def missed_saddles(curvature: xr.Dataset) -> str:

@@ -5,13 +5,15 @@ import xarray as xr
 
 from plateaux.analysis.comparison import compare
 from plateaux.analysis.estimation import estimate
+from plateaux.analysis.movement import oblique_share, on_plateau
 from plateaux.studies.design import RATE
-from plateaux.studies.ensemble import Ensemble, middle_half, oblique_share
+from plateaux.studies.ensemble import Ensemble
 from plateaux.studies.verdicts import (
     ALIKE,
     JOINT_LEVEL,
     LEVEL,
     LITTLE,
+    MOST,
     MUCH,
     Check,
     Claim,
@@ -53,9 +55,7 @@ def order_is_the_cause(times: xr.Dataset) -> Claim:
 
 def cosines_differ(ensemble: Ensemble) -> Claim:
     """Compare the two runs of a seed over the same steps, while neither has learned."""
-    share = oblique_share(ensemble.runs["direction_cosine"])
-    waiting = middle_half(share["time"], ensemble.critical.min("input_type"))
-    share = share.where(waiting).mean("time")
+    share = on_plateau(oblique_share(ensemble.runs), ensemble.critical.min("input_type"))
     ratio = share.sel(input_type="tent", drop=True) / share.sel(input_type="uniform", drop=True)
     name = "steps with |α| < 0.5 on the plateau, tent ÷ uniform"
     check = Check(name, estimate(ratio, "median"), 1 / ALIKE, ALIKE, outside=True)
@@ -63,12 +63,15 @@ def cosines_differ(ensemble: Ensemble) -> Claim:
 
 
 def order_effect_vanishes(times: xr.Dataset) -> Claim:
-    """No finite rate can show a limit, so ask whether little is left at the lowest one."""
-    lowest = float(times["learning_rate"].min())
-    slow, usual = (
+    """No finite rate can show a limit, so ask whether little is left, and that still shrinks."""
+    lowest, second = np.sort(times["learning_rate"].values)[:2].tolist()
+    slow, next_up, usual = (
         speedup(times.sel(learning_rate=rate), "tent", "shuffled", JOINT_LEVEL)
-        for rate in (lowest, RATE)
+        for rate in (lowest, second, RATE)
     )
-    name = f"share of the effect of order left at 1/{RATE / lowest:g} of the rate"
-    check = Check(name, joint(_log_share, slow, usual), below=LITTLE, share=True)
-    return Claim("", "The effect of order vanishes as the learning rate goes to 0.", [check])
+    left = f"share of the effect of order left at 1/{RATE / lowest:g} of the rate"
+    kept = f"share of it kept from 1/{RATE / second:g} to 1/{RATE / lowest:g} of the rate"
+    checks = [Check(left, joint(_log_share, slow, usual), below=LITTLE, share=True)]
+    if slow["estimate_ci"].sel(ci_bound="lower") > 1:  # Or else there is nothing to shrink.
+        checks.append(Check(kept, joint(_log_share, slow, next_up), below=MOST, share=True))
+    return Claim("", "The effect of order fades as the learning rate goes to 0.", checks)

@@ -7,7 +7,8 @@ from dataclasses import replace
 import xarray as xr
 
 from plateaux.analysis.survival import summarize
-from plateaux.analysis.wording import describe, describe_share, describe_time
+from plateaux.analysis.wording import describe, describe_share
+from plateaux.report import phrases as say
 from plateaux.report.document import (
     Block,
     Code,
@@ -20,7 +21,6 @@ from plateaux.report.document import (
 )
 from plateaux.studies import figures
 from plateaux.studies import verdicts as v
-from plateaux.studies.ensemble import NEAR
 from plateaux.studies.evidence import Evidence
 from plateaux.studies.findings import findings
 from plateaux.studies.hessian_claims import TOLERANCE
@@ -35,7 +35,8 @@ _VERDICTS = {
 _MOST_CHECKS = 3
 _SETTINGS = (
     "Each interval must lie where its rule says. Figures 1 and 2 are at r = 1.9, Figures 8 and 9 "
-    "and the learning rate at r = 1.999, and the rest at r = 1.99."
+    "and the learning rate at r = 1.999, and the rest at r = 1.99. The paper names no range for "
+    "Figure 5 and no r for averaging, so each is judged twice."
 )
 _IMPLIED = (
     "Sizes run from 2 to 10 hidden units. The paper does not state the implied claims; they are "
@@ -69,7 +70,7 @@ _METHODS = [
     Paragraph(
         "The critical time is found in each run, from its loss alone. Its transition is as wide as "
         "the fall from 10% to 90%. “On the plateau” is the mean over the middle half of the wait, "
-        f"and “at the critical time” the mean within {NEAR} steps of it. Coherence is net "
+        "and “at the critical time” the mean within 500 steps of it. Coherence is net "
         "displacement over path length in a window of T steps, and α the cosine between one step "
         "and the drift over the 200 steps around it.",
         "Measures.",
@@ -141,7 +142,7 @@ def _speeds(order: xr.Dataset) -> Table:
             cell = summary.sel(r=r, input_type=name)
             gain = "–" if name == "tent" else describe(speedup(order.sel(r=r), "tent", name))
             learned = describe_share(cell, interval=False)
-            rows.append([f"{r:g}", name, learned, describe_time(cell), gain])
+            rows.append([f"{r:g}", name, learned, say.time(cell), gain])
     header = ["r", "input", "learned", "median time (steps)", "speed-up of tent over it"]
     return Table("The time to learn under each input", header, rows)
 

@@ -5,8 +5,9 @@ from dataclasses import replace
 import xarray as xr
 
 from plateaux.analysis.estimation import estimate
+from plateaux.analysis.movement import oblique_share
 from plateaux.studies.design import DECADE, WINDOW
-from plateaux.studies.ensemble import Ensemble, oblique_share
+from plateaux.studies.ensemble import Ensemble
 from plateaux.studies.verdicts import ALIKE, LITTLE, MOST, MUCH, Check, Claim, Effect
 
 
@@ -37,16 +38,11 @@ def map_takes_shape(ensemble: Ensemble, maps: xr.DataArray) -> Claim:
         Check("map’s variance ÷ target’s, on the plateau", median(spread), below=LITTLE),
         Check("share of the target’s variance explained after", median(1 - error), above=MOST),
     ]
-    return Claim("2", "The learned map is flat until then, and then a tent.", checks)
-
-
-def displacement(runs: xr.Dataset) -> xr.DataArray:
-    """Net movement a step; the paper's window is one record, so no more need be stored."""
-    return (runs["coherence"].sel(window=WINDOW) * runs["step_size"]).rename("displacement")
+    return Claim("2", "The learned map is nearly flat until then, and then a tent.", checks)
 
 
 def weights_speed_up(ensemble: Ensemble) -> Claim:
-    growth = median(ensemble.growth(displacement(ensemble.runs)))
+    growth = median(ensemble.growth(ensemble.displacement()))
     check = Check("displacement at the critical time ÷ on the plateau", growth, above=MUCH)
     return Claim("3", "The weights move much faster at the critical time.", [check])
 
@@ -63,15 +59,15 @@ def relative_peak(ensemble: Ensemble) -> xr.Dataset:
     return median(peak / peak.sel(window=WINDOW, drop=True))
 
 
-def peak_ignores_window(ensemble: Ensemble) -> Claim:
-    peak = relative_peak(ensemble)
+def peak_ignores_window(ensemble: Ensemble, windows: tuple[int, int] = DECADE) -> Claim:
+    """The paper names no range, so judge the ends of one that has its window in the middle."""
+    peak, (short, long) = relative_peak(ensemble), windows
     checks = [
         Check(f"peak at T = {window:,} ÷ at {WINDOW}", peak.sel(window=window), 1 / ALIKE, ALIKE)
-        for window in DECADE
+        for window in windows
     ]
-    return Claim(
-        "5", "The peak of the coherence hardly depends on the window T (over a decade).", checks
-    )
+    claim = f"The peak of the coherence hardly depends on T, over a {long // short}-fold range."
+    return Claim("5", claim, checks)
 
 
 def coherence_peaks(ensemble: Ensemble) -> Claim:
@@ -86,7 +82,7 @@ def coherence_peaks(ensemble: Ensemble) -> Claim:
 
 
 def cosines_fill_the_middle(ensemble: Ensemble) -> Claim:
-    share = oblique_share(ensemble.runs["direction_cosine"])
+    share = oblique_share(ensemble.runs)
     early, then = median(ensemble.on_plateau(share)), median(ensemble.at_critical_time(share))
     checks = [
         Check("steps with |α| < 0.5 on the plateau", early, below=LITTLE, share=True),
@@ -128,4 +124,5 @@ def averaging_smooths(ensemble: Ensemble) -> Claim:
         for curve in (loss, loss.mean("seed"))
     )
     check = Check("fall of the mean loss ÷ a run’s own", median(mean / own), below=1 / MUCH)
-    return Claim("", "Averaging over initial weights smooths the transition away.", [check])
+    where = f", at r = {float(loss['r']):g}" if "r" in loss.coords else ""
+    return Claim("", f"Averaging over initial weights smooths the transition away{where}.", [check])

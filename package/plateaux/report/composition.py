@@ -7,15 +7,15 @@ from typing import Any
 import xarray as xr
 
 from plateaux.io.sources import analyze
-from plateaux.report import _appendix, _dynamics, _hessians, _learning, _networks
-from plateaux.report import _phrases as say
-from plateaux.report._evidence import Evidence
-from plateaux.report._methods import methods
-from plateaux.report._parts import Part
-from plateaux.report._thresholds import thresholds
-from plateaux.report._transition import Transitions
+from plateaux.report import phrases as say
 from plateaux.report.document import Document, Findings, Section
 from plateaux.report.findings import by_topic
+from plateaux.report.sections import Part, appendix, dynamics, learning, networks
+from plateaux.report.sections.evidence import Evidence
+from plateaux.report.sections.lesions import lesions
+from plateaux.report.sections.methods import methods
+from plateaux.report.sections.thresholds import thresholds
+from plateaux.report.sections.transitions import Transitions
 
 _TASKS = {"simulate": "Learning the tent map", "simulate_series": "Learning a series"}
 _LONG_NUMBER = re.compile(r"(?<==)-?\d+\.\d{7,}(e[-+]\d+)?")
@@ -27,15 +27,15 @@ def compose(
     """Analyse `runs` with the `options` of `analyze`, and arrange what was found."""
     evidence = _evidence(runs, options)
     overview, parts = evidence.overview, _parts(evidence, options["sustained"])
-    topics = [*by_topic(overview), Findings(_appendix.doubts(runs), "Warning")]
+    topics = [*by_topic(overview), Findings(appendix.doubts(runs), "Warning")]
     topics += [Findings(part.findings, part.topic or part.title) for part in parts]
     explanations = [*methods(runs, overview), *(one for part in parts for one in part.methods)]
     sections = [
         Section("Findings", [topic for topic in topics if topic.sentences]),
         *(Section(part.title, part.blocks) for part in parts),
-        _appendix.unlearned(overview),
+        appendix.unlearned(overview),
         Section("Methods", explanations),
-        _appendix.settings(evidence.runs, evidence.n_runs),
+        appendix.settings(evidence.runs, evidence.n_runs),
         remaking,
     ]
     return Document(title or _title(evidence), sections, _subtitle(evidence))
@@ -69,20 +69,20 @@ def _relabelled(baseline: Any, short: dict[str, str]) -> Any:
 def _parts(evidence: Evidence, sustained: bool | int) -> list[Part]:
     overview, parts = evidence.overview, []
     if overview.times and evidence.n_runs.any():
-        parts += [_learning.learning(evidence), _learning.comparisons(evidence)]
+        parts += [learning.learning(evidence), learning.comparisons(evidence)]
         # Simulated conditions differ in their plateaus, so one threshold would not suit them all.
-        if overview.threshold is not None or not _appendix.is_simulated(evidence.runs):
+        if overview.threshold is not None or not appendix.is_simulated(evidence.runs):
             parts.append(thresholds(evidence, sustained))
         transitions = Transitions(evidence)
         parts += [
-            _learning.other_metrics(evidence),
-            _dynamics.coherence(transitions),
-            _dynamics.steps(transitions),
-            _dynamics.cosines(transitions),
-            _networks.path(transitions),
-            _networks.curvature_course(transitions),
+            learning.other_metrics(evidence),
+            dynamics.coherence(transitions),
+            dynamics.steps(transitions),
+            dynamics.cosines(transitions),
+            networks.path(transitions),
+            networks.curvature_course(transitions),
         ]
-    return [*parts, _networks.final_curvature(evidence), _hessians.lesions(evidence)]
+    return [*parts, networks.final_curvature(evidence), lesions(evidence)]
 
 
 def _title(evidence: Evidence) -> str:

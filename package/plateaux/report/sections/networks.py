@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 
 from plateaux import plots
 from plateaux.analysis.curvature import hessian_statistics
-from plateaux.analysis.trajectories import principal_components
-from plateaux.report import _phrases as say
-from plateaux.report._appendix import is_simulated
-from plateaux.report._evidence import Evidence, Group, drawing, panel, panels
-from plateaux.report._hessians import minima
-from plateaux.report._parts import Part
-from plateaux.report._transition import Transitions
+from plateaux.plots import panel
+from plateaux.report import phrases as say
 from plateaux.report.document import Figure, Paragraph
+from plateaux.report.sections import Part
+from plateaux.report.sections.appendix import is_simulated
+from plateaux.report.sections.evidence import Evidence, Group, panels
+from plateaux.report.sections.hessians import minima
+from plateaux.report.sections.transitions import Transitions
 from plateaux.variables import GIVEN, on_time
 
 # The work of a Hessian is about parameters² × examples; this much takes a few seconds.
@@ -32,6 +32,8 @@ def path(transitions: Transitions) -> Part:
     groups = transitions.groups(single=True)
     if "weights" not in runs or "parameter" not in runs["weights"].dims or not groups:
         return Part(title, [])
+    from plateaux.analysis.trajectories import principal_components  # Numba is slow to import.
+
     times = (
         groups[0].of(transitions.times).squeeze([d for d in transitions.times.dims if d != "seed"])
     )
@@ -56,7 +58,7 @@ def path(transitions: Transitions) -> Part:
         "move fast."
     )
     if is_map:
-        from plateaux.simulation.maps import learned_map  # Numba is slow to import.
+        from plateaux.simulation.maps import learned_map
 
         recorded = on_time(run["weights"])["time"].values
         wanted = np.array([0.5, 0.95, 1, 1.1, 2]) * critical
@@ -64,7 +66,7 @@ def path(transitions: Transitions) -> Part:
         chosen = np.unique(recorded[np.abs(recorded - wanted[:, None]).argmin(axis=1)])
         axes.append(plots.learned_map(learned_map(run, chosen), ax=panel()))
         caption += " Next to it, the function that this network computes at several steps."
-    return Part(title, [Figure([drawing(ax) for ax in axes], caption, "one-run")])
+    return Part(title, [Figure(axes, caption, "one-run")])
 
 
 def final_curvature(evidence: Evidence) -> Part:
@@ -103,7 +105,9 @@ def curvature_course(transitions: Transitions) -> Part:
         weights = transitions.around(runs["weights"].isel(seed=slice(seeds)), group, _COURSE_LAGS)
         clock = "lag" if "lag" in weights.dims else "time"
         curvature = hessian(given.assign(weights=weights.rename({clock: "time"})), "all")
-        statistics = hessian_statistics(curvature, confidence_level=level).drop_vars("tolerance")
+        statistics = hessian_statistics(curvature, confidence_level=level).drop_vars(
+            "relative_tolerance"
+        )
         statistics = statistics.rename(time=clock)
         return plots.curvature(
             statistics, along=clock, ax=ax, **transitions.evidence.colours(group)

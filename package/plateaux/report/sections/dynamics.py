@@ -1,27 +1,29 @@
 """The sections on how the weights move: coherence, step size and direction cosines."""
 
-from functools import partial, reduce
-from operator import mul
+from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux import plots
+from plateaux.analysis import movement
 from plateaux.analysis.estimation import estimate
-from plateaux.analysis.peaks import coherence_peak
 from plateaux.analysis.wording import describe, describe_share
-from plateaux.report import _phrases as say
-from plateaux.report._evidence import Group, drawing, panel, panels
-from plateaux.report._parts import Part
-from plateaux.report._transition import Transitions, spread
+from plateaux.plots import panel
+from plateaux.report import phrases as say
 from plateaux.report.document import Block, Figure, Paragraph
+from plateaux.report.sections import Part
+from plateaux.report.sections.evidence import Group, panels
+from plateaux.report.sections.transitions import Transitions, spread
 from plateaux.report.tables import Column, counted, side_by_side, tabulate
 from plateaux.variables import Labelled
 
 _USUAL_WINDOW = 500
 _NEAR = 0.1  # of the critical time
 _MOST_PANELS = 4
+_LEVELS = ("peak_coherence", "plateau_coherence", "noise_ceiling")
 
 _COHERENCE = Paragraph(
     "The coherence is the net displacement of the weights over their path length in a window of T "
@@ -33,8 +35,9 @@ _COHERENCE = Paragraph(
 )
 _STEPS = Paragraph(
     "The step size is the mean length of single updates, and the displacement is the net movement "
-    "over a window, divided by its steps. Each run's value at its critical time is divided by its "
-    "value halfway to that time, and the findings give each condition's median of these ratios.",
+    "over a window, divided by its steps. Each run's mean within a record of its critical time is "
+    "divided by its mean on the plateau, from a quarter to three quarters of that time. The "
+    "findings give each condition's median of these ratios.",
     "Steps.",
 )
 _COSINES = Paragraph(
@@ -75,12 +78,11 @@ def coherence(transitions: Transitions) -> Part:
     if not transitions.found:
         return Part("Coherence", blocks, [], [_COHERENCE])
 
-    peaks = coherence_peak(array).where(transitions.times.notnull())
-    medians = {name: transitions.median(peaks[name]) for name in peaks if name != "peak_time"}
-    offset = peaks["peak_time"] - transitions.times
-    judged = peaks["noise_ceiling"].notnull()
-    clear = (peaks["peak_coherence"] > peaks["noise_ceiling"]).where(judged)
-    share = estimate(clear, "proportion", confidence_level=evidence.overview.confidence_level)
+    peaks = movement.peaks_against_times(array, transitions.times)
+    clear, level = peaks["clear"], evidence.overview.confidence_level
+    medians = {name: transitions.median(peaks[name]) for name in _LEVELS}
+    share = estimate(clear, "proportion", confidence_level=level)
+    offset = movement.median_offset(peaks["offset"], movement.record_gap(array), level)
 
     def by_window(group: Group, ax: Axes) -> Axes:
         return plots.coherence_peak(*map(group.of, medians.values()), ax=ax)
@@ -89,7 +91,7 @@ def coherence(transitions: Transitions) -> Part:
         caption = "The peak against the window T, beside the plateau's level and that of noise."
         blocks.append(panels(groups, by_window, caption, "coherence-peak", _MOST_PANELS))
     results = {"peak": medians["peak_coherence"], "plateau": medians["plateau_coherence"]}
-    results |= {"clear": share, "offset": transitions.median(offset)}
+    results |= {"clear": share, "offset": offset}
     table = side_by_side(results)
     interval = bool(table["n_runs"].max() > 1)
     columns: dict[str, Column] = {
@@ -100,9 +102,10 @@ def coherence(transitions: Transitions) -> Part:
         "peak − critical time": partial(describe, name="offset", interval=interval),
     }
     note = f"Medians, and one share, over {transitions.scope}."
+    note += " The last interval allows for the gap between records." * interval
     title, where = "The peak of the coherence", table["n_runs"] > 0
     blocks.append(tabulate(title, "coherence", table, where, columns, note))
-    near = (abs(offset) <= _NEAR * transitions.times).where(judged)
+    near = (abs(peaks["offset"]) <= _NEAR * transitions.times).where(clear.notnull())
     return Part("Coherence", blocks, _peak_findings(table, clear, near), [_COHERENCE])
 
 
@@ -136,52 +139,41 @@ def steps(transitions: Transitions) -> Part:
     title, colours = "Step size and displacement", transitions.evidence.colours
     if not has(transitions, "step_size"):
         return Part(title, [])
-    size, (window, factors) = transitions.runs["step_size"], _displacement(transitions)
+    runs, window, sources = _whole(transitions.runs), 0, xr.Dataset()
+    if has(transitions, "displacement", "window") or has(transitions, "coherence", "window"):
+        window = _usual_window(runs)
+        sources = movement.displacement_sources(runs, window)
 
     def course(group: Group, ax: Axes) -> Axes:
-        sizes = transitions.median(transitions.around(size, group))
-        if not factors:
+        sizes = transitions.median(transitions.around(runs["step_size"], group))
+        if not sources:
             return plots.band(sizes, ax=ax, **colours(group))
-        moved = reduce(mul, (transitions.around(factor, group) for factor in factors))
-        return plots.step_and_displacement(
-            sizes, transitions.median(moved), ax=ax, **colours(group)
+        moved = transitions.median(
+            movement.displacement(sources.map(transitions.around, args=[group]))
         )
+        return plots.step_and_displacement(sizes, moved, ax=ax, **colours(group))
 
     caption = "The length of single steps"
-    caption += f", and the net displacement a step over T = {window:,} steps," * bool(factors)
+    caption += f", and the net displacement a step over T = {window:,} steps," * bool(sources)
     caption += f" {transitions.course}: medians of {transitions.scope}."
     figure = panels(transitions.groups(), course, caption, "steps", _MOST_PANELS)
-    if not (transitions.found and factors):
+    if not (transitions.found and sources):
         return Part(title, [figure])
-
-    def growth(array: xr.DataArray) -> xr.DataArray:
-        return transitions.at(array, 1, window / 2) / transitions.at(array, 0.5, window / 2)
-
-    moved = transitions.median(reduce(mul, map(growth, factors)))
-    longer = transitions.median(transitions.at(size) / transitions.at(size, 0.5))
+    # A window that is longer than a record is centred on the transition only later.
+    centred = transitions.times + max(0, window - movement.record_gap(runs)) / 2
+    moved, longer = (
+        transitions.median(phases["growth"])
+        for phases in (
+            movement.by_phase(movement.displacement, sources, centred),
+            movement.by_phase(itemgetter("step_size"), runs[["step_size"]], transitions.times),
+        )
+    )
     sentence = (
         f"{_typically(moved['estimate'])} the weights move {spread(moved, '×')} as far at the "
-        f"critical time as halfway to it, with single steps {spread(longer, '×')} as long."
+        f"critical time as on the plateau, with single steps {spread(longer, '×')} as long."
     )
     known = bool(moved["estimate"].count() and longer["estimate"].count())
     return Part(title, [figure], [sentence] * known, [_STEPS], "Steps")
-
-
-def _displacement(transitions: Transitions) -> tuple[int, list[xr.DataArray]]:
-    """Return a window, and the variables whose product is the displacement over it, if any."""
-    runs = transitions.runs
-    name = "displacement" if has(transitions, "displacement", "window") else "coherence"
-    if not has(transitions, name, "window"):
-        return 0, []
-    array = _whole(runs[name])
-    window = _usual_window(array)
-    array = array.sel(window=window) if "window" in array.dims else array
-    if name == "displacement":
-        return window, [array]
-    # The step size is a mean over a record, so it fits a window of just that length.
-    fits = window == np.diff(runs["time"].values[:2], prepend=0)[-1]
-    fits &= "weight_group" not in array.coords or array["weight_group"].item() == "all"
-    return window, [array, runs["step_size"]] if fits else []
 
 
 def cosines(transitions: Transitions) -> Part:
@@ -206,34 +198,26 @@ def cosines(transitions: Transitions) -> Part:
         ax = panel(say.condition(pair.labels), half=False)
         plots.direction_cosine(both.isel({hue: [0]}), both.isel({hue: [-1]}), ax=ax)
         caption = f"The same histogram with {names[0]}, less that with {names[1]}."
-        blocks.append(Figure(drawing(ax), caption, "cosine-difference"))
+        blocks.append(Figure(ax, caption, "cosine-difference"))
     if not transitions.found:
         return Part(title, blocks)
-    middle = abs(counts["cosine"]) < 0.5
-    shares = [
-        transitions.median(found.where(middle).sum("cosine") / found.sum("cosine", min_count=1))
-        for found in (transitions.at(counts, 0.5), transitions.at(counts))
-    ]
+    phases = movement.by_phase(movement.oblique_share, counts.to_dataset(), transitions.times)
+    before, then = (transitions.median(phases[name]) for name in ("plateau", "critical"))
     sentence = (
-        f"{_typically(shares[0]['estimate'])} the share of steps that point across the drift "
-        f"(|α| < 0.5) is {spread(shares[0])} halfway to the critical time, and "
-        f"{spread(shares[1])} at it."
+        f"{_typically(before['estimate'])} the share of steps that point across the drift "
+        f"(|α| < {movement.OBLIQUE}) is {spread(before)} on the plateau, and {spread(then)} at "
+        "the critical time."
     )
-    return Part(
-        title,
-        blocks,
-        [sentence] * all(one["estimate"].count() for one in shares),
-        [_COSINES],
-        "Directions",
-    )
+    known = bool(before["estimate"].count() and then["estimate"].count())
+    return Part(title, blocks, [sentence] * known, [_COSINES], "Directions")
 
 
 def _typically(medians: xr.DataArray) -> str:
     return "Depending on the condition," if medians.count() > 1 else "Typically"
 
 
-def _usual_window(array: xr.DataArray) -> int:
-    windows = np.atleast_1d(array["window"].values)
+def _usual_window(data: xr.Dataset | xr.DataArray) -> int:
+    windows = np.atleast_1d(data["window"].values)
     return int(windows[np.abs(np.log(windows / _USUAL_WINDOW)).argmin()])
 
 

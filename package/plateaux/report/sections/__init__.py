@@ -1,4 +1,4 @@
-"""What each section of a report gives back."""
+"""The sections of a report. Each takes the `Evidence`, or its `Transitions`, and gives a `Part`."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -3,20 +3,16 @@
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from plateaux import plots
-from plateaux.analysis._metrics import choose_metric
-from plateaux.analysis._rows import as_curves
-from plateaux.analysis.overview import Overview, survey
-from plateaux.analysis.transitions import critical_time
+from plateaux.analysis.overview import Overview
+from plateaux.analysis.sensitivity import at_other_thresholds
 from plateaux.analysis.wording import describe_speedup
-from plateaux.pieces import by_pieces
-from plateaux.report import _phrases as say
-from plateaux.report._evidence import Evidence, Group, panels
-from plateaux.report._parts import Part
-from plateaux.report._speedups import direction, verdict
+from plateaux.report import phrases as say
 from plateaux.report.document import Block, Table, Verdict
+from plateaux.report.sections import Part
+from plateaux.report.sections.evidence import Evidence, Group, panels
+from plateaux.report.speedups import direction, verdict
 from plateaux.report.tables import Column, tabulate
 
 _TITLE = "Does the threshold matter?"
@@ -24,32 +20,12 @@ _TITLE = "Does the threshold matter?"
 
 def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
     """Repeat the analysis at other thresholds, or at some where none was given."""
-    overview = evidence.overview
-    metric, way = overview.metric, overview.times.attrs.get("direction", "")
-    if (
-        metric not in evidence.runs
-        or not evidence.n_runs.any()
-        or "threshold" in overview.times.dims
-    ):
+    overview, metric = evidence.overview, evidence.overview.metric
+    if metric not in evidence.runs or "threshold" in overview.times.dims:
         return Part(_TITLE, [])
-    curves = as_curves(evidence.runs[metric], "")
-    chosen = overview.threshold
-    levels = _through_transition(overview.times) if chosen is None else _around(chosen, curves, way)
-    if len(levels) < 2:
+    if not (found := at_other_thresholds(evidence.runs[metric], overview, sustained)):
         return Part(_TITLE, [])
-    times = critical_time(curves, levels, way, sustained=sustained)
-    if not (times["critical_time"] < np.inf).any():
-        return Part(_TITLE, [])
-    main = {one.by: one.baseline for one in overview.comparisons[:1] if evidence.n_runs.max() > 1}
-
-    def again(found: xr.Dataset) -> Overview:
-        found, level = found.drop_vars("threshold"), overview.confidence_level
-        return survey(found, by=list(main), baseline=main, confidence_level=level)
-
-    others = [again(times.sel(threshold=level)) for level in levels]
-    labels = xr.DataArray(levels, {"threshold": levels})
-    summary = xr.concat([other.summary for other in others], labels)
-
+    summary, results, held = found
     medians = summary["median_time"].where(summary["median_time"] < np.inf)
     spread = medians.max() / medians.min() if medians.min() > 0 else 1
 
@@ -61,50 +37,12 @@ def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
     blocks: list[Block] = [panels(evidence.groups(), draw, caption, "thresholds")]
     blocks.append(_medians_table(evidence, summary))
     sentences = [_reach(overview, summary)]
-    if main:
-        results = xr.concat([other.comparisons[0].result for other in others], labels)
+    if results:
         blocks.append(_speedups_table(overview, results))
         sentences[0] += f" {_stability(overview, results)}"
-    if overview.threshold is not None and not sustained and overview.times["relapsed"].any():
-        held = again(critical_time(curves, overview.threshold, way, sustained=True))
+    if held:
         sentences.append(_when_held(overview, held))
     return Part(_TITLE, blocks, sentences, topic="Threshold")
-
-
-def _through_transition(times: xr.Dataset) -> list[float]:
-    """Return round levels from the usual plateau to the best levels that runs go on to."""
-    rises = times.attrs["direction"] == "up"
-    before, after = (times[name].to_series() for name in ("level_before", "level_after"))
-    if not before.count():
-        return []
-    low, high = sorted([before.median(), after.quantile(0.9 if rises else 0.1)])
-    margin, ticks = (high - low) / 20, MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
-    levels = [float(f"{tick:.12g}") for tick in ticks if low + margin < tick < high - margin]
-    return sorted(levels, reverse=not rises)
-
-
-def _around(chosen: float, curves: xr.DataArray, way: str) -> list[float]:
-    """Return `chosen`, with looser levels towards the start and stricter ones towards the best."""
-    metric = choose_metric(curves, way)
-
-    def first_value(piece: xr.DataArray) -> xr.Dataset:
-        piece = piece.where(np.isfinite(piece))
-        return xr.Dataset({"first": piece.isel(time=piece.notnull().argmax("time"), drop=True)})
-
-    gaps = metric.gap(by_pieces(first_value, curves, whole=["time"], growth=3)["first"].values)
-    if not np.isfinite(gaps).any():
-        return []
-    start, own = float(np.median(gaps[np.isfinite(gaps)])), float(metric.gap(np.array(chosen)))
-    if own <= 0:
-        gaps = own + (start - own) * np.array([0.5, 0.2, 0.1, 0.05])
-    else:
-        looser = [own * factor for factor in (2, 4, 10) if own * factor < 0.9 * start]
-        between = [own + (start - own) * share for share in (0.25, 0.5) if start > own]
-        gaps = np.array([*(looser if len(looser) > 1 else between), own / 2, own / 5])
-    # Two digits of each gap tell the levels apart, and keep them round.
-    digits = {gap: 1 - int(np.floor(np.log10(abs(gap)))) for gap in gaps if gap}
-    levels = {round(float(metric.level(gap)), places) for gap, places in digits.items()}
-    return sorted(levels | {chosen}, reverse=way == "down")
 
 
 def _columns(result: xr.Dataset, overview: Overview, column: Column) -> dict[str, Column]:

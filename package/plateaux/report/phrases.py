@@ -12,6 +12,8 @@ from plateaux.variables import VARIABLES
 
 Labels = Mapping[Hashable, Any]
 
+MOST_NAMED = 4  # conditions in one sentence; of more it gives the range
+
 _LONGEST_LINE = 400
 _INPUTS = ("tent", "uniform", "shuffled", "reversed", "ordered")
 
@@ -86,6 +88,11 @@ def listed(items: Iterable[str], separator: str = ", ") -> str:
     return f"{separator.join(first)}{joint}{last}" if first else last
 
 
+def each(items: list[str]) -> str:
+    """List phrases that may have commas or an "and" of their own."""
+    return listed(items, "; " if len(items) > 2 else ", ")
+
+
 def count(amount: Any, noun: str) -> str:
     return f"{int(amount):,} {noun}{'' if amount == 1 else 's'}"
 
@@ -120,4 +127,15 @@ def time_name(overview: Overview) -> str:
 
 def median(overview: Overview, cell: xr.Dataset, name: str = "median_time", **options: bool) -> str:
     """Word a time of `summarize` in the overview's own unit."""
-    return describe_time(cell, name, **options).replace("by step", f"by {overview.unit}")
+    return time(cell, name, **options).replace("by step", f"by {overview.unit}")
+
+
+def time(cell: xr.Dataset, name: str = "median_time", **options: bool) -> str:
+    """Word a time, with its limits rounded outwards to three digits unless they lie too close."""
+    if f"{name}_ci" in cell:
+        lower, upper = cell[f"{name}_ci"].values.tolist()
+        if 0 < lower < upper:
+            place = 10 ** np.floor(np.log10(min(lower / 100, (upper - lower) / 5)))
+            limits = np.floor(lower / place + 1e-9), np.ceil(upper / place - 1e-9)
+            cell = cell.assign({f"{name}_ci": ("ci_bound", place * np.array(limits))})
+    return describe_time(cell, name, **options)

@@ -3,7 +3,7 @@
 import xarray as xr
 
 from plateaux.analysis.overview import Overview
-from plateaux.report import _phrases as say
+from plateaux.report import phrases as say
 from plateaux.report.document import Paragraph
 
 _TASKS = {

@@ -1,9 +1,7 @@
 """The end of a report: runs that did not learn, and the settings."""
 
-import re
 from collections.abc import Hashable
 from itertools import product
-from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -11,16 +9,15 @@ import pandas as pd
 import xarray as xr
 
 from plateaux.analysis.overview import Overview
+from plateaux.io.logs.privacy import public_settings
 from plateaux.io.tidy import to_table
-from plateaux.report import _phrases as say
+from plateaux.report import phrases as say
 from plateaux.report.document import Block, Section, Table
 from plateaux.report.tables import MOST_ROWS
 from plateaux.variables import VARIABLES, fixed_settings
 
 _MOST_VALUES = 12
 _SIMULATIONS = ("simulate", "simulate_series", "simulate_patterns")
-# A log may repeat its whole configuration, and a report goes to others.
-_SECRET = re.compile(r"api.?key|secret|password|(hub|hf|auth|access).?token|^token$", re.IGNORECASE)
 _FATES = {"censored": "not by the end", "diverged": "diverged", "missing": "no records"}
 
 
@@ -75,15 +72,7 @@ def _values(values: list[Any]) -> str:
     if len(values) > 3 and isinstance(values[0], int) and (np.diff(values) == 1).all():
         return f"{values[0]} to {values[-1]}"
     more = len(values) - _MOST_VALUES
-    return ", ".join(map(_value, values[:_MOST_VALUES])) + f" and {more:,} more" * (more > 0)
-
-
-def _value(value: Any) -> str:
-    """Word a setting. Of a logged path only the last part goes to others."""
-    for path in (kind(str(value)) for kind in (PurePosixPath, PureWindowsPath)):
-        if path.is_absolute() and len(path.parts) > 2:
-            return f"…/{path.name}"
-    return say.value(value)
+    return ", ".join(map(say.value, values[:_MOST_VALUES])) + f" and {more:,} more" * (more > 0)
 
 
 def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
@@ -95,10 +84,8 @@ def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
         for name in axes
         if name in runs.coords and runs[name].ndim <= 1 and name not in ("time", "last_time")
     }
-    for name, value in fixed_settings(runs).items():
-        if isinstance(value, str) and _SECRET.search(name):
-            values[name] = "(withheld)"
-        elif value is not None and value != []:
+    for name, value in public_settings(fixed_settings(runs)).items():  # A report goes to others.
+        if value is not None and value != []:
             values.setdefault(name, _values(value if isinstance(value, list) else [value]))
     # A user's `r` or `bias` is not what a simulation means by that name.
     explained = is_simulated(runs) or runs.attrs.get("source") == "hessian"

@@ -12,10 +12,10 @@ import numpy as np
 import xarray as xr
 
 from plateaux.io.sources import paths_in
-from plateaux.report import _phrases as say
+from plateaux.report import phrases as say
 from plateaux.report import report
-from plateaux.report._appendix import is_simulated
 from plateaux.report.document import Block, Code, Paragraph, Section
+from plateaux.report.sections.appendix import is_simulated
 
 _WILDCARD = re.compile(r"[*?[{]")
 

@@ -8,11 +8,13 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux import plots
+from plateaux.analysis.overview import Comparison
 from plateaux.io.metrics import is_loss, is_outcome
-from plateaux.report import _phrases as say
-from plateaux.report._evidence import Evidence, Group, drawing, panel, panels
-from plateaux.report._parts import Part
+from plateaux.plots import panel
+from plateaux.report import phrases as say
 from plateaux.report.document import Block, Figure
+from plateaux.report.sections import Part
+from plateaux.report.sections.evidence import Evidence, Group, panels
 from plateaux.report.tables import comparison_tables, summary_table
 
 _RUNS_A_PANEL, _MOST_SEEDS = 12, 8
@@ -46,8 +48,7 @@ def learning(evidence: Evidence) -> Part:
     if len(groups) == 1 and len(drawn) == 2:
         titles = ("Single runs", f"Share {learned}")
         both = [
-            drawing(draw(groups[0], panel(t)))
-            for t, (draw, _) in zip(titles, drawn.values(), strict=True)
+            draw(groups[0], panel(t)) for t, (draw, _) in zip(titles, drawn.values(), strict=True)
         ]
         first, second = (caption for _, caption in drawn.values())
         blocks.append(Figure(both, f"{first} Next, t{second[1:]}", "learning"))
@@ -131,27 +132,37 @@ def _medians(evidence: Evidence) -> list[Figure]:
         caption += " of every condition."
     else:
         return []
-    return [Figure(drawing(_in_own_words(evidence, ax)), caption, "medians")]
+    return [Figure(_in_own_words(evidence, ax), caption, "medians")]
 
 
 def comparisons(evidence: Evidence) -> Part:
-    """Show the main comparison as a figure, and every comparison as a table."""
-    overview, blocks = evidence.overview, list[Block]()
+    """Show the main comparison and that of order as figures, and every comparison as a table."""
+    overview = evidence.overview
     if not (overview.comparisons and (overview.times["critical_time"] < float("inf")).any()):
         return Part("Comparisons", [])
-    main = overview.comparisons[0]
-    result = main.result
+    figures = _forest(evidence, overview.comparisons[0], "speedup")
+    if overview.order:
+        figures += _forest(evidence, overview.order, "speedup-of-order")
+    return Part("Comparisons", [*figures, *comparison_tables(overview)])
+
+
+def _forest(evidence: Evidence, comparison: Comparison, name: str) -> list[Figure]:
+    overview, result, by = evidence.overview, comparison.result, comparison.by
     if result["speedup"].size > 2:  # A lone row would have no name.
-        result = result.isel({main.by: result[main.by].values != main.baseline})
+        result = result.isel({by: result[by].values != comparison.baseline})
     shown = result["speedup"].count() and evidence.n_runs.max() > 1
-    if shown and result["speedup"].size <= _MOST_FOREST_ROWS:
-        ax = plots.speedup(result, ax=panel(half=False), **evidence.colours())
-        caption = (
-            f"How many times sooner runs {say.verb(overview)[0]} than with "
-            f"{say.condition({main.by: main.baseline})}. Right of the line is faster."
-        )
-        blocks.append(Figure(drawing(ax), caption, "speedup"))
-    return Part("Comparisons", [*blocks, *comparison_tables(overview)])
+    if not shown or result["speedup"].size > _MOST_FOREST_ROWS:
+        return []
+    subject = "How many times sooner runs"
+    if comparison is overview.order:
+        subject = "Order alone: how many times sooner runs with tent input"
+    caption = (
+        f"{subject} {say.verb(overview)[0]} than with {say.condition({by: comparison.baseline})}. "
+        "Right of the line is faster."
+    )
+    return [
+        Figure(plots.speedup(result, ax=panel(half=False), **evidence.colours()), caption, name)
+    ]
 
 
 def other_metrics(evidence: Evidence) -> Part:
@@ -166,15 +177,13 @@ def other_metrics(evidence: Evidence) -> Part:
         return Part("Other metrics", [])
     shown, group = names[:_MOST_METRICS], groups[0]
     axes = [_curves(evidence, name, group, panel(half=len(shown) > 1)) for name in shown]
-    for line in (line for ax in axes for line in ax.lines):
-        line.set_clip_on(True)  # A time may precede the first record of another metric.
     caption = (
         f"{say.listed(shown)} of the runs in the first {'panel' if groups[1:] else 'figure'} of "
         f"this report. The dots are still the times found in {metric}."
     )
     if more := len(names) - len(shown):
         caption += f" The data has {say.count(more, 'more metric')} of this kind."
-    figure = Figure([drawing(ax) for ax in axes], f"The {caption}", "other-metrics")
+    figure = Figure(axes, f"The {caption}", "other-metrics")
     return Part("Other metrics", [figure])
 
 

@@ -5,10 +5,9 @@ import xarray as xr
 
 from plateaux.analysis.overview import Comparison, Overview
 from plateaux.analysis.wording import describe_p_value, describe_speedup
-from plateaux.report import _phrases as say
+from plateaux.report import phrases as say
 from plateaux.report.document import Findings, Verdict
 
-_MOST_SENTENCES = 3
 _TOO_FEW = "These are too few runs to rule out chance"
 
 
@@ -50,7 +49,7 @@ def _of_comparison(overview: Overview, comparison: Comparison) -> list[str]:
     present = tested.any([dim for dim in tested.dims if dim != by])
     levels = result[by].values[present.values].tolist()
     baseline, tests = say.condition({by: comparison.baseline}), int(tested.sum())
-    if len(levels) > (_MOST_SENTENCES if by == "input_type" else 2):
+    if len(levels) >= say.MOST_NAMED:
         if np.count_nonzero(direction(result)) == 1:
             labels, cell = next(say.cells(result, direction(result) != 0))
             sentence = _single(overview, cell, f"Runs{say.under(labels)}", baseline, tests)
@@ -111,16 +110,20 @@ def _several(
 
 
 def _range(result: xr.Dataset, signs: xr.DataArray) -> str:
-    """Word the smallest and the largest effect. A bound stands in where there is no estimate."""
+    """Word each effect, or else the extremes. A bound stands in where there is no estimate."""
     (lower, upper), value = _limits(result), result["speedup"]
     sizes = value.where(np.isfinite(value), lower).where(value != 0, upper).where(signs != 0)
     faster, slower = bool((signs > 0).any()), bool((signs < 0).any())
+    name = "speed-up" if faster else "slow-down"
+    if np.count_nonzero(signs) <= say.MOST_NAMED:
+        words = _size if faster and slower else _factor
+        named = [words(cell) + say.under(labels) for labels, cell in say.cells(result, signs != 0)]
+        return f"{'There is' if faster and slower else f'The {name} is'} {say.each(named)}."
     ends = [say.extreme(result, sizes, highest) for highest in (not faster, faster)]
     if faster and slower:
         low, high = (f"{_size(cell)}{say.under(labels)}" for labels, cell in ends)
         return f"The extremes are {high}, and {low}."
     low, high = (f"{_factor(cell)}{say.under(labels)}" for labels, cell in ends)
-    name = "speed-up" if faster else "slow-down"
     return f"The {name} is {low}." if low == high else f"The {name} ranges from {low}, to {high}."
 
 
@@ -142,7 +145,7 @@ def _order_and_density(overview: Overview, inputs: Comparison) -> list[str]:
     by_density = known & (direction(density, "p_value") > 0) & (density_low > order_high)
     if not known.any():
         return []
-    if known.sum() > _MOST_SENTENCES:
+    if known.sum() > say.MOST_NAMED:
         total = int(known.sum())
         return [
             "Shuffling tent input keeps its density and destroys its order. Going by the "

@@ -8,20 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure as Drawing
 
 from plateaux import plots
 from plateaux.analysis.overview import Overview
-from plateaux.plots._text import wrapped
-from plateaux.report import _phrases as say
+from plateaux.plots import panel
+from plateaux.report import phrases as say
 from plateaux.report.document import Figure
 from plateaux.variables import VARIABLES, Labelled
 
 MOST_PANELS = 6
 
 _MOST_COLOURS = 10
-_HALF_WIDTH, _LONE_WIDTH = 4.4, 5.6  # inches; much wider would be too small on a phone
-_TITLE_LETTERS = 46
 
 
 class Group(NamedTuple):
@@ -83,19 +80,6 @@ class Evidence:
         return [group._replace(lively=bool(group.of(learned).any())) for group in groups]
 
 
-def panel(title: str = "", *, half: bool = True) -> Axes:
-    """Return the axes of a new figure, half as wide as the page or else for a row of its own."""
-    (ax,) = plots.figure(width=_HALF_WIDTH if half else _LONE_WIDTH).axes
-    with plots.theme():
-        ax.set_title(wrapped(title, _TITLE_LETTERS, 3))
-    return ax
-
-
-def drawing(ax: Axes) -> Drawing:
-    assert isinstance(ax.figure, Drawing)
-    return ax.figure
-
-
 def evenly(groups: list[Group], most: int = MOST_PANELS) -> list[Group]:
     """Choose up to `most` groups, evenly spread over those in which runs learned if possible."""
     if len(groups) > most:
@@ -120,7 +104,7 @@ def panels(
         )
     axes = [draw(one, panel(say.condition(one.labels), half=len(shown) > 1)) for one in shown]
     _share_limits(axes)
-    return Figure([drawing(ax) for ax in axes], caption, name)
+    return Figure(axes, caption, name)
 
 
 def _share_limits(axes: list[Axes]) -> None:

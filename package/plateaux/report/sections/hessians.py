@@ -1,4 +1,4 @@
-"""The sections on where runs end up: tests for a minimum, and lesions."""
+"""The section on whether runs end at a minimum."""
 
 import xarray as xr
 from matplotlib.axes import Axes
@@ -6,14 +6,14 @@ from matplotlib.axes import Axes
 from plateaux import plots
 from plateaux.analysis.curvature import hessian_statistics
 from plateaux.analysis.estimation import estimate
-from plateaux.analysis.wording import describe, describe_share
-from plateaux.report import _phrases as say
-from plateaux.report._evidence import Evidence, Group, drawing, evenly, panel, panels
-from plateaux.report._parts import Part
-from plateaux.report._transition import spread
+from plateaux.analysis.wording import describe_share
+from plateaux.plots import panel
+from plateaux.report import phrases as say
 from plateaux.report.document import Block, Figure, Paragraph, Table
 from plateaux.report.findings import curvature_findings
-from plateaux.report.tables import Column, counted, curvature_tables, side_by_side, tabulate
+from plateaux.report.sections import Part
+from plateaux.report.sections.evidence import Evidence, Group, evenly, panels
+from plateaux.report.tables import Column, curvature_tables, tabulate
 
 _TOLERANCES = [1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2]
 _USUAL, _LOOSE = 1e-8, 1e-4
@@ -36,7 +36,7 @@ def minima(evidence: Evidence, curvature: xr.Dataset, title: str, scope: str = "
     level = evidence.overview.confidence_level
     final = say.latest(curvature)
     shares = hessian_statistics(final, tolerance=_TOLERANCES, confidence_level=level)
-    statistics = shares.sel({"tolerance": _USUAL})
+    statistics = shares.sel(relative_tolerance=_USUAL)
     blocks: list[Block] = [Paragraph(scope)] * bool(scope)
     sentences = curvature_findings(statistics)
     if statistics["n_used"].any():
@@ -74,7 +74,7 @@ def _overall(
         axes.insert(0, plots.rates(group.of(statistics), along=evidence.hue, ax=panel(title)))
         caption = f"The shares of runs that fail each test for a minimum. Next, t{caption[1:]}"
     caption += " The tables have the other conditions." * (len(groups) > 1)
-    return Figure([drawing(ax) for ax in axes], caption, "minima")
+    return Figure(axes, caption, "minima")
 
 
 def _by_tolerance(evidence: Evidence, shares: xr.Dataset, groups: list[Group]) -> Figure:
@@ -83,7 +83,7 @@ def _by_tolerance(evidence: Evidence, shares: xr.Dataset, groups: list[Group]) -
         plots.rates(
             group.of(shares),
             name,
-            along="tolerance",
+            along="relative_tolerance",
             ax=panel(say.condition(group.labels), half=len(names) > 1),
             **evidence.colours(group),
         )
@@ -91,7 +91,7 @@ def _by_tolerance(evidence: Evidence, shares: xr.Dataset, groups: list[Group]) -
         for name in names
     ]
     caption = "How the shares move with the tolerance below which a curvature counts as negative."
-    return Figure([drawing(ax) for ax in axes], caption, "tolerance")
+    return Figure(axes, caption, "tolerance")
 
 
 def _tolerance_table(shares: xr.Dataset) -> Table:
@@ -99,7 +99,7 @@ def _tolerance_table(shares: xr.Dataset) -> Table:
 
     def at(tolerance: float) -> Column:
         return lambda cell: " / ".join(
-            describe_share(cell.sel({"tolerance": tolerance}), name, interval=False)
+            describe_share(cell.sel(relative_tolerance=tolerance), name, interval=False)
             for name in names
         )
 
@@ -110,7 +110,9 @@ def _tolerance_table(shares: xr.Dataset) -> Table:
 
 def _at_looser_tolerance(shares: xr.Dataset) -> list[str]:
     def runs(name: str, tolerance: float) -> int:
-        return round(float((shares[name].sel({"tolerance": tolerance}) * shares["n_used"]).sum()))
+        return round(
+            float((shares[name].sel(relative_tolerance=tolerance) * shares["n_used"]).sum())
+        )
 
     changes = [
         f"a negative {subject} from {runs(name, _USUAL):,} to {runs(name, _LOOSE):,}"
@@ -119,35 +121,3 @@ def _at_looser_tolerance(shares: xr.Dataset) -> list[str]:
     ]
     counts = " and those with ".join(changes)
     return [f"A tolerance of 1e-4 in place of 1e-8 takes the runs with {counts}."] * bool(changes)
-
-
-def lesions(evidence: Evidence) -> Part:
-    """Show the loss after damage, from the result of `lesion`."""
-    runs, level = say.latest(evidence.runs), evidence.overview.confidence_level
-    if "lesion_loss" not in runs or "intact_loss" not in runs:
-        return Part("Lesions", [])
-    loss = runs["lesion_loss"].compute()
-    if "lesion" in loss.dims:
-        loss = loss.sum("lesion", keep_attrs=True) / loss.count("lesion")
-    damaged, intact, ratio = (
-        estimate(values, "median", confidence_level=level)
-        for values in (loss, runs["intact_loss"], loss / runs["intact_loss"])
-    )
-    table = side_by_side({"damaged": damaged, "intact": intact, "ratio": ratio})
-    columns: dict[str, Column] = {
-        "runs": counted("n_runs"),
-        "intact loss": lambda cell: describe(cell, "intact"),
-        "after a lesion": lambda cell: describe(cell, "damaged"),
-        "ratio": lambda cell: describe(cell, "ratio"),
-    }
-    note = "Each run's mean over its lesions, and then the median over runs."
-    blocks: list[Block] = [
-        tabulate("Loss after damage", "lesions", table, table["n_runs"] > 0, columns, note)
-    ]
-    if say.varied(table["n_runs"]):
-        ax = plots.lesion(damaged, intact, palette=evidence.palette, ax=panel(half=False))
-        blocks.insert(
-            0, Figure(drawing(ax), f"The loss before and after damage. {note}", "lesions")
-        )
-    sentence = f"In the median run, a lesion multiplies the loss by {spread(ratio)}."
-    return Part("Lesions", blocks, [sentence] * bool(ratio["estimate"].count()))

@@ -3,14 +3,17 @@
 import io
 from collections.abc import Sequence
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
 
 from plateaux.plots import save_figure
 
 
-def listed(panels: Figure | Sequence[Figure]) -> list[Figure]:
-    return [panels] if isinstance(panels, Figure) else list(panels)
+def listed(panels: Figure | Axes | Sequence[Figure | Axes]) -> list[Figure]:
+    """Return the whole figure of each panel."""
+    panels = [panels] if isinstance(panels, Figure | Axes) else panels
+    return [one.figure.figure if isinstance(one, Axes) else one for one in panels]
 
 
 def render(figure: Figure, kind: str, dpi: int = 200) -> bytes:

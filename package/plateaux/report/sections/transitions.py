@@ -8,10 +8,11 @@ import xarray as xr
 
 from plateaux.analysis.alignment import align
 from plateaux.analysis.estimation import estimate
+from plateaux.analysis.movement import record_gap
 from plateaux.analysis.transitions import critical_time
 from plateaux.analysis.wording import describe
-from plateaux.report import _phrases as say
-from plateaux.report._evidence import Evidence, Group
+from plateaux.report import phrases as say
+from plateaux.report.sections.evidence import Evidence, Group
 from plateaux.variables import on_time
 
 _MOST_RUNS, _FEWEST_SEEDS, _MOST_SEEDS = 2048, 8, 256
@@ -71,7 +72,7 @@ class Transitions:
         if not self.found:
             return array.isel(time=slice(None, None, -(-len(time) // (2 * lags)))).compute()
         times = group.of(self.times)
-        gap = float(np.median(np.diff(time))) if len(time) > 1 else 1.0
+        gap = record_gap(array)
         # Half of the earliest median shows the plateau, and keeps the start-up out of view.
         usual = float(self.median(times)["estimate"].min())
         reach = max(usual / 2, _FEWEST_LAGS * gap)
@@ -81,11 +82,6 @@ class Transitions:
 
     def median(self, array: xr.DataArray) -> xr.Dataset:
         return estimate(array, "median", confidence_level=self.evidence.overview.confidence_level)
-
-    def at(self, array: xr.DataArray, share: float = 1, shift: float = 0) -> xr.DataArray:
-        """Return each run's value at `share` of its critical time, plus `shift` steps."""
-        values = align(array, self.times * share + shift, before=0, after=0)
-        return values.squeeze("lag", drop=True).drop_vars("critical_time")
 
 
 def _snapped(times: xr.DataArray, records: np.ndarray) -> xr.DataArray:

@@ -1,0 +1,25 @@
+"""The section on the loss after damage."""
+
+from plateaux import plots
+from plateaux.analysis.damage import lesion_medians
+from plateaux.report import phrases as say
+from plateaux.report.document import Block, Figure
+from plateaux.report.sections import Part
+from plateaux.report.sections.evidence import Evidence
+from plateaux.report.sections.transitions import spread
+from plateaux.report.tables import lesion_table
+
+
+def lesions(evidence: Evidence) -> Part:
+    """Show the result of `lesion`."""
+    runs = say.latest(evidence.runs)
+    if "lesion_loss" not in runs or "intact_loss" not in runs:
+        return Part("Lesions", [])
+    medians = lesion_medians(runs, evidence.overview.confidence_level)
+    damaged, intact, ratio = medians["damaged"], medians["intact"], medians["ratio"]
+    blocks: list[Block] = [table := lesion_table(medians)]
+    if say.varied(damaged["n_runs"]):
+        ax = plots.lesion(damaged, intact, palette=evidence.palette, ax=plots.panel(half=False))
+        blocks.insert(0, Figure(ax, f"The loss before and after damage. {table.note}", "lesions"))
+    sentence = f"In the median run, a lesion multiplies the loss by {spread(ratio)}."
+    return Part("Lesions", blocks, [sentence] * bool(ratio["estimate"].count()))
