@@ -115,7 +115,7 @@ def test_a_scheduler_gives_the_same_file(run):
         ("simulate --embedding 2", "no setting 'embedding'"),
         ("simulate absent.toml", "No such file"),
         ("simulate -o nowhere/runs.nc", "does not exist"),
-        ("simulate -o kept.csv", "exists"),
+        ("simulate -o kept.csv", "must end in .nc"),
         ("analyze absent.nc", "no file absent.nc"),
         ("analyze kept.csv -o kept.csv --overwrite", "among the inputs"),
         ("analyze absent.nc -o kept.csv", "--overwrite"),
@@ -140,3 +140,11 @@ def test_help_imports_nothing_slow():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "reproduce" in done.stdout
     assert not {"numpy", "xarray", "numba", "matplotlib"} & set(done.stderr.split())
+
+
+def test_printing_a_study_needs_no_compiler(run):
+    run(f"simulate {SMALL} --patterns xor")
+    command = [sys.executable, "-X", "importtime", "-m", "plateaux", "study", "runs.nc"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert 'patterns = "xor"' in done.stdout
+    assert "numba" not in done.stderr.split()

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from plateaux.io.atomic import PathLike
 from plateaux.io.running import run
-from plateaux.simulation.lessons import Patterns, Series, TentMap
+from plateaux.simulation.lessons import lesson_for
 from plateaux.simulation.study import Study
 
 Integers = int | Sequence[int] | np.ndarray
@@ -234,11 +234,9 @@ def design(simulation: str, arguments: Mapping[str, Any]) -> tuple[Study, dict[s
             f"{simulation} has no setting {unknown[0]!r}; choose from {', '.join(given)}."
         )
     given |= arguments
-    if "series" in given:
-        study = Study(Series(given["series"]), given)
-    else:
-        study = Study(Patterns(given["patterns"]) if "patterns" in given else TentMap(), given)
-    return study, {name: given[name] for name in EXECUTION}
+    if not isinstance(given["overwrite"], bool | np.bool_):
+        raise TypeError(f"overwrite must be true or false, not {given['overwrite']!r}.")
+    return Study(lesson_for(given), given), {name: given[name] for name in EXECUTION}
 
 
 def _run(simulation: str, arguments: dict[str, Any]) -> xr.Dataset:

@@ -78,3 +78,8 @@ def test_principal_components_match_the_covariance():
 def test_unusable_trajectories_are_refused(weights, window, message):
     with pytest.raises((ValueError, TypeError), match=message):
         plx.coherence(weights, window)
+
+
+def test_weights_that_are_a_whole_window_apart_are_not_called_coherent():
+    with pytest.raises(ValueError, match="one straight line"):
+        plx.coherence(plx.simulate(1, 2000, record="weights"))

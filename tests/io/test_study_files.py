@@ -35,3 +35,11 @@ def test_an_unclear_study_is_refused(text, message, tmp_path):
     (tmp_path / "study.toml").write_text(text)
     with pytest.raises(ValueError, match=message):
         plx.read_study(tmp_path / "study.toml")
+
+
+def test_named_patterns_may_replace_a_studys_table(tmp_path):
+    (tmp_path / "study.toml").write_text('patterns = "t.csv"\ntargets = "y"\nseeds = 3')
+    assert plx.read_study(tmp_path / "study.toml", patterns="xor") == {
+        "patterns": "xor",
+        "seeds": 3,
+    }

@@ -70,3 +70,10 @@ def test_a_periodic_series_is_pointed_out():
         series.append(3.83 * series[-1] * (1 - series[-1]))
     with pytest.warns(UserWarning, match="cycle of 3 values"):
         plx.simulate_series(series, seeds=1, steps=10)
+
+
+def test_many_collapsing_orbits_give_few_warnings():
+    with pytest.warns(UserWarning, match="collapses") as caught:
+        plx.simulate(1, 10, np.linspace(0.1, 1, 50))
+    assert len(caught) == 2
+    assert "48 more" in str(caught[1].message)

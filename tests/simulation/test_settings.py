@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -30,6 +32,7 @@ import plateaux as plx
         ({"initial_weights": [np.nan] * 17}, "NaN"),
         ({"initial_weights": xr.DataArray([1.0], dims="unit")}, "must cover"),
         ({"seeds": 10**6, "steps": 10**8}, "GB of memory.*output="),
+        ({"hidden_size": range(1, 1001), "seeds": 10**4}, "GB of memory"),
         ({"steps": 10**10, "record_every": 1}, "raise record_every"),
         ({"hidden_size": 1000, "record_every": 1, "window": 10**6, "seeds": 1}, "shorter windows"),
     ],
@@ -47,6 +50,10 @@ def test_bad_settings_are_refused_with_the_cause(settings, message):
         (lambda: plx.simulate_series(np.eye(3)), "single column"),
         (lambda: plx.simulate_series([1, 2], embedding=2), "longer series"),
         (lambda: plx.simulate_series(["a"]), "array of numbers"),
+        (lambda: plx.simulate_series(np.ma.masked_equal([1, -99, 2], -99)), r"position \[1\]"),
+        (lambda: plx.simulate_series(np.array([1j, 2, 3])), "complex"),
+        (lambda: plx.simulate_series(np.arange(9).astype("datetime64[D]")), "dates"),
+        (lambda: plx.simulate(overwrite="no"), "true or false"),
         (lambda: plx.simulate_series([1, 2, 3], r=2), "no setting 'r'"),
         (lambda: plx.simulate_patterns("and"), "parity16"),
         (lambda: plx.simulate_patterns((np.eye(3), [0, 1])), "3 rows of inputs but 2"),
@@ -81,3 +88,35 @@ def test_labelled_initial_weights_are_matched_by_label():
     options = {"hidden_size": [3, 2], "learning_rate": 1e-300, "initial_weights": first.T}
     again = plx.simulate([2, 0], 1, **options)["final_weights"]
     np.testing.assert_array_equal(again, first.sel(seed=[2, 0], hidden_size=[3, 2]))
+
+
+def test_weights_from_one_condition_start_any_other():
+    first = plx.simulate(2, 100, 1.9, "tent")["final_weights"]
+    again = plx.simulate(2, 1, [1.8, 2], "uniform", learning_rate=1e-300, initial_weights=first)
+    np.testing.assert_array_equal(again["final_weights"], [first[0], first[0]])
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"hidden_size": 2}, "larger network"),
+        ({"hidden_size": 4}, r"lacks parameter=L1.W\[003,000\]"),
+        ({"seeds": 3}, "lacks seed=2"),
+        ({"learning_rate": 0.1}, "select one value"),
+        ({"learning_rate": [0.05, 30]}, "seed=0.*learning_rate=30.*diverged"),
+    ],
+)
+def test_initial_weights_that_do_not_fit_are_refused(settings, message):
+    first = plx.simulate(2, 1000, learning_rate=[0.05, 30])["final_weights"]
+    study = {"seeds": 2, "learning_rate": [0.05]} | settings
+    with pytest.raises(ValueError, match=message):
+        plx.simulate(steps=1, initial_weights=first.squeeze(), **study)
+
+
+def test_every_network_of_a_sweep_finds_its_parameters():
+    table, sweep = (np.eye(5)[:, :2], np.eye(5)), {"hidden_size": [3, 1], "hidden_layers": [1, 2]}
+    whole = plx.simulate_patterns(table, 1, 2, **sweep)["final_weights"]
+    for size, layers in itertools.product(*sweep.values()):
+        alone = plx.simulate_patterns(table, 1, 2, size, hidden_layers=layers)["final_weights"]
+        part = whole.sel(hidden_size=[size], hidden_layers=layers, drop=True)
+        xr.testing.assert_equal(part.dropna("parameter"), alone)

@@ -175,3 +175,29 @@ def test_random_lesions_are_repeatable_for_each_run(xor_runs):
 def test_unusable_input_is_refused(xor_runs, call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call(xor_runs)
+
+
+def test_a_selected_time_is_the_time_of_the_weights(xor_runs):
+    expected = plx.hessian(xor_runs, 500)
+    xr.testing.assert_equal(plx.hessian(xor_runs.sel(time=500)), expected)
+    xr.testing.assert_equal(plx.hessian(xor_runs.sel(time=500), 500), expected)
+    final = plx.hessian(xor_runs.drop_vars("weights").sel(time=500))
+    xr.testing.assert_equal(final, plx.hessian(xor_runs))
+
+
+def test_runs_may_be_masked_or_joined_with_xarray(xor_runs):
+    whole, even = plx.lesion(xor_runs)["intact_loss"], xor_runs["seed"] % 2 == 0
+    xr.testing.assert_equal(plx.lesion(xor_runs.where(even))["intact_loss"], whole.where(even))
+    halves = [xor_runs.isel(seed=slice(3)), xor_runs.isel(seed=slice(3, None))]
+    joined = xr.concat(halves, "seed", data_vars="all")
+    xr.testing.assert_equal(plx.lesion(joined)["intact_loss"], whole)
+    joined["pattern_targets"] = joined["pattern_targets"] + even
+    with pytest.raises(ValueError, match="share no pattern_targets"):
+        plx.lesion(joined)
+
+
+def test_too_large_a_network_is_refused_but_its_smaller_neighbours_are_not():
+    runs = plx.simulate(1, 1, hidden_size=[3, 71])
+    with pytest.raises(ValueError, match="5,185 parameters"):
+        plx.hessian(runs)
+    assert plx.hessian(runs.sel(hidden_size=3))["hessian_eigenvalues"].count() == 17

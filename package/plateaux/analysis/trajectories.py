@@ -41,9 +41,16 @@ def coherence(
     array([  nan,   nan, 0.714, 1.   ])
     """
     weights = _trajectories(weights)
-    windows = _windows(window)
-    starts = np.column_stack([_window_starts(weights["time"].values, size) for size in windows])
+    times, windows = weights["time"].values, _windows(window)
+    starts = np.column_stack([_window_starts(times, size) for size in windows])
     ends = np.broadcast_to(np.arange(len(starts))[:, None], starts.shape)
+    for size, steps in zip(windows, np.where(starts >= 0, ends - starts, 0).T, strict=True):
+        if size > 1 and steps.max() == 1:
+            raise ValueError(
+                f"The weights are window={size} apart, so every window is one straight line. "
+                "Give weights after every update, or take the `coherence` that a simulation or a "
+                "Recorder holds, which follows every update."
+            )
     pairs = np.stack([np.maximum(starts, 0), ends], axis=-1)
     neighbours = np.maximum(ends[:, :1] - [1, 0], 0)
 

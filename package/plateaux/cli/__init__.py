@@ -61,6 +61,11 @@ def main() -> None:
     warnings.showwarning = _show_warning
     try:
         app(prog_name="plateaux")
+    except SystemExit as end:
+        if end.code == simulating.INTERRUPTED:  # Python would wait for threads in long calls.
+            sys.stdout.flush()
+            os._exit(simulating.INTERRUPTED)
+        raise
     except Exception as error:
         if os.environ.get("PLATEAUX_DEBUG"):
             raise

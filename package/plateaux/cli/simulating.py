@@ -14,6 +14,7 @@ from plateaux.cli.parsing import Overwrite, given, names, option, output_option,
 Workers = Annotated[int | None, option("Threads to use; by default one for each core.", "N")]
 Text = str | None
 
+INTERRUPTED = 130  # the exit status after Ctrl-C
 _AS_TYPED = ("series", "column", "patterns", "decimal", "output", "workers", "overwrite")
 
 
@@ -83,16 +84,20 @@ def simulate(
     from plateaux.io.running import into_file
     from plateaux.io.study_files import read_study, with_tables
 
-    for name in ("study_file", "scheduler", "dry_run", *["overwrite"] * (not overwrite)):
-        typed.pop(name, None)
-    arguments = {name: _argument(name, text) for name, text in typed.items()}
+    arguments = {
+        name: _argument(name, text)
+        for name, text in typed.items()
+        if text is not False and name not in ("study_file", "scheduler", "dry_run")
+    }
     arguments = read_study(study_file, **arguments) if study_file else with_tables(arguments)
     kind = next((f"_{name}" for name in ("series", "patterns") if name in arguments), "")
     plan, execution = experiments.design(f"simulate{kind}", arguments)
     path = execution.pop("output") or "runs.nc"
+    if not str(path).lower().endswith(".nc"):
+        raise ValueError(f"The output {path} must end in .nc.")
     grid = " × ".join(f"{size:,} {dim}" for dim, size in zip(plan.dims, plan.shape, strict=True))
-    size = size_text(plan.n_runs * plan.run_bytes)
     if dry_run:
+        size = size_text(plan.n_runs * plan.run_bytes)
         typer.echo(f"{plan.n_runs:,} runs ({grid}) of {plan.recording.steps:,} steps.")
         typer.echo(f"The result takes {size} before compression.")
         return
@@ -102,7 +107,7 @@ def simulate(
             found = into_file(plan, writable(path), **execution | {"executor": executor})
     except KeyboardInterrupt:
         typer.echo("Stopped. The same command goes on from the runs that were finished.", err=True)
-        raise typer.Exit(130) from None
+        raise typer.Exit(INTERRUPTED) from None
     earlier = f", {found:,} of them finished earlier" * bool(found)
     typer.echo(
         f"{path} holds {plan.n_runs:,} runs ({grid}){earlier}: {time.monotonic() - start:.1f} s."

@@ -12,7 +12,6 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import filelock
 import numpy as np
@@ -21,23 +20,26 @@ import xarray as xr
 from plateaux._version import __version__
 from plateaux.io._lazy import OnDemand, picked
 from plateaux.io.atomic import replacing
+from plateaux.simulation.study import Field
 from plateaux.variables import GIVEN, fixed_settings
-
-Layout = Mapping[str, tuple[Any, tuple[int, ...], np.dtype]]  # a run's dimensions, shape and type
 
 
 def fingerprint(runs: xr.Dataset) -> str:
     """Return a digest of the settings, labels and given data that `runs` come from."""
-    labels = {str(dim): index.tolist() for dim, index in runs.indexes.items()}
-    described = [runs.attrs.get("source"), fixed_settings(runs), labels, sorted(map(str, runs))]
-    digest = hashlib.sha256(json.dumps(described, sort_keys=True, default=str).encode())
-    for name in filter(runs.__contains__, GIVEN):
-        digest.update(repr(runs[name].sizes).encode() + runs[name].values.tobytes())
-    return digest.hexdigest()
+    labels = {str(dim): _digest(runs[dim].values) for dim in runs.indexes}
+    given = {name: (runs[name].dims, _digest(runs[name].values)) for name in GIVEN if name in runs}
+    described = [runs.attrs.get("source"), fixed_settings(runs), sorted(map(str, runs))]
+    return _digest(np.array(json.dumps([described, labels, given], sort_keys=True)))
+
+
+def _digest(values: np.ndarray) -> str:
+    is_text = values.dtype.kind in "OU"
+    content = "\n".join(values.ravel().tolist()).encode() if is_text else values.tobytes()
+    return hashlib.sha256(repr(values.shape).encode() + content).hexdigest()
 
 
 class Checkpoint:
-    def __init__(self, output: Path, shape: tuple[int, ...], layout: Layout) -> None:
+    def __init__(self, output: Path, shape: tuple[int, ...], layout: Mapping[str, Field]) -> None:
         self.folder = output.with_name(f"{output.name}.parts")
         self._output, self._runs, self.arrays = output, math.prod(shape), {}
         self._rows: dict[str, _Rows] = {}

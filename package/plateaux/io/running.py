@@ -63,7 +63,7 @@ def _require_same(path: Path, identity: str) -> None:
     try:
         with load(path, lazy=True) as existing:
             same = fingerprint(existing) == identity and existing["last_time"].notnull().all()
-    except (OSError, ValueError):
+    except (OSError, ValueError, TypeError):
         same = False
     if not same:
         raise FileExistsError(

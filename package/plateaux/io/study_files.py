@@ -10,11 +10,12 @@ import xarray as xr
 
 from plateaux.io.atomic import PathLike, absolute
 from plateaux.io.tables import UNNAMED, find_column, read_columns, read_table
-from plateaux.simulation.lessons import Patterns, Series, lesson_of
-from plateaux.simulation.study import SWEEPABLE
+from plateaux.simulation.examples import name_of_patterns, stored_examples
+from plateaux.simulation.settings import SWEEPABLE
 from plateaux.variables import fixed_settings
 
 _NONE = "none"  # TOML has no null
+_TABLE_OPTIONS = ("column", "inputs", "targets", "decimal")
 
 
 def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
@@ -37,6 +38,9 @@ def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
             arguments[name] = str(Path(path).parent / Path(text).expanduser())
     if isinstance(weights := arguments.get("initial_weights"), dict):
         arguments["initial_weights"] = xr.DataArray.from_dict(weights)
+    examples = overrides.get("series", overrides.get("patterns"))
+    if examples is not None and not (isinstance(examples, str) and _is_file(examples)):
+        arguments = {name: arguments[name] for name in arguments if name not in _TABLE_OPTIONS}
     return with_tables(arguments | overrides)
 
 
@@ -81,7 +85,7 @@ def _read_patterns(path: str, inputs: Any, targets: Any, decimal: Any) -> list[n
 
 def arguments_of(runs: xr.Dataset) -> dict[str, Any]:
     """Return the arguments with which a simulation makes `runs`."""
-    lesson = lesson_of(runs)
+    examples = stored_examples(runs)
     arguments: dict[str, Any] = {}
     for name in ("seed", *SWEEPABLE, "window", "weight_group"):
         if name in runs.coords:
@@ -96,10 +100,10 @@ def arguments_of(runs: xr.Dataset) -> dict[str, Any]:
         labels = {dim: {"dims": dim, "data": runs[dim].values.tolist()} for dim in weights.dims}
         described = {"dims": weights.dims, "coords": labels, "data": weights.values.tolist()}
         arguments["initial_weights"] = described
-    if isinstance(lesson, Series):
-        arguments["series"] = lesson.series.tolist()
-    if isinstance(lesson, Patterns):
-        arguments["patterns"] = lesson.name or [lesson.inputs.tolist(), lesson.targets.tolist()]
+    if "series" in examples:
+        arguments["series"] = examples["series"].tolist()
+    if tables := examples.get("patterns"):
+        arguments["patterns"] = name_of_patterns(*tables) or [table.tolist() for table in tables]
     return arguments
 
 
@@ -121,8 +125,6 @@ def _toml(value: Any) -> str:
         return "{" + ", ".join(f"{name} = {_toml(item)}" for name, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_toml, value)) + "]"
-    return (
-        json.dumps(_NONE if value is None else value)
-        if not isinstance(value, float)
-        else repr(value)
-    )
+    if isinstance(value, float):
+        return repr(value)
+    return json.dumps(_NONE if value is None else value)

@@ -1,21 +1,23 @@
 """Runs that share the lanes of a vector."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
 import numpy as np
 
-from plateaux.kernels.compiler import aligned
-from plateaux.simulation.feeds import Lanes
+from plateaux.simulation.lessons import Lanes
 
 
-class Batch:
+class Batch(NamedTuple):
     """Every array has its lanes last. Spare lanes repeat a run, and are not `alive`."""
 
-    def __init__(self, arrays: Lanes, alive: np.ndarray) -> None:
-        self.arrays, self.alive = arrays, alive
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self.arrays[name]
+    alive: np.ndarray
+    runs: np.ndarray  # positions within the task
+    state: np.ndarray  # from here on, as `kernels.training.train` takes them
+    velocity: np.ndarray
+    controls: np.ndarray
+    snapshots: np.ndarray
+    trail: np.ndarray
+    stream: Lanes  # what the feed remembers
 
 
 def regrouped(batches: list[Batch]) -> list[Batch]:
@@ -23,28 +25,25 @@ def regrouped(batches: list[Batch]) -> list[Batch]:
     batches = [batch for batch in batches if batch.alive.any()]
     if not batches:
         return []
-    lanes, alive = len(batches[0].alive), np.concatenate([batch.alive for batch in batches])
-    if alive.sum() > lanes * (len(batches) - 1):
-        return batches
-    # The fullest batches stay as they are, and take in the runs of the emptiest.
-    batches.sort(key=lambda batch: -batch.alive.sum())
-    kept = -(-alive.sum() // lanes)
-    for giver in batches[kept:]:
-        for taker in batches[:kept]:
-            _move(giver, taker)
-    return batches[:kept]
+    alive = sum(np.count_nonzero(batch.alive) for batch in batches)
+    needed = -(-alive // len(batches[0].alive))
+    if needed < len(batches):
+        # The fullest batches stay as they are, and take in the runs of the emptiest.
+        batches.sort(key=lambda batch: -np.count_nonzero(batch.alive))
+        for giver in batches[needed:]:
+            for taker in batches[:needed]:
+                _move(giver, taker)
+    return batches[:needed]
 
 
 def _move(giver: Batch, taker: Batch) -> None:
     sources, targets = np.flatnonzero(giver.alive), np.flatnonzero(~taker.alive)
     if count := min(len(sources), len(targets)):
         sources, targets = sources[:count], targets[:count]
-        for name, array in taker.arrays.items():
-            array[..., targets] = giver[name][..., sources]
-        giver.alive[sources], taker.alive[targets] = False, True
+        for source, target in zip(_arrays(giver), _arrays(taker), strict=True):
+            target[..., targets] = source[..., sources]
+        giver.alive[sources] = False
 
 
-def filled(value: float, *shape: int) -> np.ndarray:
-    array = aligned(*shape)
-    array[...] = value
-    return array
+def _arrays(batch: Batch) -> list[np.ndarray]:
+    return [*batch[:-1], *batch.stream.values()]

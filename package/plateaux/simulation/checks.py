@@ -37,9 +37,9 @@ def real(wanted: str, allowed: Callable[[float], bool]) -> Check:
 
 def choice(*options: str) -> Check:
     def check(name: str, value: Any) -> str:
-        if not isinstance(value, str) or value not in options:
+        if not isinstance(value, str) or value.lower() not in options:
             raise ValueError(f"{name}={value!r} is unknown; choose from {', '.join(options)}.")
-        return str(value)
+        return str(value).lower()
 
     return check
 
@@ -77,10 +77,13 @@ def seed_list(seeds: Any) -> np.ndarray:
 
 def finite_array(name: str, given: Any) -> np.ndarray:
     try:
-        array = np.array(given, dtype=np.float64, order="C")
+        given = np.ma.asarray(given)
+        if given.dtype.kind in "cmM":  # NumPy would turn complex numbers and dates into floats.
+            raise TypeError
+        array = np.array(given.astype(np.float64).filled(np.nan), order="C")
     except (TypeError, ValueError):
         raise ValueError(
-            f"{name} must be an array of numbers, with rows of equal length."
+            f"{name} must be an array of numbers, not dates or complex, with rows of equal length."
         ) from None
     if not array.size:
         raise ValueError(f"{name} is empty; give at least one value.")

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,6 +19,18 @@ from plateaux.simulation.study import Study
 from plateaux.simulation.task import Task, run_task
 
 Keep = Callable[[np.ndarray, dict[str, np.ndarray]], None]
+
+_MOST_WARNINGS = 3
+
+
+@contextlib.contextmanager
+def threads(workers: int) -> Iterator[futures.Executor]:
+    """Yield a pool that Ctrl-C leaves at once; a thread in a long call ends when that returns."""
+    pool = futures.ThreadPoolExecutor(workers)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def local_workers() -> int:
@@ -41,11 +54,11 @@ def execute(
         )
     workers = workers or local_workers()
     tasks = plan(study, wanted, workers)
-    study.lesson.warn(study.conditions)
+    _warn_of_doubts(study)
     waiting, running = iter(tasks), dict[futures.Future, _Watch]()
     cancelled, done = threading.Event(), 0
     with contextlib.ExitStack() as stack:
-        pool = executor or stack.enter_context(futures.ThreadPoolExecutor(workers))
+        pool = executor or stack.enter_context(threads(workers))
         show = stack.enter_context(
             _progress_bar(int(wanted.sum()), sum(map(work, tasks)), progress)
         )
@@ -66,6 +79,14 @@ def execute(
             cancelled.set()
             for future in running:
                 future.cancel()
+
+
+def _warn_of_doubts(study: Study) -> None:
+    doubts = list(dict.fromkeys(filter(None, map(study.lesson.doubt, study.conditions))))
+    if len(doubts) > _MOST_WARNINGS:
+        doubts = [doubts[0], f"{doubts[-1]} The like holds for {len(doubts) - 2:,} more values."]
+    for doubt in doubts:
+        warnings.warn(doubt, stacklevel=7)  # at the user's call
 
 
 class _Watch:

@@ -12,77 +12,76 @@ from plateaux.simulation.study import Study
 
 CRITERION = CONTROLS.index("stop_below")
 
+Arrays = dict[str, np.ndarray]
+
 
 class Harvest:
-    """`results` holds each variable as (run, ...), for the runs of one task."""
+    """Collects each variable as (run, ...), for the runs of one task."""
 
-    def __init__(
-        self, study: Study, trainer: Trainer, schedule: Schedule, runs: int, step_examples: int
-    ) -> None:
-        self._study, self._trainer, self._schedule = study, trainer, schedule
-        self._recording, self._step_examples = study.recording, step_examples
+    def __init__(self, study: Study, trainer: Trainer, schedule: Schedule, runs: int) -> None:
+        self._recording, self._schedule, self._trainer = study.recording, schedule, trainer
+        self._meter = _Meter(study, trainer, schedule)
         self._columns, self._slots = study.columns(trainer.architecture), trainer.architecture.slots
-        self._record_steps = np.diff(study.recording.times, prepend=0)[:, None]
-        self._masks = [self._mask(blocks) for blocks in trainer.groups]
-        self.results = {
-            name: np.full((runs, *shape), np.nan if kind.kind == "f" else 0, kind)
-            for name, (_, shape, kind) in study.layout.items()
+        self._results = {
+            name: np.full((runs, *shape), np.nan if dtype.kind == "f" else 0, dtype)
+            for name, (_, shape, dtype) in study.layout.items()
         }
+        self.steps_spared = 0.0  # by the runs that have ended early
 
     def gather(self, batch: Batch, stops: range) -> None:
         """Write the records that end at `stops`, and end the runs that they show to be over."""
         schedule, lanes = self._schedule, np.flatnonzero(batch.alive)
-        runs, snapshots = batch["run"][lanes], batch["snapshots"]
-        if "weights" in self.results:
-            kept = slice(*np.searchsorted(schedule.weights_stops, (stops.start, stops.stop)))
-            weights = snapshots[np.ix_(schedule.weights_stops[kept] % schedule.ring, self._slots)]
-            part = self.results["weights"][:, kept]
-            part[np.ix_(runs, np.arange(len(weights)), self._columns)] = _runs_first(weights, lanes)
-
-        records = slice(*np.searchsorted(schedule.record_stops, (stops.start, stops.stop)))
+        if "weights" in self._results:
+            self._keep_weights(batch, lanes, _within(schedule.weights_stops, stops))
+        records = _within(schedule.record_stops, stops)
         if records.start == records.stop:
             return
-        places = schedule.record_stops[records] % schedule.ring
         with np.errstate(all="ignore"):
-            measures = self._measure(snapshots, places, records)
-        for name in self.results.keys() & measures.keys():
-            self.results[name][runs, records] = _runs_first(measures[name], lanes)
-
-        diverged = ~(np.isfinite(measures["loss"]) & np.isfinite(measures["step_size"]))
-        converged = measures["loss"] < batch["controls"][CRITERION]
-        over = diverged
-        if self._trainer.update == "online":  # Epochs are checked one by one, by the trainer.
-            over = diverged | converged
-            over[-1] |= records.stop == len(self._recording.times)
-        if len(lanes := np.flatnonzero(over.any(axis=0) & batch.alive)):
-            first = over[:, lanes].argmax(axis=0)
-            weights = snapshots[places[first, None], self._slots, lanes[:, None]]
-            times = self._recording.times[records][first]
-            self._end(batch, lanes, times, weights, converged[first, lanes], diverged[first, lanes])
+            measures = self._meter.measures(batch.snapshots, records)
+        for name in self._results.keys() & measures.keys():
+            self._results[name][batch.runs[lanes], records] = _runs_first(measures[name], lanes)
+        self._end_at_records(batch, records, measures)
 
     def end_epochs(self, batch: Batch, now: int) -> None:
         """End the runs that the trainer held still in one of `now` epochs."""
-        epochs, loss = batch["state"][self._trainer.epoch_slots]
-        diverged = ~np.isfinite(loss) & (now > self._recording.steps)
+        steps, (epochs, loss) = self._recording.steps, batch.state[self._trainer.epoch_slots]
+        diverged = ~np.isfinite(loss) & (now > steps)  # Earlier, a record shows it.
+        converged = loss < batch.controls[CRITERION]
         if len(lanes := np.flatnonzero(((epochs < now) | diverged) & batch.alive)):
-            times, loss = np.minimum(epochs[lanes], self._recording.steps), loss[lanes]
-            converged = loss < batch["controls"][CRITERION, lanes]
-            weights = batch["state"][self._slots[None], lanes[:, None]]
-            self._end(batch, lanes, times, weights, converged, diverged[lanes])
-            self.results["final_loss"][batch["run"][lanes]] = np.where(
-                diverged[lanes], np.nan, loss
-            )
+            weights = batch.state[self._slots, lanes[:, None]]
+            times = np.minimum(epochs[lanes], steps)
+            self._end(batch, lanes, times, weights, converged[lanes], diverged[lanes])
+            self._results["final_loss"][batch.runs[lanes]] = np.where(diverged, np.nan, loss)[lanes]
 
-    def finish(self) -> dict[str, np.ndarray]:
+    def finish(self) -> Arrays:
         """Blank what a lane went on to compute after its run had ended."""
-        last_time, diverged_at = self.results["last_time"], self.results["diverged_at"]
-        last_good = np.where(np.isnan(diverged_at), last_time, diverged_at - 1)
-        if (last_good < self._recording.steps).any():
-            for name in self._recording.names:
-                is_weights = name == "weights"
-                times = self._recording.weights_times if is_weights else self._recording.times
-                self.results[name][times > last_good[:, None]] = np.nan
-        return self.results
+        recording, results = self._recording, self._results
+        last_good = results["last_time"] - np.isfinite(results["diverged_at"])
+        if (last_good < recording.steps).any():
+            for name in recording.names:
+                times = recording.weights_times if name == "weights" else recording.times
+                results[name][times > last_good[:, None]] = np.nan
+        return results
+
+    def _keep_weights(self, batch: Batch, lanes: np.ndarray, records: slice) -> None:
+        places = self._schedule.weights_stops[records] % self._schedule.ring
+        weights = _runs_first(batch.snapshots[np.ix_(places, self._slots)], lanes)
+        cells = np.ix_(batch.runs[lanes], np.arange(records.start, records.stop), self._columns)
+        self._results["weights"][cells] = weights
+
+    def _end_at_records(self, batch: Batch, records: slice, measures: Arrays) -> None:
+        """End each run at the first of these records at which it is over."""
+        diverged = ~(np.isfinite(measures["loss"]) & np.isfinite(measures["step_size"]))
+        converged = measures["loss"] < batch.controls[CRITERION]
+        times, over = self._recording.times[records], diverged
+        if self._trainer.update == "online":  # Epochs are checked one by one, by the trainer.
+            over = diverged | converged | (times == self._recording.steps)[:, None]
+        if len(lanes := np.flatnonzero(over.any(axis=0) & batch.alive)):
+            first = over[:, lanes].argmax(axis=0)
+            places = self._schedule.record_stops[records][first] % self._schedule.ring
+            weights = batch.snapshots[places[:, None], self._slots, lanes[:, None]]
+            ending = converged[first, lanes], diverged[first, lanes]
+            self._end(batch, lanes, times[first], weights, *ending)
 
     def _end(
         self,
@@ -93,44 +92,57 @@ class Harvest:
         converged: np.ndarray,
         diverged: np.ndarray,
     ) -> None:
-        runs, results = batch["run"][lanes], self.results
+        runs, results = batch.runs[lanes], self._results
         batch.alive[lanes] = False
+        self.steps_spared += float(np.sum(self._recording.steps - times))
         results["last_time"][runs] = times
         results["diverged_at"][runs] = np.where(diverged, times, np.nan)
         results["final_weights"][runs[~diverged, None], self._columns] = weights[~diverged]
-        if self._study.stops_early:
+        if "converged" in results:
             results["stop_time"][runs], results["converged"][runs] = times, converged & ~diverged
 
-    def _measure(
-        self, snapshots: np.ndarray, places: np.ndarray, records: slice
-    ) -> dict[str, np.ndarray]:
+
+class _Meter:
+    """Works out each record's measures from snapshots."""
+
+    def __init__(self, study: Study, trainer: Trainer, schedule: Schedule) -> None:
+        self._recording, self._trainer, self._schedule = study.recording, trainer, schedule
+        self._record_steps = np.diff(study.recording.times, prepend=0)[:, None]
+        self._step_examples = study.lesson.step_examples
+        self._step_updates = self._step_examples if trainer.update == "pattern" else 1
+        self._masks = [self._mask(blocks) for blocks in trainer.groups]
+
+    def measures(self, snapshots: np.ndarray, records: slice) -> Arrays:
         """Return each measure as (record, ..., lane)."""
-        trainer, steps = self._trainer, self._record_steps[records]
-        updates = self._step_examples if trainer.update == "pattern" else 1
+        trainer, names, steps = self._trainer, self._recording.names, self._record_steps[records]
+        places = self._schedule.record_stops[records] % self._schedule.ring
         measures = {
             "loss": snapshots[places, trainer.loss_slot] / (2 * self._step_examples * steps),
-            "step_size": snapshots[places, trainer.path_slots(0)[0]] / (updates * steps),
+            "step_size": snapshots[places, trainer.path_slots(0)[0]] / (self._step_updates * steps),
         }
-        if "input" in self.results:
+        if "input" in names:
             measures["input"] = snapshots[places, trainer.input_slot]
         if trainer.cosines:
             below = snapshots[places, trainer.cosine_slots.start : trainer.cosine_slots.stop]
             measures["direction_cosine"] = np.diff(below, axis=1, prepend=0)
-        if self._recording.windows:
+        if self._recording.groups:  # The trainer's group 0 is all weights, for the step size.
             groups = range(1, len(trainer.groups))
-            per_group = [self._windows(snapshots, records, group) for group in groups or [0]]
-            distance, path = np.stack(per_group, axis=3) if groups else per_group[0]
-            measures["coherence"] = coherence_ratio(distance, path)
-            if "displacement" in self.results:
-                lengths = np.reshape(self._recording.windows, (-1, *[1] * (path.ndim - 2)))
-                measures["displacement"] = distance / (updates * lengths)
+            distance, path = np.stack([self._windows(snapshots, records, g) for g in groups], 3)
+        elif self._recording.windows:
+            distance, path = self._windows(snapshots, records, 0)
+        else:
+            return measures
+        measures["coherence"] = coherence_ratio(distance, path)
+        if "displacement" in names:
+            lengths = np.reshape(self._recording.windows, (-1, *[1] * (path.ndim - 2)))
+            measures["displacement"] = distance / (self._step_updates * lengths)
         return measures
 
     def _windows(
         self, snapshots: np.ndarray, records: slice, group: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the net displacement and the path length, as (record, window, lane)."""
-        pairs, packing = self._schedule.window_pairs[records], self._trainer.packing
+        pairs, packing = self._schedule.window_places[records], self._trainer.packing
         distance, mask = np.empty((*pairs.shape[:2], packing.lanes)), self._masks[group]
         packs, count = packing.packs(len(mask)), pairs.size // 2
         trajectory.distances(
@@ -149,6 +161,10 @@ class Harvest:
         for block in blocks:
             mask[architecture.blocks[block].slots] = 1
         return mask
+
+
+def _within(stops: np.ndarray, span: range) -> slice:
+    return slice(*np.searchsorted(stops, (span.start, span.stop)))
 
 
 def _runs_first(array: np.ndarray, lanes: np.ndarray) -> np.ndarray:

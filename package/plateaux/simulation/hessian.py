@@ -22,8 +22,8 @@ def hessian(runs: xr.Dataset, time: Any = None, *, matrix: bool = False) -> xr.D
     The loss is the mean of ``½·error²`` plus ``½·weight_decay·|w|²``, as in training. The mean is
     over all patterns; for the tent map over 256 evenly spaced quantiles of the input, the same for
     every seed; for a series over all examples, or the 1,024 at evenly spaced ranks of the target.
-    Diverged runs give NaN, and a smaller network has
-    NaN for the parameters and the last modes that it lacks.
+    Diverged runs give NaN, and a smaller network has NaN for the parameters and the last modes
+    that it lacks.
 
     Parameters
     ----------
@@ -44,6 +44,14 @@ def hessian(runs: xr.Dataset, time: Any = None, *, matrix: bool = False) -> xr.D
     """
     weights = weights_at(runs, time)
     size = weights.sizes["parameter"]
+    if size > MOST_PARAMETERS:  # Smaller networks that were selected from a sweep need less.
+        weights = weights.dropna("parameter", how="all")
+        size = weights.sizes["parameter"]
+    if not 0 < size <= MOST_PARAMETERS:
+        raise ValueError(
+            f"The networks have {size:,} parameters, and full Hessians stop at "
+            f"{MOST_PARAMETERS:,}; select smaller hidden sizes."
+        )
     layout: dict[str, dict[str, int]] = {
         "hessian_diagonal": {"parameter": size},
         "hessian_eigenvalues": {"mode": size},
@@ -62,11 +70,6 @@ def hessian(runs: xr.Dataset, time: Any = None, *, matrix: bool = False) -> xr.D
 
 def _describe(networks: Networks, size: int, matrix: bool) -> dict[str, Any]:
     count, columns = networks.architecture.n_parameters, networks.columns
-    if count > MOST_PARAMETERS:
-        raise ValueError(
-            f"A network has {count:,} parameters, and full Hessians stop at {MOST_PARAMETERS:,}; "
-            "select smaller hidden sizes."
-        )
     gradient, full = _derivatives(networks, with_error=True)
     finite = np.isfinite(full).all(axis=(1, 2))  # LAPACK may fail on NaN, or hide it.
     diagonal, spectrum = np.full((2, len(full), size), np.nan)

@@ -7,7 +7,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from plateaux.simulation import checks
-from plateaux.simulation.lessons import Patterns, TentMap, lesson_of
+from plateaux.simulation.lessons import Lesson, Patterns, TentMap, lesson_of
 from plateaux.simulation.trained import Networks, measure, weights_at
 from plateaux.variables import fixed_settings, labelled
 
@@ -38,8 +38,8 @@ def learned_map(runs: xr.Dataset, time: Any = None, *, x: ArrayLike | None = Non
     weights, lesson = weights_at(runs, time), lesson_of(runs)
     if x is None and isinstance(lesson, TentMap):
         x = np.linspace(0, 1, _GRID_POINTS).round(12)
-    outputs = lesson.targets.shape[1] if isinstance(lesson, Patterns) else 1
-    examples = _only_sample(runs, weights) if x is None else None
+    outputs = lesson.outputs
+    examples = _only_sample(lesson, runs, weights) if x is None else None
     rows = (
         np.atleast_1d(checks.finite_array("x", x)) if examples is None else examples[:, :-outputs]
     )
@@ -65,11 +65,11 @@ def learned_map(runs: xr.Dataset, time: Any = None, *, x: ArrayLike | None = Non
     return labelled(result.sortby("x") if dim == "x" and x is None else result)
 
 
-def _only_sample(runs: xr.Dataset, weights: xr.DataArray) -> np.ndarray:
+def _only_sample(lesson: Lesson, runs: xr.Dataset, weights: xr.DataArray) -> np.ndarray:
     """Return the examples of a series or of patterns, which must not differ between the runs."""
     settings = fixed_settings(runs)
-    for name in {"embedding", "scale"} & set(weights.coords):
+    for name in set(lesson.sample_settings) & set(weights.coords):
         if weights[name].size > 1:
             raise ValueError(f"The examples differ along {name!r}; select one value, or give x.")
         settings[name] = weights[name].item()
-    return lesson_of(runs).sample(settings)
+    return lesson.sample(settings)

@@ -8,9 +8,7 @@ import numpy as np
 
 from plateaux.kernels import randomness
 from plateaux.kernels.architecture import Architecture, Block
-
-MOST_UNITS = 1000  # three digits, so that labels sort as text into the order of the parameters
-MOST_HIDDEN_LAYERS = 8
+from plateaux.simulation.settings import MOST_HIDDEN_LAYERS, MOST_UNITS
 
 
 def architecture_of(
@@ -25,17 +23,18 @@ def architecture_of(
     )
 
 
-@functools.cache
+@functools.lru_cache(maxsize=16)
 def parameter_labels(architecture: Architecture) -> np.ndarray:
-    def labels(block: Block) -> list[str]:
+    def labels(block: Block) -> np.ndarray:
         layer = f"L{block.layer + 1}"
         if not block.is_bias:
-            return [f"{layer}.W[{i:03},{j:03}]" for i, j in np.ndindex(block.units, block.inputs)]
+            rows = [[f"{layer}.W[{i:03},"] for i in range(block.units)]
+            return np.char.add(rows, [f"{j:03}]" for j in range(block.inputs)]).ravel()
         if architecture.biases[block.layer] == "shared":
-            return [f"{layer}.b"]
-        return [f"{layer}.b[{i:03}]" for i in range(block.units)]
+            return np.array([f"{layer}.b"])
+        return np.array([f"{layer}.b[{i:03}]" for i in range(block.units)])
 
-    return np.array([label for block in architecture.blocks for label in labels(block)])
+    return np.concatenate(list(map(labels, architecture.blocks)))
 
 
 def random_weights(architecture: Architecture, seeds: np.ndarray) -> np.ndarray:

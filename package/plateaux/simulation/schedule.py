@@ -8,13 +8,17 @@ _HARVEST_BYTES = 2**22  # snapshots that may pile up before they are turned into
 
 
 class Schedule:
-    """Snapshots go into a ring that is just long enough for the longest window."""
+    """A *stop* is a position in `steps`. Its snapshot has the *place* ``stop % ring``.
+
+    The ring is just long enough for the longest window and for the `harvest_stops` after it.
+    """
 
     def __init__(self, recording: Recording, snapshot_bytes: int) -> None:
         times = recording.times
         window_starts = times[:, None] - np.array(recording.windows, dtype=np.int64)
         wanted = [times, recording.weights_times, window_starts[window_starts > 0]]
-        self.steps = np.unique(np.append(0, np.concatenate(wanted)))
+        steps = np.sort(np.append(0, np.concatenate(wanted)), kind="stable")
+        self.steps = steps[np.append(True, np.diff(steps) > 0)]  # `np.unique` is far slower.
         self.record_stops = np.searchsorted(self.steps, times)
         self.weights_stops = np.searchsorted(self.steps, recording.weights_times)
         self.is_full = window_starts >= 0
@@ -23,8 +27,12 @@ class Schedule:
         starts = np.where(self.is_full, np.searchsorted(self.steps, window_starts), ends)
         self.harvest_stops = min(len(self.steps), max(1, _HARVEST_BYTES // snapshot_bytes))
         self.ring = min(len(self.steps), int((ends - starts).max(initial=0)) + self.harvest_stops)
-        self.window_pairs = np.stack([starts, ends], axis=-1) % self.ring
+        self.window_places = np.stack([starts, ends], axis=-1) % self.ring
 
-        self.stops = np.zeros((len(self.steps), 3), dtype=np.int64)
+        self.stops = np.zeros((len(self.steps), 3), dtype=np.int64)  # as the trainer takes them
         self.stops[:, 0], self.stops[:, 1] = self.steps, np.arange(len(self.steps)) % self.ring
         self.stops[self.record_stops, 2] = 1
+
+    def reached(self, step: int) -> int:
+        """Return how many stops lie at or before `step`."""
+        return int(self.steps.searchsorted(step, "right"))

@@ -4,67 +4,48 @@ import functools
 import itertools
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
+from plateaux._version import __version__
 from plateaux.kernels.architecture import Architecture
-from plateaux.simulation import checks
-from plateaux.simulation.checks import choice, real, whole
+from plateaux.simulation import checks, initial_weights
 from plateaux.simulation.lessons import Lesson
-from plateaux.simulation.networks import (
-    MOST_HIDDEN_LAYERS,
-    MOST_UNITS,
-    parameter_labels,
-    weight_groups,
-)
+from plateaux.simulation.networks import parameter_labels, weight_groups
 from plateaux.simulation.recording import Recording
+from plateaux.simulation.settings import OPTIONAL, SWEEPABLE
 from plateaux.variables import labelled, provenance
 
 MOST_CONDITIONS = 100_000
 MOST_RUNS = 20_000_000
-_ENDINGS = ("last_time", "diverged_at")
 
-_NOT_NEGATIVE = real("of at least 0", lambda value: value >= 0)
-_POSITIVE = real("above 0", lambda value: value > 0)
-# In the order of a result's dimensions.
-SWEEPABLE = {
-    "r": real("in (0, 2], or the orbit leaves [0, 1]", lambda r: 0 < r <= 2),
-    "input_type": choice(),  # each lesson has its own
-    "hidden_size": whole(1, MOST_UNITS),
-    "hidden_layers": whole(1, MOST_HIDDEN_LAYERS),
-    "embedding": whole(1, MOST_UNITS),
-    "scale": choice("unit", "none"),
-    "activation": choice("tanh", "logistic"),
-    "output_activation": choice("tanh", "logistic", "linear"),
-    "bias": choice("shared", "unit"),
-    "update": choice("batch", "pattern"),
-    "learning_rate": _POSITIVE,
-    "init_scale": _NOT_NEGATIVE,
-    "momentum": real("in [0, 1)", lambda value: 0 <= value < 1),
-    "weight_decay": _NOT_NEGATIVE,
-    "stop_below": _POSITIVE,
-}
-_OPTIONAL = ("output_activation", "stop_below")
+_ENDINGS = ("last_time", "diverged_at")
+_TYPES = {"converged": np.bool_, "direction_cosine": np.float32}  # All else is float64.
+
+
+class Field(NamedTuple):
+    """What one run gives of a variable."""
+
+    dims: tuple[str, ...]
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
 
 class Study:
     """Runs are numbered in C order over (*swept settings, seed)."""
 
     def __init__(self, lesson: Lesson, given: Mapping[str, Any]) -> None:
-        self.lesson, self.seeds = lesson, checks.seed_list(given["seeds"])
-        self.swept: dict[str, tuple[Any, ...]] = {}
-        self.fixed: dict[str, Any] = {}
-        for name, check in (SWEEPABLE | {"input_type": choice(*lesson.input_types)}).items():
-            if name not in given:
-                continue
-            if given[name] is None and name in _OPTIONAL:
-                self.fixed[name] = None
-            elif checks.is_list(given[name]) or name in lesson.dimensions:
-                self.swept[name] = checks.values(name, given[name], check)
-            else:
-                (self.fixed[name],) = checks.values(name, given[name], check)
+        self.version = __version__
+        self.lesson = lesson
+        self.seeds = checks.seed_list(given["seeds"])
+        self.swept, self.fixed = _checked_settings(lesson, given)
+        self.dims = (*self.swept, "seed")
         self.shape = (*map(len, self.swept.values()), len(self.seeds))
         self.n_runs = math.prod(self.shape)
         if self.n_runs > MOST_RUNS or math.prod(self.shape[:-1]) > MOST_CONDITIONS:
@@ -72,113 +53,127 @@ class Study:
                 f"The grid has {self.n_runs:,} runs in {math.prod(self.shape[:-1]):,} conditions; "
                 f"a study takes {MOST_RUNS:,} in {MOST_CONDITIONS:,}. Use fewer seeds or values."
             )
-        self.conditions = [
+        self.stops_early = given["stop_below"] is not None
+
+        largest = self._largest_architectures()
+        labels = np.sort(np.concatenate(list(map(parameter_labels, largest))), kind="stable")
+        self.parameters = labels[np.append(True, labels[1:] != labels[:-1])]
+        groups = [weight_groups(architecture) for architecture in largest]
+        common = [name for name in groups[0] if all(name in own for own in groups)]
+        self.recording = Recording(given, in_epochs=lesson.in_epochs, known_groups=common)
+
+        self.initial_weights: xr.Variable | None = None
+        if given["initial_weights"] is not None:
+            self._set_initial_weights(given["initial_weights"])
+
+    @property
+    def conditions(self) -> list[dict[str, Any]]:
+        """The settings at each point of the grid."""
+        return [
             self.fixed | dict(zip(self.swept, values, strict=True))
             for values in itertools.product(*self.swept.values())
         ]
-        self.architectures = list(dict.fromkeys(map(lesson.architecture, self.conditions)))
-        groups = [name for name in weight_groups(self.architectures[0]) if self._all_have(name)]
-        self.recording = Recording(given, in_epochs=lesson.in_epochs, known_groups=groups)
-        self.initial_weights = self._checked_weights(given["initial_weights"])
 
-    @property
-    def dims(self) -> tuple[str, ...]:
-        return (*self.swept, "seed")
-
-    @property
-    def stops_early(self) -> bool:
-        return self.conditions[0]["stop_below"] is not None
-
-    @functools.cached_property
-    def parameters(self) -> np.ndarray:
-        return np.unique(np.concatenate(list(map(parameter_labels, self.architectures))))
-
-    def columns(self, architecture: Architecture) -> np.ndarray:
-        """Return where an architecture's parameters lie along `parameter`."""
-        return np.searchsorted(self.parameters, parameter_labels(architecture))
+    def runs_of(self, condition: int) -> np.ndarray:
+        return condition * len(self.seeds) + np.arange(len(self.seeds))
 
     def setting(self, name: str, runs: np.ndarray) -> np.ndarray:
         """Return a numeric setting for each of `runs`; 0 where it is not set."""
         if name not in self.swept:
             return np.full(len(runs), float(self.fixed.get(name) or 0))
-        positions = np.unravel_index(runs, self.shape)[self.dims.index(name)]
-        return np.array(self.swept[name], dtype=np.float64)[positions]
+        return np.array(self.swept[name], dtype=np.float64)[self._positions(runs)[name]]
 
-    @functools.cached_property
-    def layout(self) -> dict[str, tuple[tuple[str, ...], tuple[int, ...], np.dtype]]:
-        """The dimensions, shape and type of what each run gives, by variable."""
-        dims = self.recording.dims | {"final_weights": ("parameter",)}
-        dims |= dict.fromkeys(["final_loss"] * self.lesson.in_epochs, ())
-        dims |= dict.fromkeys(["converged", "stop_time"] * self.stops_early, ())
-        dims |= dict.fromkeys(_ENDINGS, ())
-        sizes = self.recording.sizes | {"parameter": len(self.parameters)}
-        types = {"converged": np.bool_, "direction_cosine": np.float32}
-        return {
-            name: (inner, tuple(sizes[dim] for dim in inner), np.dtype(types.get(name, np.float64)))
-            for name, inner in dims.items()
-        }
-
-    @property
-    def run_bytes(self) -> int:
-        return sum(math.prod(shape) * kind.itemsize for _, shape, kind in self.layout.values())
-
-    @property
-    def attrs(self) -> dict[str, Any]:
-        return provenance(self.lesson.source, self.fixed | self.recording.settings)
-
-    def dataset(self, arrays: Mapping[str, Any]) -> xr.Dataset:
-        """Label the `arrays` of all runs, each of the shape (*self.shape, ...)."""
-        variables = {
-            name: xr.Variable((*self.dims, *dims), arrays[name])
-            for name, (dims, _, _) in self.layout.items()
-        }
-        coords: dict[str, Any] = {"seed": self.seeds, "parameter": self.parameters}
-        coords |= self.recording.coords
-        chance = np.repeat(list(map(self.lesson.chance_loss, self.conditions)), len(self.seeds))
-        coords |= {"chance_loss": (self.dims, chance.reshape(self.shape))}
-        coords |= {name: np.array(values) for name, values in self.swept.items()}
-        data = xr.Dataset(variables | self.lesson.variables(), coords, self.attrs)
-        if self.initial_weights is not None:
-            data["initial_weights"] = self.initial_weights
-        return labelled(data.set_coords(_ENDINGS))
+    def columns(self, architecture: Architecture) -> np.ndarray:
+        """Return where an architecture's parameters lie along `parameter`."""
+        if architecture.n_parameters == len(self.parameters):
+            return np.arange(len(self.parameters))
+        return np.searchsorted(self.parameters, parameter_labels(architecture))
 
     def given_weights(self, architecture: Architecture, runs: np.ndarray) -> np.ndarray:
         """Return the user's initial weights for `runs`, as (run, parameter)."""
         assert self.initial_weights is not None
-        where = dict(zip(self.dims, np.unravel_index(runs, self.shape), strict=True))
-        rows = tuple(where[str(dim)] for dim in self.initial_weights.dims[:-1])
+        positions = self._positions(runs)
+        rows = tuple(positions[str(dim)] for dim in self.initial_weights.dims[:-1])
         weights = self.initial_weights.values[rows][..., self.columns(architecture)]
         return np.broadcast_to(weights, (len(runs), architecture.n_parameters))
 
-    def _all_have(self, group: str) -> bool:
-        return all(group in weight_groups(architecture) for architecture in self.architectures)
+    @functools.cached_property
+    def layout(self) -> dict[str, Field]:
+        """The variables of the result."""
+        scalars = ["final_loss"] if self.lesson.in_epochs else []
+        if self.stops_early:
+            scalars += ["converged", "stop_time"]
+        dims = self.recording.dims | {"final_weights": ("parameter",)}
+        dims |= dict.fromkeys([*scalars, *_ENDINGS], ())
+        sizes = self.recording.sizes | {"parameter": len(self.parameters)}
+        return {
+            name: Field(own, tuple(sizes[dim] for dim in own), np.dtype(_TYPES.get(name, float)))
+            for name, own in dims.items()
+        }
 
-    def _checked_weights(self, given: Any) -> xr.Variable | None:
-        """Return initial weights on this study's labels, with `parameter` last."""
-        if given is None:
-            return None
-        if not isinstance(given, xr.DataArray):
-            array, count = np.asarray(given, dtype=object), len(self.parameters)
-            if array.shape not in [(count,), (len(self.seeds), count)]:
-                raise ValueError(
-                    f"initial_weights has the shape {array.shape}; give {count} values "
-                    f"({self.parameters[0]} to {self.parameters[-1]}), or a row of them a seed."
-                )
-            array = checks.finite_array("initial_weights", given)
-            return xr.Variable(("seed", "parameter")[-array.ndim :], array)
+    @property
+    def run_bytes(self) -> int:
+        return sum(field.nbytes for field in self.layout.values())
+
+    def dataset(self, arrays: Mapping[str, Any]) -> xr.Dataset:
+        """Label the `arrays` of all runs, each of the shape (*self.shape, ...)."""
+        variables = {
+            name: xr.Variable((*self.dims, *field.dims), arrays[name])
+            for name, field in self.layout.items()
+        }
+        chance = np.repeat(self.lesson.chance_losses(self.conditions), len(self.seeds))
+        coords: dict[str, Any] = {
+            "seed": self.seeds,
+            "parameter": self.parameters,
+            **self.recording.coords,
+            "chance_loss": (self.dims, chance.reshape(self.shape)),
+            **{name: np.array(values) for name, values in self.swept.items()},
+        }
+        attrs = provenance(self.lesson.source, self.fixed | self.recording.settings)
+        data = xr.Dataset(variables | self.lesson.variables(), coords, attrs)
+        if self.initial_weights is not None:
+            data["initial_weights"] = self.initial_weights
+        return labelled(data.set_coords(_ENDINGS))
+
+    def _positions(self, runs: np.ndarray) -> dict[str, np.ndarray]:
+        return dict(zip(self.dims, np.unravel_index(runs, self.shape), strict=True))
+
+    def _largest_architectures(self) -> list[Architecture]:
+        """Return networks that, between them, have the parameters of all the others."""
+        widest = {
+            name: max(self.swept[name]) for name in {"hidden_size", "embedding"} & set(self.swept)
+        }
+        networks = (self.lesson.architecture(settings | widest) for settings in self.conditions)
+        return list(dict.fromkeys(networks))
+
+    def _set_initial_weights(self, given: Any) -> None:
         labels = self.swept | {"seed": self.seeds, "parameter": self.parameters}
-        try:
-            chosen = given.sel({dim: list(labels[str(dim)]) for dim in given.dims})
-            weights = chosen.transpose(*labels, missing_dims="ignore").variable.astype(np.float64)
-            assert weights.dims[-1] == "parameter"
-        except (KeyError, IndexError, AssertionError):
-            raise ValueError(
-                f"initial_weights, on {list(given.dims)}, must cover the study's parameters, "
-                f"and the labels of any of {list(self.dims)} that it has."
-            ) from None
-        self.initial_weights = weights
-        for number, condition in enumerate(self.conditions):
-            runs = number * len(self.seeds) + np.arange(len(self.seeds))
-            used = self.given_weights(self.lesson.architecture(condition), runs)
-            checks.finite_array("initial_weights", used)
-        return weights
+        self.initial_weights = initial_weights.on_labels(given, labels)
+        for number, settings in enumerate(self.conditions):
+            runs = self.runs_of(number)
+            usable = np.isfinite(self.given_weights(self.lesson.architecture(settings), runs))
+            if not usable.all():
+                seed = self.seeds[usable.all(axis=1).argmin()]
+                where = "".join(f", {name}={settings[name]}" for name in self.swept)
+                raise ValueError(
+                    f"initial_weights has NaN or infinity for seed={seed}{where}, as a diverged "
+                    "run or a smaller network does; leave that run out."
+                )
+
+
+def _checked_settings(
+    lesson: Lesson, given: Mapping[str, Any]
+) -> tuple[dict[str, tuple[Any, ...]], dict[str, Any]]:
+    """Return the values of each swept setting, and the value of each fixed one."""
+    swept: dict[str, tuple[Any, ...]] = {}
+    fixed: dict[str, Any] = {}
+    for name, check in (SWEEPABLE | {"input_type": checks.choice(*lesson.input_types)}).items():
+        if name not in given:
+            continue
+        if given[name] is None and name in OPTIONAL:
+            fixed[name] = None
+        elif checks.is_list(given[name]) or name in lesson.dimensions:
+            swept[name] = checks.values(name, given[name], check)
+        else:
+            (fixed[name],) = checks.values(name, given[name], check)
+    return swept, fixed

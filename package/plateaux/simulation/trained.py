@@ -1,7 +1,6 @@
 """Walk through the trained networks of a result, grouped by their settings."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,14 +11,14 @@ from plateaux.kernels import derivatives
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.packing import Packing
 from plateaux.pieces import by_pieces, require_memory
-from plateaux.simulation.execution import local_workers
-from plateaux.simulation.lessons import lesson_of
+from plateaux.simulation.execution import local_workers, threads
+from plateaux.simulation.lessons import Lesson, lesson_of
 from plateaux.simulation.networks import parameter_labels
-from plateaux.simulation.study import SWEEPABLE
+from plateaux.simulation.settings import SWEEPABLE
 from plateaux.variables import fixed_settings, labelled, on_time
 
-_JOB_NETWORKS, _JOB_ENTRIES = 256, 2**20  # at most, in a thread at once; entries of their Hessians
-_NEEDED = ("hidden_size", "hidden_layers", "activation", "bias", "weight_decay")
+_JOB_NETWORKS, _JOB_ENTRIES = 256, 2**20  # at most in a job; of their Hessians or examples
+_NEEDED = {"seed", "hidden_size", "hidden_layers", "activation", "bias", "weight_decay"}
 
 
 class Networks(NamedTuple):
@@ -62,18 +61,27 @@ class Networks(NamedTuple):
 
 
 def weights_at(runs: xr.Dataset, time: Any) -> xr.DataArray:
-    """Return the final weights, those of every record (``"all"``), or those at given times."""
+    """Return the final weights, those of every record (``"all"``), or those at given times.
+
+    Of runs from which one time's weights were selected, those are the default.
+    """
     lesson_of(runs)
-    name = "final_weights" if time is None and "final_weights" in runs else "weights"
+    has_one_time = "weights" in runs and not {"time", "weights_time"} & set(runs["weights"].dims)
+    is_final = time is None and "final_weights" in runs and not has_one_time
+    name = "final_weights" if is_final else "weights"
     if name not in runs:
         raise ValueError('The runs have no recorded weights; simulate with record=["weights"].')
-    weights = on_time(runs[name])
+    weights = runs[name]
+    if is_final:  # A time that was selected from the curves is not theirs.
+        weights = weights.drop_vars(["time", "weights_time"], errors="ignore")
+    elif "weights_time" in weights.coords:
+        weights = on_time(weights.drop_vars("time", errors="ignore"))
     if "parameter" not in weights.dims or not weights.size:
         raise ValueError("The weights need all of `parameter`, and at least one run.")
     if time is None or (isinstance(time, str) and time == "all"):
         return weights
     try:
-        return weights.sel(time=time)
+        return (weights.expand_dims("time") if has_one_time else weights).sel(time=time)
     except (KeyError, ValueError, TypeError):
         recorded = np.array2string(weights["time"].values, threshold=6, separator=", ")
         raise ValueError(
@@ -96,33 +104,6 @@ def measure(
     growth = numbers / weights.sizes["parameter"]
     require_memory(int(2 * weights.nbytes * growth), "The result", "Select fewer runs or times.")
 
-    def groups(piece: xr.DataArray, grid: xr.DataArray) -> Iterator[tuple[np.ndarray, Networks]]:
-        flat = piece.values.reshape(grid.size, -1)
-        labels = pd.DataFrame(
-            {
-                name: grid[name].variable.set_dims(grid.sizes).values.ravel()
-                for name in ("seed", *SWEEPABLE)
-                if name in grid.coords
-            }
-        )
-        swept = [name for name in labels if name != "seed"]
-        if lacking := {"seed", *_NEEDED, *lesson.dimensions} - {*labels, *fixed}:
-            raise ValueError(f"The runs have lost {sorted(lacking)}; select without drop=True.")
-        for values, group in labels.groupby(swept):
-            settings = fixed | dict(zip(swept, (np.array(v).item() for v in values), strict=True))
-            architecture = lesson.architecture(settings)
-            columns = piece.indexes["parameter"].get_indexer(parameter_labels(architecture))
-            if (columns < 0).any():
-                raise ValueError("Some weights are lacking; pass runs with all of `parameter`.")
-            rows, sample = group.index.to_numpy(), lesson.sample(settings)
-            rows = rows[np.isfinite(flat[np.ix_(rows, columns)]).all(axis=1)]
-            lanes = architecture.packing(1).lanes
-            size = max(lanes, min(_JOB_NETWORKS, _JOB_ENTRIES // len(columns) ** 2))
-            for first in range(0, len(rows), size):
-                part = rows[first : first + size]
-                chosen, seeds = flat[np.ix_(part, columns)], labels["seed"].to_numpy()[part]
-                yield part, Networks(settings, architecture, sample, chosen, columns, seeds)
-
     def measure_piece(piece: xr.DataArray) -> xr.Dataset:
         piece = piece.transpose(..., "parameter")
         grid = piece.isel(parameter=0, drop=True)
@@ -134,11 +115,8 @@ def measure(
             for name, values in function(job[1]).items():
                 found[name][job[0]] = values
 
-        pool = ThreadPoolExecutor(local_workers())
-        try:
-            list(pool.map(fill, groups(piece, grid)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with threads(local_workers()) as pool:
+            list(pool.map(fill, _jobs(piece, grid, lesson, fixed)))
         variables = {
             name: ((*grid.dims, *layout[name]), values.reshape(grid.shape + values.shape[1:]))
             for name, values in found.items()
@@ -147,3 +125,35 @@ def measure(
 
     result = by_pieces(measure_piece, weights, whole=["parameter"], growth=max(1, growth))
     return labelled(result).assign_attrs(runs.attrs)
+
+
+def _jobs(
+    piece: xr.DataArray, grid: xr.DataArray, lesson: Lesson, fixed: dict[str, Any]
+) -> Iterator[tuple[np.ndarray, Networks]]:
+    """Yield networks that share their settings, a few at a time, after their places in `grid`."""
+    flat = piece.values.reshape(grid.size, -1)
+    labels = pd.DataFrame(
+        {
+            name: grid[name].variable.set_dims(grid.sizes).values.ravel()
+            for name in ("seed", *SWEEPABLE)
+            if name in grid.coords
+        }
+    )
+    needed = {*_NEEDED, *lesson.sample_settings, *["output_activation"] * lesson.in_epochs}
+    if lacking := needed - {*labels, *fixed}:
+        raise ValueError(f"The runs have lost {sorted(lacking)}; select without drop=True.")
+    swept = [name for name in labels if name in needed - {"seed"}]
+    for values, group in labels.groupby(swept):
+        settings = fixed | dict(zip(swept, (np.array(v).item() for v in values), strict=True))
+        architecture = lesson.architecture(settings)
+        columns = piece.indexes["parameter"].get_indexer(parameter_labels(architecture))
+        if (columns < 0).any():
+            raise ValueError("Some weights are lacking; pass runs with all of `parameter`.")
+        rows, sample = group.index.to_numpy(), lesson.sample(settings)
+        rows = rows[np.isfinite(flat[np.ix_(rows, columns)]).all(axis=1)]
+        fitting = min(_JOB_ENTRIES // len(columns) ** 2, _JOB_ENTRIES // sample.size)
+        size = max(architecture.packing(1).lanes, min(_JOB_NETWORKS, fitting))
+        for first in range(0, len(rows), size):
+            part = rows[first : first + size]
+            chosen, seeds = flat[np.ix_(part, columns)], labels["seed"].to_numpy()[part]
+            yield part, Networks(settings, architecture, sample, chosen, columns, seeds)
