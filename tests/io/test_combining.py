@@ -240,7 +240,8 @@ def test_times_that_were_found_in_different_ways_are_refused():
 
 
 def test_times_that_know_their_settings_are_refused_if_those_differ():
-    one, other = (plx.analyze(simulate([seed], 3, momentum=seed / 2)).times for seed in (0, 1))
+    parts = [plx.simulate([seed], 5_000, momentum=seed / 2) for seed in (0, 1)]
+    one, other = (plx.analyze(runs).times for runs in parts)
     with pytest.raises(ValueError, match="momentum is 0"):
         combine(one, other)
     with pytest.raises(ValueError, match="time_unit is"):

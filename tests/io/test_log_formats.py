@@ -1,3 +1,4 @@
+import itertools
 import json
 import sys
 
@@ -6,6 +7,7 @@ import pandas as pd
 import pytest
 from log_files import points, write
 from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 from tensorboard.util.tensor_util import make_tensor_proto
 
@@ -162,6 +164,52 @@ def test_the_event_files_of_a_folder_are_one_run(tmp_path):
     runs = plx.read_logs(tmp_path)
     assert runs["train/loss"].values.tolist() == [[4, 3, 0], [4, 3, 1]]
     assert points(runs, "validation/loss", seed=1) == {2: 5}
+
+
+def test_the_folders_of_add_scalars_and_add_hparams_belong_to_their_run(tmp_path):
+    for i, (frac, seed) in enumerate([(0.1, 0), (0.1, 1), (0.5, 0), (0.5, 1)]):
+        run = tmp_path / f"Jan0{i}"
+        write_events(run / "a.tfevents", [(0, "acc", 0), (1, "acc", 1)])
+        write_events(run / "loss_train/a.tfevents", [(0, "loss", i)])
+        write_events(run / "loss_test/a.tfevents", [(0, "loss", 9)])
+        summary = write_events(run / "1700000000.25/a.tfevents", [(0, "acc", 1)])
+        with summary.open("ab") as file:
+            event = Event(summary=hparams_pb({"frac": frac, "seed": seed, "act": "relu"}))
+            RecordWriter(file).write(event.SerializeToString())
+    runs = plx.read_logs(tmp_path)
+    assert (set(runs), fixed_settings(runs)) == (
+        {"acc", "loss/train", "loss/test"},
+        {"act": "relu"},
+    )
+    assert points(runs, "loss/train", frac=0.5, seed=0) == {0: 2}
+
+
+@pytest.mark.parametrize("layout", ["{}.csv", "{}_log.csv", "{}/metrics.csv"])
+def test_files_for_training_and_testing_are_one_run(tmp_path, layout):
+    for run, (split, loss) in itertools.product("ab", [("train", 1), ("test", 2)]):
+        write(tmp_path / run / layout.format(split), f"step,loss\n0,{loss}\n")
+    runs = plx.read_logs(tmp_path)
+    assert runs["seed"].values.tolist() == ["a", "b"]
+    assert points(runs, "test/loss", seed="b") == {0: 2}
+
+
+def test_a_run_called_test_stays_a_run(tmp_path):
+    for run in ("base", "test", "eval"):
+        write_events(tmp_path / "events" / run / "a.tfevents", [(0, "loss", 1)])
+        write(tmp_path / f"tables/{run}.csv", "step,loss\n0,1\n")
+    for folder in tmp_path.iterdir():
+        assert plx.read_logs(folder)["loss"].count() == 3
+
+
+@pytest.mark.parametrize("twin", ["log.jsonl", "tb/a.tfevents"])
+def test_a_run_written_twice_counts_once(tmp_path, twin):
+    write(tmp_path / "log.csv", ONE_RUN["plain.tsv"])
+    if twin == "log.jsonl":
+        write(tmp_path / twin, LINES)
+    else:
+        write_events(tmp_path / twin, [(10, "loss", 2.5)])
+    with pytest.warns(UserWarning, match="same run"):
+        assert points(plx.read_logs(tmp_path), "loss") == {10: 2.5, 20: 0.5}
 
 
 def test_a_run_written_as_text_and_as_events_counts_once(tmp_path):

@@ -85,7 +85,7 @@ def test_settings_that_cannot_be_read_stop_the_import(tmp_path):
 
 
 def test_secrets_and_folders_stay_out_of_the_settings(tmp_path):
-    kept = {"max_tokens": 9, "key_dim": 4, "model": "org/net", "ratio": "1 / 2"}
+    kept = {"max_tokens": 9, "token_mixer": "mlp", "model": "org/net", "ratio": "1 / 2"}
     private = {
         "wandb": {"api_key": "hush", "entity": "ann"},
         "hfToken": "hush",

@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from plateaux.io.logs.event_files import is_events, read_hparams
 from plateaux.io.logs.json_files import as_settings
 from plateaux.io.logs.log import Log
 from plateaux.io.tables import open_text
@@ -22,11 +23,15 @@ _PARSERS: dict[str, Any] = {
 }
 _CONFIG = "(config|cfg|hparams|hyperparam(eter)?s|params|args|flags|opts?|options|settings)"
 _NAME = re.compile(rf"((run|train|training|model|experiment)[-_])?{_CONFIG}", re.IGNORECASE)
+_TIME = re.compile(r"\d{10}\.\d+")
 _AFFIX = re.compile(rf"^{_CONFIG}[-_.]|[-_.]{_CONFIG}$", re.IGNORECASE)
 
 
 def is_config(path: Path) -> bool:
     """Say whether `path` has a usual name for a file of settings."""
+    if is_events(path):  # PyTorch's add_hparams writes to a folder of the run, named by the time.
+        folder = path.parent
+        return bool(_TIME.fullmatch(folder.name)) and any(map(is_events, folder.parent.iterdir()))
     return path.suffix in _PARSERS and bool(_NAME.fullmatch(path.stem))
 
 
@@ -57,7 +62,8 @@ def with_configs(logs: list[Log]) -> tuple[list[Log], set[Path]]:
 
 
 def _configs_in(folder: Path) -> list[Path]:
-    return sorted(filter(is_config, [*folder.glob(".hydra/config.yaml"), *folder.iterdir()]))
+    places = ("*", ".hydra/config.yaml", "[0-9]*/*tfevents*")
+    return sorted(file for place in places for file in folder.glob(place) if is_config(file))
 
 
 def _by_log_name(logs: set[Path]) -> dict[Path, list[Path]]:
@@ -71,6 +77,8 @@ def _by_log_name(logs: set[Path]) -> dict[Path, list[Path]]:
 
 
 def _read(path: Path) -> dict[str, Any]:
+    if is_events(path):
+        return as_settings(read_hparams(path))
     with open_text(path) as file:
         text = file.read()
     try:

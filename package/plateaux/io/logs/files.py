@@ -4,26 +4,29 @@ import glob
 import os
 import re
 import warnings
-from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from plateaux.io.logs.configs import is_config, with_configs
-from plateaux.io.logs.event_files import read_events
+from plateaux.io.logs.event_files import is_events, read_events
 from plateaux.io.logs.groups import count_groups
+from plateaux.io.logs.homes import CHECKPOINT, TRAINER_STATE, with_homes
 from plateaux.io.logs.json_files import read_json
-from plateaux.io.logs.log import METRIC, RUN, SEED, STEP, Log, is_counter, metric_columns
+from plateaux.io.logs.log import (
+    RUN,
+    SEED,
+    STEP,
+    Log,
+    metric_names,
+)
 from plateaux.io.metrics import is_outcome
 from plateaux.io.tables import NoData, open_text, read_table
-from plateaux.io.tables.parsing import as_text
 
 _JSON = {".json", ".jsonl", ".ndjson"}
 _PROSE = {".log", ".txt"}  # a table, JSON Lines, or whatever a program printed
 _SUFFIXES = {".csv", ".tsv"} | _JSON | _PROSE
-_CHECKPOINT = re.compile(r"checkpoint-\d+")
 
 
 def read_files(
@@ -46,7 +49,7 @@ def read_files(
         for log in logs:
             if not files[Path(log.source)] and not _looks_like_a_log(log):
                 strays[log.source] = NoData(f"{log.source} has no column of steps.")
-    logs, configs = with_configs(_with_homes([log for log in logs if log.source not in strays]))
+    logs, configs = with_configs(with_homes([log for log in logs if log.source not in strays]))
     if unused := [
         str(error) for path, error in strays.items() if Path(path).absolute() not in configs
     ]:
@@ -59,10 +62,6 @@ def natural(name: object) -> list[tuple[int, str]]:
     """Sort ``run2`` before ``run10``."""
     parts = re.split(r"(\d+)", str(name))
     return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)]
-
-
-def _is_events(path: Path) -> bool:
-    return "tfevents" in path.name
 
 
 def _find(paths: Iterable[str | os.PathLike[str]]) -> dict[Path, bool]:
@@ -90,9 +89,9 @@ def _within(path: Path) -> list[Path]:
         seen.add(Path(folder).resolve())
         folders[:] = [f for f in folders if f[0] != "." and Path(folder, f).resolve() not in seen]
         here = [Path(folder, name) for name in names if not name.startswith(".")]
-        if _CHECKPOINT.fullmatch(Path(folder).name) or "trainer_state.json" in names:
-            here = [f for f in here if f.suffix != ".json" or f.name == "trainer_state.json"]
-        files += [file for file in here if file.suffix.lower() in _SUFFIXES or _is_events(file)]
+        if CHECKPOINT.fullmatch(Path(folder).name) or TRAINER_STATE in names:
+            here = [f for f in here if f.suffix != ".json" or f.name == TRAINER_STATE]
+        files += [file for file in here if file.suffix.lower() in _SUFFIXES or is_events(file)]
     return files
 
 
@@ -101,7 +100,7 @@ def _raise(error: OSError) -> None:
 
 
 def _read(path: Path, decimal: str | None) -> list[Log]:
-    if _is_events(path):
+    if is_events(path):
         return [read_events(path)]
     with open_text(path) as file:
         start = file.read(4096).lstrip()
@@ -122,57 +121,4 @@ def _looks_like_a_log(log: Log) -> bool:
     """Tell curves without steps from a table of results, which has a row for each run."""
     labels = [name for name in (SEED, RUN) if name in log.table]
     has_curves = len(log.table) > count_groups(log.table, labels)
-    return STEP in log.table or (has_curves and any(map(is_outcome, _metrics(log))))
-
-
-def _metrics(log: Log) -> set[str]:
-    long = log.table[METRIC].unique() if METRIC in log.table else []
-    return {name for name in [*metric_columns(log.table), *long] if not is_counter(name)}
-
-
-def _with_homes(logs: list[Log]) -> list[Log]:
-    """Give each log the path of its run: its folder if it shares the run with other files."""
-    folders: dict[Path, list[Log]] = defaultdict(list)
-    for log in logs:
-        path, folder = log.path, log.path.parent
-        if path.name == "trainer_state.json" and _CHECKPOINT.fullmatch(folder.name):
-            folder = folder.parent
-        elif _is_events(path) and folder.name in ("train", "validation"):  # as Keras writes them
-            tags = as_text(f"{folder.name}/" + log.table[METRIC].astype(str))
-            log, folder = replace(log, table=log.table.assign(**{METRIC: tags})), folder.parent
-        folders[folder].append(replace(log, home=path.as_posix()))
-    homed = []
-    for folder, found in folders.items():
-        found = _without_twins(found)
-        complementary = _are_complementary(found)
-        for log in found:
-            path = Path(log.source)
-            export = RUN in log.table and path.name.startswith("run") and "tag" in path.name
-            shared = _is_events(path) or path.name == "trainer_state.json" or export
-            homed.append(replace(log, home=folder.as_posix()) if shared or complementary else log)
-    return homed
-
-
-def _are_complementary(logs: list[Log]) -> bool:
-    """Say whether files such as train.csv and eval.csv each hold other metrics of one run."""
-    stems = [Path(log.source).stem for log in logs]
-    if len(set(stems)) < 2 or any(re.search(r"\d", s) and not is_outcome(s) for s in stems):
-        return False
-    metrics = [_metrics(log) for log in logs]
-    return sum(map(len, metrics)) == len(set().union(*metrics))
-
-
-def _without_twins(logs: list[Log]) -> list[Log]:
-    """A run that a logger wrote both as text and as events counts once."""
-    texts = [log for log in logs if not _is_events(Path(log.source))]
-    if len(texts) != 1 or len(logs) != 2:
-        return logs
-    events = logs[logs[0] is texts[0]]
-    if not _metrics(events) <= _metrics(texts[0]):
-        return logs
-    warnings.warn(
-        f"Passed over {events.source}: {texts[0].source} has the same metrics, and was taken for "
-        "the same run.",
-        stacklevel=2,
-    )
-    return texts
+    return STEP in log.table or (has_curves and any(map(is_outcome, metric_names(log))))

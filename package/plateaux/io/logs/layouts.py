@@ -32,7 +32,6 @@ from plateaux.io.tables.parsing import as_text
 
 _TENSORBOARD_EXPORT = re.compile(r"run[-_](.*)[-_]tag[-_](.+?)( ?\(\d+\))?")
 _NUMBERED_RUN = re.compile(r"(.*?)[-_/ ]*(?<![a-z])((seed|run|trial|(?<=.)s)[-_= ]?\d+|^\d+)", re.I)
-_SPLITS = {"train", "training", "val", "valid", "validation", "test", "eval"}
 
 
 def tidy(
@@ -210,7 +209,7 @@ def _with_splits_in_names(table: pd.DataFrame, by: Sequence[str]) -> pd.DataFram
         if _marks_kinds_of_record(table, name):
             return table.drop(columns=name)
         splits = column.unique()
-        if not all(split.lower() in _SPLITS for split in splits[: len(_SPLITS) + 1]):
+        if not all(split.lower() in names.SPLITS for split in splits[: len(names.SPLITS) + 1]):
             continue
         if METRIC in table:
             named = as_text(column.astype(str) + "/" + table[METRIC].astype(str))

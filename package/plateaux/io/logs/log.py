@@ -37,6 +37,7 @@ SEED_NAMES = (
 RUN_NAMES = ("run", "run_?name", "run_?id", "trial(_?id)?")
 METRIC_NAMES = ("metric(_?name)?", "tag", "key", "variable", "name")
 CLOCK_NAMES = ("wall_?(time|clock)", "_?timestamp", "_runtime", "time", "date(_?time)?")
+SPLITS = {"train", "training", "val", "valid", "validation", "test", "eval"}
 
 # Names that runs, or the results made from them, need for themselves.
 RESERVED = {"time", "seed", "step", "run", "last_time", "diverged_at", "chance_loss"}
@@ -75,6 +76,12 @@ class Log:
 def metric_columns(table: pd.DataFrame) -> list[str]:
     """Return the columns of numbers that have no other role."""
     return [name for name in table if name not in ROLES and table[name].dtype.kind in "iuf"]
+
+
+def metric_names(log: Log) -> set[str]:
+    """Return the names of what `log` measures, in columns or in rows."""
+    long = log.table[METRIC].dropna().unique() if METRIC in log.table else []
+    return {name for name in [*metric_columns(log.table), *long] if not is_counter(name)}
 
 
 def first_named(columns: Iterable[str], patterns: Iterable[str]) -> str | None:

@@ -6,12 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from plateaux.io.metrics import words
+from plateaux.io.tables.cells import name_key
 
-_PASSWORDS = {"password", "passwd", "passphrase", "pwd", "secret", "secrets"}
-_PRIVATE = _PASSWORDS | {"key", "keys", "apikey", "token", "tokens", "auth", "authorization"}
-_PRIVATE |= {"credential", "credentials", "cookie", "webhook", "dsn", "environ"}
-_PRIVATE |= {"user", "username", "email", "entity", "host", "hostname"}
+_PASSWORD = re.compile("passw(or)?d|passphrase|secret|credential")
+# At the end of a name, since `token_mixer` and `key_init` are ordinary settings.
+_PRIVATE = re.compile(
+    "(key|token|pwd|auth|authorization|cookie|webhook|dsn|user|email|entity|host)s?"
+    "(_?(name|id|value|url))?$"
+)
 _SECRET = re.compile(
     r"""
     \b(sk|hf|gh[pousr]|github_pat|glpat|xox[a-z]|wandb)[-_][\w-]{16,}  # tokens by their prefix
@@ -31,7 +33,7 @@ _HOME = re.compile(r".*?[/\\](home|Users)[/\\]+[^/\\]+|~\w*")
 
 def is_private(name: str) -> bool:
     """Say whether text under `name` is likely a secret, or tells who ran the training."""
-    return bool(words(name) & _PRIVATE)
+    return any(form.search(name_key(name)) for form in (_PASSWORD, _PRIVATE))
 
 
 def public_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -43,7 +45,7 @@ def public_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
     public = {}
     for name, value in settings.items():
         if not isinstance(value, str):
-            if not words(name) & _PASSWORDS:
+            if not _PASSWORD.search(name_key(name)):
                 public[name] = value
         elif not (is_private(name) or _SECRET.search(value)):
             public[name] = _without_folders(value, keep=1)

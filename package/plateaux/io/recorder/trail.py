@@ -44,7 +44,9 @@ class Trail:
         return measures
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def _distance(a: np.ndarray, b: np.ndarray) -> float:
-    with np.errstate(invalid="ignore", over="ignore"):
-        step = a - b
-        return math.sqrt(np.einsum("i,i", step, step, dtype=float))
+    step = a - b
+    # Both sum in double precision; dot is quicker, but would need a copy of float32 weights.
+    square = step.dot(step) if step.dtype == float else np.einsum("i,i", step, step, dtype=float)
+    return math.sqrt(square)

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -41,17 +42,16 @@ def flatten(weights: Any) -> tuple[np.ndarray, Layout]:
     """Return a copy of all `weights` as one vector, and where its parts came from."""
     if hasattr(weights, "named_parameters"):
         weights = weights.named_parameters()
-    arrays = dict(sorted(_leaves(weights, ""), key=lambda leaf: leaf[0]))
-    if any(array.dtype.kind == "f" for array in arrays.values()):
-        # Beside real weights, whole numbers are counters and indices.
-        arrays = {name: array for name, array in arrays.items() if array.dtype.kind == "f"}
-    if not sum(array.size for array in arrays.values()):
+    leaves = sorted(_leaves(weights, ""), key=itemgetter(0))
+    # Beside real weights, whole numbers are counters and indices.
+    arrays = {name: array for name, array in leaves if array.dtype.kind == "f"}
+    arrays = arrays or {name: array.astype(float) for name, array in leaves}
+    vector = np.concatenate([array.ravel() for array in arrays.values()] or [np.empty(0)])
+    if not vector.size:
         raise ValueError(
             "The weights hold no numbers. A generator is used up after one step, so call "
             "model.parameters() again for each."
         )
-    dtype = np.result_type(np.float32, *{array.dtype for array in arrays.values()})
-    vector = np.concatenate([array.ravel() for array in arrays.values()], dtype=dtype)
     return vector, {name: array.shape for name, array in arrays.items()}
 
 
