@@ -254,3 +254,13 @@ def test_order_alone_has_a_figure(compose):
     figures = blocks(compose(times.rename(condition="input_type")), Figure)
     assert figures[-1].caption.startswith("Order alone")
     assert figures[-1].panels.get_xlabel() == "speed-up over shuffled"
+
+
+def test_a_measure_of_some_weights_says_which(compose):
+    runs = plx.simulate(seeds=2, steps=70_000, weight_group=["layer2", "layer1"])
+    assert "the peak of the coherence (layer2) stands" in said(compose(runs))
+
+
+def test_a_list_of_thresholds_is_refused(compose):
+    with pytest.raises(ValueError, match="one threshold"):
+        compose(logs({"a": 300}), threshold=[0.5, 0.9])

@@ -90,5 +90,6 @@ def peaks_against_times(coherence: xr.DataArray, critical: xr.DataArray) -> xr.D
 def median_offset(offset: xr.DataArray, gap: float, confidence_level: float) -> xr.Dataset:
     """Estimate a difference of two times, each of which is known only to half a record `gap`."""
     result = estimate(offset, "median", confidence_level=confidence_level)
-    slack = xr.where(result["ci_bound"] == "lower", -gap, gap)
-    return result.assign(estimate_ci=result["estimate_ci"] + slack)
+    outwards = xr.where(result["ci_bound"] == "lower", -gap / 2, gap / 2)
+    # The limits go out to the next half record, and then by half a record for each time.
+    return result.assign(estimate_ci=(np.ceil(result["estimate_ci"] / outwards) + 2) * outwards)

@@ -137,17 +137,17 @@ def curvature_findings(statistics: xr.Dataset) -> list[str]:
     def runs_with(name: str) -> int:
         return round(float((statistics[name] * used).sum()))
 
-    def spread(name: str) -> str:
+    def spread(name: str, subject: str) -> str:
         rates = statistics[name]
         ends = [say.extreme(statistics, rates, highest) for highest in (False, True)]
         low, high = (describe_share(cell, name) + say.under(labels) for labels, cell in ends)
         if low != high and rates.count() <= say.MOST_NAMED:
             found = say.cells(statistics, rates.notnull())
             shares = [describe_share(cell, name) + say.under(labels) for labels, cell in found]
-            return f" The share is {say.each(shares)}."
+            return f" {subject} is {say.each(shares)}."
         if low != high:
-            return f" The share ranges from {low}, to {high}."
-        return f" That is {low}." if used.size == 1 and used.sum() > 1 else ""
+            return f" {subject} ranges from {low}, to {high}."
+        return f" {subject} is {low}." if used.size == 1 and used.sum() > 1 else ""
 
     indefinite, total = runs_with("negative_eigenvalue_rate"), int(used.sum())
     if not indefinite:
@@ -155,14 +155,14 @@ def curvature_findings(statistics: xr.Dataset) -> list[str]:
     labels, cell = say.extreme(statistics, statistics["relative_min_eigenvalue"], highest=False)
     sentences = [
         f"In {say.share(indefinite, total, noun)} the Hessian has a negative eigenvalue, so the "
-        f"weights are at no minimum.{spread('negative_eigenvalue_rate')}"
+        f"weights are at no minimum.{spread('negative_eigenvalue_rate', 'That share')}"
     ]
     if "negative_diagonal_rate" in statistics:
         caught = runs_with("negative_diagonal_rate")
         sentences.append(
             f"The test for a negative diagonal entry flags {say.share(caught, total, noun)}, and "
             f"misses {say.share(indefinite - caught, indefinite, 'run')} with a negative "
-            f"eigenvalue.{spread('negative_diagonal_rate').replace('share', 'share flagged')}"
+            f"eigenvalue.{spread('negative_diagonal_rate', 'The share flagged')}"
         )
     if cell["relative_min_eigenvalue"] < 0:
         ratio = describe(cell, "relative_min_eigenvalue")

@@ -90,6 +90,8 @@ def listed(items: Iterable[str], separator: str = ", ") -> str:
 
 def each(items: list[str]) -> str:
     """List phrases that may have commas or an "and" of their own."""
+    if len(items) == 2 and "(" in "".join(items):
+        return ", and ".join(items)
     return listed(items, "; " if len(items) > 2 else ", ")
 
 

@@ -19,7 +19,11 @@ def leaning(result: xr.Dataset) -> xr.DataArray:
 
 def direction(result: xr.Dataset, p_value: str = "adjusted_p_value") -> xr.DataArray:
     """Return `leaning` where the test holds too, after allowing for the other tests, or else 0."""
-    return leaning(result) * (result[p_value] <= 1 - result.attrs["confidence_level"] + 1e-12)
+    return leaning(result) * significant(result, p_value)
+
+
+def significant(result: xr.Dataset, p_value: str = "adjusted_p_value") -> xr.DataArray:
+    return result[p_value] <= 1 - result.attrs["confidence_level"] + 1e-12
 
 
 def verdict(cell: xr.Dataset) -> Verdict:

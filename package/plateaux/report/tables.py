@@ -11,7 +11,7 @@ from plateaux.analysis.overview import Comparison, Overview
 from plateaux.analysis.wording import describe, describe_p_value, describe_share, describe_speedup
 from plateaux.report import phrases as say
 from plateaux.report.document import Table, Verdict
-from plateaux.report.speedups import direction, leaning, verdict
+from plateaux.report.speedups import direction, leaning, significant, verdict
 
 __all__ = ["overview_tables"]
 
@@ -139,6 +139,8 @@ def _comparison_table(overview: Overview, comparison: Comparison, name: str) -> 
         note += f" The p-values allow for these {int(tested.sum()):,} tests (Holm's method)."
     if (leaning(result) != direction(result)).any():
         note += " A comparison leans where its interval leaves out 1 but its p-value is too large."
+    if ((leaning(result) == 0) & significant(result)).any():
+        note += " A comparison stays open, whatever its p-value, while its interval reaches 1."
     if overview.summary["n_runs"].max() == 1:
         columns = {"speed-up": lambda cell: describe_speedup(cell, interval=False)}
         note = "One run against one: above 1 it was faster, which says little about other seeds."

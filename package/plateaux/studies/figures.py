@@ -14,13 +14,13 @@ from plateaux.analysis.survival import summarize, survival
 from plateaux.analysis.trajectories import principal_components
 from plateaux.plots import panel
 from plateaux.report.document import Figure
+from plateaux.report.sections.hessians import TOLERANCES
 from plateaux.studies.design import WINDOW
 from plateaux.studies.ensemble import Ensemble
 from plateaux.studies.evidence import Evidence
 
 _REACH = {"before": 20_000, "after": 10_000}
 _MAP_LAGS = [-12_000, -4000, 0, 4000]
-_TOLERANCES = [1e-10, 1e-8, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2]
 _TESTS = ["negative_diagonal_rate", "negative_eigenvalue_rate"]
 
 
@@ -158,7 +158,7 @@ def order_figures(evidence: Evidence) -> list[Figure]:
 def hessian_figures(evidence: Evidence) -> list[Figure]:
     statistics = hessian_statistics(evidence.curvature)
     largest = evidence.curvature.isel(hidden_size=-1)
-    by_tolerance = hessian_statistics(largest, tolerance=_TOLERANCES)
+    by_tolerance = hessian_statistics(largest, tolerance=TOLERANCES)
     epochs = plots.band(summarize(evidence.xor), name="median_time", ax=panel())
     epochs.set_ylabel("median epochs to converge")
     return [

@@ -35,8 +35,8 @@ _VERDICTS = {
 _MOST_CHECKS = 3
 _SETTINGS = (
     "Each interval must lie where its rule says. Figures 1 and 2 are at r = 1.9, Figures 8 and 9 "
-    "and the learning rate at r = 1.999, and the rest at r = 1.99. The paper names no range for "
-    "Figure 5 and no r for averaging, so each is judged twice."
+    "and the learning rate at r = 1.999, and the rest at r = 1.99. Figure 5 and the remark on "
+    "averaging depend on the setting, so each is judged at two."
 )
 _IMPLIED = (
     "Sizes run from 2 to 10 hidden units. The paper does not state the implied claims; they are "

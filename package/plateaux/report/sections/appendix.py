@@ -30,7 +30,7 @@ def doubts(runs: xr.Dataset) -> list[str]:
     if not is_simulated(runs):
         return []
     from plateaux.simulation.lessons import lesson_of  # Numba is slow to import.
-    from plateaux.simulation.study import SWEEPABLE
+    from plateaux.simulation.settings import SWEEPABLE
 
     swept = {name: np.atleast_1d(runs[name]).tolist() for name in SWEEPABLE if name in runs.coords}
     grid = (dict(zip(swept, values, strict=True)) for values in product(*swept.values()))

@@ -117,8 +117,8 @@ def _peak_findings(table: xr.Dataset, clear: xr.DataArray, near: xr.DataArray) -
         return []
     close = near.sel(window=window).sum()
     sentence = (
-        f"Over T = {window:,} steps the peak of the coherence stands clear of noise in "
-        f"{say.share(own.sum(), total, 'run')} examined, and lies within {_NEAR:.0%} of the "
+        f"Over T = {window:,} steps the peak of the coherence{_part(table)} stands clear of noise "
+        f"in {say.share(own.sum(), total, 'run')} examined, and lies within {_NEAR:.0%} of the "
         f"critical time in {say.share(close, total, 'run')}. {_typically(peak)} it reaches "
         f"{say.span(peak)}, against {say.span(table['plateau'].sel(window=window))} on the plateau."
     )
@@ -154,7 +154,9 @@ def steps(transitions: Transitions) -> Part:
         return plots.step_and_displacement(sizes, moved, ax=ax, **colours(group))
 
     caption = "The length of single steps"
-    caption += f", and the net displacement a step over T = {window:,} steps," * bool(sources)
+    caption += f", and the net displacement a step over T = {window:,} steps{_part(runs)}," * bool(
+        sources
+    )
     caption += f" {transitions.course}: medians of {transitions.scope}."
     figure = panels(transitions.groups(), course, caption, "steps", _MOST_PANELS)
     if not (transitions.found and sources):
@@ -169,8 +171,9 @@ def steps(transitions: Transitions) -> Part:
         )
     )
     sentence = (
-        f"{_typically(moved['estimate'])} the weights move {spread(moved, '×')} as far at the "
-        f"critical time as on the plateau, with single steps {spread(longer, '×')} as long."
+        f"{_typically(moved['estimate'])} the weights{_part(runs)} move {spread(moved, '×')} as "
+        "far at the critical time as on the plateau, with single steps "
+        f"{spread(longer, '×')} as long."
     )
     known = bool(moved["estimate"].count() and longer["estimate"].count())
     return Part(title, [figure], [sentence] * known, [_STEPS], "Steps")
@@ -227,3 +230,9 @@ def _whole(data: Labelled) -> Labelled:
         return data
     groups = data["weight_group"].values.tolist()
     return data.sel(weight_group="all" if "all" in groups else groups[0])
+
+
+def _part(data: xr.Dataset) -> str:
+    """Name the group that `_whole` chose, unless it is all weights."""
+    group = str(data["weight_group"].values) if "weight_group" in data.coords else "all"
+    return "" if group == "all" else f" ({group})"

@@ -15,8 +15,8 @@ from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Evidence, Group, evenly, panels
 from plateaux.report.tables import Column, curvature_tables, tabulate
 
-_TOLERANCES = [1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2]
-_USUAL, _LOOSE = 1e-8, 1e-4
+TOLERANCES = [1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2]
+USUAL, LOOSE = 1e-8, 1e-4
 _TESTS = {"negative_diagonal_rate": "diagonal entry", "negative_eigenvalue_rate": "eigenvalue"}
 
 _HESSIANS = Paragraph(
@@ -35,8 +35,8 @@ def minima(evidence: Evidence, curvature: xr.Dataset, title: str, scope: str = "
     """Show the tests for a minimum, and how they move with the tolerance."""
     level = evidence.overview.confidence_level
     final = say.latest(curvature)
-    shares = hessian_statistics(final, tolerance=_TOLERANCES, confidence_level=level)
-    statistics = shares.sel(relative_tolerance=_USUAL)
+    shares = hessian_statistics(final, tolerance=TOLERANCES, confidence_level=level)
+    statistics = shares.sel(relative_tolerance=USUAL)
     blocks: list[Block] = [Paragraph(scope)] * bool(scope)
     sentences = curvature_findings(statistics)
     if statistics["n_used"].any():
@@ -103,21 +103,19 @@ def _tolerance_table(shares: xr.Dataset) -> Table:
             for name in names
         )
 
-    columns = {f"{tolerance:.0e}".replace("e-0", "e-"): at(tolerance) for tolerance in _TOLERANCES}
+    columns = {f"{tolerance:.0e}".replace("e-0", "e-"): at(tolerance) for tolerance in TOLERANCES}
     title = f"Share with a negative {' / '.join(_TESTS[name] for name in names)}, by tolerance"
     return tabulate(title, "tolerance", shares, shares["n_used"] > 0, columns)
 
 
 def _at_looser_tolerance(shares: xr.Dataset) -> list[str]:
-    def runs(name: str, tolerance: float) -> int:
-        return round(
-            float((shares[name].sel(relative_tolerance=tolerance) * shares["n_used"]).sum())
-        )
-
-    changes = [
-        f"a negative {subject} from {runs(name, _USUAL):,} to {runs(name, _LOOSE):,}"
-        for name, subject in _TESTS.items()
-        if name in shares and runs(name, _USUAL)
-    ]
-    counts = " and those with ".join(changes)
-    return [f"A tolerance of 1e-4 in place of 1e-8 takes the runs with {counts}."] * bool(changes)
+    counts = []
+    for name, subject in _TESTS.items():
+        if name not in shares:
+            continue
+        runs = shares[name] * shares["n_used"]
+        usual, loose = (round(float(runs.sel(relative_tolerance=t).sum())) for t in (USUAL, LOOSE))
+        if usual:
+            counts.append(f"{say.share(loose, usual, 'run')} with a negative {subject}")
+    sentence = f"At a tolerance of 1e-4 in place of 1e-8, {say.listed(counts)} would still count."
+    return [sentence] * bool(counts)
