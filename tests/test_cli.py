@@ -148,3 +148,10 @@ def test_printing_a_study_needs_no_compiler(run):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert 'patterns = "xor"' in done.stdout
     assert "numba" not in done.stderr.split()
+
+
+def test_results_are_saved_even_if_the_pipe_closes(run, tmp_path, monkeypatch):
+    write_logs(tmp_path / "logs")
+    monkeypatch.setattr(cli.analysing, "show", lambda *_: sys.exit("broken pipe"))
+    run("analyze logs -o x.csv", fails=True)
+    assert len(pd.read_csv("x.csv")) == 2

@@ -78,12 +78,12 @@ def analyze(
     overview = plateaux.analyze(sources, **_analysis_options(typed))
     if not (overview.times or (overview.curvature and not times)):
         raise ValueError("This data has no times to learn; plateaux report shows what it holds.")
-    show(findings(overview), overview_tables(overview))
     if output:
         is_table = output.suffix.lower() == ".csv"
         write(overview.by_condition() if is_table else overview.to_dataset(), output)
     if times:
         write(overview.times, times)
+    show(findings(overview), overview_tables(overview))  # Last, since a pipe may close early.
 
 
 def report(

@@ -41,13 +41,13 @@ def hessian(
     with plateaux.load(runs, lazy=True) as data:
         curvature = plateaux.hessian(data, time and parsed(time), matrix=matrix)
     statistics = plateaux.hessian_statistics(curvature, **given({"tolerance": tolerance}))
-    show(curvature_findings(statistics), curvature_tables(statistics))
     if output:
         if output.suffix.lower() == ".csv":  # one row a run
             curvature = curvature.drop_dims(
                 ["parameter", "other_parameter", "mode"], errors="ignore"
             )
         write(curvature, output)
+    show(curvature_findings(statistics), curvature_tables(statistics))
 
 
 def lesion(
@@ -76,6 +76,6 @@ def lesion(
     options = {name: parsed(text) for name, text in lists.items()}
     with plateaux.load(runs, lazy=True) as data:
         damage = plateaux.lesion(data, **options, **given({"repeats": repeats, "rng": rng}))
-    show([], [lesion_table(lesion_medians(damage))])
     if output:
         write(damage, output)
+    show([], [lesion_table(lesion_medians(damage))])
