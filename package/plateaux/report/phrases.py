@@ -129,15 +129,4 @@ def time_name(overview: Overview) -> str:
 
 def median(overview: Overview, cell: xr.Dataset, name: str = "median_time", **options: bool) -> str:
     """Word a time of `summarize` in the overview's own unit."""
-    return time(cell, name, **options).replace("by step", f"by {overview.unit}")
-
-
-def time(cell: xr.Dataset, name: str = "median_time", **options: bool) -> str:
-    """Word a time, with its limits rounded outwards to three digits unless they lie too close."""
-    if f"{name}_ci" in cell:
-        lower, upper = cell[f"{name}_ci"].values.tolist()
-        if 0 < lower < upper:
-            place = 10 ** np.floor(np.log10(min(lower / 100, (upper - lower) / 5)))
-            limits = np.floor(lower / place + 1e-9), np.ceil(upper / place - 1e-9)
-            cell = cell.assign({f"{name}_ci": ("ci_bound", place * np.array(limits))})
-    return describe_time(cell, name, **options)
+    return describe_time(cell, name, **options).replace("by step", f"by {overview.unit}")

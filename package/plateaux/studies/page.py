@@ -7,8 +7,7 @@ from dataclasses import replace
 import xarray as xr
 
 from plateaux.analysis.survival import summarize
-from plateaux.analysis.wording import describe, describe_share
-from plateaux.report import phrases as say
+from plateaux.analysis.wording import describe, describe_share, describe_time
 from plateaux.report.document import (
     Block,
     Code,
@@ -142,7 +141,7 @@ def _speeds(order: xr.Dataset) -> Table:
             cell = summary.sel(r=r, input_type=name)
             gain = "–" if name == "tent" else describe(speedup(order.sel(r=r), "tent", name))
             learned = describe_share(cell, interval=False)
-            rows.append([f"{r:g}", name, learned, say.time(cell), gain])
+            rows.append([f"{r:g}", name, learned, describe_time(cell), gain])
     header = ["r", "input", "learned", "median time (steps)", "speed-up of tent over it"]
     return Table("The time to learn under each input", header, rows)
 
