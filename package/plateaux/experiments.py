@@ -74,7 +74,7 @@ def simulate(
     init_scale
         Initial weights are uniform within ± this.
     stop_below
-        End each run at the first record whose loss is below this.
+        End each run at the first full-length record whose loss is below this.
     initial_weights
         Start from these instead: one value for each parameter, a row of them for each seed, or a
         labelled array such as the `final_weights` of earlier runs.

@@ -176,3 +176,9 @@ def test_dask_gives_the_same_dataset_when_a_worker_is_killed(longer, tmp_path):
         killer.join()
     assert 0 < killed_at[0] < 640
     xr.testing.assert_identical(runs, longer)
+
+
+def test_a_worker_with_another_version_is_refused(monkeypatch):
+    monkeypatch.setattr("plateaux.simulation.task.__version__", "0.0.1")
+    with pytest.raises(ValueError, match="same version on every machine"):
+        plx.simulate(1, 1)

@@ -30,7 +30,9 @@ def test_names_may_be_typed_as_on_the_command_line(tmp_path):
     assert plx.read_study(path) == {"hidden_size": [3, 5]}
 
 
-@pytest.mark.parametrize(("text", "message"), [("r: 2", "line 1"), ("r = 2\nR = 1", "twice")])
+@pytest.mark.parametrize(
+    ("text", "message"), [("r: 2", "line 1"), ("r = 2\nR = 1", "twice"), ("", "no settings")]
+)
 def test_an_unclear_study_is_refused(text, message, tmp_path):
     (tmp_path / "study.toml").write_text(text)
     with pytest.raises(ValueError, match=message):

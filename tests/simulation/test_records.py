@@ -114,3 +114,9 @@ def test_a_pattern_run_may_meet_its_criterion_at_the_first_or_last_moment():
     again = plx.simulate_patterns(seeds=1, hidden_size=4, initial_weights=free["final_weights"])
     assert again["stop_time"] == 0
     np.testing.assert_array_equal(again["final_weights"].squeeze(), free["final_weights"])
+
+
+def test_a_short_last_record_cannot_meet_the_criterion_by_luck():
+    runs = plx.simulate(50, 1001, stop_below=0.005)
+    assert (runs["loss"].sel(time=1001) < 0.005).any()
+    assert not runs["converged"].any()

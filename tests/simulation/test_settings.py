@@ -77,6 +77,10 @@ def test_lists_become_dimensions_that_computed_values_select():
     assert '"bias": "unit"' in runs.attrs["settings"]
 
 
+def test_single_precision_values_select_as_typed():
+    assert plx.simulate(1, 1, np.float32([1.9]))["r"] == 1.9
+
+
 def test_parity_has_every_pattern():
     runs = plx.simulate_patterns("parity3", seeds=1, steps=1)
     assert len(np.unique(runs["pattern_inputs"], axis=0)) == 8

@@ -181,7 +181,8 @@ def test_a_selected_time_is_the_time_of_the_weights(xor_runs):
     expected = plx.hessian(xor_runs, 500)
     xr.testing.assert_equal(plx.hessian(xor_runs.sel(time=500)), expected)
     xr.testing.assert_equal(plx.hessian(xor_runs.sel(time=500), 500), expected)
-    final = plx.hessian(xor_runs.drop_vars("weights").sel(time=500))
+    xr.testing.assert_equal(plx.hessian(xor_runs.sel(weights_time=500)), expected)
+    final = plx.hessian(xor_runs.drop_dims("weights_time").sel(time=500))
     xr.testing.assert_equal(final, plx.hessian(xor_runs))
 
 

@@ -3,6 +3,8 @@
 Commands import the library inside their bodies, so that ``--help`` is quick.
 """
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -59,6 +61,7 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 def main() -> None:
     """Run the command line. With PLATEAUX_DEBUG set, an error shows its traceback."""
     warnings.showwarning = _show_warning
+    atexit.register(gc.freeze)  # Collecting the libraries' objects would delay the exit.
     try:
         app(prog_name="plateaux")
     except SystemExit as end:
@@ -73,8 +76,8 @@ def main() -> None:
 
 
 def _explained(error: Exception) -> str:
-    if isinstance(error, OSError) and error.strerror and error.filename:
-        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
     if isinstance(error, MemoryError):
         return "Memory ran out; use fewer workers, seeds or records."
     if isinstance(error, ValueError | TypeError | OSError | ImportError):

@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -126,7 +127,7 @@ def _executor(address: str | None) -> Iterator[Any]:
         yield None
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise ImportError(
             "--scheduler needs Dask; install plateaux with the extra [dask]."
@@ -142,7 +143,13 @@ def _executor(address: str | None) -> Iterator[Any]:
         if not client.nthreads():
             typer.echo(f"Waiting for a worker; start one with `dask worker {address}`.", err=True)
             client.wait_for_workers(1)
-        yield client
+        try:
+            yield client
+        except (CancelledError, KilledWorker):
+            raise OSError(
+                f"The scheduler at {address} was lost, or its workers keep dying; see their logs. "
+                "The same command goes on from the runs that were finished."
+            ) from None
 
 
 class WithDefaults(TyperCommand):

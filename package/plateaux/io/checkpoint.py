@@ -16,6 +16,7 @@ from pathlib import Path
 import filelock
 import numpy as np
 import xarray as xr
+from rich.filesize import decimal as size_text
 
 from plateaux._version import __version__
 from plateaux.io._lazy import OnDemand, picked
@@ -91,7 +92,7 @@ class Checkpoint:
         needed = (~done).sum() * sum(rows.row_bytes for rows in self._rows.values())
         if needed > (free := shutil.disk_usage(self.folder).free):
             raise OSError(
-                f"The study needs {needed / 1e9:,.1f} GB of disk, and {free / 1e9:,.1f} GB are "
+                f"The study needs {size_text(needed)} of disk, and {size_text(free)} are "
                 "free. Record less often, run fewer seeds, or choose an output elsewhere."
             )
         return done

@@ -10,7 +10,7 @@ from plateaux.io.atomic import PathLike, writable
 from plateaux.io.checkpoint import Checkpoint, fingerprint
 from plateaux.io.netcdf import load, save
 from plateaux.pieces import PIECE_BYTES, require_memory
-from plateaux.simulation.execution import execute
+from plateaux.simulation.execution import execute, progress_bar
 from plateaux.simulation.study import Study
 
 
@@ -54,7 +54,8 @@ def into_file(study: Study, path: Path, *, overwrite: bool, **execution: Any) ->
             return study.n_runs
         done = checkpoint.open(identity, overwrite=overwrite)
         execute(study, ~done, checkpoint.keep, **execution)
-        save(result, path)
+        with progress_bar("Saving", None, execution["progress"]):
+            save(result, path)
         checkpoint.clear()
     return int(done.sum())
 

@@ -30,6 +30,8 @@ def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
         raise ValueError(
             f'{path} is not TOML in UTF-8 ({error}); write r = [1.9, 2] or bias = "unit".'
         ) from None
+    if not study:
+        raise ValueError(f"{path} holds no settings; write lines such as seeds = 64.")
     arguments = {name.lower().replace("-", "_"): value for name, value in study.items()}
     if len(arguments) < len(study):
         raise ValueError(f"{path} gives a setting twice, in different spellings; keep one.")

@@ -56,7 +56,9 @@ def is_list(value: Any) -> bool:
 
 def values(name: str, given: Any, check: Check) -> tuple[Any, ...]:
     """Return one value or a list of them as a tuple of distinct, checked values."""
-    given = np.asarray(given).tolist() if hasattr(given, "ndim") else given
+    if hasattr(given, "ndim"):
+        array = np.asarray(given)  # Through text, a float32 1.9 does not become 1.89999998.
+        given = (array.astype(str).astype(float) if array.dtype == np.float32 else array).tolist()
     checked = tuple(check(name, value) for value in (given if is_list(given) else [given]))
     if not checked:
         raise ValueError(f"{name} is an empty list; give at least one value.")

@@ -59,9 +59,8 @@ def execute(
     cancelled, done = threading.Event(), 0
     with contextlib.ExitStack() as stack:
         pool = executor or stack.enter_context(threads(workers))
-        show = stack.enter_context(
-            _progress_bar(int(wanted.sum()), sum(map(work, tasks)), progress)
-        )
+        label = f"Training {wanted.sum():,} runs"
+        show = stack.enter_context(progress_bar(label, sum(map(work, tasks)), progress))
         try:
             while True:
                 # Only a few tasks are out at a time, so finished ones never pile up in memory.
@@ -102,13 +101,15 @@ class _Watch:
 
 
 @contextlib.contextmanager
-def _progress_bar(runs: int, total: int, wanted: bool | None) -> Iterator[Callable[[float], None]]:
+def progress_bar(
+    label: str, total: int | None, wanted: bool | None
+) -> Iterator[Callable[[float], None]]:
+    """Yield a function that shows how much of `total` is done; with None the bar just pulses."""
     console = Console(stderr=True)
     if not (console.is_terminal or console.is_jupyter if wanted is None else wanted):
         yield lambda done: None
         return
-    with Progress(
-        *Progress.get_default_columns(), "left", console=console, transient=True
-    ) as progress:
-        bar = progress.add_task(f"Training {runs:,} runs", total=total)
+    columns = (*Progress.get_default_columns(), "left" if total else "")
+    with Progress(*columns, console=console, transient=True) as progress:
+        bar = progress.add_task(label, total=total)
         yield lambda done: progress.update(bar, completed=done)

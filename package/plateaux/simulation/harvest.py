@@ -72,8 +72,9 @@ class Harvest:
     def _end_at_records(self, batch: Batch, records: slice, measures: Arrays) -> None:
         """End each run at the first of these records at which it is over."""
         diverged = ~(np.isfinite(measures["loss"]) & np.isfinite(measures["step_size"]))
-        converged = measures["loss"] < batch.controls[CRITERION]
         times, over = self._recording.times[records], diverged
+        is_whole = times % self._recording.every == 0  # A short last record can be low by luck.
+        converged = (measures["loss"] < batch.controls[CRITERION]) & is_whole[:, None]
         if self._trainer.update == "online":  # Epochs are checked one by one, by the trainer.
             over = diverged | converged | (times == self._recording.steps)[:, None]
         if len(lanes := np.flatnonzero(over.any(axis=0) & batch.alive)):

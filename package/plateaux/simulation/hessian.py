@@ -64,7 +64,7 @@ def hessian(runs: xr.Dataset, time: Any = None, *, matrix: bool = False) -> xr.D
     if matrix:
         result = result.assign_coords(other_parameter=labels)
     if "converged" in runs:
-        result["converged"] = runs["converged"].compute()
+        result["converged"] = runs["converged"].variable.compute()
     return labelled(result).assign_attrs(source="hessian")
 
 

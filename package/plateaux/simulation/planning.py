@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from plateaux.pieces import require_memory
+from plateaux.simulation.schedule import Schedule
 from plateaux.simulation.study import Study
 from plateaux.simulation.task import Rig, Task, kind_of
 
@@ -17,6 +18,7 @@ _FEWEST_TO_MERGE, _MOST_TO_MERGE, _MERGING_WORK = 4, 32, 300 * _TASK_WORK
 
 def plan(study: Study, wanted: np.ndarray, workers: int) -> list[Task]:
     """Return tasks for the runs where `wanted` is true, the costliest kinds first."""
+    _require_room(study, 1, 0)  # before a schedule is even made
     kinds = defaultdict[Any, list[Task]](list)
     for number, settings in enumerate(study.conditions):
         runs = study.runs_of(number)
@@ -41,15 +43,19 @@ def _run_work(task: Task) -> int:
     return task.architecture.n_parameters * examples
 
 
+def _require_room(study: Study, tasks: int, batch_bytes: int) -> None:
+    require_memory(
+        tasks * (batch_bytes + 2 * study.run_bytes + Schedule.bytes_for(study.recording)),
+        "The runs in progress",
+        "Record less often, or use fewer or shorter windows, smaller networks or fewer workers.",
+    )
+
+
 def _split(whole: Task, worker_share: float, workers: int) -> list[Task]:
     study, runs, run_work = whole.study, whole.runs, _run_work(whole)
     worker_runs = max(1, int(min(len(runs), worker_share / run_work)))
     rig = Rig(whole._replace(runs=runs[:worker_runs]))
-    require_memory(
-        min(workers, len(runs)) * (rig.batch_bytes + 2 * study.run_bytes),
-        "The runs in progress",
-        "Record less often, or use shorter windows, smaller networks or fewer workers.",
-    )
+    _require_room(study, min(workers, len(runs)), rig.batch_bytes)
 
     lanes = rig.trainer.packing.lanes
     batches = _TASK_WORK // (lanes * run_work)

@@ -33,6 +33,11 @@ class Schedule:
         self.stops[:, 0], self.stops[:, 1] = self.steps, np.arange(len(self.steps)) % self.ring
         self.stops[self.record_stops, 2] = 1
 
+    @staticmethod
+    def bytes_for(recording: Recording) -> int:
+        """Return about the most memory that making a schedule takes."""
+        return 64 * len(recording.times) * (1 + len(recording.windows))
+
     def reached(self, step: int) -> int:
         """Return how many stops lie at or before `step`."""
         return int(self.steps.searchsorted(step, "right"))

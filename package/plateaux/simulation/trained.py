@@ -18,6 +18,7 @@ from plateaux.simulation.settings import SWEEPABLE
 from plateaux.variables import fixed_settings, labelled, on_time
 
 _JOB_NETWORKS, _JOB_ENTRIES = 256, 2**20  # at most in a job; of their Hessians or examples
+_TIMES = ("weights_time", "time")
 _NEEDED = {"seed", "hidden_size", "hidden_layers", "activation", "bias", "weight_decay"}
 
 
@@ -63,25 +64,28 @@ class Networks(NamedTuple):
 def weights_at(runs: xr.Dataset, time: Any) -> xr.DataArray:
     """Return the final weights, those of every record (``"all"``), or those at given times.
 
-    Of runs from which one time's weights were selected, those are the default.
+    Of runs with recorded weights from which one time was selected, that time is the default.
     """
     lesson_of(runs)
-    has_one_time = "weights" in runs and not {"time", "weights_time"} & set(runs["weights"].dims)
-    is_final = time is None and "final_weights" in runs and not has_one_time
-    name = "final_weights" if is_final else "weights"
+    selected = [name for name in _TIMES if name in runs.coords and not runs[name].ndim]
+    if time is None and selected and "weights" in runs:
+        time = runs[selected[0]].item()
+    name = "final_weights" if time is None and "final_weights" in runs else "weights"
     if name not in runs:
         raise ValueError('The runs have no recorded weights; simulate with record=["weights"].')
     weights = runs[name]
-    if is_final:  # A time that was selected from the curves is not theirs.
-        weights = weights.drop_vars(["time", "weights_time"], errors="ignore")
-    elif "weights_time" in weights.coords:
-        weights = on_time(weights.drop_vars("time", errors="ignore"))
     if "parameter" not in weights.dims or not weights.size:
         raise ValueError("The weights need all of `parameter`, and at least one run.")
+    if name == "final_weights":
+        return weights.drop_vars(selected)
+    if "weights_time" in weights.coords:
+        weights = on_time(weights.drop_vars("time", errors="ignore"))
     if time is None or (isinstance(time, str) and time == "all"):
         return weights
+    if "time" not in weights.dims:
+        weights = weights.expand_dims("time")
     try:
-        return (weights.expand_dims("time") if has_one_time else weights).sel(time=time)
+        return weights.sel(time=time)
     except (KeyError, ValueError, TypeError):
         recorded = np.array2string(weights["time"].values, threshold=6, separator=", ")
         raise ValueError(
