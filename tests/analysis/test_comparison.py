@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 
 import plateaux as plx
 
@@ -61,8 +61,15 @@ def test_pairing_narrows_the_interval_and_uses_the_seeds_that_are_shared():
     assert (results[1]["n_pairs"], results[1]["n_missing"]) == (35, 5)
 
 
-def test_eight_pairs_cannot_be_surer_than_eight_coins():
-    assert against(np.arange(8) + 100, np.arange(8) + 1)["p_value"] == pytest.approx(2 / 2**8)
+def test_eight_pairs_that_overlap_cannot_be_surer_than_eight_coins():
+    baseline = np.arange(8) * 10 + 100
+    assert against(baseline, baseline - 15)["p_value"] == pytest.approx(2 / 2**8)
+
+
+def test_more_seeds_of_arms_that_lie_apart_never_weaken_the_verdict():
+    p = [against(np.arange(n) + 100, np.arange(n) + 1)["p_value"].item() for n in range(2, 21)]
+    assert (np.diff(p) < 0).all()
+    assert (p >= 1.999 / special.comb(2 * np.arange(2, 21), np.arange(2, 21))).all()
 
 
 def test_censored_pairs_count_only_where_their_order_is_known():
@@ -171,7 +178,7 @@ def statistics(times):
     return xr.merge(results, compat="override")
 
 
-UNDEFINED = pytest.mark.filterwarnings("ignore:The exponent is NaN")
+UNDEFINED = pytest.mark.filterwarnings("ignore:The exponent (is NaN|leaves out)")
 
 
 @UNDEFINED

@@ -13,6 +13,8 @@ from plateaux.analysis.inference.gehan import LogTimes, Ranking, centred, statis
 ARMS = np.array([-0.5, 0.5])  # the covariate of a condition and of its baseline
 _FLIPPED = 10  # pairs whose signs are enumerated
 _MOST_SPLITS = 5000
+_SECOND_CHANCE = 3  # the price of one more test; the eighth seed gains a factor of 3.75
+_MOST_PERMUTED = 50  # runs in the smaller arm; from there on the signs alone reach 1e-11
 
 
 def two_levels(logs: LogTimes) -> np.ndarray:
@@ -20,10 +22,15 @@ def two_levels(logs: LogTimes) -> np.ndarray:
     scores = Ranking(logs).scores()
     total, variance = statistic(logs, ARMS)
     t = np.where(np.abs(total) < 1e-9, 0, ratio(np.abs(total), np.sqrt(variance)))
-    p = np.maximum(2 * special.stdtr(logs.fewest - 1, -t), _sign_flip(scores, logs.present))
-    for cell in np.flatnonzero(~logs.paired):
-        p[cell] = _permutation(*(scores[cell, arm, logs.present[cell, arm]] for arm in (0, 1)))
-    return np.minimum(p, 1)
+    studentised, flipped = 2 * special.stdtr(logs.fewest - 1, -t), _sign_flip(scores, logs.present)
+    unpaired = np.ones(len(t))
+    for cell in np.flatnonzero(logs.fewest <= _MOST_PERMUTED):
+        arms = (scores[cell, arm, logs.present[cell, arm]] for arm in (0, 1))
+        unpaired[cell] = _permutation(*arms)
+    # The studentised test is too bold in its tails, so an exact one must agree. Either will do:
+    # 8 signs cannot give less than 0.008, where 7 runs against 7 can give 0.0006.
+    confirmed = np.maximum(studentised, np.minimum(flipped, _SECOND_CHANCE * unpaired))
+    return np.minimum(np.where(logs.paired, confirmed, unpaired), 1)
 
 
 def _sign_flip(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
