@@ -61,3 +61,11 @@ def test_refusals():
         plx.coherence_peak(coherence(noise(1)).to_dataset(name="loss"))
     with pytest.raises(ValueError, match="'window'"):
         plx.coherence_peak(coherence(noise(1)).drop_vars("window"))
+
+
+def test_the_noise_of_the_tent_map_passes_its_ceiling_in_at_most_one_run_of_twenty():
+    runs = plx.simulate(seeds=128, steps=150_000, window=[20, 50, 100])
+    critical = plx.critical_time(runs)["critical_time"]
+    for steady in (runs["time"] < 0.6 * critical, runs["time"] > 2 * critical):
+        peaks = plx.coherence_peak(runs["coherence"].where(steady))
+        assert (peaks["peak_coherence"] > peaks["noise_ceiling"]).mean() <= 0.05

@@ -1,17 +1,17 @@
 """The peak of each run's coherence."""
 
-from statistics import NormalDist
-
 import numpy as np
 import xarray as xr
+from scipy import special
 
-from plateaux.analysis._arrays import at, quantiles
+from plateaux.analysis._arrays import at, quantiles, ratio
 from plateaux.analysis._rows import Rows, as_curves, by_rows
 from plateaux.variables import labelled
 
-_FALSE_ALARMS = 0.01  # if the spread were known; since it is estimated, up to about 0.05
+_FALSE_ALARMS = 0.05
 _NOISE_RECORDS = 8
-_normal_quantile = np.vectorize(NormalDist().inv_cdf, otypes=[float])
+_HALF_NORMAL_MEDIAN = 0.674
+_HALF_NORMAL_SPREAD = 0.773  # the root mean square by which its upper half exceeds that median
 
 
 def coherence_peak(runs: xr.Dataset | xr.DataArray) -> xr.Dataset:
@@ -81,14 +81,15 @@ def _end_of_start_up(values: np.ndarray, logged: np.ndarray) -> np.ndarray:
 
 
 def _ceiling(values: np.ndarray, noise: np.ndarray, tries: np.ndarray) -> np.ndarray:
-    """Extend the tail of the `noise` records to the level that one of `tries` rarely passes.
+    """Extend the upper half of the `noise` records to the level that one of `tries` rarely passes.
 
     The length of a random displacement has the longest tail, a half-normal one, when the steps
-    lie along one line, as they nearly do on a plateau.
+    lie along one line, as they nearly do on a plateau. Student's t allows for a spread that is
+    judged from few records: those well above the median, about a third of them.
     """
-    shares = 0.5, 0.9
-    middle, high = quantiles(values, noise, *shares)
-    z_middle, z_high = _normal_quantile((1 + np.array(shares)) / 2)
-    z = _normal_quantile(1 - _FALSE_ALARMS / 2 / np.maximum(tries, 1))
-    ceiling = np.minimum(middle + (high - middle) * (z - z_middle) / (z_high - z_middle), 1)
-    return np.where(np.count_nonzero(noise, axis=1) >= _NOISE_RECORDS, ceiling, np.nan)
+    count, (middle,) = np.count_nonzero(noise, axis=1), quantiles(values, noise, 0.5)
+    excess = np.where(noise, np.maximum(values - middle[:, None], 0), 0)
+    spread = np.sqrt(ratio(np.vecdot(excess, excess), count / 2))
+    t = special.stdtrit(count / 3, 1 - _FALSE_ALARMS / 2 / np.maximum(tries, 1))
+    ceiling = middle + spread * (t - _HALF_NORMAL_MEDIAN) / _HALF_NORMAL_SPREAD
+    return np.where(count >= _NOISE_RECORDS, np.minimum(ceiling, 1), np.nan)
