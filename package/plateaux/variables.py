@@ -236,7 +236,7 @@ def provenance(source: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def fixed_settings(data: xr.Dataset) -> dict[str, Any]:
+def fixed_settings(data: xr.Dataset | xr.DataArray) -> dict[str, Any]:
     """Return the settings that all runs of `data` share."""
     return json.loads(data.attrs.get("settings", "{}"))
 

@@ -24,7 +24,8 @@ def test_censoring_does_not_flatten_the_exponent():
 
 def test_a_level_that_learns_within_the_first_record_does_not_flatten_the_exponent():
     recorded = np.ceil(power_law(200, rates=np.array([0.01, 0.02, 0.04, 1]))["critical_time"] / 20)
-    result = plx.scaling(plx.event_times(recorded, resolution=1), "rate")
+    with pytest.warns(UserWarning, match=r"leaves out 200 runs at rate = \[1.0\]"):
+        result = plx.scaling(plx.event_times(recorded, resolution=1), "rate")
     lower, upper = result["exponent_ci"].values
     assert -1.95 < lower < -1.8 < upper < -1.65
     assert result["n_used"].values.tolist() == [200, 200, 200, 0]

@@ -145,3 +145,20 @@ def test_bad_options_are_named(option):
     name, value = next(iter(option.items()))
     with pytest.raises(ValueError, match=value if name == "dim" else name):
         plx.summarize(plx.event_times([1, 2]), **option)
+
+
+@pytest.mark.parametrize("statistic", [plx.summarize, plx.survival])
+def test_a_setting_named_like_a_result_is_refused_with_the_way_forward(statistic):
+    times = plx.event_times([3, 4, 5]).expand_dims(horizon=[10, 20])
+    with pytest.raises(ValueError, match=r"rename\(horizon='horizon_setting'\)"):
+        statistic(times)
+    assert statistic(times.rename(horizon="horizon_setting"))["n_runs"].values.tolist() == [3, 3]
+
+
+def test_the_restricted_mean_allows_for_slow_runs_that_a_sample_can_miss():
+    """If 5% of runs never learn, all of 64 still do in 3.8% of studies: too many to rule out."""
+    times = plx.event_times(np.linspace(18_000, 30_000, 64), last_time=600_000)
+    upper = plx.summarize(times)["restricted_mean_time_ci"].sel(ci_bound="upper")
+    assert 0.95 * 24_000 + 0.05 * 600_000 < upper < 0.93 * 24_000 + 0.07 * 600_000
+    near = plx.summarize(times, horizon=30_000)["restricted_mean_time_ci"]
+    assert 22_000 < near[0] < 24_000 < near[1] < 26_000

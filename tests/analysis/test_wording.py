@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 
 import plateaux as plx
 from plateaux.analysis import wording
@@ -48,3 +49,16 @@ def test_a_share_is_never_rounded_to_all():
 def test_more_than_one_cell_is_refused():
     with pytest.raises(ValueError, match="Select one cell"):
         wording.describe_time(plx.summarize(plx.event_times({"a": [1], "b": [2]})))
+
+
+@pytest.mark.parametrize(
+    ("share", "text"), [(0.9999, "99.99%"), (0.999901, "99.99%"), (-0.12, "−12%"), (-1e-17, "0%")]
+)
+def test_a_share_has_no_idle_digits_and_a_true_minus(share, text):
+    result = plx.estimate(xr.DataArray([share], dims="seed"))
+    assert wording.describe_share(result, "estimate", interval=False) == text
+
+
+def test_the_limits_of_a_time_are_rounded_outwards_to_three_digits():
+    summary = plx.summarize(plx.event_times([21_871, 23_500, 1_230_001]))
+    assert wording.describe_time(summary) == "23,500 (75% CI 21,800 to 1,240,000)"

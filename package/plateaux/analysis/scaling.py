@@ -38,7 +38,7 @@ def scaling(
         ``exponent`` with ``_ci`` and ``_confidence``: infinite if the runs bound it on one side
         only, and NaN, with a warning, if on neither. Along `by`: ``fitted_time`` (the median on the
         fitted line), ``n_runs``, ``n_missing`` and ``n_used``, which is 0 at a level that is left
-        out because most of its runs learn within their first record.
+        out, with a warning, because most of its runs learn within their first record.
 
     Examples
     --------
@@ -53,6 +53,13 @@ def scaling(
     cells, given = sample_of(times, by, dim)
     x = _logarithms(times, by)
     sample = _resolved(given)
+    if (left_out := sample.n < given.n).any():
+        warnings.warn(
+            f"The exponent leaves out {(given.n - sample.n).sum():,} runs at {by} = "
+            f"{times[by].values[left_out.any(axis=0)].tolist()}, where most learn within their "
+            "first record; record more often to include them.",
+            stacklevel=2,
+        )
     logs = LogTimes.of(sample)
     critical, confidence = _critical(logs.n, x, alpha)
     critical = np.where(logs.paired, special.stdtrit(logs.fewest - 1, 1 - alpha / 2), critical)

@@ -17,6 +17,8 @@ def describe_time(cell: xr.Dataset, name: str = "median_time", *, interval: bool
     >>> from plateaux import event_times, summarize
     >>> describe_time(summarize(event_times([1200, 1500, 4100])))
     '1,500 (75% CI 1,200 to 4,100)'
+    >>> describe_time(summarize(event_times([21_871, 23_500, 30_129])))
+    '23,500 (75% CI 21,800 to 30,200)'
     >>> describe_time(summarize(event_times([20_000] * 3, learned=False)))
     'not reached by step 20,000'
     """
@@ -24,7 +26,7 @@ def describe_time(cell: xr.Dataset, name: str = "median_time", *, interval: bool
         return "never: every run diverged"
     if _value(cell, name) == math.inf:
         return f"not reached by step {_number(_value(cell, 'horizon'))}"
-    return _worded(cell, name, interval, floor=0)
+    return _worded(cell, name, interval, floor=0, digits=3)
 
 
 def describe_speedup(cell: xr.Dataset, *, interval: bool = True) -> str:
@@ -46,11 +48,10 @@ def describe_speedup(cell: xr.Dataset, *, interval: bool = True) -> str:
     if 0 < value < math.inf:
         return _worded(cell, "speedup", interval, floor=0, unit="×")
     level = f" ({_level(cell, 'speedup')})" if interval and _falls_short(cell, "speedup") else ""
-    # A bound is rounded outwards, so that it stays true.
     if lower > 0:
-        return f"at least {math.floor(lower / _step(lower) + 1e-9) * _step(lower):,g}×{level}"
+        return f"at least {_outwards(lower, 2, -1):,g}×{level}"
     if upper < math.inf:
-        return f"at most {math.ceil(upper / _step(upper) - 1e-9) * _step(upper):,g}×{level}"
+        return f"at most {_outwards(upper, 2, 1):,g}×{level}"
     if math.isnan(value):
         return "not determined"
     return f"{'faster' if value else 'slower'} in these runs, too few for a bound"
@@ -97,7 +98,12 @@ def describe_p_value(p_value: float | xr.DataArray) -> str:
 
 
 def _worded(
-    cell: xr.Dataset, name: str, interval: bool, floor: float = -math.inf, unit: str = ""
+    cell: xr.Dataset,
+    name: str,
+    interval: bool,
+    floor: float = -math.inf,
+    unit: str = "",
+    digits: int | None = None,
 ) -> str:
     def number(value: float) -> str:
         return _percent(value) if unit == "%" else _number(value) + unit
@@ -106,6 +112,8 @@ def _worded(
     if math.isnan(value):
         return _NO_RUNS if "n_runs" in cell and _value(cell, "n_runs") == 0 else "not determined"
     lower, upper = cell[f"{name}_ci"].values.ravel().tolist()
+    if digits:
+        lower, upper = _outwards(lower, digits, -1), _outwards(upper, digits, 1)
     if value == math.inf and math.isfinite(lower):
         return f"at least {number(lower)}"
     if value == -math.inf and math.isfinite(upper):
@@ -137,9 +145,12 @@ def _level(cell: xr.Dataset, name: str) -> str:
     return f"{math.floor(_value(cell, f'{name}_confidence') * 1000 + 1e-6) / 10:g}% CI"
 
 
-def _step(value: float) -> float:
-    """Return the place of the second significant digit."""
-    return 10.0 ** (math.floor(math.log10(value)) - 1)
+def _outwards(limit: float, digits: int, way: int) -> float:
+    """Round a limit down (−1) or up (1) to its significant `digits`, so that it stays true."""
+    if not 0 < limit < math.inf:
+        return limit
+    step = 10.0 ** (math.floor(math.log10(limit)) + 1 - digits)
+    return way * math.ceil(way * limit / step - 1e-9) * step
 
 
 def _number(value: float) -> str:
@@ -149,6 +160,6 @@ def _number(value: float) -> str:
 
 def _percent(share: float) -> str:
     """Round to whole percent, but never to all or none."""
-    gap = 100 * min(share, 1 - share)
+    gap = float(f"{100 * min(abs(share), abs(1 - share)):.1g}")
     digits = -math.floor(math.log10(gap)) if 1e-9 < gap < 1 else 0
-    return f"{100 * share:.{digits}f}%"
+    return f"{100 * share:z.{digits}f}%".replace("-", "−")

@@ -79,6 +79,11 @@ class Cells:
         kept = {*self.sizes, *along}
         coords = {k: v for k, v in self.data.coords.variables.items() if set(v.dims) <= kept}
         coords |= {dim: labels for dim, labels in along.items() if labels is not None}
+        if taken := sorted(map(str, variables.keys() & {*coords, *self.sizes})):
+            raise ValueError(
+                f"The data has a coordinate {taken[0]!r}, which is also the name of a result; "
+                f"give it another, as in rename({taken[0]}='{taken[0]}_setting')."
+            )
         return xr.Dataset(variables, coords | {"ci_bound": list(CI_BOUNDS)})
 
 
@@ -86,8 +91,7 @@ def finished(
     result: xr.Dataset, source: str, data: xr.Dataset | xr.DataArray, level: float, **attrs: Any
 ) -> xr.Dataset:
     """Add the attributes: where the result came from, and the lowest level of each interval."""
-    settings = fixed_settings(data) if isinstance(data, xr.Dataset) else {}
-    result.attrs = provenance(source, settings) | {"confidence_level": level} | attrs
+    result.attrs = provenance(source, fixed_settings(data)) | {"confidence_level": level} | attrs
     for name, levels in result.variables.items():
         estimated = str(name).removesuffix("_confidence")
         if estimated != name:
