@@ -261,3 +261,33 @@ def test_runs_cut_by_their_criterion_have_learned():
     times = plx.critical_time(runs["loss"])
     assert share(times, "learned") == 1
     assert abs(times["critical_time"] / runs["stop_time"] - 0.97).max() <= 0.031
+
+
+def test_a_modest_late_step_after_a_deep_opening_fall_is_not_the_first_transition():
+    opening = 1 + 60 * np.exp(-T / 20)
+    times = plx.critical_time(curves([opening * step(4000, T, 1, 0.4), opening]))
+    assert times["status"].values.tolist() == ["no_plateau"] * 2
+    assert (times["critical_time"] < 50).all()
+    assert one(opening * step(4000))["critical_time"] == 4000
+
+
+def test_a_chance_loss_that_no_longer_fits_is_not_followed_in_silence():
+    loss = curves(noisy(step(4000), 8, 0.02)).assign_coords(chance_loss=1.0)
+    for same in (loss, 2 * loss, np.log10(loss)):
+        assert (plx.critical_time(same)["critical_time"] == 4000).all()
+    with pytest.warns(UserWarning, match="8 of 8 runs .* rescaled"):
+        plx.critical_time(loss / 2)
+
+
+def test_runs_that_a_loose_criterion_stops_as_they_start_to_learn_are_not_censored():
+    whole = plx.critical_time(plx.simulate(32, 100_000))["critical_time"]
+    stopped = plx.critical_time(plx.simulate(32, 100_000, stop_below=0.03))["critical_time"]
+    assert (abs(stopped / whole - 1) < 0.1).mean() > 0.9
+    lucky = plx.simulate(32, 100_000, stop_below=0.03, record_every=100)
+    assert share(plx.critical_time(lucky), "censored") > 0.8
+
+
+def test_a_cliff_between_two_plain_transitions_is_not_skipped():
+    logs = np.interp(T, [0, 300, 310, 1400, 1500, 7000, 7010], [0, 0, -1, -2.2, -5, -5, -7])
+    every = one(np.exp(logs), all_transitions=True)["critical_time"]
+    assert every.values == pytest.approx([310, 1450, 7010], rel=0.05)

@@ -123,3 +123,12 @@ def test_the_input_is_untouched_and_the_result_can_be_saved(ragged, tmp_path):
 def test_refusals(data, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         plx.critical_time(data, **options)
+
+
+def test_times_keep_the_settings_of_their_runs_so_that_a_clash_shows():
+    slow, fast = (
+        plx.critical_time(plx.simulate([seed], 2000, learning_rate=rate))
+        for seed, rate in enumerate([0.05, 0.1])
+    )
+    with pytest.raises(ValueError, match=r"learning_rate is 0\.05"):
+        plx.combine([slow, fast])

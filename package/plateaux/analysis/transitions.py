@@ -1,7 +1,9 @@
 """When each run leaves its plateau."""
 
+import warnings
 from collections.abc import Sequence
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,8 +14,15 @@ from plateaux.analysis.detection.falls import detect
 from plateaux.analysis.detection.metrics import Metric, choose_metric
 from plateaux.analysis.detection.peers import consult_other_runs
 from plateaux.analysis.detection.thresholds import reach
-from plateaux.analysis.detection.verdicts import CENSORED, DIVERGED, MISSING
-from plateaux.variables import STATUSES, labelled
+from plateaux.analysis.detection.verdicts import (
+    CENSORED,
+    DIVERGED,
+    LEARNED,
+    MISSING,
+    NO_PLATEAU,
+    RunFacts,
+)
+from plateaux.variables import STATUSES, fixed_settings, labelled, provenance
 
 MAX_TRANSITIONS = 16
 
@@ -75,11 +84,13 @@ def critical_time(
     >>> times["status"].values.tolist()
     ['learned', 'no_plateau', 'censored']
     """
-    curves = _curves_of(curves)
+    curves, origin = _curves_of(curves), _origin(curves)
     _check_options(threshold, sustained, all_transitions, best, min_change)
     if threshold is None:
         metric = choose_metric(curves, direction, best, min_change)
         found = _transitions(curves, metric, all_transitions)
+        if "chance_loss" in found.coords:
+            _check_chance(curves, metric, found)
         rule = "halfway through " + ("each" if all_transitions else "the first") + " transition"
         options = {"best": metric.best, "min_change": metric.min_change}
     else:
@@ -91,7 +102,7 @@ def critical_time(
             rule += ", held " + ("to the end" if sustained is True else f"for {sustained} records")
         options = {}
     name = {"metric": str(curves.name or "value"), "direction": metric.direction, "rule": rule}
-    return labelled(_as_times(found).assign_attrs(name | options))
+    return labelled(_as_times(found).assign_attrs(origin | name | options))
 
 
 def _curves_of(data: xr.DataArray | xr.Dataset) -> xr.DataArray:
@@ -99,6 +110,11 @@ def _curves_of(data: xr.DataArray | xr.Dataset) -> xr.DataArray:
         names = [str(name) for name in data.data_vars if "time" in data[name].dims]
         return as_curves(data, names[0] if len(names) == 1 else "loss")
     return as_curves(data, "")
+
+
+def _origin(data: xr.DataArray | xr.Dataset) -> dict[str, Any]:
+    """Pass the runs' fixed settings on, so that `combine` can refuse times of different studies."""
+    return provenance("critical_time", fixed_settings(data)) if "settings" in data.attrs else {}
 
 
 def _check_options(
@@ -167,19 +183,15 @@ def _at_own_steps(
 
 
 def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Dataset:
-    has_chance = curves.name == "loss" and metric.kind == "loss"
+    if curves.name != "loss" or metric.kind != "loss":
+        curves = curves.drop_vars("chance_loss", errors="ignore")
 
     def of_rows(rows: Rows) -> dict[str, np.ndarray]:
         logged, runs = _watched(rows)
-        found = detect(
-            rows.values,
-            rows.time,
-            metric,
-            logged=logged,
-            diverged=runs["diverged"],
-            chance=metric.gap(rows.coordinate("chance_loss")) * (1 if has_chance else np.nan),
-            most=MAX_TRANSITIONS if every else 1,
-        )
+        chance, diverged = metric.gap(rows.coordinate("chance_loss")), runs["diverged"]
+        facts = RunFacts(chance, diverged, stopped=~logged[:, -1] & ~diverged)
+        most = MAX_TRANSITIONS if every else 1
+        found = detect(rows.values, rows.time, metric, logged=logged, runs=facts, most=most)
         return _at_own_steps(rows, logged, runs | found)
 
     found = by_rows(of_rows, curves, "transition")
@@ -192,6 +204,28 @@ def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Datase
         return found.isel(transition=0)
     most = max(1, int((found["status"] < CENSORED).sum("transition").max()))
     return found.isel(transition=slice(most)).assign_coords(transition=np.arange(1, most + 1))
+
+
+def _check_chance(curves: xr.DataArray, metric: Metric, found: xr.Dataset) -> None:
+    """Warn if the runs do not bear `chance_loss` out and the curves alone tell another story.
+
+    Arithmetic keeps that coordinate as it was, and leaves no trace on the array.
+    """
+    first = found.isel(transition=0, missing_dims="ignore")
+    status, waiting = first["status"], first["status"] == CENSORED
+    level = first["level_after"].where(waiting, first["level_before"]) / first["chance_loss"]
+    # Noisy updates lift a plateau above chance, but nothing lowers it.
+    if ((status != NO_PLATEAU) & (level > 0.85) & (level < 2)).mean() > 0.1:
+        return
+    alone = _transitions(curves.drop_vars("chance_loss"), metric, every=False)
+    passed_over = waiting | (first["critical_time"] < alone["critical_time"] / 2)
+    if doubtful := int((passed_over & (alone["status"] == LEARNED) & ~first["diverged"]).sum()):
+        warnings.warn(
+            f"In {doubtful:,} of {status.size:,} runs a plateau is not at chance_loss, so it is "
+            "not taken for the first. If the loss has been rescaled, rescale that coordinate too "
+            "or drop it; if runs learn within their first records, record more often.",
+            stacklevel=3,
+        )
 
 
 def _crossings(

@@ -9,7 +9,7 @@ from plateaux.analysis._arrays import at
 from plateaux.analysis.detection.metrics import Metric, bounded
 from plateaux.analysis.detection.plateaus import Fall, Shoulders
 from plateaux.analysis.detection.smoothing import Curves, groups
-from plateaux.analysis.detection.verdicts import CENSORED, LEARNED, first_fall
+from plateaux.analysis.detection.verdicts import CENSORED, LEARNED, RunFacts, first_fall
 
 MEASURES = ("critical_time", "resolution", "level_before", "level_after", "width", "relapsed")
 _PRECISION = 1e-9  # of the first level; anything lower is taken for 0
@@ -21,8 +21,7 @@ def detect(
     metric: Metric,
     *,
     logged: np.ndarray,
-    diverged: np.ndarray,
-    chance: np.ndarray,
+    runs: RunFacts,
     most: int,
 ) -> dict[str, np.ndarray]:
     """Return the status and measures of the first `most` transitions, as (runs, most).
@@ -42,9 +41,9 @@ def detect(
         count = np.count_nonzero(logged[pick], axis=1)
         curves = Curves(gaps, time[columns], count)
         shoulders = Shoulders(curves, metric)
-        fall, status, by_shape = first_fall(curves, shoulders, metric, chance[rows], diverged[rows])
+        fall, status, by_shape = first_fall(curves, shoulders, metric, runs.select(rows))
         result["by_shape"][rows], result["first_time"][rows] = by_shape, curves.time[0]
-        falls = _every_fall(gaps, curves, shoulders, metric, fall)
+        falls = _every_fall(curves, shoulders, metric, fall)
         for rank, (found, measures) in enumerate(islice(falls, most)):
             for name, measure in (measures | {"status": status}).items():
                 result[name][rows[found], rank] = measure[found]
@@ -53,7 +52,7 @@ def detect(
 
 
 def _every_fall(
-    gaps: np.ndarray, curves: Curves, shoulders: Shoulders, metric: Metric, fall: Fall
+    curves: Curves, shoulders: Shoulders, metric: Metric, fall: Fall
 ) -> Iterator[tuple[np.ndarray, dict[str, np.ndarray]]]:
     """Yield which runs have a fall, and its measures: for `fall`, then for each later one."""
     measures, middle = _measure(curves, fall)
@@ -61,7 +60,7 @@ def _every_fall(
 
     # Once a loss is small, it is read on a logarithmic axis, where the end of a ramp is a cliff.
     unit = np.maximum(_PRECISION * np.abs(curves.held[:, 0]), 1e-200)
-    logs = Curves(np.log(np.maximum(gaps / unit[:, None], 1)), curves.time, curves.count)
+    logs = Curves(np.log(np.maximum(curves.gaps / unit[:, None], 1)), curves.time, curves.count)
     cliffs = Shoulders(logs, metric._replace(kind="logarithm"))
     bins = np.arange(curves.held.shape[1])
     while fall.found.any():
@@ -74,7 +73,8 @@ def _every_fall(
         on_logs |= {"level_before": cliff.before, "level_after": cliff.after}
         # The tail of the last fall is not a new one, and nor is a loss that merely reaches 0.
         new = plain.found & (record > middle) & (plain.before < near_end)
-        steep = ~new & cliff.found & (log_record > middle) & (cliff.before < 1.5 * fall.after)
+        steep = cliff.found & (log_record > middle) & (cliff.before < 1.5 * fall.after)
+        steep &= ~new | (plain.before < 1.5 * cliff.after)  # or it would be skipped
         steep &= cliff.after > np.maximum(at(curves.noise.deviation, cliff.stop), 3 * unit)
         steep &= metric.kind == "loss"
         fall = cliff.where(steep, plain)._replace(found=new | steep)

@@ -52,7 +52,7 @@ class Curves:
     """
 
     def __init__(self, gaps: np.ndarray, time: np.ndarray, count: np.ndarray) -> None:
-        self.time, self.count = time, count
+        self.gaps, self.time, self.count = gaps, time, count
         self.elapsed = _elapsed(time)
         self._bounds = _bin_bounds(self.elapsed)
         self.edges = np.searchsorted(self.elapsed, self._bounds)

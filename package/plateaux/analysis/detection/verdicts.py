@@ -1,6 +1,7 @@
 """Decide what became of each run: a transition, smooth progress, or nothing."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,23 +13,38 @@ from plateaux.variables import STATUSES
 
 LEARNED, NO_PLATEAU, CENSORED, DIVERGED, MISSING = range(len(STATUSES))
 _DEEP = 15  # a loss that falls by this factor has done more than start up
+_MODEST = 4  # after so deep a fall, one by less than this factor is not the first transition
+
+
+class RunFacts(NamedTuple):
+    """What is known of each run besides its curve."""
+
+    chance: np.ndarray  # the gap of predicting the mean, or NaN
+    diverged: np.ndarray
+    stopped: np.ndarray  # before the last time of the data, and without diverging
+
+    def select(self, rows: np.ndarray) -> "RunFacts":
+        return RunFacts(*(array[rows] for array in self))
 
 
 def first_fall(
-    curves: Curves, shoulders: Shoulders, metric: Metric, chance: np.ndarray, diverged: np.ndarray
+    curves: Curves, shoulders: Shoulders, metric: Metric, runs: RunFacts
 ) -> tuple[Fall, np.ndarray, np.ndarray]:
     """Return each run's first fall, its status, and whether only its shape speaks for that."""
-    start = curves.held[:, 0]
+    start, chance = curves.held[:, 0], runs.chance
     # A loss that has been rescaled, or that goes on from a trained network, says nothing of chance.
     far_below = start < chance / 50
     known = np.isfinite(chance) & ~far_below
     # What little is left after a deep, smooth fall holds no first transition.
     remnant = start * (1 / 300 if metric.kind == "loss" else 0.1)
     fall = shoulders.first(known[:, None] | (curves.held > remnant[:, None]))
+    if metric.kind == "loss":
+        afterthought = (start > _DEEP * fall.before) & (fall.before < _MODEST * fall.after)
+        fall = fall._replace(found=fall.found & (known | ~afterthought))
     status = np.full(len(start), LEARNED)
     by_shape = ~fall.found & ~known
     if by_shape.any():
-        whole, improved = _smooth_fall(curves, metric, diverged)
+        whole, improved = _smooth_fall(curves, metric, runs.diverged)
         solved = whole.after <= metric.solved
         verdict = np.where(improved | solved | far_below, NO_PLATEAU, CENSORED)
         fall, status = whole.where(by_shape, fall), np.where(by_shape, verdict, status)
@@ -36,7 +52,31 @@ def first_fall(
     if known.any():
         from_chance, verdict = _fall_from_chance(curves, shoulders, metric, fall, chance)
         fall, status = from_chance.where(known, fall), np.where(known, verdict, status)
+    if (cut_short := known & runs.stopped & (status == CENSORED)).any():
+        begun = _fall_cut_short(curves, metric, chance)
+        cut_short &= begun.found
+        fall, status = begun.where(cut_short, fall), np.where(cut_short, LEARNED, status)
     return fall, status, by_shape
+
+
+def _fall_cut_short(curves: Curves, metric: Metric, chance: np.ndarray) -> Fall:
+    """Return the fall of a run that has sunk below chance and ends on its lowest record.
+
+    A loose stopping criterion ends runs just as they start to learn. To censor them would say that
+    they were as far from it as any other.
+    """
+    last = at(curves.gaps, curves.count - 1)
+    low = (last <= np.fmin.reduce(curves.gaps, axis=1)) & (
+        last < chance - metric.least_fall(chance) / 2
+    )
+    # One lucky record can meet a criterion too, so those just before it must agree.
+    start = np.maximum(curves.last_bin - OCTAVE // 4, 0)
+    record = np.arange(curves.gaps.shape[1])
+    recent = (record >= curves.edges[start, None]) & (record < curves.count[:, None] - 1)
+    plateau = np.minimum(at(curves.held, curves.last_bin - OCTAVE), 1.1 * chance)
+    shortfall = np.sum(plateau[:, None] - curves.gaps, axis=1, where=recent)
+    error = at(curves.noise.deviation, curves.last_bin) * np.sqrt(recent.sum(axis=1))
+    return Fall(low & (shortfall > 2.5 * error), chance, last, start, curves.last_bin + 1)
 
 
 def _fall_from_chance(
