@@ -202,3 +202,15 @@ def test_too_large_a_network_is_refused_but_its_smaller_neighbours_are_not():
     with pytest.raises(ValueError, match="5,185 parameters"):
         plx.hessian(runs)
     assert plx.hessian(runs.sel(hidden_size=3))["hessian_eigenvalues"].count() == 17
+
+
+@pytest.mark.parametrize("bias", ["shared", "unit"])
+def test_hessians_of_wide_networks_with_several_outputs(bias):
+    rng, sizes = np.random.default_rng(0), (11, 25, 25, 3)
+    x, y = rng.normal(size=(4, 11)), rng.random((4, 3))
+    w, direction = 0.3 * rng.normal(size=(2, count_parameters(sizes, bias, True)))
+    options = {"activation": "logistic", "output_activation": "linear", "bias": bias}
+    runs = untrained(x, y, w, hidden_size=25, hidden_layers=2, **options)
+    found = plx.hessian(runs, matrix=True)["hessian"].squeeze().values
+    gradient = Twin(sizes, "logistic", "linear", bias, True).gradient(w + 1e-30j * direction, x, y)
+    np.testing.assert_allclose(found @ direction, gradient.imag * 1e30, rtol=0, atol=1e-10)

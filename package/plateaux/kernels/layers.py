@@ -58,8 +58,7 @@ class Layer:
         packing, memory, size = self._packing, self._start_of(self._bias), self._matrix.units
         if self._bias.units == size:
             return packing.units(memory, size)
-        # This fills the padding too, which `Units.activated` clears.
-        return Units(packing, size, [packing.number(memory, 0)] * packing.packs(size))
+        return Units(packing, size, [packing.number(memory, 0)] * packing.packs(size)).cleared()
 
     def _combine_lines(self, factors: Units, start: Units | None) -> Units:
         packing, size = self._packing, max(self._matrix.units, self._matrix.inputs)

@@ -81,7 +81,11 @@ class Units(NamedTuple):
         return self.map(operator.add, other)
 
     def activated(self, activation: Activation) -> Units:
-        *packs, last = self.map(activation.function).packs
+        return self.map(activation.function).cleared()
+
+    def cleared(self) -> Units:
+        """Return these units with zero in the padding again."""
+        *packs, last = self.packs
         if used := self.size % self.packing.span:
             last = last * vector([float(i < used) for i in range(self.packing.span)])
         return self._replace(packs=[*packs, last])
