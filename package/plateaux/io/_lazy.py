@@ -33,9 +33,13 @@ class OnDemand(BackendArray):
         shape = [index.size for index in asked if index.ndim]
         if 0 in shape:
             return np.empty(shape, self.dtype)
-        wanted = [np.unique(index) for index in asked]
+        wanted = [_ascending(index.ravel()) for index in asked]
         values = np.asarray(self.read(wanted), self.dtype).reshape([len(i) for i in wanted])
         return picked(values, wanted, [index.ravel() for index in asked]).reshape(shape)
+
+
+def _ascending(positions: np.ndarray) -> np.ndarray:
+    return positions if (np.diff(positions) > 0).all() else np.unique(positions)
 
 
 def picked(

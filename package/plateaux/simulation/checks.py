@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -27,8 +28,9 @@ def whole(low: int, high: int) -> Check:
 def real(wanted: str, allowed: Callable[[float], bool]) -> Check:
     def check(name: str, value: Any) -> float:
         # Rounded once, so that a computed 1.9000000000000001 is found by `.sel(r=1.9)`.
-        number = float(f"{value:.14g}") if _is_number(value) else math.nan
-        if not (math.isfinite(number) and allowed(number)):
+        finite = _is_number(value) and abs(value) <= sys.float_info.max
+        number = float(f"{float(value):.14g}") if finite else math.nan
+        if not allowed(number):
             raise ValueError(f"{name} must be a number {wanted}, not {value!r}.")
         return number
 

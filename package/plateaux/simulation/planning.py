@@ -60,7 +60,9 @@ def _split(whole: Task, worker_share: float, workers: int) -> list[Task]:
     lanes = rig.trainer.packing.lanes
     batches = _TASK_WORK // (lanes * run_work)
     if study.stops_early and lanes > 1:
-        in_time = max(_FEWEST_TO_MERGE, _MERGING_WORK // (lanes * run_work))
+        # Nobody knows which tasks will run longest, so each worker should get several.
+        most_work = min(_MERGING_WORK, int(worker_share) // 4)
+        in_time = max(_FEWEST_TO_MERGE, most_work // (lanes * run_work))
         batches = min(_MOST_TO_MERGE, in_time, 2 * _TASK_BYTES // rig.batch_bytes)
     batches = min(batches, _TASK_BYTES // (lanes * study.run_bytes), -(-worker_runs // lanes))
     size = max(1, min(max(1, batches) * lanes, 8 * _TASK_BYTES // study.run_bytes))
