@@ -137,3 +137,12 @@ def test_only_one_variable_of_numbers_is_taken():
     for data in (curves(3).to_dataset(), seeds(["a"]), [1, 2]):
         with pytest.raises(TypeError):
             plx.estimate(data)
+
+
+@pytest.mark.parametrize("factor", [1e-200, 1e200])
+@pytest.mark.parametrize("options", [{}, {"method": "bootstrap"}, {"band": "simultaneous"}])
+@pytest.mark.parametrize("statistic", ["mean", "iqm"])
+def test_the_values_of_a_diverging_loss_do_not_overflow(statistic, options, factor):
+    data = xr.DataArray(np.random.default_rng(0).lognormal(size=(9, 3)), dims=("seed", "time"))
+    plain, far = (plx.estimate(data * one, statistic, **options) for one in (1, factor))
+    np.testing.assert_allclose(far["estimate_ci"] / factor, plain["estimate_ci"], rtol=1e-5)

@@ -92,3 +92,11 @@ def test_curves_are_not_taken_for_times():
             as_times(data)
     with pytest.raises(TypeError, match="event_times"):
         as_times([1, 2])
+
+
+def test_the_columns_of_a_long_table_are_not_taken_for_conditions():
+    table = pd.DataFrame({"lr": [1, 1, 2], "seed": [0, 1, 0], "time": [5, 6, 7]})
+    with pytest.raises(ValueError, match="set_index"):
+        plx.event_times(table)
+    times = plx.event_times(table.set_index(["lr", "seed"])["time"])
+    np.testing.assert_equal(times["critical_time"].values, [[5, 6], [7, np.nan]])

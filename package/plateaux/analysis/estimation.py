@@ -208,5 +208,6 @@ def _any_values(rows: np.ndarray) -> np.ndarray:
 
 def _enough_for_any_statistic(rows: np.ndarray) -> np.ndarray:
     """An unknown statistic may be a measure of spread, so ask as much of the squared deviations."""
-    squares = np.where(np.isnan(rows), np.nan, means.deviations(rows)[1] ** 2)
+    off, _ = means.normalised(means.deviations(rows)[1])
+    squares = np.where(np.isnan(rows), np.nan, off**2)
     return means.enough_for_skew(rows) & means.enough_for_skew(squares)

@@ -45,6 +45,11 @@ def event_times(
     >>> times["critical_time"].values, times["status"].values.tolist()
     (array([300.,  inf, 450.]), ['learned', 'censored', 'learned'])
     """
+    if isinstance(time, Mapping | pd.DataFrame) and "seed" in time:
+        raise ValueError(
+            "Each column is taken for a condition, but one is called 'seed'; give the times as a "
+            "Series, as in table.set_index(['optimizer', 'seed'])['time']."
+        )
     time = _numbers(time, "time")
     if time.size == 0:
         raise ValueError("time is empty; give the time of at least one run.")

@@ -8,7 +8,13 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import at, ratio
-from plateaux.analysis.inference.means import count, deviations, interquartile_mean
+from plateaux.analysis.inference.means import (
+    count,
+    deviations,
+    interquartile_mean,
+    moments,
+    normalised,
+)
 from plateaux.analysis.inference.results import Interval
 
 _BATCH = 2**20  # values in one working array
@@ -115,8 +121,7 @@ def interval(value: np.ndarray, replicated: np.ndarray, n: np.ndarray, alpha: An
     ordered, usable = np.sort(replicated, axis=-1), count(replicated)
     t = special.stdtrit(n - 1, 1 - alpha / 2) * np.sqrt(ratio(n, np.maximum(n - 1, 0)))
     skipped = np.nan_to_num(special.ndtr(-t) * usable).astype(int)
-    off = deviations(replicated)[1]
-    margin = t * np.sqrt(ratio(np.vecdot(off, off), usable))
+    margin = t * ratio(moments(replicated)[1], np.sqrt(usable))
     lower = np.minimum(at(ordered, skipped), value - margin)
     upper = np.maximum(at(ordered, usable - 1 - skipped), value + margin)
     result = Interval(value, lower, upper, 1 - alpha, "expanded bootstrap over seeds")
@@ -136,7 +141,7 @@ def effective_tests(influence: np.ndarray, alpha: float, resamples: Resamples) -
         return max(len(influence), 1)
     present = ~np.isnan(influence[varies])
     # Single precision is ample for a critical value, and twice as quick.
-    off = (off[varies] / np.abs(off[varies]).max(axis=-1, keepdims=True)).astype(np.float32)
+    off = normalised(off[varies])[0].astype(np.float32)
     largest = []
     for batch in resamples.counts(off.shape[1]):
         counts = batch.astype(np.float32)

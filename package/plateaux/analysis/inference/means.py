@@ -23,12 +23,19 @@ def deviations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.where(np.isfinite(off) & varies[:, None], off, 0)
 
 
+def normalised(off: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return rows scaled to at most 1, and their scales: a diverging loss cannot be cubed."""
+    scale = np.abs(off).max(axis=-1)
+    return off / np.where(scale > 0, scale, 1)[:, None], scale
+
+
 def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return each row's mean, sum of squared deviations, and skewness."""
+    """Return each row's mean, the root of its sum of squared deviations, and its skewness."""
     mean, off = deviations(values)
+    off, scale = normalised(off)
     squares = np.vecdot(off, off)
     skew = ratio(np.vecdot(off * off, off) * np.sqrt(count(values)), squares**1.5)
-    return mean, squares, np.where(squares > 0, skew, 0)
+    return mean, scale * np.sqrt(squares), np.where(squares > 0, skew, 0)
 
 
 def winsorised(values: np.ndarray, alpha: Any = 0.05) -> np.ndarray:
@@ -62,17 +69,17 @@ def interquartile_mean(values: np.ndarray) -> np.ndarray:
 
 
 def mean_interval(values: np.ndarray, alpha: Any, skewed: bool = True) -> Interval:
-    mean, squares, skew = moments(values)
-    return _student(mean, squares, skew, count(values), alpha, skewed, "Student's t")
+    mean, spread, skew = moments(values)
+    return _student(mean, spread, skew, count(values), alpha, skewed, "Student's t")
 
 
 def iqm_interval(values: np.ndarray, alpha: Any) -> Interval:
     n, value = count(values), interquartile_mean(values)
-    _, squares, skew = moments(winsorised(values, alpha))
-    squares *= ratio(n, n - 2 * (n // 4)) ** 2
-    result = _student(value, squares, skew, n, alpha, True, "winsorised t")
+    _, spread, skew = moments(winsorised(values, alpha))
+    spread *= ratio(n, n - 2 * (n // 4))
+    result = _student(value, spread, skew, n, alpha, True, "winsorised t")
     # A middle half that is tied or infinite has no variance, but lies between the quartiles.
-    if (flat := (squares == 0) & (n > 1)).any():
+    if (flat := (spread == 0) & (n > 1)).any():
         level = np.broadcast_to(alpha, n.shape)[flat]
         result.lower[flat] = limits.quantile(values[flat], 0.25, level).lower
         result.upper[flat] = limits.quantile(values[flat], 0.75, level).upper
@@ -81,7 +88,7 @@ def iqm_interval(values: np.ndarray, alpha: Any) -> Interval:
 
 def _student(
     value: np.ndarray,
-    squares: np.ndarray,
+    spread: np.ndarray,
     skew: np.ndarray,
     n: np.ndarray,
     alpha: Any,
@@ -89,7 +96,7 @@ def _student(
     method: str,
 ) -> Interval:
     """Return t limits; if `skewed`, the one on the long side moves out by Johnson's correction."""
-    error = np.sqrt(ratio(squares, n * (n - 1)))
+    error = ratio(spread, np.sqrt(n * (n - 1)))
     t = special.stdtrit(n - 1, 1 - alpha / 2)
     shift = ratio(skew * (2 * t**2 + 1), 6 * np.sqrt(n)) * skewed
     lower = value - error * (t - np.minimum(shift, 0))
@@ -100,5 +107,5 @@ def _student(
 
 def enough_for_skew(values: np.ndarray) -> np.ndarray:
     """Cochran's rule for when a mean is nearly normal: more than 28 + 25·skewness² values."""
-    _, squares, skew = moments(values)
-    return (count(values) > 28 + 25 * skew**2) & (squares > 0)
+    _, spread, skew = moments(values)
+    return (count(values) > 28 + 25 * skew**2) & (spread > 0)
