@@ -78,5 +78,5 @@ def _tensorboard(module: str, path: Path) -> Any:
         return import_module(f"tensorboard.{module}")
     except ImportError:
         raise ValueError(
-            f"{path} is a TensorBoard event file; to read those, install 'plateaux[tensorboard]'."
+            f"{path} is a TensorBoard event file; to read those, run `pip install tensorboard`."
         ) from None

@@ -117,7 +117,7 @@ def read(path: Path) -> xr.Dataset:
 def with_dask(data: xr.Dataset, chunks: Any) -> xr.Dataset:
     """Back the data variables with Dask arrays."""
     if find_spec("dask") is None:
-        raise ValueError("chunks= needs Dask; install plateaux[dask], or use lazy=True.")
+        raise ValueError("chunks= needs Dask; run `pip install dask`, or use lazy=True.")
     if chunks == "auto":
         largest = max(data.variables.values(), key=lambda variable: variable.size)
         chunks = dict(zip(largest.dims, block_shape(largest, pieces.PIECE_BYTES), strict=True))

@@ -37,7 +37,10 @@ class Series(Lesson):
         self._series = np.atleast_1d(finite_array("series", series).squeeze())
         if self._series.ndim != 1:
             raise ValueError(f"series has the shape {self._series.shape}; give a single column.")
-        self._lowest, self._range = self._series.min(), np.ptp(self._series)
+        self._lowest = float(self._series.min())
+        self._range = float(self._series.max()) - self._lowest
+        if self._range == np.inf:
+            raise ValueError("series spans more than a float can hold; scale it down.")
         if not self._range:
             raise ValueError("series never changes, so there is nothing to learn; give another.")
 
