@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._arrays import at, last_true
 from plateaux.analysis._rows import Rows, as_curves, by_rows
 from plateaux.analysis.detection.falls import detect
 from plateaux.analysis.detection.metrics import Metric, choose_metric
 from plateaux.analysis.detection.peers import consult_other_runs
+from plateaux.analysis.detection.records import at_own_steps, watched
 from plateaux.analysis.detection.thresholds import reach
 from plateaux.analysis.detection.verdicts import (
     CENSORED,
@@ -144,55 +144,17 @@ def _as_thresholds(threshold: float | Sequence[float]) -> np.ndarray:
     return levels.astype(float)
 
 
-def _watched(rows: Rows) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Return which records count, and each run's `last_time` and whether it `diverged`."""
-    time, logged = rows.time, np.isfinite(rows.values)
-    diverged_at = rows.coordinate("diverged_at")
-    # A selection of times leaves the coordinates as they were, so they are held to the records.
-    diverged = diverged_at <= time[-1]
-    if diverged.any():
-        logged &= ~((time if rows.steps is None else rows.steps) >= diverged_at[:, None])
-    last = last_true(logged)
-    if not logged.all():
-        diverged |= last_true(np.isinf(rows.values)) > last
-    last_time = np.where(last < 0, np.where(diverged, time[0], np.nan), time[last])
-    stated = np.minimum(rows.coordinate("last_time"), time[-1])
-    last_time = np.where(diverged & np.isfinite(stated), stated, last_time)
-    last_time = np.where(stated < last_time, stated, last_time)
-    return logged, {"last_time": last_time, "diverged": diverged}
-
-
-def _at_own_steps(
-    rows: Rows, logged: np.ndarray, found: dict[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    """Trade times on a shared, coarser axis for the steps at which the values were logged."""
-    if rows.steps is None:
-        return found
-    so_far = np.fmax.accumulate(np.where(logged, rows.steps, np.nan), axis=1)
-    record = np.searchsorted(rows.time, found["critical_time"])
-    step = at(so_far, record)
-    before = np.where(record > 0, at(so_far, record - 1), np.nan)
-    known = np.isfinite(found["critical_time"]) & np.isfinite(step)
-    return found | {
-        "critical_time": np.where(known, step, found["critical_time"]),
-        "resolution": step - np.where(np.isnan(before), np.minimum(step, 0), before),
-        "last_time": np.where(
-            found["diverged"] | np.isnan(so_far[:, -1]), found["last_time"], so_far[:, -1]
-        ),
-    }
-
-
 def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Dataset:
     if curves.name != "loss" or metric.kind != "loss":
         curves = curves.drop_vars("chance_loss", errors="ignore")
 
     def of_rows(rows: Rows) -> dict[str, np.ndarray]:
-        logged, runs = _watched(rows)
+        logged, runs = watched(rows)
         chance, diverged = metric.gap(rows.coordinate("chance_loss")), runs["diverged"]
         facts = RunFacts(chance, diverged, stopped=~logged[:, -1] & ~diverged)
         most = MAX_TRANSITIONS if every else 1
         found = detect(rows.values, rows.time, metric, logged=logged, runs=facts, most=most)
-        return _at_own_steps(rows, logged, runs | found)
+        return at_own_steps(rows, logged, runs | found)
 
     found = by_rows(of_rows, curves, "transition")
     consult_other_runs(found, metric)
@@ -232,11 +194,11 @@ def _crossings(
     curves: xr.DataArray, levels: np.ndarray, direction: str, sustained: bool | int
 ) -> xr.Dataset:
     def of_rows(rows: Rows) -> dict[str, np.ndarray]:
-        logged, runs = _watched(rows)
+        logged, runs = watched(rows)
         found = reach(
             rows.values, rows.time, levels.ravel(), direction, logged=logged, sustained=sustained
         )
-        return _at_own_steps(rows, logged, runs | found)
+        return at_own_steps(rows, logged, runs | found)
 
     found = by_rows(of_rows, curves, "threshold").assign_coords(threshold=levels.ravel())
     return found if levels.ndim else found.isel(threshold=0)
