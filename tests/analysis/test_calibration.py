@@ -1,13 +1,17 @@
 """A quick, seeded part of analyses/calibration.py, held to the same limits."""
 
-import runpy
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-SCRIPT = runpy.run_path(str(Path(__file__).parents[2] / "analyses" / "calibration.py"))
-Cell = SCRIPT["Cell"]
+sys.path.append(str(Path(__file__).parents[2] / "analyses"))
+
+from coverage_study import experiments
+from coverage_study.design import measure
+from coverage_study.populations import Cell
+from coverage_study.scoring import WIDEST, excess
 
 
 @pytest.mark.parametrize(
@@ -34,13 +38,13 @@ Cell = SCRIPT["Cell"]
     ],
 )
 def test_intervals_hold_without_being_useless(experiment, cell):
-    for row in SCRIPT["measure"](SCRIPT[experiment], cell, effort=0.5):
-        assert SCRIPT["excess"](row) <= 0, row
-        assert not row.get("width", 0) > SCRIPT["WIDEST"], row
+    for row in measure(getattr(experiments, experiment), cell, effort=0.5):
+        assert excess(row) <= 0, row
+        assert not row.get("width", 0) > WIDEST, row
         if cell.shape == "normal" and "callable" not in row["name"]:  # no warning is needed
             assert row["rate"] > row["stated"] - 0.03, row
 
 
 def test_the_calibration_can_tell_a_method_that_fails():
-    rows = pd.DataFrame(SCRIPT["measure"](SCRIPT["rivals"], Cell(30, "tied"), effort=0.1))
+    rows = pd.DataFrame(measure(experiments.rivals, Cell(30, "tied"), effort=0.1))
     assert rows.set_index("name")["rate"]["SciPy BCa bootstrap, median"] < 0.5
