@@ -231,7 +231,7 @@ def test_files_that_a_crash_cut_off_keep_their_whole_records(tmp_path):
 
 def test_event_files_name_the_extra_that_they_need(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorboard.util.tensor_util", None)
-    with pytest.raises(ValueError, match=r"plateaux\[tensorboard\]"):
+    with pytest.raises(ValueError, match="pip install tensorboard"):
         plx.read_logs(write_events(tmp_path / "a.tfevents", [(0, "loss", 1)]))
 
 
