@@ -11,6 +11,8 @@ from plateaux._version import __version__
 FORMAT_VERSION = 1
 STATUSES = ("learned", "no_plateau", "censored", "diverged", "missing")
 CI_BOUNDS = ("lower", "upper")
+# What travels with each run's curves.
+RUN_COORDINATES = ("last_time", "diverged_at", "chance_loss", "first_loss")
 # What a simulation was given, as opposed to what it found.
 GIVEN = ("series", "pattern_inputs", "pattern_targets", "initial_weights")
 
@@ -94,6 +96,7 @@ _RUNS = {
     "last_time": Variable("last step", "How long the run was watched; NaN if it is missing."),
     "diverged_at": Variable("step of divergence", "The first record that is not finite, or NaN."),
     "chance_loss": Variable("chance loss", "The loss of always predicting the mean target."),
+    "first_loss": Variable("first loss", "The first record, which shows if the loss was rescaled."),
     "series": Variable("series", "The series that was learned, before scaling."),
     "pattern_inputs": Variable("pattern inputs", "The inputs of the training table."),
     "pattern_targets": Variable("pattern targets", "The targets of the training table."),

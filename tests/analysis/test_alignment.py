@@ -68,3 +68,10 @@ def test_pieces_give_the_same(monkeypatch):
 def test_refusals(times, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         plx.align(CLOCK, times, **options)
+
+
+def test_true_and_false_are_labels_like_any_other():
+    coords = {"warm_up": [True, False], "seed": [0], "time": np.arange(1, 101)}
+    loss = xr.DataArray(1 - 0.9 * (coords["time"] >= np.array([[[40]], [[70]]])), coords)
+    aligned = plx.align(loss, plx.critical_time(loss).isel(warm_up=[1, 0]), before=1, after=0)
+    np.testing.assert_allclose(aligned.squeeze(), [[1, 0.1]] * 2)

@@ -271,12 +271,12 @@ def test_a_modest_late_step_after_a_deep_opening_fall_is_not_the_first_transitio
     assert one(opening * step(4000))["critical_time"] == 4000
 
 
-def test_a_chance_loss_that_no_longer_fits_is_not_followed_in_silence():
-    loss = curves(noisy(step(4000), 8, 0.02)).assign_coords(chance_loss=1.0)
-    for same in (loss, 2 * loss, np.log10(loss)):
-        assert (plx.critical_time(same)["critical_time"] == 4000).all()
-    with pytest.warns(UserWarning, match="8 of 8 runs .* rescaled"):
-        plx.critical_time(loss / 2)
+@pytest.mark.parametrize("factor", [1e-3, 0.5, 2, 100])
+def test_a_rescaled_loss_is_not_judged_by_the_old_chance_loss(factor):
+    loss = plx.simulate(16, 100_000, learning_rate=[0.05, 0.7])["loss"]
+    times, rescaled = plx.critical_time(loss), plx.critical_time(factor * loss)
+    assert (rescaled["status"] == times["status"]).all()
+    assert (abs(rescaled["critical_time"] - times["critical_time"]) <= 500).all()
 
 
 def test_runs_that_a_loose_criterion_stops_as_they_start_to_learn_are_not_censored():

@@ -278,3 +278,10 @@ def test_recorded_runs_of_different_lengths_join():
     assert_unchanged(joined.sel(seed=[1], time=long["time"]), long)
     with pytest.raises(ValueError, match="give them different seeds"):
         combine(short, recorded(6))
+
+
+def test_times_clash_by_their_settings_only_if_they_have_them():
+    a, b = (plx.simulate([seed], 5000, momentum=seed / 2) for seed in (0, 1))
+    with pytest.raises(ValueError, match="momentum"):
+        plx.combine(plx.critical_time(a), plx.critical_time(b))
+    assert plx.combine(plx.critical_time(a), plx.critical_time(b["loss"])).sizes["seed"] == 2

@@ -73,7 +73,9 @@ def _matched(data: Labelled, origin: xr.DataArray) -> tuple[Labelled, xr.DataArr
         data = data.sel(_selected(origin, data))
         origin = origin.sel(_selected(data, origin))
         shared = [dim for dim in origin.indexes if dim in data.indexes]
-        origin = origin.sel({dim: data[dim].values for dim in shared})
+        # Not `.sel`, which would take True and False for a mask.
+        found = {dim: origin.indexes[dim].get_indexer_for(data.indexes[dim]) for dim in shared}
+        origin = origin.isel(found)
         xr.align(data, origin, join="exact", copy=False)
     except (KeyError, ValueError) as error:
         raise ValueError(

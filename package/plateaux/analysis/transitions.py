@@ -1,6 +1,5 @@
 """When each run leaves its plateau."""
 
-import warnings
 from collections.abc import Sequence
 from numbers import Integral, Real
 from typing import Any
@@ -17,12 +16,10 @@ from plateaux.analysis.detection.thresholds import reach
 from plateaux.analysis.detection.verdicts import (
     CENSORED,
     DIVERGED,
-    LEARNED,
     MISSING,
-    NO_PLATEAU,
     RunFacts,
 )
-from plateaux.variables import STATUSES, fixed_settings, labelled, provenance
+from plateaux.variables import RUN_COORDINATES, STATUSES, fixed_settings, labelled, provenance
 
 MAX_TRANSITIONS = 16
 
@@ -89,8 +86,6 @@ def critical_time(
     if threshold is None:
         metric = choose_metric(curves, direction, best, min_change)
         found = _transitions(curves, metric, all_transitions)
-        if "chance_loss" in found.coords:
-            _check_chance(curves, metric, found)
         rule = "halfway through " + ("each" if all_transitions else "the first") + " transition"
         options = {"best": metric.best, "min_change": metric.min_change}
     else:
@@ -150,7 +145,7 @@ def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Datase
 
     def of_rows(rows: Rows) -> dict[str, np.ndarray]:
         logged, runs = watched(rows)
-        chance, diverged = metric.gap(rows.coordinate("chance_loss")), runs["diverged"]
+        chance, diverged = metric.gap(_chance_loss(rows)), runs["diverged"]
         facts = RunFacts(chance, diverged, stopped=~logged[:, -1] & ~diverged)
         most = MAX_TRANSITIONS if every else 1
         found = detect(rows.values, rows.time, metric, logged=logged, runs=facts, most=most)
@@ -168,26 +163,14 @@ def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Datase
     return found.isel(transition=slice(most)).assign_coords(transition=np.arange(1, most + 1))
 
 
-def _check_chance(curves: xr.DataArray, metric: Metric, found: xr.Dataset) -> None:
-    """Warn if the runs do not bear `chance_loss` out and the curves alone tell another story.
+def _chance_loss(rows: Rows) -> np.ndarray:
+    """Return each run's `chance_loss`, or NaN if its curve is no longer the simulated one.
 
-    Arithmetic keeps that coordinate as it was, and leaves no trace on the array.
+    Arithmetic on a loss leaves its coordinates as they were.
     """
-    first = found.isel(transition=0, missing_dims="ignore")
-    status, waiting = first["status"], first["status"] == CENSORED
-    level = first["level_after"].where(waiting, first["level_before"]) / first["chance_loss"]
-    # Noisy updates lift a plateau above chance, but nothing lowers it.
-    if ((status != NO_PLATEAU) & (level > 0.85) & (level < 2)).mean() > 0.1:
-        return
-    alone = _transitions(curves.drop_vars("chance_loss"), metric, every=False)
-    passed_over = waiting | (first["critical_time"] < alone["critical_time"] / 2)
-    if doubtful := int((passed_over & (alone["status"] == LEARNED) & ~first["diverged"]).sum()):
-        warnings.warn(
-            f"In {doubtful:,} of {status.size:,} runs a plateau is not at chance_loss, so it is "
-            "not taken for the first. If the loss has been rescaled, rescale that coordinate too "
-            "or drop it; if runs learn within their first records, record more often.",
-            stacklevel=3,
-        )
+    first = rows.coordinate("first_loss")
+    fits = np.isnan(first) | np.isclose(rows.values[:, 0], first, rtol=1e-6, atol=0)
+    return np.where(fits, rows.coordinate("chance_loss"), np.nan)
 
 
 def _crossings(
@@ -226,5 +209,5 @@ def _as_times(found: xr.Dataset) -> xr.Dataset:
     for name in ("level_before", "level_after", "width"):
         if name in found:
             times[name] = np.where(learned, found[name].values, np.nan)
-    coords = found.drop_vars(["diverged_at", "chance_loss"], errors="ignore").coords
+    coords = found.drop_vars(RUN_COORDINATES, errors="ignore").coords
     return xr.Dataset({name: (status.dims, values) for name, values in times.items()}, coords)

@@ -10,11 +10,11 @@ import xarray as xr
 from plateaux.analysis.events import Times, as_times
 from plateaux.plots._colours import Labels
 from plateaux.plots._text import QUANTITY
-from plateaux.variables import CI_BOUNDS, Labelled, on_time
+from plateaux.variables import CI_BOUNDS, RUN_COORDINATES, Labelled, on_time
 
 MOST_CONDITIONS = 500
 CLOCKS = ("lag", "time", "weights_time")
-_RUN_FACTS = ("last_time", "diverged_at", "chance_loss", "critical_time", "target", "ci_bound")
+_RUN_FACTS = (*RUN_COORDINATES, "critical_time", "target", "ci_bound")
 
 Seeds = int | Sequence[Any] | None
 Quantities = Mapping[str, tuple[xr.Dataset, str]]  # by label: a result, and a variable of it

@@ -61,6 +61,7 @@ class Harvest:
             for name in recording.names:
                 times = recording.weights_times if name == "weights" else recording.times
                 results[name][times > last_good[:, None]] = np.nan
+        results["first_loss"] = results["loss"][:, 0].copy()
         return results
 
     def _keep_weights(self, batch: Batch, lanes: np.ndarray, records: slice) -> None:

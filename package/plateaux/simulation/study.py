@@ -16,12 +16,11 @@ from plateaux.simulation.lessons import Lesson
 from plateaux.simulation.networks import parameter_labels, weight_groups
 from plateaux.simulation.recording import Recording
 from plateaux.simulation.settings import OPTIONAL, SWEEPABLE
-from plateaux.variables import labelled, provenance
+from plateaux.variables import RUN_COORDINATES, labelled, provenance
 
 MOST_CONDITIONS = 100_000
 MOST_RUNS = 20_000_000
 
-_ENDINGS = ("last_time", "diverged_at")
 _TYPES = {"converged": np.bool_, "direction_cosine": np.float32}  # All else is float64.
 
 
@@ -104,7 +103,7 @@ class Study:
         if self.stops_early:
             scalars += ["converged", "stop_time"]
         dims = self.recording.dims | {"final_weights": ("parameter",)}
-        dims |= dict.fromkeys([*scalars, *_ENDINGS], ())
+        dims |= dict.fromkeys([*scalars, "last_time", "diverged_at", "first_loss"], ())
         sizes = self.recording.sizes | {"parameter": len(self.parameters)}
         return {
             name: Field(own, tuple(sizes[dim] for dim in own), np.dtype(_TYPES.get(name, float)))
@@ -133,7 +132,7 @@ class Study:
         data = xr.Dataset(variables | self.lesson.variables(), coords, attrs)
         if self.initial_weights is not None:
             data["initial_weights"] = self.initial_weights
-        return labelled(data.set_coords(_ENDINGS))
+        return labelled(data.set_coords(RUN_COORDINATES))
 
     def _positions(self, runs: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self.dims, np.unravel_index(runs, self.shape), strict=True))

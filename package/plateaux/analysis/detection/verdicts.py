@@ -32,7 +32,7 @@ def first_fall(
 ) -> tuple[Fall, np.ndarray, np.ndarray]:
     """Return each run's first fall, its status, and whether only its shape speaks for that."""
     start, chance = curves.held[:, 0], runs.chance
-    # A loss that has been rescaled, or that goes on from a trained network, says nothing of chance.
+    # A loss that goes on from a trained network says nothing of chance.
     far_below = start < chance / 50
     known = np.isfinite(chance) & ~far_below
     # What little is left after a deep, smooth fall holds no first transition.

@@ -57,7 +57,10 @@ def common_attrs(attrs: Mapping[str, Mapping[Any, Any]], of: Hashable = None) ->
 
 
 def _common_settings(parts: Parts, varying: Collection[Hashable]) -> dict[str, Any]:
-    settings = {source: fixed_settings(part) for source, part in parts.items()}
+    # Times found in a bare array carry no settings, and so clash with none.
+    settings = {
+        name: fixed_settings(part) for name, part in parts.items() if "settings" in part.attrs
+    }
     common, clashes = {}, []
     for name in dict.fromkeys(name for own in settings.values() for name in own):
         if name in varying and not all(name in own for own in settings.values()):

@@ -9,10 +9,10 @@ import xarray as xr
 
 from plateaux.io._layout import WITHIN_RUN
 from plateaux.io.combining.agreement import Parts
-from plateaux.variables import fixed_settings
+from plateaux.variables import RUN_COORDINATES, fixed_settings
 
 # Coordinates that describe a run, and so never tell two runs apart.
-PER_RUN = ("last_time", "diverged_at", "chance_loss", "critical_time", "status", "run", "step")
+PER_RUN = (*RUN_COORDINATES, "critical_time", "status", "run", "step")
 
 
 def with_settings_as_coords(parts: Parts) -> dict[str, xr.Dataset]:

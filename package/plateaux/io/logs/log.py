@@ -11,6 +11,7 @@ import pandas as pd
 
 from plateaux.io.metrics import is_outcome, words
 from plateaux.io.tables.cells import name_key
+from plateaux.variables import RUN_COORDINATES
 
 # The roles of columns, under names that no log has.
 STEP, SEED, RUN, FILE, METRIC, VALUE = (
@@ -40,7 +41,7 @@ CLOCK_NAMES = ("wall_?(time|clock)", "_?timestamp", "_runtime", "time", "date(_?
 SPLITS = {"train", "training", "val", "valid", "validation", "test", "eval"}
 
 # Names that runs, or the results made from them, need for themselves.
-RESERVED = {"time", "seed", "step", "run", "last_time", "diverged_at", "chance_loss"}
+RESERVED = {"time", "seed", "step", "run", *RUN_COORDINATES}
 RESERVED |= {"converged", "stop_time"}
 IN_RESULTS = {"critical_time", "status", "resolution", "width", "level_before", "level_after"}
 IN_RESULTS |= {"relapsed", "threshold", "transition", "lag", "estimate", "speedup", "exponent"}
