@@ -13,24 +13,28 @@ _ROUNDER = 1.5 * 2**52 + 1023
 _P1, _C, _Q2, _Q1 = 105.06656077135423, 945.698972127467, 15.006654211608083, 420.2995514805044
 
 
-def _exp_twice(x: Value, limit: float) -> tuple[Value, Value, Value]:
-    """Return (scale, p, q) such that exp(2x) = scale·(q + p)/(q − p). NaN stays NaN."""
-    x = where(x.like(limit) < x, x.like(limit), x)
-    x = where(x < -limit, x.like(-limit), x)
+def _exp_twice(x: Value, most: int) -> tuple[Value, Value, Value]:
+    """Return (scale, p, q) such that exp(2x) = scale·(q + p)/(q − p), with scale within 2^±most.
+
+    Only the scale is bounded, which keeps the bounds off the longest chain of operations. NaN gives
+    NaN, and so may a magnitude over 1e60, which only a diverging run reaches.
+    """
     rounded = x.fma(1 / _HALF_LN2, _ROUNDER)
     t = (rounded - _ROUNDER).fma(-_HALF_LN2, x)
     s = t * t
-    scale = (rounded.reinterpreted() << 52).reinterpreted()
+    low, high = x.like(_ROUNDER - most), x.like(_ROUNDER + most)
+    rounded = where(high < rounded, high, rounded)
+    scale = (where(rounded < low, low, rounded).reinterpreted() << 52).reinterpreted()
     return scale, t * (s + _P1).fma(s, _C), s.fma(_Q2, _Q1).fma(s, _C)
 
 
 def _tanh(x: Value) -> Value:
-    scale, p, q = _exp_twice(x, 20)
+    scale, p, q = _exp_twice(x, 64)
     return (scale - 1).fma(q + p, p + p) / scale.fma(q + p, q - p)
 
 
 def _logistic(x: Value) -> Value:
-    scale, p, q = _exp_twice(x * 0.5, 340)
+    scale, p, q = _exp_twice(x * 0.5, 256)
     return scale * (q + p) / scale.fma(q + p, q - p)
 
 

@@ -81,7 +81,7 @@ class Architecture(NamedTuple):
         # registers of runs to keep the processor busy along it.
         registers = 4 if self.n_parameters <= 25 else 2 if self.n_parameters <= 100 else 1
         lanes = registers * register_width()
-        while lanes // 2 >= max(runs, register_width()):
+        while lanes // 2 >= max(runs, 2):
             lanes //= 2
         return Packing(lanes, span=1)
 

@@ -15,7 +15,7 @@ from plateaux.kernels.compiler import traced
 from plateaux.kernels.layers import Layer, layers_in
 from plateaux.kernels.network import backward, forward, read_example
 from plateaux.kernels.packing import Packing, Units
-from plateaux.kernels.tracing import Memory, Value, loop, when
+from plateaux.kernels.tracing import Memory, Value, loop
 
 
 class _Dual(NamedTuple):
@@ -38,14 +38,20 @@ class _Dual(NamedTuple):
 class _DualLayer(NamedTuple):
     value: Layer
     change: Layer
+    gradient: Layer  # where its gradient is added up
+    gradient_change: Layer
 
     def forward(self, inputs: _Dual) -> _Dual:
         change = self.value.linear(inputs.change, self.change.forward(inputs.value))
         return _Dual(self.value.forward(inputs.value), change)
 
-    def backward(self, delta: _Dual) -> _Dual:
-        change = self.value.backward(delta.change).plus(self.change.backward(delta.value))
-        return _Dual(self.value.backward(delta.value), change)
+    def backward(self, delta: _Dual, inputs: _Dual) -> _Dual:
+        self.gradient.add_to_biases(delta.value)
+        self.gradient_change.add_to_biases(delta.change)
+        value = self.value.backward(delta.value, inputs.value, self.gradient)
+        by_delta = self.value.backward(delta.change, inputs.value, self.gradient_change)
+        by_weights = self.change.backward(delta.value, inputs.change, self.gradient_change)
+        return _Dual(value, by_delta.plus(by_weights))
 
 
 def _example(shape: tuple[Architecture, Packing], table: Memory, row: Value) -> tuple[Units, Units]:
@@ -83,23 +89,36 @@ def curvature(
     """Add up the Hessian's rows for `count` `slots`, as (row, slot, lane), over the examples.
 
     With `with_error` 0 instead of 1 the error counts as zero, which leaves the Gauss–Newton part.
-    `direction` is scratch space full of zeros. `gradient` gains the summed gradient.
+    `direction` is scratch space full of zeros. `gradient` is left with the summed gradient.
     """
     architecture, packing = shape
-    layers = list(map(_DualLayer, layers_in(weights, *shape), layers_in(direction, *shape)))
-    gradients, factor = layers_in(gradient, *shape), with_error.repeated(packing.width).to_float()
+    factor = with_error.repeated(packing.width).to_float()
     for i in loop(0, count):
-        changes = layers_in(hessian.after(i * (architecture.n_slots * packing.lanes)), *shape)
+        for pack in loop(0, packing.packs(architecture.n_slots)):
+            packing.set_pack(gradient, pack, packing.constant(0))
         packing.set_number(direction, slots[i], packing.constant(1))
+        memories = (
+            weights,
+            direction,
+            gradient,
+            hessian.after(i * (architecture.n_slots * packing.lanes)),
+        )
+        layers = list(map(_DualLayer, *(layers_in(memory, *shape) for memory in memories)))
         for row in loop(0, rows):
-            inputs, targets = _example(shape, table, row)
-            activity = forward(architecture, layers, _Dual(inputs, inputs.map(lambda x: x.like(0))))
-            error = activity[-1].value.map(operator.sub, targets).map(factor.__mul__)
-            deltas = backward(architecture, layers, activity, _Dual(error, activity[-1].change))
-            for number, delta in deltas:
-                with when(i < 1):
-                    gradients[number].add(delta.value, activity[number].value)
-                changes[number].add(delta.change, activity[number].value)
-                if number:
-                    changes[number].add_outer(delta.value, activity[number].change)
+            _add_example(architecture, layers, *_example(shape, table, row), factor)
         packing.set_number(direction, slots[i], packing.constant(0))
+
+
+def _add_example(
+    architecture: Architecture,
+    layers: list[_DualLayer],
+    inputs: Units,
+    targets: Units,
+    factor: Value,
+) -> None:
+    activity = forward(architecture, layers, _Dual(inputs, inputs.map(lambda x: x.like(0))))
+    outputs = activity[-1]
+    error = _Dual(outputs.value.map(operator.sub, targets).map(factor.__mul__), outputs.change)
+    backward(
+        architecture, activity, error, lambda layer, *signals: layers[layer].backward(*signals)
+    )

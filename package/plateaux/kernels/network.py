@@ -1,6 +1,6 @@
 """The forward and backward pass. Training, learned maps and Hessians all go through these two."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from plateaux.kernels.activations import ACTIVATIONS
@@ -20,20 +20,19 @@ def forward(architecture: Architecture, layers: Sequence[Any], inputs: Signal) -
 
 
 def backward(
-    architecture: Architecture, layers: Sequence[Any], activity: list[Signal], error: Signal
-) -> Iterator[tuple[int, Signal]]:
-    """Yield each layer's number and delta, from the output down.
+    architecture: Architecture,
+    activity: list[Signal],
+    error: Signal,
+    learn: Callable[[int, Signal, Signal], Signal],
+) -> None:
+    """Pass `error` down through the layers, from the output.
 
-    A layer's gradient is its delta times its input. Its weights are no longer needed when it is
-    yielded, so the caller may update them at once.
+    A layer's gradient is its delta times its inputs. ``learn(layer, delta, inputs)`` does with that
+    what the caller needs, and returns the error of the layer below.
     """
-    for number in reversed(range(len(layers))):
-        delta = error.times(
-            activity[number + 1].slope(ACTIVATIONS[architecture.activations[number]])
-        )
-        if number:
-            error = layers[number].backward(delta)
-        yield number, delta
+    for layer, name in reversed(list(enumerate(architecture.activations))):
+        delta = error.times(activity[layer + 1].slope(ACTIVATIONS[name]))
+        error = learn(layer, delta, activity[layer])
 
 
 def read_example(

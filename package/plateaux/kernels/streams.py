@@ -68,12 +68,16 @@ def gather(
     Step k of pass p gives a lane the run that begins at ``starts[orders[p, k] + shifts[p, lane]]``.
     """
     count, turn, step = len(starts), 0, skipped
+    begins = np.empty(table.shape[2], np.uint64)  # Unsigned indices need no check for a sign.
     for row in range(table.shape[0]):
-        for lane in range(table.shape[2]):
-            position = orders[turn, step] + shifts[turn, lane]
-            start = starts[np.uint64(position - count * (position >= count))]
-            for column in range(table.shape[1]):
-                table[row, column, lane] = values[np.uint64(start + column)]
+        base, shift = orders[turn, step], shifts[turn]
+        for lane in range(len(begins)):
+            position = base + shift[lane]
+            begins[lane] = starts[np.uint64(position - count * (position >= count))]
+        for column in range(table.shape[1]):
+            source, target = values[column:], table[row, column]
+            for lane in range(len(begins)):
+                target[lane] = source[begins[lane]]
         step += 1
         if step == count:
             turn, step = turn + 1, 0

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.compiler import traced
 from plateaux.kernels.formulas import rounding_error
-from plateaux.kernels.layers import layers_in
+from plateaux.kernels.layers import Layer, layers_in
 from plateaux.kernels.network import backward, forward, read_example
 from plateaux.kernels.packing import Packing, Units
 from plateaux.kernels.tracing import Cell, Index, Memory, Value, loop, when, where
@@ -184,13 +184,17 @@ class _Descent:
         activity = forward(self.architecture, self.layers, inputs)
         return activity, targets.map(operator.sub, activity[-1])
 
-    def _learn(self, row: Value, into: list, rate: Value) -> tuple[Value, list[Value]]:
+    def _learn(self, row: Value, into: list[Layer], rate: Value) -> tuple[Value, list[Value]]:
         """Add −rate × one example's gradient; return its squared error and each block's change²."""
         activity, error = self._respond(row)
         changes: list[Value] = []
-        scaled = error.map(rate.__mul__)
-        for number, delta in backward(self.architecture, self.layers, activity, scaled):
-            changes[:0] = into[number].add(delta, activity[number])
+
+        def learn(layer: int, delta: Units, inputs: Units) -> Units:
+            below = self.layers[layer].backward(delta, inputs, into[layer])
+            changes[:0] = [delta.dot(delta) * inputs.dot(inputs), *into[layer].add_to_biases(delta)]
+            return below
+
+        backward(self.architecture, activity, error.map(rate.__mul__), learn)
         return error.dot(error), changes
 
     def _start_step(self, decay: Value) -> None:

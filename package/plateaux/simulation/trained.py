@@ -9,6 +9,7 @@ import xarray as xr
 
 from plateaux.kernels import derivatives
 from plateaux.kernels.architecture import Architecture
+from plateaux.kernels.compiler import register_width
 from plateaux.kernels.packing import Packing
 from plateaux.pieces import by_pieces, require_memory
 from plateaux.simulation.execution import local_workers, threads
@@ -34,7 +35,7 @@ class Networks(NamedTuple):
 
     @property
     def packing(self) -> Packing:
-        return self.architecture.packing(1)
+        return self.architecture.packing(register_width())
 
     def batches(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield each batch's networks, and their weights as (slot, lane)."""
@@ -156,7 +157,7 @@ def _jobs(
         rows, sample = group.index.to_numpy(), lesson.sample(settings)
         rows = rows[np.isfinite(flat[np.ix_(rows, columns)]).all(axis=1)]
         fitting = min(_JOB_ENTRIES // len(columns) ** 2, _JOB_ENTRIES // sample.size)
-        size = max(architecture.packing(1).lanes, min(_JOB_NETWORKS, fitting))
+        size = max(architecture.packing(register_width()).lanes, min(_JOB_NETWORKS, fitting))
         for first in range(0, len(rows), size):
             part = rows[first : first + size]
             chosen, seeds = flat[np.ix_(part, columns)], labels["seed"].to_numpy()[part]
