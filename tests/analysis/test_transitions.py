@@ -44,6 +44,21 @@ def test_a_sigmoid_gives_its_centre_levels_and_width():
     assert not found["relapsed"]
 
 
+@pytest.mark.parametrize(("name", "start", "end"), [("reward", -1, 2.5), ("acc", 0, 1)])
+@pytest.mark.parametrize(
+    "done", [np.clip((T - 2000) / 6000, 0, 1), expit((T - 5000) / 1000)], ids=["ramp", "sigmoid"]
+)
+def test_a_long_climb_is_timed_at_its_middle_and_not_at_its_first_bend(name, start, end, done):
+    found = one(start + (end - start) * done, name=name)
+    assert found["critical_time"] == pytest.approx(5000, rel=0.04)
+    assert found["level_after"] == pytest.approx(end, rel=0.04)
+
+
+def test_a_score_may_improve_by_falling():
+    found = one(step(4000, before=-0.05, after=-0.45), name="icl_score")
+    assert (found.attrs["direction"], found["critical_time"]) == ("down", 4000)
+
+
 @pytest.mark.parametrize("grid", GRIDS)
 @pytest.mark.parametrize("correlation", [0, 0.8])
 def test_transitions_are_found_through_start_up_noise_and_spikes(grid, correlation):

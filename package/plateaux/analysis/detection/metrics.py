@@ -13,8 +13,10 @@ _DIRECTIONS = dict.fromkeys(["down", "falling", "decreasing"], "down") | dict.fr
     ["up", "rising", "increasing"], "up"
 )
 _LOSS = re.compile(r"\b(\w*loss(es)?|err(or)?s?|cost|regret|nll|r?mse|mae|ppl|perplexity|bp[bc])\b")
-_SCORE = re.compile(r"\b(\w*acc|\w*accuracy|success|f ?1|au(ro)?c|precision|recall|exact match)\b")
-_GAIN = re.compile(r"\b(rew|rewards?|returns?|score)\b")
+_SCORE = re.compile(
+    r"\b(\w*acc|\w*accuracy|top ?[15]|success|f ?1|au(ro)?c|precision|recall|exact match)\b"
+)
+_GAIN = re.compile(r"\b(rew|rewards?|returns?)\b")
 
 
 class Metric(NamedTuple):
@@ -125,6 +127,8 @@ def _direction(
         return "down" if (start > 0.75).all() and fell.any() and not rose.any() else "up"
     if _GAIN.search(words):
         return "up"
+    if "score" in words.split():  # some fall, as the Brier and in-context learning scores do
+        return "down" if fell.mean() > 0.25 and not rose.any() else "up"
     if threshold is not None and (threshold > start).all() and not (end < start / 3).all():
         return "up"
     # Shares are compared as they are: at chance they drift by large factors but small amounts.

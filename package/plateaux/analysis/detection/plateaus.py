@@ -34,6 +34,7 @@ _PLATEAU_RECORDS = 3
 _FALL_ERRORS, _SHOULDER_ERRORS = 4.0, 2.0  # in standard errors
 _SHELF = OCTAVE // 4  # a level lasts for this many bins, 19% of the time so far
 _REACH = 20  # and is sought no further than this from the transition
+_PAUSE = 0.4  # a fall has not paused while each such stretch adds this share of it
 _NEVER = 2**30
 
 
@@ -178,7 +179,7 @@ def nearest_level(
     """Return the height and the far bin of the first stretch from `origin` that is level.
 
     It is level if, over `lasting` bins, it changes by little beside a fall of `size`. If there is
-    none, the most level one serves.
+    none, the most level one serves, unless the fall goes on without a pause: then it is followed.
     """
     bins = origin[:, None] + way * np.arange(_REACH + 1)
     path = at(curves.held, bins)
@@ -187,6 +188,9 @@ def nearest_level(
     steeper_next = np.diff(drop, append=-np.inf) >= 0
     level = drop <= np.where(steeper_next, 0.1, 0.03) * size
     too_far = way * (path[:, :1] - path) > 1.25 * size  # past another transition
-    offset = np.where(too_far, np.inf, np.where(level, -np.inf, drop)).argmin(axis=1)
+    near = np.where(too_far, np.inf, np.where(level, -np.inf, drop))
+    goes_on = (way > 0) & (near > _PAUSE * size).all(axis=1)
+    onward = np.where(level.any(axis=1), level.argmax(axis=1), _REACH)
+    offset = np.where(goes_on, onward, near.argmin(axis=1))
     shelf = origin[:, None] + way * (offset[:, None] + np.arange(1, _SHELF + 2))
     return np.sort(at(curves.level, shelf))[:, _SHELF // 2], shelf[:, -1]
