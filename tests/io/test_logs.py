@@ -151,6 +151,10 @@ def test_names_that_results_need_are_changed():
         ("{}_s{}.csv", None),
         ("{}/version_{}/metrics.csv", None),
         ("{}/{}.csv", None),
+        ("{}-{}.csv", None),
+        ("{}{}/log.csv", None),
+        ("{1}_{0}.csv", None),
+        ("{}_Run{}.csv", None),
         ("{}/seed{}/log.csv", None),
     ],
 )
@@ -161,6 +165,55 @@ def test_seeds_and_conditions_come_from_paths(tmp_path, layout, pattern):
     assert runs["optimizer" if pattern else "condition"].values.tolist() == ["adam", "sgd_slow"]
     assert runs["seed"].values.tolist() == [2, 10]
     assert runs["loss"].values.ravel().tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("names", "conditions"),
+    [
+        ("ppo/calm-sea ppo/red-sun dqn/odd-elk dqn/icy-bay", ["dqn", "ppo"]),
+        ("ppo/run_0 ppo/run_1 dqn/run_2 dqn/run_3", ["dqn", "ppo"]),
+        ("2027-01-02/10-30-15 2027-01-02/11-02-15 2027-01-03/09-00-41 2027-01-03/09-10-07", []),
+        ("a_1e-3 a_1e-4 b_1e-3 b_1e-4", []),
+        ("calm-sea-1 red-sun-2 odd-elk-1 icy-bay-2", []),
+    ],
+)
+def test_folders_group_runs_but_dates_and_chance_numbers_do_not(tmp_path, names, conditions):
+    for i, name in enumerate(names.split()):
+        write(tmp_path / name / "log.csv", f"step,loss\n0,{i}\n")
+    runs = plx.read_logs(tmp_path)
+    assert list(runs.indexes.get("condition", [])) == conditions
+    assert sorted(runs["loss"].values.ravel()) == [0, 1, 2, 3]
+
+
+def test_a_number_in_a_name_is_no_seed_if_the_logs_have_their_own(tmp_path):
+    names = ["adam_64", "adam_128", "sgd_64", "sgd_128"]
+    for name in names:
+        write(tmp_path / f"{name}.csv", "seed,step,loss\n0,0,1\n1,0,2\n")
+    assert plx.read_logs(tmp_path)["condition"].values.tolist() == names
+
+
+@pytest.mark.parametrize("column", ["run_idx", "seed_id", "trial_number"])
+def test_a_column_that_counts_repeats_is_no_condition(read, column):
+    rows = [f"{arch},{i},{t},1\n" for arch in ("cnn", "mlp") for i in (0, 1) for t in (0, 1)]
+    runs = read(f"arch,{column},step,loss\n" + "".join(rows))
+    assert runs["loss"].sizes == {"arch": 2, "seed": 2, "time": 2}
+
+
+def test_times_from_a_log_by_epochs_say_so(read):
+    for header, unit in [("epoch,lr", "epoch"), ("epoch,step", None)]:
+        runs = read(f"{header},loss\n1,1,2\n2,2,1\n")
+        assert plx.critical_time(runs["loss"]).attrs.get("time_unit") == unit
+
+
+def test_true_and_false_stay_the_labels_of_a_condition(tmp_path):
+    frame = pd.DataFrame({"norm": [True, True, False], "step": [0, 1, 0], "loss": [1.0, 2, 3]})
+    frame.to_csv(tmp_path / "log.csv", index=False)
+    write(tmp_path / "log.json", frame.to_dict("records"))
+    for norm, rows in frame.groupby("norm"):
+        run = {"config": {"norm": bool(norm), "seed": 0}, **rows[["step", "loss"]].to_dict("list")}
+        write(tmp_path / "runs" / f"{len(rows)}.json", run)
+    for source in (frame, tmp_path / "log.csv", tmp_path / "log.json", tmp_path / "runs"):
+        assert points(plx.read_logs(source), "loss", norm="True") == {0: 1, 1: 2}
 
 
 def test_a_pattern_reads_the_names_of_runs_and_columns(read):

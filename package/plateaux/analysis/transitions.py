@@ -97,6 +97,8 @@ def critical_time(
             rule += ", held " + ("to the end" if sustained is True else f"for {sustained} records")
         options = {}
     name = {"metric": str(curves.name or "value"), "direction": metric.direction, "rule": rule}
+    if unit := curves["time"].attrs.get("time_unit"):
+        name["time_unit"] = unit
     return labelled(_as_times(found).assign_attrs(origin | name | options))
 
 

@@ -96,6 +96,8 @@ def read_logs(
         curves = _selected(curves, _names(metrics, "metrics"))
     asked = [*(conditions or []), *(template.fields if template else [])]
     data = _dataset(public_labels(runs.labels, asked), records, curves, diverged_at)
+    if all(log.in_epochs for log in logs):
+        data["time"].attrs["time_unit"] = "epoch"
     return data.assign_attrs(provenance("read_logs", _plain(public_settings(runs.settings))))
 
 

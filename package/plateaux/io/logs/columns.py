@@ -25,6 +25,11 @@ def typed_column(column: pd.Series) -> pd.Series:
     return _numbers_or_text(as_text(column.map(str, na_action="ignore") if is_mixed else column))
 
 
+def is_flag(column: pd.Series) -> bool:
+    """Say whether a column holds True and False, which `typed_column` turns into numbers."""
+    return pd.api.types.infer_dtype(column) == "boolean"
+
+
 def _numbers_or_text(text: pd.Series) -> pd.Series:
     values = []
     for cell in text.cat.categories:

@@ -66,6 +66,9 @@ def identify(logs: list[Log], by: Sequence[str] | None, pattern: Pattern | None)
         table[STEP] = np.where(np.isnan(steps), positions, steps)
 
     labels = candidates[[*conditions, SEED]].reset_index(drop=True)
+    for name in conditions:
+        if all(name in log.flags or isinstance(log.settings.get(name), bool) for log in logs):
+            labels[name] = as_text(labels[name].map({0: False, 1: True}))
     labels = labels.rename(columns=asked | {FILE: "condition" if len(conditions) == 1 else "name"})
     table = table.drop(columns=[*conditions, *stated, SEED, FILE], errors="ignore")
     for name, column in table.items():

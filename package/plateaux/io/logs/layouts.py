@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from plateaux.io.logs import log as names
-from plateaux.io.logs.columns import typed_column
+from plateaux.io.logs.columns import is_flag, typed_column
 from plateaux.io.logs.groups import count_groups
 from plateaux.io.logs.log import (
     METRIC,
@@ -41,7 +41,7 @@ def tidy(
     table = _typed(log.table)
     if all(name.isdecimal() for name in table):
         raise NoData(f"{log.source} has no header; add a first line such as 'step,loss'.")
-    table = _with_step(table, step, log.source)
+    table, counter = _with_step(table, step, log.source)
     table, stated = without_stepless(table, log.source)
     table = _from_tensorboard_export(table, Path(log.source).stem)
     table = _from_run_columns(table, Path(log.source).stem, pattern)
@@ -51,7 +51,10 @@ def tidy(
     if RUN not in table and (column := _run_column(table, [n for n in free if n in table])):
         table = table.rename(columns={column: RUN})
     table = _with_splits_in_names(_with_long_roles(table, log.source), by)
-    return replace(log, table=checked(table, by, log.source), settings=stated | log.settings)
+    flags = frozenset(str(name).strip() for name, column in log.table.items() if is_flag(column))
+    table = checked(table, by, log.source)
+    settings, in_epochs = stated | log.settings, "epoch" in counter.lower()
+    return replace(log, table=table, settings=settings, flags=flags, in_epochs=in_epochs)
 
 
 def with_stated_seed(log: Log, seed: str | None) -> Log:
@@ -95,7 +98,8 @@ def _unnamed_metric(stem: str) -> str:
     return stem if is_outcome(stem) else "value"
 
 
-def _with_step(table: pd.DataFrame, step: str | None, source: str) -> pd.DataFrame:
+def _with_step(table: pd.DataFrame, step: str | None, source: str) -> tuple[pd.DataFrame, str]:
+    """Return `table` with its step under the name of that role, and the name that it had."""
     filled = [name for name in table if table[name].notna().any()]
     column = _find(filled, step, names.STEP_NAMES)
     if column is None and step is not None:
@@ -118,7 +122,7 @@ def _with_step(table: pd.DataFrame, step: str | None, source: str) -> pd.DataFra
         if table[column].dtype.kind != "i":
             table = table.assign(**{column: require_numbers(table[column], source)})
         table = table.rename(columns={column: STEP})
-    return table.drop(columns=UNNAMED, errors="ignore")
+    return table.drop(columns=UNNAMED, errors="ignore"), column or ""
 
 
 def _counts_batches(column: pd.Series) -> bool:

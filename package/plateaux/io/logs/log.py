@@ -30,12 +30,13 @@ STEP_NAMES = (
     f"{_COUNT}(epochs?|episodes?|rounds?|generations?)",
     "relative_time.*",
 )
+_INDEX = "_?(id|idx|index|num|number)"
 SEED_NAMES = (
-    "seed(_everything)?",
+    f"seed(_everything|{_INDEX})?",
     "(random|rng|manual|global|run|init|model|config|train|training|trainer|exp|experiment)_?seed",
-    "rep|repeat|replicate|repetition",
+    f"(rep|repeat|replicate|repetition)({_INDEX})?",
 )
-RUN_NAMES = ("run", "run_?name", "run_?id", "trial(_?id)?")
+RUN_NAMES = ("run", "run_?name", f"run{_INDEX}", f"trial({_INDEX})?")
 METRIC_NAMES = ("metric(_?name)?", "tag", "key", "variable", "name")
 CLOCK_NAMES = ("wall_?(time|clock)", "_?timestamp", "_runtime", "time", "date(_?time)?")
 SPLITS = {"train", "training", "val", "valid", "validation", "test", "eval"}
@@ -65,6 +66,8 @@ class Log:
     table: pd.DataFrame
     settings: dict[str, Any] = field(default_factory=dict)  # stated beside the records
     configured: frozenset[str] = frozenset()  # the settings that are surely no results
+    flags: frozenset[str] = frozenset()  # the columns whose 1 and 0 were logged as True and False
+    in_epochs: bool = False  # the steps count epochs
     nan_is_blank: bool = False  # as in a data frame, which cannot keep the two apart
     home: str = ""  # the path of the run: the file, or the folder that several files share
 

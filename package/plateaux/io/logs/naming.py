@@ -8,10 +8,17 @@ import pandas as pd
 from plateaux.io.logs.log import FILE, SEED
 from plateaux.io.logs.patterns import Pattern
 
-# seed3, seed_3, seed=3 or s3; the last in a name.
-_SEED = re.compile(r"(.*)(?<![a-z])(seed[-_= ]?|s)(\d+)(?![a-z\d]|\.\d)(.*)", re.IGNORECASE)
+
+def _numbered(mark: str) -> re.Pattern[str]:
+    """Split a name around the last whole number that follows `mark`."""
+    return re.compile(rf"(.*)({mark})(\d+)(?![a-z\d]|\.\d)(.*)", re.IGNORECASE)
+
+
+_SEED = _numbered(r"(?<![a-z])(?:seed[-_= ]?|s)")
 # run3, version_3 or a folder called 3; a seed only if several groups of runs count so.
-_REPEAT = re.compile(r"(.*)(/|(?<![a-z])(?:run|version|trial|rep)[-_= ]?)(\d+)(?=/|$)(.*)")
+_REPEAT = _numbered(r"/(?=\d+(?:/|$))|(?<![a-z])(?:run|version|trial|rep)[-_= ]?")
+# Any other, as in ppo_3 but not 0.3 or 1e-3, if those groups also hold two runs or more.
+_NUMBER = _numbered(r"(?<![\d.])(?<!\de)(?<!\de-)")
 
 
 def labels_from_names(
@@ -22,12 +29,13 @@ def labels_from_names(
     They hold a seed, the fields of `pattern`, and under `FILE` whatever else differs in the names.
     """
     names = _short_names(paths, runs)
-    seeds, rests = _seeds_in(names, _SEED) or _seeds_in(names, _REPEAT) or (None, names)
+    forms = (_SEED, _REPEAT) if has_seed else (_SEED, _REPEAT, _NUMBER)
+    splits = (_seeds_in(names, form) for form in forms)
+    seeds, rests = next(filter(None, splits), (None, names if has_seed else _folders(names)))
     if pattern is None:
         if seeds is not None and len(set(rests)) == len(set(seeds)) == len(names):
             rests = names if has_seed else [""] * len(names)  # as with a date in each name
-        labels = pd.DataFrame({FILE: rests} if seeds or has_seed else {}, range(len(names)))
-        return labels.assign(**{SEED: seeds or (names if len(names) > 1 else 0)})
+        return pd.DataFrame({FILE: rests, SEED: seeds or (names if len(names) > 1 else 0)})
     fields = [_fields(pattern, path, run) for path, run in zip(paths, runs, strict=True)]
     labels = pd.DataFrame(fields).rename(columns={"seed": SEED})
     if SEED in labels:
@@ -57,10 +65,18 @@ def _seeds_in(names: list[str], form: re.Pattern[str]) -> tuple[list[int], list[
     rests = ["/" * m[1].startswith("/") + rest for m, rest in zip(found, rests, strict=True)]
     if len(set(zip(seeds, rests, strict=True))) < len(names):
         return None
-    if form is _REPEAT and len(set(seeds)) == len(seeds):
+    if form is not _SEED and len(set(seeds)) == len(seeds):
+        return None
+    if form is _NUMBER and 2 * len(set(rests)) > len(names):
         return None
     # An "s5" that never changes may be anything.
     return (seeds, rests) if len(set(seeds)) > 1 or found[0][2].lower() != "s" else None
+
+
+def _folders(names: list[str]) -> list[str]:
+    """Return the folders that group runs, as in ``adam/calm-sea``; a date makes no group."""
+    folders = [name.rpartition("/")[0] for name in names]
+    return [folder if re.search(r"[^\W\d_]", folder) else "" for folder in folders]
 
 
 def _short_names(paths: list[str], runs: list[str]) -> list[str]:

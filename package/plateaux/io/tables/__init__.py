@@ -52,7 +52,7 @@ def read_table(path: str | os.PathLike[str], *, decimal: str | None = None) -> p
     pandas.DataFrame
         Indexed by line number, with the columns numbered from 1 if there is no header. A column
         of numbers has NaN for a blank or ``NA``, and inf for a written ``nan``, so that the two
-        stay apart. Any other column is categorical text.
+        stay apart. One full of True and False is boolean, and any other is categorical text.
 
     Examples
     --------

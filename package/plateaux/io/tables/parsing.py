@@ -37,7 +37,7 @@ def parse(path: Path, dialect: Dialect) -> pd.DataFrame:
         table[j] = as_text(table[j])
     table = _data_rows(table, path, dialect)
     for j in table:
-        if table[j].dtype.kind not in "iuf":
+        if table[j].dtype.kind not in "biuf":
             converted = _converted(table[j], dialect.decimal, path)
             if converted is None and j not in dialect.text_columns:
                 texts = dialect.text_columns | {j: "object"}
