@@ -6,7 +6,7 @@ from pathlib import Path
 import plateaux
 
 LAYERS = [
-    *("_version", "variables", "pieces", "kernels", "simulation", "analysis", "io"),
+    *("_version", "arguments", "variables", "pieces", "kernels", "simulation", "analysis", "io"),
     *("experiments", "plots", "report", "studies", "cli", "__main__"),
 ]
 ROOT = Path(plateaux.__file__).parent

@@ -234,8 +234,9 @@ def design(simulation: str, arguments: Mapping[str, Any]) -> tuple[Study, dict[s
             f"{simulation} has no setting {unknown[0]!r}; choose from {', '.join(given)}."
         )
     given |= arguments
-    if not isinstance(given["overwrite"], bool | np.bool_):
-        raise TypeError(f"overwrite must be true or false, not {given['overwrite']!r}.")
+    for name, default in (("overwrite", False), ("progress", None)):
+        if given[name] is not default and not isinstance(given[name], bool | np.bool_):
+            raise TypeError(f"{name} must be true or false, not {given[name]!r}.")
     return Study(lesson_for(given), given), {name: given[name] for name in EXECUTION}
 
 

@@ -15,6 +15,8 @@ CI_BOUNDS = ("lower", "upper")
 RUN_COORDINATES = ("last_time", "diverged_at", "chance_loss", "first_loss")
 # What a simulation was given, as opposed to what it found.
 GIVEN = ("series", "pattern_inputs", "pattern_targets", "initial_weights")
+# The dimensions along which a run goes on.
+CLOCKS = ("lag", "time", "weights_time")
 
 Labelled = TypeVar("Labelled", xr.Dataset, xr.DataArray)
 
@@ -258,6 +260,24 @@ def require_dim(data: xr.Dataset | xr.DataArray, dim: str) -> None:
         )
     if data.sizes[dim] == 0:
         raise ValueError(f"The data is empty along {dim!r}; select at least one value.")
+
+
+def require_dims(data: xr.Dataset | xr.DataArray, *dims: str) -> None:
+    """Refuse anything but labelled data that has `dims`, and is empty along no dimension."""
+    for dim in (*dims, *getattr(data, "dims", ())):
+        require_dim(data, dim)
+
+
+def with_seeds(data: Labelled) -> Labelled:
+    """Return `data` with a ``seed`` dimension, which a lone run may have lost."""
+    if "seed" in data.dims:
+        return data
+    if "seed" in data.coords and data["seed"].ndim:
+        raise ValueError(
+            f"The seeds lie along {data['seed'].dims[0]!r}; make them a dimension of their own, "
+            "with unstack() or swap_dims()."
+        )
+    return data.expand_dims("seed")
 
 
 def on_time(data: xr.DataArray) -> xr.DataArray:

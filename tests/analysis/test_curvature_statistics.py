@@ -76,7 +76,7 @@ def test_spectra_from_elsewhere_need_no_order_or_names():
     assert "negative_diagonal_rate" not in listed
 
 
-@pytest.mark.parametrize("tolerance", [-1, [], [1e-8, 1e-8], "tiny", NAN])
+@pytest.mark.parametrize("tolerance", [-1, [], [1e-8, 1e-8], NAN])
 def test_bad_tolerances_are_refused(curvature, tolerance):
     with pytest.raises(ValueError, match="tolerance="):
         plx.hessian_statistics(curvature, tolerance=tolerance)

@@ -262,5 +262,5 @@ def test_a_measure_of_some_weights_says_which(compose):
 
 
 def test_a_list_of_thresholds_is_refused(compose):
-    with pytest.raises(ValueError, match="one threshold"):
+    with pytest.raises(TypeError, match="threshold must be a number"):
         compose(logs({"a": 300}), threshold=[0.5, 0.9])

@@ -44,7 +44,7 @@ def choose_baselines(n_runs: xr.DataArray, dims: list[str], given: Any) -> dict[
 
 def _label(labels: list[Any], value: Any) -> Any:
     """Return the label that `value` means, which may have been typed on a command line."""
-    matches = [label for label in labels if label == value]
+    matches = [] if getattr(value, "ndim", 0) else [label for label in labels if label == value]
     matches += [label for label in labels if str(label).lower() == str(value).lower()]
     with suppress(TypeError, ValueError):
         matches += [label for label in labels if label == float(value)]

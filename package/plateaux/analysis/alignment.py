@@ -1,18 +1,18 @@
 """Put runs on the time since their own transitions."""
 
-from numbers import Real
-
 import numpy as np
 import xarray as xr
 
 from plateaux.analysis._rows import as_curves, in_time_order
 from plateaux.analysis.events import as_times
+from plateaux.arguments import type_checked
 from plateaux.pieces import by_pieces
-from plateaux.variables import Labelled, labelled, on_time
+from plateaux.variables import Labelled, labelled, on_time, require_dims
 
-MAX_LAGS = 10_000_000
+MOST_LAGS = 10_000_000
 
 
+@type_checked
 def align(
     data: Labelled,
     times: xr.Dataset | xr.DataArray,
@@ -54,7 +54,9 @@ def align(
     """
     if isinstance(data, xr.DataArray):
         data = on_time(data)
-    data, origin = _matched(in_time_order(data), as_times(times)["critical_time"].compute())
+    origin = as_times(times)["critical_time"].compute()
+    require_dims(origin)
+    data, origin = _matched(in_time_order(data), origin)
     lags = _lags(data["time"].values.astype(float), origin.values, before, after, step)
     if isinstance(data, xr.DataArray):
         return labelled(_shifted(data, origin, lags))
@@ -72,7 +74,7 @@ def _matched(data: Labelled, origin: xr.DataArray) -> tuple[Labelled, xr.DataArr
     try:
         data = data.sel(_selected(origin, data))
         origin = origin.sel(_selected(data, origin))
-        shared = [dim for dim in origin.indexes if dim in data.indexes]
+        shared = [dim for dim in origin.dims if dim in origin.indexes and dim in data.indexes]
         # Not `.sel`, which would take True and False for a mask.
         found = {dim: origin.indexes[dim].get_indexer_for(data.indexes[dim]) for dim in shared}
         origin = origin.isel(found)
@@ -100,7 +102,7 @@ def _lags(
     step: float | None,
 ) -> np.ndarray:
     for name, value in {"before": before, "after": after, "step": step}.items():
-        if value is not None and not (isinstance(value, Real) and 0 <= float(value) < np.inf):
+        if value is not None and not 0 <= value < np.inf:
             raise ValueError(f"{name}={value!r} must be a number of steps that is not negative.")
     if step == 0:
         raise ValueError("step=0 gives no lags; leave it out to use the spacing of the records.")
@@ -114,9 +116,9 @@ def _lags(
         usual = np.sort(np.diff(time))[(len(time) - 1) // 2] if len(time) > 1 else 1.0
         covered = min(before + after, 2 * (time[-1] - time[0]))
         step = usual * max(1, np.ceil(covered / usual / (8 * len(time))))
-    if (before + after) / step > MAX_LAGS:
+    if (before + after) / step > MOST_LAGS:
         raise ValueError(
-            f"That makes over {MAX_LAGS:,} lags; raise step or lower before and after."
+            f"That makes over {MOST_LAGS:,} lags; raise step or lower before and after."
         )
     lags = step * np.arange(-int(before / step + 1e-9), int(after / step + 1e-9) + 1)
     return lags.astype(int) if float(step).is_integer() else lags

@@ -17,12 +17,17 @@ from plateaux.analysis.inference.rank_tests import (
     holm,
     two_levels,
 )
-from plateaux.analysis.inference.results import Interval, error_rate, finished, require_choice
+from plateaux.analysis.inference.results import Interval, error_rate, finished
 from plateaux.analysis.inference.sample import Sample, sample_of
+from plateaux.arguments import (
+    require_choice,
+    type_checked,
+)
 
 __all__ = ["compare"]
 
 
+@type_checked
 def compare(
     times: Times,
     by: str,

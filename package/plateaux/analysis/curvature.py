@@ -1,26 +1,32 @@
 """How often trained networks sit at a minimum, and what their spectra look like."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.inference.limits import proportion, quantile
 from plateaux.analysis.inference.results import Cells, Interval, error_rate, finished
+from plateaux.arguments import (
+    type_checked,
+)
 from plateaux.pieces import by_pieces
-from plateaux.variables import require_dim
+from plateaux.variables import require_dim, require_dims
 
 __all__ = ["hessian_statistics"]
 
 _PER_RUN = ("min_diagonal", "converged", "n_parameters", "n_data", "last_time", "diverged_at")
 
 
+@type_checked
 def hessian_statistics(
     curvature: Any,
     *,
-    tolerance: Any = 1e-8,
+    tolerance: float | Sequence[float] = 1e-8,
     dim: str = "seed",
     confidence_level: float = 0.95,
 ) -> xr.Dataset:
@@ -97,8 +103,7 @@ def _as_curvature(data: Any, dim: str) -> xr.Dataset:
         raise ValueError(
             f"The data has no hessian_eigenvalues, only {list(data)}; call hessian(runs) first."
         )
-    for name in (dim, "mode"):
-        require_dim(data["hessian_eigenvalues"], name)
+    require_dims(data["hessian_eigenvalues"], dim, "mode")
     if "min_diagonal" not in data and "hessian_diagonal" in data:
         data = data.assign(min_diagonal=data["hessian_diagonal"].min("parameter"))
     return data[["hessian_eigenvalues", *(name for name in _PER_RUN if name in data.variables)]]
@@ -113,6 +118,7 @@ def _summarise(data: xr.Dataset, tolerances: np.ndarray, dim: str, alpha: float)
     modes = np.count_nonzero(~np.isnan(spectra), axis=-1)
     finite = (modes > 0) & ~np.isinf(spectra).any(axis=-1)
     ran = finite | ~np.isnan(given.get("last_time", 0.0))
+    ran &= ~pd.isna(given.get("converged", ran))  # `where` masks a run, but not its coordinates.
     converged = given.get("converged", ran) == 1
     used = finite & converged
     spectra = np.where(used[..., None], spectra, np.nan)

@@ -10,16 +10,14 @@ import xarray as xr
 
 from plateaux.analysis.inference import bootstrap, limits, means
 from plateaux.analysis.inference.bootstrap import Resamples
-from plateaux.analysis.inference.results import (
-    Cells,
-    Interval,
-    error_rate,
-    finished,
+from plateaux.analysis.inference.results import Cells, Interval, error_rate, finished
+from plateaux.arguments import (
     require_choice,
     require_fraction,
+    type_checked,
 )
 from plateaux.pieces import by_pieces
-from plateaux.variables import require_dim
+from plateaux.variables import CLOCKS, require_dim
 
 __all__ = ["estimate"]
 
@@ -33,6 +31,7 @@ class _Statistic(NamedTuple):
     reliable: Rows
 
 
+@type_checked
 def estimate(
     data: xr.DataArray,
     statistic: str | float | Callable = "mean",
@@ -91,15 +90,13 @@ def estimate(
             f"n_resamples={n_resamples!r} must be a whole number from 100 to 1,000,000."
         )
     require_choice(band, "band", ["pointwise", "simultaneous"])
-    resamples = Resamples(n_resamples, int(np.random.default_rng(rng).integers(2**63)))
+    resamples = Resamples(n_resamples, _seed_from(rng))
     chosen = _choose(statistic, q, resamples)
     method = method or next(iter(chosen.methods))
     require_choice(method, "method", list(chosen.methods))
     axis = []
     if band == "simultaneous":
-        axis = [
-            along or next((name for name in ("lag", "weights_time") if name in data.dims), "time")
-        ]
+        axis = [along or next((name for name in CLOCKS if name in data.dims), "time")]
         require_choice(axis[0], "along", [name for name in data.dims if name != dim])
 
     def of_piece(piece: xr.DataArray) -> xr.Dataset:
@@ -134,6 +131,13 @@ def estimate(
         "units": data.attrs.get("units", "1"),
     }
     return finished(result, "estimate", data, confidence_level, statistic=chosen.name, band=band)
+
+
+def _seed_from(rng: Any) -> int:
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError):
+        raise ValueError("rng must be a whole number from 0, a NumPy Generator or None.") from None
 
 
 def _tests(statistic: _Statistic, rows: np.ndarray, alpha: float, resamples: Resamples) -> float:

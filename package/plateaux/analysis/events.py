@@ -102,6 +102,11 @@ def as_times(data: Times) -> xr.Dataset:
     if "critical_time" not in data:
         data = _stopping_times(data)
     time = data["critical_time"]
+    if "time" in time.dims:
+        raise ValueError(
+            "critical_time runs along 'time', as when a table of times is read as a log; "
+            "save times as netCDF, or label the table's column with event_times."
+        )
     for name in ("critical_time", "last_time", "resolution"):
         if name in data.variables and (data.variables[name].values < 0).any():
             raise ValueError(f"{name} has negative values; count time from the start of each run.")
@@ -118,7 +123,7 @@ def _stopping_times(runs: xr.Dataset) -> xr.Dataset:
             f"The data has no critical_time, nor converged and stop_time, only {list(runs)}; "
             'find the times first, with critical_time(runs["loss"]).'
         )
-    stop = runs["stop_time"].compute().astype(float)
+    stop = runs["stop_time"].compute().astype(float).where(runs["converged"].compute().notnull())
     time = stop.where((runs["converged"] == 1) | stop.isnull(), np.inf)
     times = time.drop_attrs(deep=False).to_dataset(name="critical_time").assign_attrs(runs.attrs)
     if "time" in runs.dims and runs.attrs.get("source") != "simulate_patterns":

@@ -12,9 +12,10 @@ from plateaux.analysis.comparison import compare
 from plateaux.analysis.curvature import hessian_statistics
 from plateaux.analysis.events import as_times
 from plateaux.analysis.inference.rank_tests import holm
-from plateaux.analysis.survival import MAX_STEPS, summarize, survival
+from plateaux.analysis.survival import MOST_STEPS, summarize, survival
 from plateaux.analysis.transitions import critical_time
-from plateaux.variables import fixed_settings, provenance, require_dim
+from plateaux.arguments import as_names
+from plateaux.variables import fixed_settings, provenance, require_dim, with_seeds
 
 __all__ = ["Comparison", "Overview", "survey"]
 
@@ -107,7 +108,7 @@ def survey(
     data: xr.Dataset | xr.DataArray,
     *,
     metric: str | None = None,
-    threshold: float | None = None,
+    threshold: float | Sequence[float] | None = None,
     direction: str | None = None,
     sustained: bool | int = False,
     by: str | Sequence[str] | None = None,
@@ -128,9 +129,7 @@ def survey(
     summary = summarize(times, **level)
     if by is None:
         by = usual_dims(summary["n_runs"], logged=data.attrs.get("source") == "read_logs")
-    baselines = choose_baselines(
-        summary["n_runs"], [by] if isinstance(by, str) else list(by), baseline
-    )
+    baselines = choose_baselines(summary["n_runs"], as_names(by), baseline)
     comparisons = tuple(_compare(times, *pair, confidence_level) for pair in baselines.items())
     order, pair = None, ["tent", "shuffled"]
     inputs = times["input_type"].values.tolist() if "input_type" in baselines else []
@@ -141,7 +140,7 @@ def survey(
 
 
 def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
-    """Return `data` as a Dataset with a ``seed`` dimension, which a lone run may have lost."""
+    """Return `data` as a Dataset with a dimension for the seeds and for each setting."""
     if isinstance(data, xr.DataArray):
         data = data.to_dataset(
             name=data.name or ("value" if "time" in data.dims else "critical_time")
@@ -151,10 +150,10 @@ def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
             f"Expected xarray data, paths or data frames of logs, not {type(data).__name__}; "
             "label times with event_times."
         )
+    data = data.unstack()
     if "seed" not in data.dims and "seed" not in data.coords and "run" in data.dims:
         data = data.rename(run="seed")
-    if "seed" not in data.dims:
-        data = data.expand_dims("seed")
+    data = with_seeds(data)
     require_dim(data, "seed")
     # True and False would select as a mask, and a summary has a `horizon` of its own.
     flags = [dim for dim in data.indexes if data[dim].dtype == bool]
@@ -201,13 +200,13 @@ def _times(
     return times.assign_attrs(provenance("critical_time", settings) | unit)
 
 
-def _grid(times: xr.Dataset, conditions: int) -> np.ndarray | None:
+def _grid(times: xr.Dataset, conditions: int) -> list[float] | None:
     """Return fewer times than `survival` would take, if a great many conditions share them."""
     known = np.append(times["critical_time"], times["last_time"])
     known, most = np.union1d(0, known[np.isfinite(known)]), max(20, _MOST_POINTS // conditions)
-    if min(len(known), MAX_STEPS) <= most:
+    if min(len(known), MOST_STEPS) <= most:
         return None
-    return known[np.linspace(0, len(known) - 1, most).astype(int)]
+    return known[np.linspace(0, len(known) - 1, most).astype(int)].tolist()
 
 
 def _compare(times: xr.Dataset, by: str, baseline: Any, confidence_level: float) -> Comparison:

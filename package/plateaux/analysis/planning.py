@@ -1,7 +1,6 @@
 """How many seeds a study needs, judged from a pilot."""
 
 import warnings
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,14 +10,12 @@ from scipy import special
 from plateaux.analysis.comparison import compare
 from plateaux.analysis.events import Times, as_times
 from plateaux.analysis.inference.gehan import PAIRED_FROM
-from plateaux.analysis.inference.results import (
-    Cells,
-    Interval,
-    error_rate,
-    finished,
-    require_fraction,
-)
+from plateaux.analysis.inference.results import Cells, Interval, error_rate, finished
 from plateaux.analysis.survival import summarize
+from plateaux.arguments import (
+    require_fraction,
+    type_checked,
+)
 from plateaux.variables import require_dim
 
 __all__ = ["seeds_needed"]
@@ -38,6 +35,7 @@ class _Pilot(NamedTuple):
     grid: np.ndarray  # the width that the gap between records gives an interval, on the log scale
 
 
+@type_checked
 def seeds_needed(
     times: Times,
     by: str | None = None,
@@ -109,7 +107,7 @@ def seeds_needed(
             f"seeds_needed is NaN in {unknown} of {known.size} cells, where the pilot has fewer "
             f"than {_SMALLEST_PILOT} runs, too few that learned, or no spread; run more seeds, or "
             "for longer.",
-            stacklevel=2,
+            stacklevel=3,
         )
     needed = Interval(best, least, most, 1 - alpha, "the pilot's interval, scaled as 1/√seeds")
     result = cells.dataset({"seeds_needed": needed.where(known), "n_runs": pilot.runs})
@@ -129,7 +127,7 @@ def _goal(by: Any, baseline: Any, precision: Any, power: Any, speedup: Any) -> d
     require_fraction(power, "power", 0.8)
     if speedup is None:
         return {"power": power}
-    if not (isinstance(speedup, Real) and 0 < float(speedup) < np.inf and speedup != 1):
+    if not 0 < speedup < np.inf or speedup == 1:
         raise ValueError(
             f"speedup={speedup!r} must be a positive factor other than 1, such as 1.5."
         )
@@ -147,8 +145,8 @@ def _pilot(
     else:
         result = compare(untied, by, baseline, dim=dim, confidence_level=level)
         base = {by: 0 if baseline is None else times[by].values.tolist().index(baseline)}
-        n = result["n_runs"].clip(max=result["n_runs"].isel(base, drop=True))
-        n, grid = n.where(result["p_value"].notnull(), 0), grid + grid.isel(base, drop=True)
+        n = result["n_runs"].clip(max=result["n_runs"].variable.isel(base))
+        n, grid = n.where(result["p_value"].notnull(), 0), grid + grid.variable.isel(base)
     cells = Cells(result[name])
     lower, upper = (result[f"{name}_ci"].isel(ci_bound=side) for side in (0, 1))
     arrays = (result[name], lower, upper, result[f"{name}_confidence"], result["n_runs"], n, grid)
@@ -163,7 +161,7 @@ def _untied(times: xr.Dataset, dim: str) -> xr.Dataset:
     rank = time.copy(data=time.values.argsort(axis, kind="stable").argsort(axis))
     share = (0.5 + rank * (np.sqrt(5) - 1) / 2) % 1  # even over any stretch of ranks
     gap = times["resolution"].fillna(0).clip(max=time).where(np.isfinite(time), 0)
-    return times.assign(critical_time=time - share * gap, resolution=0.0)
+    return times.assign(critical_time=(time - share * gap).variable, resolution=0.0)
 
 
 def _grid(times: xr.Dataset, dim: str) -> xr.DataArray:

@@ -12,10 +12,14 @@ from plateaux.analysis.inference.gehan import LogTimes, fit
 from plateaux.analysis.inference.kaplan_meier import KaplanMeier
 from plateaux.analysis.inference.results import Interval, error_rate, finished
 from plateaux.analysis.inference.sample import Sample, sample_of
+from plateaux.arguments import (
+    type_checked,
+)
 
 __all__ = ["scaling"]
 
 
+@type_checked
 def scaling(
     times: Times, by: str, *, dim: str = "seed", confidence_level: float = 0.95
 ) -> xr.Dataset:
@@ -58,7 +62,7 @@ def scaling(
             f"The exponent leaves out {(given.n - sample.n).sum():,} runs at {by} = "
             f"{times[by].values[left_out.any(axis=0)].tolist()}, where most learn within their "
             "first record; record more often to include them.",
-            stacklevel=2,
+            stacklevel=3,
         )
     logs = LogTimes.of(sample)
     critical, confidence = _critical(logs.n, x, alpha)
@@ -70,7 +74,7 @@ def scaling(
         warnings.warn(
             f"The exponent is NaN in {np.isnan(value).sum()} of {value.size} cells, where too few "
             f"runs learned, or at too few levels of {by!r}.",
-            stacklevel=2,
+            stacklevel=3,
         )
     results: dict[str, Interval | np.ndarray] = {
         "exponent": exponent.where(confidence > 0, (value, -np.inf, np.inf, 1 - alpha)),

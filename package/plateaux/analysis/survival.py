@@ -1,24 +1,29 @@
 """When runs learn and how many do, with those that never do counted in."""
 
 from collections.abc import Sequence
-from numbers import Real
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from plateaux.analysis.events import Times, as_times
 from plateaux.analysis.inference.kaplan_meier import KaplanMeier
-from plateaux.analysis.inference.results import Interval, error_rate, finished, require_choice
+from plateaux.analysis.inference.results import Interval, error_rate, finished
 from plateaux.analysis.inference.sample import sample_of
+from plateaux.arguments import (
+    as_names,
+    require_choice,
+    require_positive,
+    type_checked,
+)
 
 __all__ = ["summarize", "survival"]
 
-MAX_STEPS = 2000
+MOST_STEPS = 2000
 _QUANTILES = {"median_time": 0.5, "lower_quartile_time": 0.25, "upper_quartile_time": 0.75}
 STATISTICS = (*_QUANTILES, "fraction_learned", "restricted_mean_time")
 
 
+@type_checked
 def summarize(
     times: Times,
     *,
@@ -68,11 +73,10 @@ def summarize(
     """
     alpha = error_rate(confidence_level)
     require_choice(method, "method", ["interpolated", "exact"])
-    wanted = [statistics] if isinstance(statistics, str) else statistics
+    wanted = as_names(statistics)
     for name in wanted:
         require_choice(name, "statistics", STATISTICS)
-    if horizon is not None and not (isinstance(horizon, Real) and 0 < horizon < np.inf):
-        raise ValueError(f"horizon={horizon!r} must be a positive, finite time.")
+    require_positive(horizon=horizon)
     times = as_times(times)
     cells, sample = sample_of(times, dim)
     curves = KaplanMeier(sample)
@@ -101,8 +105,13 @@ def summarize(
     return finished(cells.dataset(results), "summarize", times, confidence_level)
 
 
+@type_checked
 def survival(
-    times: Times, *, at: Any = None, dim: str = "seed", confidence_level: float = 0.95
+    times: Times,
+    *,
+    at: float | Sequence[float] | None = None,
+    dim: str = "seed",
+    confidence_level: float = 0.95,
 ) -> xr.Dataset:
     """Estimate the fraction of runs that have learned, over time (one minus Kaplan–Meier).
 
@@ -147,6 +156,6 @@ def survival(
 
 def _steps(curves: KaplanMeier) -> np.ndarray:
     steps = np.unique(curves.time[np.isfinite(curves.time)])
-    if steps.size > MAX_STEPS:
-        steps = steps[np.linspace(0, steps.size - 1, MAX_STEPS).astype(int)]
+    if steps.size > MOST_STEPS:
+        steps = steps[np.linspace(0, steps.size - 1, MOST_STEPS).astype(int)]
     return np.union1d(np.append(steps, 0), curves.horizon[np.isfinite(curves.horizon)])

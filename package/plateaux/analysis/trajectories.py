@@ -7,16 +7,20 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from plateaux.arguments import (
+    type_checked,
+)
 from plateaux.kernels import trajectory
 from plateaux.kernels.compiler import aligned
 from plateaux.kernels.formulas import coherence_ratio, rounding_error
 from plateaux.kernels.packing import WIDE_SPAN, Packing
 from plateaux.pieces import by_pieces
-from plateaux.variables import labelled, on_time, require_dim
+from plateaux.variables import labelled, on_time, require_dims
 
 _PACKING = Packing(lanes=1, span=WIDE_SPAN)
 
 
+@type_checked
 def coherence(
     weights: ArrayLike | xr.Dataset, window: float | Sequence[float] = 500
 ) -> xr.DataArray:
@@ -62,6 +66,7 @@ def coherence(
     return result if np.ndim(window) else result.squeeze("window")
 
 
+@type_checked
 def direction_cosine(weights: ArrayLike | xr.Dataset, window: int = 200) -> xr.DataArray:
     """Return the cosine between a single step and the drift of the window around it.
 
@@ -102,6 +107,7 @@ def direction_cosine(weights: ArrayLike | xr.Dataset, window: int = 200) -> xr.D
     return _each_run(measure, weights, "direction_cosine").assign_attrs(cosine_window=size)
 
 
+@type_checked
 def principal_components(weights: ArrayLike | xr.Dataset, components: int = 3) -> xr.Dataset:
     """Return each run's `position` along its own principal components, and their shares.
 
@@ -160,8 +166,7 @@ def _trajectories(weights: Any) -> xr.DataArray:
             )
         weights = xr.DataArray(rows, dims=("time", "parameter"))
     weights = on_time(weights)
-    for dim in ("time", "parameter"):
-        require_dim(weights, dim)
+    require_dims(weights, "time", "parameter")
     times = weights["time"].values
     if weights.dtype.kind not in "fiu" or times.dtype.kind not in "fiu":
         raise TypeError(f"Weights and times must be numbers, not {weights.dtype} at {times.dtype}.")

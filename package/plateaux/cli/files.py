@@ -18,10 +18,10 @@ Repeated = Annotated[
 ]
 Decimal = Annotated[str | None, option("The logs' decimal mark, if it is unclear.", ".|,")]
 
-LOG_OPTIONS = ("pattern", "step", "seed", "repeated", "decimal")
-
 
 def log_options(typed: dict[str, Any]) -> dict[str, Any]:
+    from plateaux.io.sources import LOG_OPTIONS
+
     return given({name: typed[name] for name in LOG_OPTIONS} | {"by": names(typed["by"])})
 
 

@@ -11,6 +11,10 @@ import pandas as pd
 import xarray as xr
 
 from plateaux.analysis.overview import Overview, as_runs, holds_curves, survey
+from plateaux.arguments import (
+    as_names,
+    type_checked,
+)
 from plateaux.io.atomic import PathLike, absolute
 from plateaux.io.logs import read_logs
 from plateaux.io.metrics import find_metric
@@ -20,16 +24,17 @@ from plateaux.io.tables import find_column
 __all__ = ["analyze"]
 
 _NETCDF = (".nc", ".nc4", ".netcdf", ".h5")
-_LOG_OPTIONS = ("pattern", "step", "seed", "repeated", "decimal")
+LOG_OPTIONS = ("pattern", "step", "seed", "repeated", "decimal")
 
 Names = str | Sequence[str] | None
 
 
+@type_checked
 def analyze(
     data: Any,
     *,
     metric: str | None = None,
-    threshold: float | None = None,
+    threshold: float | Sequence[float] | None = None,
     direction: str | None = None,
     sustained: bool | int = False,
     by: Names = None,
@@ -73,8 +78,7 @@ def analyze(
         if isinstance(baseline, Mapping):
             baseline = {_dimension(runs, name): label for name, label in baseline.items()}
         if by is not None:
-            names = [by] if isinstance(by, str) else by
-            by = list(dict.fromkeys(_dimension(runs, name) for name in names))
+            by = list(dict.fromkeys(_dimension(runs, name) for name in as_names(by)))
         return survey(
             runs,
             metric=find_metric(runs, metric) if holds_curves(runs) else metric,
@@ -96,7 +100,7 @@ def _dimension(runs: xr.Dataset, name: str) -> str:
 @contextmanager
 def opened(data: Any, by: Names = None, **log_options: Any) -> Iterator[xr.Dataset]:
     """Yield `data` as runs. A netCDF file is lazy, and open until the block ends."""
-    if unknown := set(log_options) - set(_LOG_OPTIONS):
+    if unknown := set(log_options) - set(LOG_OPTIONS):
         raise TypeError(f"There is no option {min(unknown)!r}; check its spelling.")
     items = list(data) if isinstance(data, list | tuple | Iterator) else [data]
     saved = [path for path in paths_in(items) if path.suffix.lower() in _NETCDF]
@@ -121,8 +125,7 @@ def _read_logs(logs: Any, by: Names, options: dict[str, Any]) -> xr.Dataset:
         if by:
             with suppress(ValueError):
                 runs = read_logs(logs, **options)
-                names = [by] if isinstance(by, str) else by
-                if all(_dimension(runs, name) in runs.dims for name in names):
+                if all(_dimension(runs, name) in runs.dims for name in as_names(by)):
                     return runs
         raise
 

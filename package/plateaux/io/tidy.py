@@ -12,7 +12,7 @@ from plateaux.io.atomic import PathLike, replacing
 
 __all__ = ["to_table", "write_csv"]
 
-MAX_ROWS = 20_000_000
+MOST_ROWS = 20_000_000
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # Also in full width.
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -40,9 +40,9 @@ def to_table(data: xr.Dataset | xr.DataArray) -> pd.DataFrame:
     columns = _split_intervals(data)
     dims = _dimensions(columns)
     sizes = {dim: data.sizes[dim] for dim in dims}
-    if math.prod(sizes.values()) > MAX_ROWS:
+    if math.prod(sizes.values()) > MOST_ROWS:
         raise ValueError(
-            f"A table over {sizes} would have more than {MAX_ROWS:,} rows; "
+            f"A table over {sizes} would have more than {MOST_ROWS:,} rows; "
             "select fewer variables or labels, or save the data as netCDF."
         )
     labels = {dim: data[dim].variable for dim in dims} | {

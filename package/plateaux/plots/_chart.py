@@ -14,7 +14,8 @@ from plateaux.plots._colours import Key, Looks, Palette
 from plateaux.plots._legend import NO_INTERVAL, add_legend, interval_text, symbol
 from plateaux.plots._text import level_texts, title
 from plateaux.plots._theme import GREY, RULE, canvas
-from plateaux.plots._traces import CLOCKS, Quantities, Trace, estimates
+from plateaux.plots._traces import Quantities, Trace, estimates
+from plateaux.variables import CLOCKS
 
 _CONTINUOUS = (*CLOCKS, "x")
 _MOST_POINTS, _MOST_BANDS, _MOST_TICKS, _MOST_DOTS = 25, 12, 12, 60

@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from plateaux.plots._text import QUANTITY, is_number, level_text, setting_text, title
 from plateaux.plots._theme import GREY, INK
+from plateaux.variables import CLOCKS
 
 Labels = dict[Hashable, Any]  # the level of each dimension that names one condition
 Palette = Mapping[Any, Any]
@@ -33,7 +34,7 @@ _INPUT_TYPES = {
 _QUANTITIES = (INK, RED, SKY, BROWN, SILVER)  # none of them is an input type's
 _DASHES = ("-", (0, (4, 1.6)), (0, (1, 1.4)), (0, (5, 1.4, 1, 1.4)), (0, (3, 1.2, 1, 1.2, 1, 1.2)))
 _MARKERS = "osDPX"
-_NOT_CONDITIONS = {"seed", "time", "weights_time", "lag", "parameter", "sample", "ci_bound"}
+_NOT_CONDITIONS = {"seed", *CLOCKS, "parameter", "sample", "ci_bound"}
 
 
 def palette(data: xr.Dataset | xr.DataArray) -> dict[Hashable, dict[Any, str]]:
@@ -90,8 +91,6 @@ class Looks:
         palette: Palette | None,
         quantities: Sequence[str] = (),
     ) -> None:
-        if not isinstance(palette, Mapping | None):
-            raise TypeError("palette must come from plots.palette(data), or be {level: colour}.")
         self.palette = palette or {}
         levels: dict[Hashable, dict[Any, None]] = {}
         for labels in conditions:

@@ -9,6 +9,10 @@ from typing import IO
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from plateaux.arguments import (
+    require_positive,
+    type_checked,
+)
 from plateaux.io.atomic import PathLike, replacing
 from plateaux.plots._theme import theme
 
@@ -19,6 +23,7 @@ _UNDATED: dict[str, dict[str, None]] = {
 }
 
 
+@type_checked
 def save_figure(
     figure: Figure | Axes,
     path: PathLike | IO[bytes],
@@ -44,6 +49,7 @@ def save_figure(
     >>> b"<svg" in page.getvalue()
     True
     """
+    require_positive(dpi=dpi)
     name = getattr(path, "name", "") if hasattr(path, "write") else path
     format = (format or Path(str(name)).suffix[1:]).lower()
     if format not in _UNDATED:

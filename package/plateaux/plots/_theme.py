@@ -13,6 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
+from plateaux.arguments import (
+    require_positive,
+    type_checked,
+)
 from plateaux.plots._text import wrapped
 
 INK, GREY, FAINT = "#262626", "#6e6e6e", "#ebebeb"
@@ -81,6 +85,7 @@ def theme() -> AbstractContextManager[None]:
     return mpl.rc_context(_settings())
 
 
+@type_checked
 def figure(
     rows: int = 1,
     columns: int = 1,
@@ -104,6 +109,7 @@ def figure(
     --------
     >>> left, right = figure(1, 2).axes
     """
+    require_positive(rows=rows, columns=columns, width=width, height=height)
     size = (width or _WIDTHS[columns > 1], height or rows * _PANEL_HEIGHT)
     with theme():
         made = (Figure if height else ElasticFigure)(figsize=size, layout="constrained")
@@ -111,6 +117,7 @@ def figure(
     return made
 
 
+@type_checked
 def panel(title: str = "", *, half: bool = True) -> Axes:
     """Return the axes of a new `figure` for a page: half as wide, or for a row of its own.
 

@@ -10,13 +10,12 @@ import xarray as xr
 from plateaux.analysis.events import Times, as_times
 from plateaux.plots._colours import Labels
 from plateaux.plots._text import QUANTITY
-from plateaux.variables import CI_BOUNDS, RUN_COORDINATES, Labelled, on_time
+from plateaux.variables import CI_BOUNDS, RUN_COORDINATES, Labelled, on_time, require_dims
 
 MOST_CONDITIONS = 500
-CLOCKS = ("lag", "time", "weights_time")
 _RUN_FACTS = (*RUN_COORDINATES, "critical_time", "target", "ci_bound")
 
-Seeds = int | Sequence[Any] | None
+Seeds = int | str | Sequence[Any] | None
 Quantities = Mapping[str, tuple[xr.Dataset, str]]  # by label: a result, and a variable of it
 
 
@@ -35,13 +34,15 @@ class Trace(NamedTuple):
         return bool(np.isnan([self.value, self.lower, self.upper]).all())
 
 
-def require_result(result: Any, name: str, maker: str) -> xr.Dataset:
-    """Refuse anything but a result with the variable `name` and its interval."""
+def require_result(result: Any, name: str, maker: str, *others: str) -> xr.Dataset:
+    """Refuse anything but a result with the variable `name`, its interval, and `others`."""
     if not isinstance(result, xr.Dataset):
         raise TypeError(f"Expected the Dataset that {maker} gives, not {type(result).__name__}.")
-    for needed in (name, f"{name}_ci"):
+    for needed in (name, f"{name}_ci", *others):
         if needed not in result:
             raise ValueError(f"The data has no {needed!r}; plot the result of {maker}.")
+    if "ci_bound" not in result.indexes or sorted(result.indexes["ci_bound"]) != list(CI_BOUNDS):
+        raise ValueError("A plot needs both ends of each interval; select nothing along ci_bound.")
     return result
 
 
@@ -81,8 +82,7 @@ def conditions(
     data: xr.DataArray, core: Collection[Hashable]
 ) -> Iterator[tuple[Labels, dict[Hashable, int]]]:
     """Yield the labels and the position of each combination of the dimensions not in `core`."""
-    if data.size == 0:
-        raise ValueError(f"The data is empty: {dict(data.sizes)}; select at least one value.")
+    require_dims(data)
     sizes = {dim: size for dim, size in data.sizes.items() if dim not in core}
     if (count := math.prod(sizes.values())) > MOST_CONDITIONS:
         raise ValueError(

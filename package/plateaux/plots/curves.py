@@ -6,6 +6,9 @@ from typing import Any
 import xarray as xr
 from matplotlib.axes import Axes
 
+from plateaux.arguments import (
+    type_checked,
+)
 from plateaux.plots._axes import finite
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Palette
@@ -13,16 +16,16 @@ from plateaux.plots._legend import symbol
 from plateaux.plots._text import title
 from plateaux.plots._theme import INK, canvas
 from plateaux.plots._traces import (
-    CLOCKS,
     Seeds,
     choose_axis,
     require_result,
     single_runs,
     variable,
 )
-from plateaux.variables import require_dim
+from plateaux.variables import CLOCKS, require_dim
 
 
+@type_checked
 def band(
     result: xr.Dataset | Mapping[str, xr.Dataset],
     along: str | None = None,
@@ -69,6 +72,7 @@ def band(
     return plot_estimates(ax, quantities, along, chart._replace(percent=statistic == "proportion"))
 
 
+@type_checked
 def learned_map(
     maps: xr.DataArray | xr.Dataset,
     *,

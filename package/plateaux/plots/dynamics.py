@@ -3,12 +3,17 @@
 import xarray as xr
 from matplotlib.axes import Axes
 
+from plateaux.arguments import (
+    type_checked,
+)
 from plateaux.plots._chart import Chart, plot_estimates
 from plateaux.plots._colours import Palette
 from plateaux.plots._text import statistic_title, title
-from plateaux.plots._traces import CLOCKS, choose_axis, given_estimates
+from plateaux.plots._traces import choose_axis, given_estimates
+from plateaux.variables import CLOCKS
 
 
+@type_checked
 def coherence(
     result: xr.Dataset,
     *,
@@ -38,6 +43,7 @@ def coherence(
     return plot_estimates(ax, quantities, choose_axis(result["estimate"], None, CLOCKS), chart)
 
 
+@type_checked
 def coherence_peak(
     peak: xr.Dataset,
     plateau: xr.Dataset | None = None,
@@ -69,6 +75,7 @@ def coherence_peak(
     return plot_estimates(ax, quantities, "window", chart)
 
 
+@type_checked
 def step_and_displacement(
     step_size: xr.Dataset,
     displacement: xr.Dataset,

@@ -7,6 +7,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.wording import describe_speedup, describe_time
+from plateaux.arguments import (
+    type_checked,
+)
 from plateaux.plots import _marks
 from plateaux.plots._axes import (
     LETTERS_PER_INCH,
@@ -27,6 +30,7 @@ _ROW_HEIGHT, _FRAME_HEIGHT = 0.19, 0.9  # inches
 _TALL = 25  # rows, from which on the scale is repeated at the top
 
 
+@type_checked
 def summary(
     result: xr.Dataset,
     *,
@@ -64,6 +68,7 @@ def summary(
     return _forest(ax, result, name, title(result[name]), scale, words, hue, palette)
 
 
+@type_checked
 def speedup(
     result: xr.Dataset,
     *,

@@ -11,16 +11,21 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
 from plateaux.analysis.events import Times
+from plateaux.arguments import (
+    require_positive,
+    type_checked,
+)
 from plateaux.plots._axes import BriefNumbers, finite, say, set_axis
 from plateaux.plots._colours import RAMP, RED
 from plateaux.plots._text import title
 from plateaux.plots._theme import FAINT, GREY, canvas, make_room
-from plateaux.plots._traces import CLOCKS, critical_times, some_runs, variable, with_axis
-from plateaux.variables import require_dim
+from plateaux.plots._traces import critical_times, some_runs, variable, with_axis
+from plateaux.variables import CLOCKS, require_dim
 
 _MOST_COLUMNS, _MOST_POINTS = 250, 5000
 
 
+@type_checked
 def direction_cosine(
     counts: xr.DataArray | xr.Dataset,
     baseline: xr.DataArray | xr.Dataset | None = None,
@@ -49,6 +54,7 @@ def direction_cosine(
     >>> direction_cosine(counts).collections[0].get_array().tolist()
     [[0.9, 0.5], [0.1, 0.5]]
     """
+    require_positive(vmax=vmax)
     table = _pooled(counts)
     clock = table.dims[1]
     if baseline is not None:
@@ -132,11 +138,12 @@ def _colour_bar(
     bar.ax.spines[:].set_visible(False)
 
 
+@type_checked
 def weight_trajectory(
     result: xr.Dataset,
     times: Times | None = None,
     *,
-    seed: Any = None,
+    seed: int | str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw one run's path in its first three principal components, with a dot for each record.
@@ -218,5 +225,5 @@ def _component(result: Any, position: xr.DataArray, index: int) -> str:
         for dim in shares.dims
         if dim != "component"
     }
-    share = float(shares.sel(run)[index])
+    share = float(shares.sel(run).isel(component=index).values.flat[0])
     return name if np.isnan(share) else f"{name} ({100 * share:.{0 if share >= 0.01 else 1}f}%)"

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import xarray as xr
 from matplotlib.axes import Axes
 
+from plateaux.arguments import (
+    as_names,
+    type_checked,
+)
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Palette
 from plateaux.plots._text import statistic_title, title
 from plateaux.plots._theme import canvas
 from plateaux.plots._traces import (
-    CLOCKS,
     Seeds,
     choose_axis,
     given_estimates,
@@ -18,7 +21,7 @@ from plateaux.plots._traces import (
     single_runs,
     variable,
 )
-from plateaux.variables import require_dim
+from plateaux.variables import CLOCKS, require_dim
 
 _RATES = {
     "convergence_rate": "converged (of all runs)",
@@ -28,6 +31,7 @@ _RATES = {
 }
 
 
+@type_checked
 def rates(
     result: xr.Dataset,
     names: str | Sequence[str] | None = None,
@@ -60,10 +64,14 @@ def rates(
     if names is None:
         dims = {along} & set(result[always].dims)
         names = [n for n in list(_RATES)[:3] if n in result and dims <= set(result[n].dims)]
-    names = [names] if isinstance(names, str) else list(names)
+    names = as_names(names)
     if not names or not set(names) <= set(known := [name for name in _RATES if name in result]):
         raise ValueError(f"names={names} must be some of {[n for n in _RATES if n in result]}.")
-    quantities = {_RATES[name]: (result, name) for name in known if name in names}
+    quantities = {
+        _RATES[name]: (require_result(result, name, "hessian_statistics"), name)
+        for name in known
+        if name in names
+    }
     label = title(result[names[0]]) if len(names) == 1 else "share of runs"
     if len(names) > 1 and "convergence_rate" in result:
         label = "share of converged runs"
@@ -72,6 +80,7 @@ def rates(
     return plot_estimates(ax, quantities, along, chart)
 
 
+@type_checked
 def spectrum(
     result: xr.Dataset | xr.DataArray,
     *,
@@ -111,6 +120,7 @@ def spectrum(
     return ax
 
 
+@type_checked
 def curvature(
     result: xr.Dataset,
     highest: xr.Dataset | None = None,
@@ -152,6 +162,7 @@ def curvature(
     return plot_estimates(ax, quantities, along, chart._replace(reference=0, dodge=False))
 
 
+@type_checked
 def lesion(
     result: xr.Dataset,
     intact: xr.Dataset | None = None,

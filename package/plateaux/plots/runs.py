@@ -8,6 +8,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.events import Times
+from plateaux.arguments import (
+    type_checked,
+)
 from plateaux.plots import _marks
 from plateaux.plots._axes import curve_scale, finite, say, set_axis, worth_showing
 from plateaux.plots._chart import spacing_scale
@@ -24,7 +27,7 @@ from plateaux.plots._traces import (
     variable,
     with_axis,
 )
-from plateaux.variables import require_dim
+from plateaux.variables import require_dim, with_seeds
 
 _USUAL_RUNS, _MOST_RUNS = 24, 2000
 _CRITICAL: dict[str, Any] = {"marker": "o", "ms": 5, "mec": "white", "mew": 0.7, "zorder": 4}
@@ -40,6 +43,7 @@ class _Run(NamedTuple):
     learned: bool
 
 
+@type_checked
 def learning_curves(
     curves: xr.DataArray | xr.Dataset,
     times: Times | None = None,
@@ -118,8 +122,7 @@ def learning_curves(
 
 
 def _runs(curves: xr.DataArray, times: Times | None, seeds: Seeds) -> list[_Run]:
-    if "seed" not in curves.dims:
-        curves = curves.expand_dims("seed")
+    curves = with_seeds(curves)
     if not isinstance(seeds, int | np.integer | None):
         curves, seeds = some_runs(curves, seeds), curves.sizes["seed"]
     cells = list(conditions(curves, ["seed", "time"]))

@@ -5,6 +5,9 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.wording import describe
+from plateaux.arguments import (
+    type_checked,
+)
 from plateaux.plots._axes import as_factor, finite, say
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Key, Looks, Palette
@@ -18,6 +21,7 @@ NOT_REACHED = "not reached by then"
 _MOST_EXPONENTS = 6
 
 
+@type_checked
 def survival(
     result: xr.Dataset,
     *,
@@ -63,6 +67,7 @@ def _from(trace: Trace, start: float) -> Trace:
     return Trace(trace.labels, np.maximum(x, start), *rest)
 
 
+@type_checked
 def scaling(
     result: xr.Dataset,
     summary: xr.Dataset | None = None,
@@ -88,7 +93,7 @@ def scaling(
     >>> scaling(plx.scaling(times, "rate"), plx.summarize(times)).get_xlabel()
     'rate'
     """
-    fitted = require_result(result, "exponent", "scaling")["fitted_time"]
+    fitted = require_result(result, "exponent", "scaling", "fitted_time")["fitted_time"]
     by = str(result.attrs.get("by") or (set(fitted.dims) - set(result["exponent"].dims)).pop())
     lines = single_runs(fitted, by, None)
     points, interval = lines, ""
@@ -110,14 +115,15 @@ def scaling(
 
 
 def _exponents(result: xr.Dataset, looks: Looks) -> list[Key]:
-    keys = []
+    keys, fits = [], result.drop_vars("n_runs", errors="ignore")
     for labels, position in conditions(result["exponent"], []):
-        text = f"exponent {describe(result.drop_vars('n_runs').isel(position), 'exponent')}"
+        text = f"exponent {describe(fits.isel(position), 'exponent')}"
         name = looks.name(labels)
         keys.append(symbol(f"{name}: {text}" if name else text, **looks(labels)._asdict()))
     return keys
 
 
+@type_checked
 def threshold_sensitivity(
     result: xr.Dataset,
     *,

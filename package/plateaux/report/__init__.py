@@ -8,9 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from plateaux.arguments import type_checked
+
 __all__ = ["report"]
 
 
+@type_checked
 def report(
     data: Any,
     path: str | os.PathLike[str] = "report.html",

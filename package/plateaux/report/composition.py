@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
 from plateaux.io.sources import analyze
@@ -43,8 +42,6 @@ def compose(
 
 
 def _evidence(runs: xr.Dataset, options: dict[str, Any]) -> Evidence:
-    if np.ndim(options["threshold"]):
-        raise ValueError("Give a report one threshold; it shows the result at others by itself.")
     if short := _short_labels(runs):
         runs = runs.assign_coords(condition=list(short.values()))
         options = options | {"baseline": _relabelled(options["baseline"], short)}

@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from plateaux.arguments import (
+    type_checked,
+)
 from plateaux.kernels import derivatives
 from plateaux.kernels.compiler import aligned
 from plateaux.simulation.trained import Networks, measure, weights_at
@@ -16,6 +19,7 @@ _SCALARS = ("min_diagonal", "min_eigenvalue", "max_eigenvalue", "gradient_norm")
 _MATRICES = ("hessian", "gauss_newton", "residual")
 
 
+@type_checked
 def hessian(runs: xr.Dataset, time: Any = None, *, matrix: bool = False) -> xr.Dataset:
     """Return the exact Hessian of each run's loss: its diagonal, spectrum and gradient norm.
 

@@ -11,6 +11,8 @@ from plateaux.simulation.checks import finite_array
 
 def on_labels(given: Any, labels: Mapping[str, Any]) -> xr.Variable:
     """Return `given` on some dimensions of `labels`, in their order. The last is `parameter`."""
+    if isinstance(given, xr.Dataset):
+        raise TypeError('initial_weights must be one array, such as runs["final_weights"].')
     if isinstance(given, xr.DataArray):
         return _by_label(given, labels)
     parameters, shape = labels["parameter"], np.asarray(given, dtype=object).shape

@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from plateaux.arguments import (
+    type_checked,
+)
 from plateaux.kernels import randomness
 from plateaux.simulation import checks
 from plateaux.simulation.networks import parameter_labels
@@ -14,6 +17,7 @@ from plateaux.simulation.trained import Networks, measure, weights_at
 from plateaux.variables import labelled
 
 
+@type_checked
 def lesion(
     runs: xr.Dataset,
     units: Any = None,

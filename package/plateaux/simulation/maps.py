@@ -57,7 +57,8 @@ def learned_map(runs: xr.Dataset, time: Any = None, *, x: ArrayLike | None = Non
     if dim == "x":
         result = result.assign_coords(x=rows[:, 0])
     if isinstance(lesson, TentMap):
-        result = result.assign_coords(target=lesson.target(result["r"], result["x"]).drop_attrs())
+        target = lesson.target(result["r"], result["x"])
+        result = result.assign_coords(target=(target.dims, target.values))
     elif examples is not None:
         result = result.assign_coords(target=((dim, "output_unit"), examples[:, -outputs:]))
     if not isinstance(lesson, Patterns):

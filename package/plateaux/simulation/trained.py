@@ -16,7 +16,7 @@ from plateaux.simulation.execution import local_workers, threads
 from plateaux.simulation.lessons import Lesson, lesson_of
 from plateaux.simulation.networks import parameter_labels
 from plateaux.simulation.settings import SWEEPABLE
-from plateaux.variables import fixed_settings, labelled, on_time
+from plateaux.variables import fixed_settings, labelled, on_time, require_dims
 
 _JOB_NETWORKS, _JOB_ENTRIES = 256, 2**20  # at most in a job; of their Hessians or examples
 _TIMES = ("weights_time", "time")
@@ -75,8 +75,9 @@ def weights_at(runs: xr.Dataset, time: Any) -> xr.DataArray:
     if name not in runs:
         raise ValueError('The runs have no recorded weights; simulate with record=["weights"].')
     weights = runs[name]
-    if "parameter" not in weights.dims or not weights.size:
-        raise ValueError("The weights need all of `parameter`, and at least one run.")
+    if "parameter" not in weights.indexes or not weights.indexes["parameter"].is_unique:
+        raise ValueError("The weights need all of `parameter`, each label once; select runs only.")
+    require_dims(weights)
     if name == "final_weights":
         return weights.drop_vars(selected)
     if "weights_time" in weights.coords:
@@ -86,12 +87,14 @@ def weights_at(runs: xr.Dataset, time: Any) -> xr.DataArray:
     if "time" not in weights.dims:
         weights = weights.expand_dims("time")
     try:
-        return weights.sel(time=time)
+        chosen = weights.sel(time=time)
     except (KeyError, ValueError, TypeError):
         recorded = np.array2string(weights["time"].values, threshold=6, separator=", ")
         raise ValueError(
             f'No weights were recorded at time={time!r}; give "all", or choose from {recorded}.'
         ) from None
+    require_dims(chosen)
+    return chosen
 
 
 def measure(

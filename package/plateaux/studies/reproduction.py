@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from plateaux.arguments import (
+    type_checked,
+)
 from plateaux.io.atomic import PathLike
 from plateaux.report.writing import check_output, write
 from plateaux.simulation import checks
@@ -14,6 +17,7 @@ __all__ = ["reproduce"]
 MOST_SEEDS = 4096  # The runs are analysed in memory, at about 2 MB a seed.
 
 
+@type_checked
 def reproduce(
     directory: PathLike,
     *,

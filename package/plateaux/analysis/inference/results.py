@@ -1,13 +1,13 @@
 """Between labelled data and the plain rows that the statistics work on, and back."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
-from plateaux.variables import CI_BOUNDS, fixed_settings, labelled, provenance
+from plateaux.arguments import require_fraction
+from plateaux.variables import CI_BOUNDS, fixed_settings, labelled, provenance, require_dims
 
 
 class Interval(NamedTuple):
@@ -25,19 +25,9 @@ class Interval(NamedTuple):
         return Interval(value, lower, upper, level, self.method)
 
 
-def require_fraction(value: Any, name: str, example: float) -> None:
-    if not isinstance(value, Real) or not 0 < float(value) < 1:
-        raise ValueError(f"{name}={value!r} must be a number between 0 and 1, such as {example}.")
-
-
 def error_rate(confidence_level: float) -> float:
     require_fraction(confidence_level, "confidence_level", 0.95)
     return 1 - confidence_level
-
-
-def require_choice(value: Any, name: str, choices: Sequence[Any]) -> None:
-    if np.ndim(value) or value not in choices:
-        raise ValueError(f"{name}={value!r} is not known; choose one of {list(choices)}.")
 
 
 class Cells:
@@ -47,8 +37,7 @@ class Cells:
         self.core = {dim: data.sizes[dim] for dim in core}
         self.sizes = {dim: size for dim, size in data.sizes.items() if dim not in core}
         self.data = data
-        if data.size == 0:
-            raise ValueError(f"The data is empty: {dict(data.sizes)}; select at least one value.")
+        require_dims(data)
 
     def rows(self, variable: xr.Variable) -> np.ndarray:
         """Return the values with one cell in each row, and the core dimensions last."""

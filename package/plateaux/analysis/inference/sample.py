@@ -1,13 +1,12 @@
 """Labelled times as the plain arrays of survival analysis."""
 
-from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from plateaux.analysis.inference.results import Cells
-from plateaux.variables import require_dim
+from plateaux.variables import require_dims
 
 
 class Sample(NamedTuple):
@@ -26,15 +25,12 @@ class Sample(NamedTuple):
         return Sample(*(array[index] for array in self))
 
 
-def sample_of(times: xr.Dataset, *core: Hashable) -> tuple[Cells, Sample]:
+def sample_of(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:
     """Lay out the result of `as_times` with one cell in each row and `core` last."""
-    if not isinstance(core[0], str):
-        raise TypeError(f"Name one dimension, not {core[0]!r}; all others pass through.")
     if len(set(core)) < len(core):
         raise ValueError(f"by={core[0]!r} is the dimension of the runs; name a setting instead.")
     array = times["critical_time"]
-    for dim in core:
-        require_dim(array, str(dim))
+    require_dims(array, *core)
     cells = Cells(array, *core)
     time, last, resolution = (
         cells.rows(times.variables[name]).astype(float, copy=False)

@@ -23,7 +23,7 @@ __all__ = ["combine"]
 
 Source = xr.Dataset | xr.DataArray | PathLike
 
-MAX_HOLES = 2_000_000
+MOST_HOLES = 2_000_000
 
 
 def combine(*sources: Source | Iterable[Source]) -> xr.Dataset:
@@ -167,7 +167,7 @@ class _Grid:
     def _refuse_if_nearly_empty(self) -> None:
         sizes = {dim: len(labels) for dim, labels in self.labels.items() if dim not in WITHIN_RUN}
         held = sum(math.prod(len(own[dim]) for dim in sizes) for own in self.positions.values())
-        if math.prod(sizes.values()) > max(MAX_HOLES + held, 4 * held):
+        if math.prod(sizes.values()) > max(MOST_HOLES + held, 4 * held):
             raise ValueError(
                 f"These {held:,} runs would lie on an almost empty grid of {sizes}; "
                 "combine only datasets that share most of their seeds or settings."

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux._version import __version__
+from plateaux.arguments import type_checked
 from plateaux.io._layout import as_dataset
 from plateaux.io.atomic import PathLike, absolute, replacing
 from plateaux.io.netcdf import encoding, storage
@@ -56,6 +57,7 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike) -> None:
             ) from error
 
 
+@type_checked
 def load(
     path: PathLike, *, lazy: bool = False, chunks: int | str | Mapping[str, Any] | None = None
 ) -> xr.Dataset:

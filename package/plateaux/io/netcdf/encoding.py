@@ -60,7 +60,9 @@ def decode(stored: xr.Dataset) -> xr.Dataset:
         variables[renamed.get(name, name)] = xr.Variable(dims, values, _decode_attrs(notes))
     data = xr.Dataset(variables, attrs=_decode_attrs(attrs))
     data = data.set_coords([renamed.get(name, name) for name in stored.coords])
-    return data.set_index({dim: levels for dim, levels in stacked.items() if dim in data.dims})
+    for dim in stacked.keys() & data.dims:
+        data = data.set_xindex(stacked[dim], xr.indexes.PandasMultiIndex)
+    return data
 
 
 def _stored_names(data: xr.Dataset) -> dict[Hashable, str]:

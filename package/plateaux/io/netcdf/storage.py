@@ -121,7 +121,13 @@ def with_dask(data: xr.Dataset, chunks: Any) -> xr.Dataset:
     if chunks == "auto":
         largest = max(data.variables.values(), key=lambda variable: variable.size)
         chunks = dict(zip(largest.dims, block_shape(largest, pieces.PIECE_BYTES), strict=True))
-    return data.chunk(chunks).assign_coords(data.coords)
+    try:
+        return data.chunk(chunks).assign_coords(data.coords)
+    except (ValueError, TypeError, ZeroDivisionError):
+        raise ValueError(
+            f'chunks={chunks!r} must be "auto", or whole numbers above 0 for some of '
+            f"{list(data.dims)}, as in {{'seed': 64}}."
+        ) from None
 
 
 class _OpenFile:

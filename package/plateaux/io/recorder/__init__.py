@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from plateaux.arguments import as_names, type_checked
 from plateaux.io.logs.curves import Curve, Records
 from plateaux.io.logs.divergence import settle_divergence
 from plateaux.io.logs.log import IN_RESULTS, RESERVED
@@ -17,7 +18,7 @@ from plateaux.io.recorder.weights import Layout, as_array, as_number, flatten, p
 from plateaux.kernels.formulas import coherence_ratio
 from plateaux.variables import labelled, provenance
 
-MAX_KEPT_PARAMETERS = 5_000_000  # each needs a label
+MOST_KEPT_PARAMETERS = 5_000_000  # each needs a label
 
 _RECORDABLE = ("displacement", "weights", "final_weights")
 _OWN = {"loss", "step_size", "coherence", "window", "parameter", *_RECORDABLE} | RESERVED
@@ -59,6 +60,7 @@ class Recorder:
     True
     """
 
+    @type_checked
     def __init__(
         self,
         weights: Any = None,
@@ -74,7 +76,7 @@ class Recorder:
         listed = np.array(self._every if window is None else window, object).ravel()
         self._windows = sorted({_count("window", size) for size in listed} or {self._every})
         self._labels = _run_labels(seed, {} if conditions is None else conditions)
-        self._kept = {record} if isinstance(record, str) else set(record)
+        self._kept = set(as_names(record))
         if unknown := self._kept - {*_RECORDABLE, "loss", "step_size", "coherence"}:
             raise ValueError(f"Cannot record {sorted(unknown)}; choose from {list(_RECORDABLE)}.")
         self._last = None if steps is None else _count("steps", steps)
@@ -160,9 +162,9 @@ class Recorder:
 
     def _vector(self, weights: Any) -> np.ndarray:
         vector, layout = flatten(weights)
-        if self._kept & {"weights", "final_weights"} and len(vector) > MAX_KEPT_PARAMETERS:
+        if self._kept & {"weights", "final_weights"} and len(vector) > MOST_KEPT_PARAMETERS:
             raise ValueError(
-                f"The dataset can hold {MAX_KEPT_PARAMETERS:,} weights, not {len(vector):,}; "
+                f"The dataset can hold {MOST_KEPT_PARAMETERS:,} weights, not {len(vector):,}; "
                 "leave them out of record=, or give a part of the model."
             )
         known = self._layout = self._layout or layout

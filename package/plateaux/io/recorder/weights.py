@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 Layout = dict[str, tuple[int, ...]]  # the shape of each named array
 
@@ -15,6 +16,8 @@ _STATISTICS = ("running_mean", "running_var")  # in a PyTorch state_dict, but no
 
 def as_array(value: Any) -> np.ndarray:
     """Return a tensor of any library as a NumPy array, which may share its memory."""
+    if isinstance(value, xr.Dataset):
+        raise TypeError('Expected numbers, not a Dataset; select one, as in runs["final_weights"].')
     if hasattr(value, "detach"):
         value = value.detach().cpu()
         if value.is_floating_point() and value.element_size() < 4:
