@@ -242,8 +242,9 @@ def test_threads_can_save_and_load_at_once(runs, path):
         return load(own), load(path)
 
     save(runs, path)
-    with load(path, lazy=True), ThreadPoolExecutor(4) as pool:
-        for own, shared in pool.map(work, range(8)):
+    few_open_files = xr.set_options(file_cache_maxsize=2)
+    with few_open_files, load(path, lazy=True), ThreadPoolExecutor(4) as pool:
+        for own, shared in pool.map(work, range(16)):
             assert own.identical(runs) and shared.identical(runs)
 
 

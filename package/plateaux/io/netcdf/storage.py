@@ -1,7 +1,7 @@
 """Every call into the netCDF library: arrays go to a file and come back, block by block."""
 
+import functools
 import math
-import threading
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
@@ -12,6 +12,7 @@ import netCDF4
 import numpy as np
 import xarray as xr
 from xarray.backends import CachingFileManager
+from xarray.backends.file_manager import FILE_CACHE
 
 from plateaux import pieces
 from plateaux.io._layout import block_shape, blocks
@@ -25,8 +26,9 @@ WRITE_BYTES = 8 * 2**20
 
 # The library's default, tens of megabytes for each variable of each open file, adds up.
 _CACHE_BYTES = 4 * CHUNK_BYTES
-# The library crashes when two threads call it, even on different files.
-_LOCK = threading.RLock()
+# The library crashes when two threads call it, even on different files. This is the reentrant lock
+# of xarray's cache of open files, which closes ours while it holds it: a second lock would deadlock.
+_LOCK = FILE_CACHE._lock
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 
@@ -110,8 +112,13 @@ def read(path: Path) -> xr.Dataset:
         }
         attrs = file.__dict__
     data = xr.Dataset(variables, attrs=attrs)
-    data.set_close(manager.close)
+    data.set_close(functools.partial(_close, manager))
     return data
+
+
+def _close(manager: CachingFileManager) -> None:
+    with _LOCK:  # before the manager's own lock, as in reading
+        manager.close()
 
 
 def with_dask(data: xr.Dataset, chunks: Any) -> xr.Dataset:
