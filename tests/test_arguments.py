@@ -11,7 +11,7 @@ import plateaux as plx
 TIMES = plx.event_times({"a": [10, 20, 30], "b": [40, 50, 60]})
 CURVES = xr.DataArray([[9.0, 8, 1], [9, 1, 1]], {"seed": [0, 1], "time": [10, 20, 30]})
 # These check their settings together with those of study files and logs.
-OWN_CHECKS = ("simulate", "read_", "critical_time")
+OWN_CHECKS = ("simulate", "read_")
 FUNCTIONS = {
     f"{module.__name__}.{name}": getattr(module, name)
     for module in (plx, plx.plots)

@@ -155,3 +155,18 @@ def test_results_are_saved_even_if_the_pipe_closes(run, tmp_path, monkeypatch):
     monkeypatch.setattr(cli.analysing, "show", lambda *_: sys.exit("broken pipe"))
     run("analyze logs -o x.csv", fails=True)
     assert len(pd.read_csv("x.csv")) == 2
+
+
+def test_a_small_step_is_found_on_request_and_named_runs_are_pointed_out(run, tmp_path):
+    (tmp_path / "logs").mkdir()
+    steps = np.arange(10, 6000, 10)
+    for name, time in {"adam": 2700, "sgd": 4000}.items():
+        log = pd.DataFrame({"step": steps, "loss": np.where(steps < time, 3.0, 2.55)})
+        log.to_csv(tmp_path / "logs" / f"{name}.csv", index=False)
+    assert "“adam” and “sgd” are taken for seeds" in run("analyze logs")
+    assert "taken for seeds" not in run(
+        "analyze logs --pattern {condition} --min-change 0.1 -o x.csv"
+    )
+    assert pd.read_csv("x.csv")["median_time"].tolist() == [2700, 4000]
+    run("report logs --min-change 0.1")
+    assert "--min-change 0.1" in (tmp_path / "report.html").read_text("utf-8")

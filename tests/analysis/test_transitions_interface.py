@@ -117,7 +117,7 @@ def test_the_input_is_untouched_and_the_result_can_be_saved(ragged, tmp_path):
         (ACCURACY, {"threshold": 0.5, "all_transitions": True}, "for detection"),
         (ACCURACY, {"sustained": True}, "needs a threshold"),
         (ACCURACY, {"min_change": 30}, "between 0 and 1"),
-        (ACCURACY, {"best": "1"}, "finite number"),
+        (ACCURACY, {"best": np.inf}, "finite number"),
     ],
 )
 def test_refusals(data, options, message):

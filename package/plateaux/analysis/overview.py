@@ -111,6 +111,7 @@ def survey(
     threshold: float | Sequence[float] | None = None,
     direction: str | None = None,
     sustained: bool | int = False,
+    min_change: float | None = None,
     by: str | Sequence[str] | None = None,
     baseline: Any = None,
     confidence_level: float = 0.95,
@@ -123,7 +124,9 @@ def survey(
     level: dict[str, Any] = {"confidence_level": confidence_level}
     nothing = xr.Dataset()
     curvature = hessian_statistics(data, **level) if "hessian_eigenvalues" in data else nothing
-    times = _times(data, metric, threshold, direction, sustained)
+    rule = {"threshold": threshold, "direction": direction, "min_change": min_change}
+    rule |= {"sustained": sustained or None}
+    times = _times(data, metric, {name: value for name, value in rule.items() if value is not None})
     if not times:
         return Overview(nothing, nothing, nothing, (), None, curvature, confidence_level)
     summary = summarize(times, **level)
@@ -167,18 +170,16 @@ def holds_curves(data: xr.Dataset) -> bool:
     return not results and any("time" in array.dims for array in data.values())
 
 
-def _times(
-    data: xr.Dataset, metric: str | None, threshold: Any, direction: str | None, sustained: Any
-) -> xr.Dataset:
+def _times(data: xr.Dataset, metric: str | None, asked: dict[str, Any]) -> xr.Dataset:
+    """Return the times that `data` holds or implies; `asked` are options of `critical_time`."""
     settings = fixed_settings(data)
     patterns = "pattern_inputs" in data or "update" in {*settings, *data.coords}
     unit = {"time_unit": "epoch"} if patterns and data.attrs.get("source") != "read_logs" else {}
     curves = [name for name, array in data.data_vars.items() if "time" in array.dims]
-    asked = threshold is not None or direction is not None or bool(sustained)
     ready = not holds_curves(data)
     if ready and (asked or metric not in (None, data.attrs.get("metric"))):
         raise ValueError(
-            "metric, threshold, direction and sustained apply to curves, and this data holds "
+            "A metric, a threshold and the like apply to curves, and this data holds "
             "results; leave them out, or give the runs themselves."
         )
     if "critical_time" in data.data_vars:
@@ -196,7 +197,7 @@ def _times(
     if name not in curves:
         problem = f"There is no metric {metric!r}" if metric else "Name the metric to use"
         raise ValueError(f"{problem}; choose one of {', '.join(map(str, curves))}.")
-    times = critical_time(data[name], threshold, direction, sustained=sustained)
+    times = critical_time(data[name], **asked)
     return times.assign_attrs(provenance("critical_time", settings) | unit)
 
 

@@ -19,11 +19,13 @@ from plateaux.analysis.detection.verdicts import (
     MISSING,
     RunFacts,
 )
+from plateaux.arguments import type_checked
 from plateaux.variables import RUN_COORDINATES, STATUSES, fixed_settings, labelled, provenance
 
 MAX_TRANSITIONS = 16
 
 
+@type_checked
 def critical_time(
     curves: xr.DataArray | xr.Dataset,
     threshold: float | Sequence[float] | None = None,

@@ -21,6 +21,10 @@ Direction = Annotated[str | None, option("Which way learning goes, if not as gue
 Sustained = Annotated[
     str | None, option("Stay past the threshold for N records, or to the end.", "N|end")
 ]
+MinChange = Annotated[
+    float | None,
+    option("The share of a loss that a transition must cover, in place of 0.3.", "SHARE"),
+]
 By = Annotated[str | None, option("The conditions to compare; by default all.", "NAMES")]
 Baseline = Annotated[
     str | None, option("The condition that the others are compared with.", "LABEL")
@@ -29,7 +33,7 @@ Level = Annotated[float | None, option("Of every interval, in place of 0.95.", "
 
 
 def _analysis_options(typed: dict[str, Any]) -> dict[str, Any]:
-    plain = ("metric", "threshold", "direction", "baseline", "confidence_level")
+    plain = ("metric", "threshold", "direction", "min_change", "baseline", "confidence_level")
     options = {name: typed[name] for name in plain}
     if typed["sustained"] is not None:
         options["sustained"] = typed["sustained"] == "end" or parsed(typed["sustained"])
@@ -48,6 +52,7 @@ def analyze(
     threshold: Threshold = None,
     direction: Direction = None,
     sustained: Sustained = None,
+    min_change: MinChange = None,
     by: By = None,
     baseline: Baseline = None,
     confidence_level: Level = None,
@@ -93,6 +98,7 @@ def report(
     threshold: Threshold = None,
     direction: Direction = None,
     sustained: Sustained = None,
+    min_change: MinChange = None,
     by: By = None,
     baseline: Baseline = None,
     confidence_level: Level = None,

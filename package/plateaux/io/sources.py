@@ -11,10 +11,7 @@ import pandas as pd
 import xarray as xr
 
 from plateaux.analysis.overview import Overview, as_runs, holds_curves, survey
-from plateaux.arguments import (
-    as_names,
-    type_checked,
-)
+from plateaux.arguments import as_names, type_checked
 from plateaux.io.atomic import PathLike, absolute
 from plateaux.io.logs import read_logs
 from plateaux.io.metrics import find_metric
@@ -37,6 +34,7 @@ def analyze(
     threshold: float | Sequence[float] | None = None,
     direction: str | None = None,
     sustained: bool | int = False,
+    min_change: float | None = None,
     by: Names = None,
     baseline: Any = None,
     confidence_level: float = 0.95,
@@ -53,7 +51,7 @@ def analyze(
     metric
         The curve to judge; by default the training loss. In its name and in those of dimensions,
         case and separators do not matter.
-    threshold, direction, sustained
+    threshold, direction, sustained, min_change
         As for `critical_time`.
     by
         The dimensions to compare along; by default every one with several values. In logs these
@@ -85,6 +83,7 @@ def analyze(
             threshold=threshold,
             direction=direction,
             sustained=sustained,
+            min_change=min_change,
             by=by,
             baseline=baseline,
             confidence_level=confidence_level,

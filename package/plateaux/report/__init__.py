@@ -22,6 +22,7 @@ def report(
     threshold: float | None = None,
     direction: str | None = None,
     sustained: bool | int = False,
+    min_change: float | None = None,
     by: str | Sequence[str] | None = None,
     baseline: Any = None,
     confidence_level: float = 0.95,
@@ -37,7 +38,8 @@ def report(
 
     Parameters
     ----------
-    data, metric, threshold, direction, sustained, by, baseline, confidence_level, **log_options
+    data, metric, threshold, direction, sustained, min_change, by, baseline
+    confidence_level, **log_options
         As for `analyze`; `data` may also be the result of `lesion`. The report shows how the
         result moves with a threshold.
     path
@@ -72,7 +74,7 @@ def report(
 
     path = check_output(path, figures, overwrite)
     analysis: dict[str, Any] = {"metric": metric, "threshold": threshold, "direction": direction}
-    analysis |= {"sustained": sustained, "by": by, "baseline": baseline}
+    analysis |= {"sustained": sustained, "min_change": min_change, "by": by, "baseline": baseline}
     analysis |= {"confidence_level": confidence_level}
     given = analysis | log_options | {"title": title, "figures": figures, "tables": tables}
     with opened(data, by, **log_options) as runs:

@@ -109,6 +109,12 @@ def _timing(overview: Overview) -> str:
 
 def _caveats(overview: Overview) -> list[str]:
     sentences = []
+    seeds = overview.times["seed"].values.tolist()
+    if len(seeds) > 1 and isinstance(seeds[0], str):
+        sentences.append(
+            f"Runs such as “{seeds[0]}” and “{seeds[1]}” are taken for seeds of one condition. If "
+            "their names are conditions, say so with a pattern such as {condition}, or with by."
+        )
     if smooth := _total(overview, "no_plateau"):
         sentences.append(
             f"{say.count(smooth, 'run')} improved without a plateau that the records resolve; such "

@@ -26,8 +26,8 @@ WRITE_BYTES = 8 * 2**20
 
 # The library's default, tens of megabytes for each variable of each open file, adds up.
 _CACHE_BYTES = 4 * CHUNK_BYTES
-# The library crashes when two threads call it, even on different files. This is the reentrant lock
-# of xarray's cache of open files, which closes ours while it holds it: a second lock would deadlock.
+# The library crashes when two threads call it, even on different files. This is the reentrant
+# lock of xarray's cache of open files, which closes ours while holding it; a second would deadlock.
 _LOCK = FILE_CACHE._lock
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
