@@ -1,12 +1,12 @@
-"""Time bands, censored medians and comparisons beside SciPy, on one core."""
+"""Time bands, censored medians and comparisons beside SciPy."""
 
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 import xarray as xr
+from harness import seconds
 from scipy import stats
 
 import plateaux as plx
@@ -14,14 +14,8 @@ import plateaux as plx
 RESAMPLES = 2000
 
 
-def seconds(job: Callable[[], object], repeats: int = 5) -> float:
-    """Return the least processor time that `job` takes."""
-    taken = []
-    for _ in range(repeats):
-        start = time.process_time()
-        job()
-        taken.append(time.process_time() - start)
-    return min(taken)
+def best(job: Callable[[], object], repeats: int = 5) -> float:
+    return min(seconds(job) for _ in range(repeats))
 
 
 def bands(rng: np.random.Generator) -> None:
@@ -41,13 +35,13 @@ def bands(rng: np.random.Generator) -> None:
             method="percentile",
             rng=0,
         )
-        theirs = seconds(bootstrap, repeats=1)
+        theirs = best(bootstrap, repeats=1)
         for label, options in {
             "default": {},
             "bootstrap": {"method": "bootstrap"},
             "simultaneous": {"band": "simultaneous"},
         }.items():
-            ours = seconds(partial(plx.estimate, curves, name, n_resamples=RESAMPLES, **options))
+            ours = best(partial(plx.estimate, curves, name, n_resamples=RESAMPLES, **options))
             row(f"{name} band, 256 seeds × 500 times, {label}", ours, theirs, "`bootstrap`")
 
 
@@ -59,12 +53,12 @@ def medians(rng: np.random.Generator) -> None:
     }.items():
         observed, learned = np.minimum(true, end), true <= end
         times = plx.event_times(xr.DataArray(observed, dims=("condition", "seed")), learned)
-        theirs = seconds(partial(scipy_medians, observed, learned))
+        theirs = best(partial(scipy_medians, observed, learned))
         for job, options in {
             "200 censored medians": {"statistics": "median_time"},
             "the same with quartiles, fraction and restricted mean": {},
         }.items():
-            ours = seconds(partial(plx.summarize, times, **options), repeats=20)
+            ours = best(partial(plx.summarize, times, **options), repeats=20)
             row(f"{job}, 256 seeds, {label}", ours, theirs, "`ecdf` loop")
 
 
@@ -85,7 +79,7 @@ def comparisons(rng: np.random.Generator) -> None:
     for label, recorded in {"exact": true, "tied": np.ceil(true / 500) * 500}.items():
         time_array = xr.DataArray(np.minimum(recorded, 50_000), dims=("condition", "seed"))
         times = plx.event_times(time_array, recorded <= 50_000)
-        ours = seconds(partial(plx.compare, times, "condition"), repeats=3)
+        ours = best(partial(plx.compare, times, "condition"), repeats=3)
         print(f"| `compare`, 100,000 seeds, {label} times | {ours:.4f} | | | |")
 
 

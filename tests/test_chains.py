@@ -5,6 +5,7 @@ import pytest
 import xarray as xr
 
 import plateaux as plx
+from plateaux.io.netcdf import storage
 
 
 @pytest.fixture(scope="module")
@@ -99,3 +100,17 @@ def test_a_table_of_times_is_not_taken_for_curves():
     times = plx.event_times([10, 20]).expand_dims(time=[1, 2])
     with pytest.raises(ValueError, match="a table of times is read as a log"):
         plx.analyze(times)
+
+
+def test_a_file_is_analysed_and_reported_without_reading_a_whole_variable(tmp_path, monkeypatch):
+    runs = plx.simulate(200, 50_000, input_type=["tent", "shuffled"], output=tmp_path / "runs.nc")
+    sizes, read = [], storage._StoredArray.read
+
+    def counting(self, wanted):
+        sizes.append(np.prod([len(positions) for positions in wanted]))
+        return read(self, wanted)
+
+    monkeypatch.setattr(storage._StoredArray, "read", counting)
+    monkeypatch.setattr("plateaux.pieces.PIECE_BYTES", runs["loss"].nbytes // 8)
+    plx.report(tmp_path / "runs.nc", tmp_path / "report.md")
+    assert 0 < max(sizes) <= runs["loss"].size / 2

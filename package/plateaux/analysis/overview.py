@@ -153,7 +153,8 @@ def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
             f"Expected xarray data, paths or data frames of logs, not {type(data).__name__}; "
             "label times with event_times."
         )
-    data = data.unstack()
+    if any(index.nlevels > 1 for index in data.indexes.values()):
+        data = data.unstack()  # This loads lazy data, even if nothing is stacked.
     if "seed" not in data.dims and "seed" not in data.coords and "run" in data.dims:
         data = data.rename(run="seed")
     data = with_seeds(data)
