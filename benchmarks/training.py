@@ -12,6 +12,8 @@ import numpy as np
 from harness import in_process, print_table, race
 
 import plateaux as plx
+from plateaux.kernels.compiler import register_width, traced
+from plateaux.kernels.tracing import Cell, Memory, Value, loop
 
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
@@ -62,11 +64,12 @@ def rates(peer: str, seeds: int, steps: int, size: int, every: int = 500) -> lis
 def against_peers() -> Iterator[list[str]]:
     jobs: list[tuple[str, tuple[Any, ...], dict[str, Any], str]] = [
         ("One core, size 3", ("JAX", 256, 200_000, 3), {"cores": 1}, "6"),
-        ("One core, size 10", ("JAX", 256, 40_000, 10), {"cores": 1}, "10"),
+        ("One core, size 10", ("JAX", 256, 200_000, 10), {"cores": 1}, "10"),
+        ("One core, size 10, short runs", ("JAX", 256, 40_000, 10), {"cores": 1}, "10"),
         ("One core, size 32", ("JAX", 64, 20_000, 32), {"cores": 1}, "5"),
         ("Two cores, size 3", ("JAX", 256, 200_000, 3), {"cores": 2}, "10"),
         ("One core, size 3", ("C", 256, 200_000, 3), {"cores": 1}, "2"),
-        ("One core, size 10", ("C", 256, 40_000, 10), {"cores": 1}, "2"),
+        ("One core, size 10", ("C", 256, 200_000, 10), {"cores": 1}, "2"),
         (
             "One core, AVX2, size 3",
             ("JAX", 256, 200_000, 3),
@@ -76,7 +79,7 @@ def against_peers() -> Iterator[list[str]]:
         ("33 seeds, size 5", ("JAX", 33, 300_000, 5), {}, ""),
         ("A record at every step", ("JAX", 64, 100_000, 3, 1), {}, ""),
     ]
-    for size in (1, 2, 3, 5, 10, 16, 23, 32, 64, 128):
+    for size in (1, 2, 3, 10, 23, 32, 128):
         steps = 500 * (400_000 // (200 + size * size))
         jobs.append((f"One seed, size {size}", ("JAX", 1, steps, size), {}, "1"))
     for job, arguments, options, target in jobs:
@@ -109,9 +112,36 @@ def option_costs() -> Iterator[list[str]]:
         yield [name, f"{times[name] / times['usual']:.2f}", options.get(name, ("", ""))[1]]
 
 
+@traced
+def multiply_add(width: int, sums: Memory, turns: Value) -> None:
+    cells = [Cell(sums.load(i * width, width)) for i in range(12)]
+    for _ in loop(0, turns):
+        for cell in cells:
+            cell.value = cell.value.fma(0.5, 1)
+    for i, cell in enumerate(cells):
+        sums.store(i * width, cell.value)
+
+
+def near_the_limit() -> Iterator[list[str]]:
+    """Set a step's multiplications beside the most that one core can do."""
+    width, turns, seeds, steps = register_width(), 50_000_000, 64, 500_000
+    for size in (3, 10, 20):
+        multiplications = 3 * size**2 + 31 * size + 9  # of which 9 in each tanh
+        peak, ours = race(
+            {
+                "peak": partial(multiply_add, width, np.zeros(12 * width), turns),
+                "ours": partial(plx.simulate, seeds, steps, hidden_size=size, workers=1),
+            },
+            rounds=3,
+        ).values()
+        limit, rate = 12 * width * turns / peak / multiplications, seeds * steps / ours
+        yield [str(size), f"{multiplications:,}", f"{limit / 1e6:.3g}", f"{rate / limit:.0%}"]
+
+
 def main() -> None:
     print_table(["Job", "Peer", "plateaux (M steps/s)", "Peer", "Ratio", "Target"], against_peers())
     print_table(["Option", "Time over the default's", "Limit"], option_costs())
+    print_table(["Size", "Multiplications", "Limit (M steps/s)", "Reached"], near_the_limit())
 
 
 if __name__ == "__main__":

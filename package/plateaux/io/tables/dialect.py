@@ -21,7 +21,7 @@ class Dialect(NamedTuple):
     header: list[str] | None
     skipped: int  # lines above the first row of data
     width: int
-    text_columns: dict[int, str]  # to be read as they are written, each with its quickest dtype
+    text_columns: set[int]
     regular: bool  # whether every row has all its cells
 
 
@@ -65,13 +65,9 @@ def _sample(rows: list[list[str]]) -> list[list[str]]:
     return rows[:: 1 + min(sum(map(len, rows)) // _SAMPLE_CELLS, len(rows) // 4)]
 
 
-def _text_columns(rows: list[list[str]]) -> dict[int, str]:
+def _text_columns(rows: list[list[str]]) -> set[int]:
     columns = zip_longest(*rows, fillvalue="")
-    return {
-        j: "category" if 2 * len(set(cells)) < len(cells) else "object"
-        for j, cells in enumerate(columns)
-        if any(map(_is_label, set(cells)))
-    }
+    return {j for j, cells in enumerate(columns) if any(map(_is_label, set(cells)))}
 
 
 def _is_label(cell: str) -> bool:

@@ -19,13 +19,14 @@ def parse(path: Path, dialect: Dialect) -> pd.DataFrame:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are mended below
         table = pd.read_csv(
-            BytesIO(_prepared(path.read_bytes(), dialect.skipped)),
+            _prepared(path, dialect.skipped),
+            compression=None,
             sep=dialect.separator,
             decimal=dialect.decimal or ".",
             header=None,
             names=range(dialect.width),
             skiprows=dialect.skipped,
-            dtype=dialect.text_columns,
+            dtype=dict.fromkeys(dialect.text_columns, object),
             na_values=BLANKS,
             keep_default_na=False,
             skipinitialspace=True,
@@ -40,21 +41,25 @@ def parse(path: Path, dialect: Dialect) -> pd.DataFrame:
         if table[j].dtype.kind not in "biuf":
             converted = _converted(table[j], dialect.decimal, path)
             if converted is None and j not in dialect.text_columns:
-                texts = dialect.text_columns | {j: "object"}
+                texts = dialect.text_columns | {j}
                 return parse(path, dialect._replace(text_columns=texts))
             table[j] = table[j] if converted is None else converted
     return table
 
 
-def _prepared(data: bytes, skipped: int) -> bytes:
-    """Spare pandas a quotation mark in a title, and ``nan``, which it would read as text."""
+def _prepared(path: Path, skipped: int) -> Path | BytesIO:
+    """Spare pandas a quotation mark in a title, and ``nan``, which it would read as text.
+
+    A file that needs neither goes by its path, which pandas can read on several cores.
+    """
+    data = original = path.read_bytes()
     above = re.match(rb"(?:[^\r\n]*(?:\r\n?|\n)){,%d}" % skipped, data)
     if above and b'"' in above[0]:
         data = above[0].replace(b'"', b"") + data[above.end() :]
     for word in (b"nan", b"NaN"):
         if word[:1] in data:
             data = re.sub(word + rb'(?<=[,;\t"]...)(?=[,;\t"\r\n])', b"inf", data)
-    return data
+    return path if data == original else BytesIO(data)
 
 
 def _data_rows(table: pd.DataFrame, path: Path, dialect: Dialect) -> pd.DataFrame:
