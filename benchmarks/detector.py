@@ -3,7 +3,7 @@
 import numpy as np
 import ruptures
 import xarray as xr
-from harness import hardware, print_table, race
+from harness import print_table, race
 from scipy.signal import lfilter
 from scipy.special import erf, expit
 
@@ -95,7 +95,6 @@ def speed() -> list[list[str]]:
 
 
 def main() -> None:
-    print(hardware(), end="\n\n")
     print_table(
         [
             "Records",

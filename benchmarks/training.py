@@ -139,7 +139,10 @@ def near_the_limit() -> Iterator[list[str]]:
 
 
 def main() -> None:
-    print_table(["Job", "Peer", "plateaux (M steps/s)", "Peer", "Ratio", "Target"], against_peers())
+    print_table(
+        ["Job", "Peer", "plateaux (M steps/s)", "Peer (M steps/s)", "Ratio", "Target"],
+        against_peers(),
+    )
     print_table(["Option", "Time over the default's", "Limit"], option_costs())
     print_table(["Size", "Multiplications", "Limit (M steps/s)", "Reached"], near_the_limit())
 
