@@ -56,7 +56,7 @@ def _plain_kinds(annotation: Any) -> tuple[Any, ...]:
 
 def _is_a(kind: Any, value: Any) -> bool:
     if kind in (int, float):
-        return isinstance(value, Real) and not isinstance(value, bool)
+        return is_real(value)
     if get_origin(kind) is not Sequence:
         return isinstance(value, get_origin(kind) or kind)
     if not isinstance(value, Collection) or isinstance(value, str | Mapping):
@@ -68,6 +68,11 @@ def _is_a(kind: Any, value: Any) -> bool:
 def _brief(value: Any) -> str:
     text = repr(value)
     return text if len(text) <= 60 and "\n" not in text else f"this {type(value).__name__}"
+
+
+def is_real(value: Any) -> bool:
+    """Say whether `value` is a real number; True and False are not."""
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def as_names(names: str | Iterable[str]) -> list[str]:

@@ -19,10 +19,7 @@ from plateaux.analysis.inference.rank_tests import (
 )
 from plateaux.analysis.inference.results import Interval, error_rate, finished
 from plateaux.analysis.inference.sample import Sample, sample_of
-from plateaux.arguments import (
-    require_choice,
-    type_checked,
-)
+from plateaux.arguments import require_choice, type_checked
 
 __all__ = ["compare"]
 

@@ -11,9 +11,7 @@ import xarray as xr
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.inference.limits import proportion, quantile
 from plateaux.analysis.inference.results import Cells, Interval, error_rate, finished
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 from plateaux.pieces import by_pieces
 from plateaux.variables import require_dim, require_dims
 

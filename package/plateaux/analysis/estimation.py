@@ -11,11 +11,7 @@ import xarray as xr
 from plateaux.analysis.inference import bootstrap, limits, means
 from plateaux.analysis.inference.bootstrap import Resamples
 from plateaux.analysis.inference.results import Cells, Interval, error_rate, finished
-from plateaux.arguments import (
-    require_choice,
-    require_fraction,
-    type_checked,
-)
+from plateaux.arguments import require_choice, require_fraction, type_checked
 from plateaux.pieces import by_pieces
 from plateaux.variables import CLOCKS, require_dim
 

@@ -12,10 +12,7 @@ from plateaux.analysis.events import Times, as_times
 from plateaux.analysis.inference.gehan import PAIRED_FROM
 from plateaux.analysis.inference.results import Cells, Interval, error_rate, finished
 from plateaux.analysis.survival import summarize
-from plateaux.arguments import (
-    require_fraction,
-    type_checked,
-)
+from plateaux.arguments import require_fraction, type_checked
 from plateaux.variables import require_dim
 
 __all__ = ["seeds_needed"]

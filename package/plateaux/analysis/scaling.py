@@ -12,9 +12,7 @@ from plateaux.analysis.inference.gehan import LogTimes, fit
 from plateaux.analysis.inference.kaplan_meier import KaplanMeier
 from plateaux.analysis.inference.results import Interval, error_rate, finished
 from plateaux.analysis.inference.sample import Sample, sample_of
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 
 __all__ = ["scaling"]
 

@@ -9,12 +9,7 @@ from plateaux.analysis.events import Times, as_times
 from plateaux.analysis.inference.kaplan_meier import KaplanMeier
 from plateaux.analysis.inference.results import Interval, error_rate, finished
 from plateaux.analysis.inference.sample import sample_of
-from plateaux.arguments import (
-    as_names,
-    require_choice,
-    require_positive,
-    type_checked,
-)
+from plateaux.arguments import as_names, require_choice, require_positive, type_checked
 
 __all__ = ["summarize", "survival"]
 

@@ -7,9 +7,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 from plateaux.kernels import trajectory
 from plateaux.kernels.compiler import aligned
 from plateaux.kernels.formulas import coherence_ratio, rounding_error

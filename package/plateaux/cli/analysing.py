@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from plateaux.cli.files import Decimal, Pattern, Repeated, Seed, Step, log_options
-from plateaux.cli.parsing import Overwrite, given, new_file, option, output_option, parsed
+from plateaux.cli.parsing import Overwrite, check_result_file, given, option, output_option, parsed
 from plateaux.cli.printing import show, write
 
 Sources = Annotated[
@@ -71,13 +71,11 @@ def analyze(
     """
     typed = dict(locals())
     import plateaux
-    from plateaux.io.sources import refuse_as_output
     from plateaux.report.findings import findings
     from plateaux.report.tables import overview_tables
 
-    for path in filter(None, (output, times)):
-        refuse_as_output(path, sources)
-        new_file(path, overwrite, ".nc", ".csv")
+    for path in (output, times):
+        check_result_file(path, sources, overwrite)
     if output and times and output.resolve() == times.resolve():
         raise ValueError("--output and --times name the same file; give two.")
     overview = plateaux.analyze(sources, **_analysis_options(typed))

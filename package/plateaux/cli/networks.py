@@ -5,20 +5,12 @@ from typing import Annotated
 
 import typer
 
-from plateaux.cli.parsing import Overwrite, given, new_file, option, output_option, parsed
+from plateaux.cli.parsing import Overwrite, check_result_file, given, option, output_option, parsed
 from plateaux.cli.printing import show, write
 
 Runs = Annotated[Path, typer.Argument(metavar="RUNS.nc", help="The result of a simulation.")]
 Output = Annotated[Path | None, output_option("Save each run's values (.nc or .csv).")]
 Time = Annotated[str | None, option("Recorded times, or all; by default the end.", "LIST")]
-
-
-def _check_output(output: Path | None, runs: Path, overwrite: bool) -> None:
-    from plateaux.io.sources import refuse_as_output
-
-    if output:
-        refuse_as_output(output, runs)
-        new_file(output, overwrite, ".nc", ".csv")
 
 
 def hessian(
@@ -37,7 +29,7 @@ def hessian(
     from plateaux.report.findings import curvature_findings
     from plateaux.report.tables import curvature_tables
 
-    _check_output(output, runs, overwrite)
+    check_result_file(output, runs, overwrite)
     with plateaux.load(runs, lazy=True) as data:
         curvature = plateaux.hessian(data, time and parsed(time), matrix=matrix)
     statistics = plateaux.hessian_statistics(curvature, **given({"tolerance": tolerance}))
@@ -71,7 +63,7 @@ def lesion(
     from plateaux.analysis.damage import lesion_medians
     from plateaux.report.tables import lesion_table
 
-    _check_output(output, runs, overwrite)
+    check_result_file(output, runs, overwrite)
     lists = given({"units": units, "fraction": fraction, "time": time})
     options = {name: parsed(text) for name, text in lists.items()}
     with plateaux.load(runs, lazy=True) as data:

@@ -72,3 +72,12 @@ def new_file(path: Path, overwrite: bool, *suffixes: str) -> Path:
     if writable(path).exists() and not overwrite:
         raise FileExistsError(f"{path} exists; choose another output, or add --overwrite.")
     return path
+
+
+def check_result_file(path: Path | None, inputs: Any, overwrite: bool) -> None:
+    """Check an optional netCDF or CSV output, which may never replace one of the `inputs`."""
+    from plateaux.io.sources import refuse_as_output
+
+    if path:
+        refuse_as_output(path, inputs)
+        new_file(path, overwrite, ".nc", ".csv")

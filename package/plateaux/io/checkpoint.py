@@ -45,8 +45,8 @@ class Checkpoint:
         self._output, self._runs, self.arrays = output, math.prod(shape), {}
         self._rows: dict[str, _Rows] = {}
         offset = 0
-        for name, (_, inner, kind) in layout.items():
-            self._rows[name] = rows = _Rows(self.folder / "rows", offset, shape, inner, kind)
+        for name, field in layout.items():
+            self._rows[name] = rows = _Rows(self.folder / "rows", offset, shape, field)
             self.arrays[name] = rows.lazily()
             offset += self._runs * rows.row_bytes
 
@@ -146,12 +146,9 @@ def _spans(runs: np.ndarray) -> list[slice]:
 class _Rows(OnDemand):
     """One variable of `rows`, read on demand, so that the study never has to fit in memory."""
 
-    def __init__(
-        self, path: Path, offset: int, runs: tuple[int, ...], inner: tuple[int, ...], kind: np.dtype
-    ) -> None:
-        self._path, self.offset, self._runs, self._inner = path, offset, runs, inner
-        self.shape, self.dtype = (*runs, *inner), kind
-        self.row_bytes = math.prod(inner) * kind.itemsize
+    def __init__(self, path: Path, offset: int, runs: tuple[int, ...], field: Field) -> None:
+        self._path, self.offset, self._runs, self._inner = path, offset, runs, field.shape
+        self.shape, self.dtype, self.row_bytes = (*runs, *field.shape), field.dtype, field.nbytes
 
     def read(self, wanted: Sequence[np.ndarray]) -> np.ndarray:
         outer = wanted[: len(self._runs)]

@@ -9,7 +9,7 @@ import numpy as np
 from plateaux.kernels.compiler import aligned, register_width
 from plateaux.kernels.packing import WIDE_SPAN, Packing
 
-# Past this many parameters, a register's worth of runs no longer fits the first-level cache.
+# Past this many connections, a register's worth of runs no longer fits the first-level cache.
 _WIDE_FROM = 600
 
 

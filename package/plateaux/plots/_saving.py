@@ -9,10 +9,7 @@ from typing import IO
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plateaux.arguments import (
-    require_positive,
-    type_checked,
-)
+from plateaux.arguments import require_positive, type_checked
 from plateaux.io.atomic import PathLike, replacing
 from plateaux.plots._theme import theme
 

@@ -13,10 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
-from plateaux.arguments import (
-    require_positive,
-    type_checked,
-)
+from plateaux.arguments import require_positive, type_checked
 from plateaux.plots._text import wrapped
 
 INK, GREY, FAINT = "#262626", "#6e6e6e", "#ebebeb"

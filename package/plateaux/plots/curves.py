@@ -6,9 +6,7 @@ from typing import Any
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 from plateaux.plots._axes import finite
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Palette

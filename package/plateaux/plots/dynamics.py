@@ -3,9 +3,7 @@
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 from plateaux.plots._chart import Chart, plot_estimates
 from plateaux.plots._colours import Palette
 from plateaux.plots._text import statistic_title, title

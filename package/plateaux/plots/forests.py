@@ -7,9 +7,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.wording import describe_speedup, describe_time
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 from plateaux.plots import _marks
 from plateaux.plots._axes import (
     LETTERS_PER_INCH,

@@ -11,10 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
 from plateaux.analysis.events import Times
-from plateaux.arguments import (
-    require_positive,
-    type_checked,
-)
+from plateaux.arguments import require_positive, type_checked
 from plateaux.plots._axes import BriefNumbers, finite, say, set_axis
 from plateaux.plots._colours import RAMP, RED
 from plateaux.plots._text import title

@@ -5,10 +5,7 @@ from collections.abc import Sequence
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.arguments import (
-    as_names,
-    type_checked,
-)
+from plateaux.arguments import as_names, type_checked
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Palette
 from plateaux.plots._text import statistic_title, title

@@ -8,9 +8,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.events import Times
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 from plateaux.plots import _marks
 from plateaux.plots._axes import curve_scale, finite, say, set_axis, worth_showing
 from plateaux.plots._chart import spacing_scale

@@ -5,9 +5,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.wording import describe
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 from plateaux.plots._axes import as_factor, finite, say
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Key, Looks, Palette

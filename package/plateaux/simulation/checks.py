@@ -1,13 +1,14 @@
 """Check the values of settings, and say what is wrong in words that lead to a fix."""
 
 import math
-import numbers
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
+
+from plateaux.arguments import is_real
 
 Check = Callable[[str, Any], Any]
 
@@ -16,7 +17,7 @@ MOST_SEEDS = 10_000_000
 
 def whole(low: int, high: int) -> Check:
     def check(name: str, value: Any) -> int:
-        if not (_is_number(value) and low <= value <= high and value == int(value)):
+        if not (is_real(value) and low <= value <= high and value == int(value)):
             raise ValueError(
                 f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}."
             )
@@ -28,7 +29,7 @@ def whole(low: int, high: int) -> Check:
 def real(wanted: str, allowed: Callable[[float], bool]) -> Check:
     def check(name: str, value: Any) -> float:
         # Rounded once, so that a computed 1.9000000000000001 is found by `.sel(r=1.9)`.
-        finite = _is_number(value) and abs(value) <= sys.float_info.max
+        finite = is_real(value) and abs(value) <= sys.float_info.max
         number = float(f"{float(value):.14g}") if finite else math.nan
         if not allowed(number):
             raise ValueError(f"{name} must be a number {wanted}, not {value!r}.")
@@ -44,10 +45,6 @@ def choice(*options: str) -> Check:
         return str(value).lower()
 
     return check
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
 def is_list(value: Any) -> bool:

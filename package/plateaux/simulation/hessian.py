@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 from plateaux.kernels import derivatives
 from plateaux.kernels.compiler import aligned
 from plateaux.simulation.trained import Networks, measure, weights_at

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 from plateaux.kernels import randomness
 from plateaux.simulation import checks
 from plateaux.simulation.networks import parameter_labels

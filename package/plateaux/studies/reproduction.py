@@ -2,9 +2,7 @@
 
 from pathlib import Path
 
-from plateaux.arguments import (
-    type_checked,
-)
+from plateaux.arguments import type_checked
 from plateaux.io.atomic import PathLike
 from plateaux.report.writing import check_output, write
 from plateaux.simulation import checks
