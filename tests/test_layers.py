@@ -6,10 +6,15 @@ from pathlib import Path
 import plateaux
 
 LAYERS = [
-    *("_version", "arguments", "variables", "pieces", "kernels", "simulation", "analysis", "io"),
-    *("experiments", "plots", "report", "studies", "cli", "__main__"),
+    *("_version", "validate", "variables", "formatting", "pieces", "kernels", "io"),
+    *("simulation", "models", "analysis", "plots", "report", "studies", "cli", "__main__"),
 ]
 ROOT = Path(plateaux.__file__).parent
+HOMES = {
+    node.names[0].name: f"plateaux.{node.module}"
+    for node in ast.parse((ROOT / "__init__.pyi").read_text()).body
+    if node.module
+}
 
 
 def imported_modules(path):
@@ -20,7 +25,7 @@ def imported_modules(path):
         elif isinstance(node, ast.ImportFrom):
             assert not node.level, f"{path} has a relative import"
             if node.module == "plateaux":
-                yield from (f"plateaux.{plateaux._HOME.get(a.name, a.name)}" for a in node.names)
+                yield from (HOMES.get(a.name, f"plateaux.{a.name}") for a in node.names)
             else:
                 yield node.module
 
@@ -45,5 +50,5 @@ def test_kernels_know_no_labels():
 
 
 def test_every_public_name_exists():
-    for name in set(plateaux.__all__) - {"__version__", "plots"}:
-        assert getattr(plateaux, name).__name__ == name
+    for name in set(plateaux.__all__) - {"__version__"}:
+        assert getattr(plateaux, name).__name__.rpartition(".")[2] == name

@@ -280,8 +280,8 @@ def test_recorded_runs_of_different_lengths_join():
         combine(short, recorded(6))
 
 
-def test_times_clash_by_their_settings_only_if_they_have_them():
-    a, b = (plx.simulate([seed], 5000, momentum=seed / 2) for seed in (0, 1))
-    with pytest.raises(ValueError, match="momentum"):
-        plx.combine(plx.critical_time(a), plx.critical_time(b))
-    assert plx.combine(plx.critical_time(a), plx.critical_time(b["loss"])).sizes["seed"] == 2
+def test_times_clash_by_their_settings_even_if_taken_from_bare_arrays():
+    a, b = (plx.simulate([i], 5000, learning_rate=rate) for i, rate in enumerate([0.05, 0.2]))
+    for one, other in [(a, b), (a["loss"], b["loss"]), (a, 2 * b["loss"])]:
+        with pytest.raises(ValueError, match=r"learning_rate is 0.05 in dataset 1 but 0.2"):
+            plx.combine(plx.critical_time(one), plx.critical_time(other))

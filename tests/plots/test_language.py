@@ -15,7 +15,7 @@ from plot_checks import assert_tidy, axes, colours, curves, falling_curves, lege
 
 import plateaux as plx
 from plateaux import plots
-from plateaux.plots._text import numbers
+from plateaux.formatting import numbers
 
 ODD = ["$a_$ and $\\frac$", "_hidden", "<b>x</b> &amp;", "Ωμέγα привет"]
 STUDIES = {

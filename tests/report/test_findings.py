@@ -11,7 +11,8 @@ import xarray as xr
 import plateaux as plx
 from plateaux import analyze
 from plateaux.report.findings import findings
-from plateaux.report.tables import MOST_ROWS, overview_tables
+from plateaux.report.tables import overview_tables
+from plateaux.report.tabulation import MOST_ROWS
 
 
 def overview_of(seeds=12, dim="condition", **factors):

@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 
 from plateaux.pieces import by_pieces
-from plateaux.variables import Labelled, require_dim
+from plateaux.validate import require_dim
+from plateaux.variables import Labelled
 
 
 def in_time_order(data: Labelled) -> Labelled:

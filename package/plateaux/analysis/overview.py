@@ -8,19 +8,18 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis._baselines import choose_baselines, usual_dims
-from plateaux.analysis.comparison import compare
-from plateaux.analysis.curvature import hessian_statistics
-from plateaux.analysis.events import as_times
-from plateaux.analysis.inference.rank_tests import holm
-from plateaux.analysis.survival import MOST_STEPS, summarize, survival
-from plateaux.analysis.transitions import critical_time
-from plateaux.arguments import as_names
-from plateaux.variables import fixed_settings, provenance, require_dim, with_seeds
+from plateaux.analysis.events.times import as_times
+from plateaux.analysis.events.transitions import critical_time
+from plateaux.analysis.geometry.curvature import hessian_statistics
+from plateaux.analysis.statistics.comparison import compare
+from plateaux.analysis.statistics.inference.rank_tests import holm
+from plateaux.analysis.statistics.survival import MOST_STEPS, summarize, survival
+from plateaux.io.sources import as_runs
+from plateaux.validate import as_names
+from plateaux.variables import Role, fixed_settings, provenance, with_role
 
 __all__ = ["Comparison", "Overview", "survey"]
 
-_OF_SHAPE = ("level_before", "level_after", "width")
-_OF_TIMES = ("critical_time", "status", "resolution", "relapsed", "last_time", *_OF_SHAPE)
 _OF_COMPARISONS = ("speedup", "probability_faster", "p_value", "adjusted_p_value")
 _OF_LESIONS = {"intact_loss", "lesion_loss"}
 _MOST_POINTS = 500_000  # of all survival curves together
@@ -142,29 +141,6 @@ def survey(
     return Overview(times, summary, curves, comparisons, order, curvature, confidence_level)
 
 
-def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
-    """Return `data` as a Dataset with a dimension for the seeds and for each setting."""
-    if isinstance(data, xr.DataArray):
-        data = data.to_dataset(
-            name=data.name or ("value" if "time" in data.dims else "critical_time")
-        )
-    if not isinstance(data, xr.Dataset):
-        raise TypeError(
-            f"Expected xarray data, paths or data frames of logs, not {type(data).__name__}; "
-            "label times with event_times."
-        )
-    if any(index.nlevels > 1 for index in data.indexes.values()):
-        data = data.unstack()  # This loads lazy data, even if nothing is stacked.
-    if "seed" not in data.dims and "seed" not in data.coords and "run" in data.dims:
-        data = data.rename(run="seed")
-    data = with_seeds(data)
-    require_dim(data, "seed")
-    # True and False would select as a mask, and a summary has a `horizon` of its own.
-    flags = [dim for dim in data.indexes if data[dim].dtype == bool]
-    data = data.assign_coords({dim: data[dim].astype(str) for dim in flags})
-    return data.rename(horizon="horizon_setting") if "horizon" in data.coords else data
-
-
 def holds_curves(data: xr.Dataset) -> bool:
     """Say whether `data` has curves to judge, and not results that were taken from them."""
     results = {"critical_time", "hessian_eigenvalues"} & set(data) or set(data) == _OF_LESIONS
@@ -184,7 +160,8 @@ def _times(data: xr.Dataset, metric: str | None, asked: dict[str, Any]) -> xr.Da
             "results; leave them out, or give the runs themselves."
         )
     if "critical_time" in data.data_vars:
-        return as_times(data[[name for name in _OF_TIMES if name in data.data_vars]].compute())
+        of_times = (*with_role(Role.EVENT), "last_time")
+        return as_times(data[[name for name in of_times if name in data.data_vars]].compute())
     if set(data) == _OF_LESIONS:
         return xr.Dataset()
     criterion = "converged" in data and settings.get("stop_below", 0) is not None

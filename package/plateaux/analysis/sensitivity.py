@@ -6,9 +6,9 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis._rows import as_curves
-from plateaux.analysis.detection.metrics import choose_metric
+from plateaux.analysis.events.detection.metrics import choose_metric
+from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.overview import Overview, survey
-from plateaux.analysis.transitions import critical_time
 from plateaux.pieces import by_pieces
 
 

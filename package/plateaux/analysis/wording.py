@@ -4,6 +4,8 @@ import math
 
 import xarray as xr
 
+from plateaux import formatting
+
 __all__ = ["describe", "describe_p_value", "describe_share", "describe_speedup", "describe_time"]
 
 _NO_RUNS = "no runs"
@@ -25,7 +27,7 @@ def describe_time(cell: xr.Dataset, name: str = "median_time", *, interval: bool
     if 0 < _value(cell, "n_diverged") == _value(cell, "n_runs"):
         return "never: every run diverged"
     if _value(cell, name) == math.inf:
-        return f"not reached by step {_number(_value(cell, 'horizon'))}"
+        return f"not reached by step {formatting.number(_value(cell, 'horizon'))}"
     return _worded(cell, name, interval, floor=0, digits=3)
 
 
@@ -49,9 +51,9 @@ def describe_speedup(cell: xr.Dataset, *, interval: bool = True) -> str:
         return _worded(cell, "speedup", interval, floor=0, unit="×")
     level = f" ({_level(cell, 'speedup')})" if interval and _falls_short(cell, "speedup") else ""
     if lower > 0:
-        return f"at least {_outwards(lower, 2, -1):,g}×{level}"
+        return f"at least {formatting.outwards(lower, 2, -1):,g}×{level}"
     if upper < math.inf:
-        return f"at most {_outwards(upper, 2, 1):,g}×{level}"
+        return f"at most {formatting.outwards(upper, 2, 1):,g}×{level}"
     if math.isnan(value):
         return "not determined"
     return f"{'faster' if value else 'slower'} in these runs, too few for a bound"
@@ -106,14 +108,14 @@ def _worded(
     digits: int | None = None,
 ) -> str:
     def number(value: float) -> str:
-        return _percent(value) if unit == "%" else _number(value) + unit
+        return formatting.percent(value) if unit == "%" else formatting.number(value) + unit
 
     value = _value(cell, name)
     if math.isnan(value):
         return _NO_RUNS if "n_runs" in cell and _value(cell, "n_runs") == 0 else "not determined"
     lower, upper = cell[f"{name}_ci"].values.ravel().tolist()
     if digits:
-        lower, upper = _outwards(lower, digits, -1), _outwards(upper, digits, 1)
+        lower, upper = formatting.outwards(lower, digits, -1), formatting.outwards(upper, digits, 1)
     if value == math.inf and math.isfinite(lower):
         return f"at least {number(lower)}"
     if value == -math.inf and math.isfinite(upper):
@@ -143,23 +145,3 @@ def _falls_short(cell: xr.Dataset, name: str) -> bool:
 
 def _level(cell: xr.Dataset, name: str) -> str:
     return f"{math.floor(_value(cell, f'{name}_confidence') * 1000 + 1e-6) / 10:g}% CI"
-
-
-def _outwards(limit: float, digits: int, way: int) -> float:
-    """Round a limit down (−1) or up (1) to its significant `digits`, so that it stays true."""
-    if not 0 < limit < math.inf:
-        return limit
-    step = 10.0 ** (math.floor(math.log10(limit)) + 1 - digits)
-    return way * math.ceil(way * limit / step - 1e-9) * step
-
-
-def _number(value: float) -> str:
-    text = f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
-    return text.replace("inf", "∞").replace("-", "−")
-
-
-def _percent(share: float) -> str:
-    """Round to whole percent, but never to all or none."""
-    gap = float(f"{100 * min(abs(share), abs(1 - share)):.1g}")
-    digits = -math.floor(math.log10(gap)) if 1e-9 < gap < 1 else 0
-    return f"{100 * share:z.{digits}f}%".replace("-", "−")

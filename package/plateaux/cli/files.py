@@ -43,7 +43,7 @@ def import_logs(
     Keras, Stable-Baselines3, Hugging Face or your own code write them.
     """
     options = log_options(locals())
-    from plateaux.io.logs import read_logs
+    from plateaux.io.readers import read_logs
 
     new_file(output, overwrite, ".nc")
     runs = read_logs(logs, metrics=names(metrics), **options)

@@ -26,8 +26,7 @@ def hessian(
 ) -> None:
     """Print how many runs end at a minimum, by exact Hessians."""
     import plateaux
-    from plateaux.report.findings import curvature_findings
-    from plateaux.report.tables import curvature_tables
+    from plateaux.report.curvature import curvature_findings, curvature_tables
 
     check_result_file(output, runs, overwrite)
     with plateaux.load(runs, lazy=True) as data:
@@ -60,7 +59,7 @@ def lesion(
 ) -> None:
     """Print the loss after removing units or connections."""
     import plateaux
-    from plateaux.analysis.damage import lesion_medians
+    from plateaux.analysis.geometry.damage import lesion_medians
     from plateaux.report.tables import lesion_table
 
     check_result_file(output, runs, overwrite)

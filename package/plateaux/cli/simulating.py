@@ -80,10 +80,10 @@ def simulate(
     typed = given(locals())
     from rich.filesize import decimal as size_text
 
-    from plateaux import experiments
     from plateaux.io.atomic import writable
-    from plateaux.io.running import into_file
-    from plateaux.io.study_files import read_study, with_tables
+    from plateaux.simulation import presets
+    from plateaux.simulation.running import into_file
+    from plateaux.simulation.study_files import read_study, with_tables
 
     arguments = {
         name: _argument(name, text)
@@ -92,7 +92,7 @@ def simulate(
     }
     arguments = read_study(study_file, **arguments) if study_file else with_tables(arguments)
     kind = next((f"_{name}" for name in ("series", "patterns") if name in arguments), "")
-    plan, execution = experiments.design(f"simulate{kind}", arguments)
+    plan, execution = presets.design(f"simulate{kind}", arguments)
     path = execution.pop("output") or "runs.nc"
     if not str(path).lower().endswith(".nc"):
         raise ValueError(f"The output {path} must end in .nc.")
@@ -156,7 +156,7 @@ class WithDefaults(TyperCommand):
     """Takes the defaults in its help from the library, which is imported only if help is asked."""
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
-        from plateaux.experiments import SIMULATIONS, defaults
+        from plateaux.simulation.presets import SIMULATIONS, defaults
 
         tables = {name.partition("_")[2]: defaults(name) for name in SIMULATIONS}
         for parameter in self.params:
@@ -173,7 +173,7 @@ class WithDefaults(TyperCommand):
 def study(runs: Annotated[Path, typer.Argument(metavar="RUNS.nc")]) -> None:
     """Print the study that made a result, as TOML to simulate."""
     from plateaux.io.netcdf import load
-    from plateaux.io.study_files import study_toml
+    from plateaux.simulation.study_files import study_toml
 
     with load(runs, lazy=True) as data:
         typer.echo(study_toml(data), nl=False)

@@ -6,15 +6,10 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import xarray as xr
 
+from plateaux.variables import Role, with_role
+
 # Every other dimension is the seed or a condition.
-WITHIN_RUN = frozenset(
-    {
-        *("time", "weights_time", "lag", "window", "weight_group", "cosine", "transition"),
-        *("parameter", "other_parameter", "mode", "component", "x", "lesion"),
-        *("sample", "pattern", "input_unit", "output_unit", "threshold", "relative_tolerance"),
-        "ci_bound",
-    }
-)
+WITHIN_RUN = frozenset(with_role(Role.CLOCK, Role.AXIS))
 
 
 def as_dataset(data: xr.Dataset | xr.DataArray) -> xr.Dataset:

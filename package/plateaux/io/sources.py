@@ -1,8 +1,8 @@
-"""Analyse whatever a user hands over: data, a saved file or logs, named as people type."""
+"""Open whatever a user hands over as runs: data, a saved file or logs."""
 
 import glob
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -10,15 +10,12 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from plateaux.analysis.overview import Overview, as_runs, holds_curves, survey
-from plateaux.arguments import as_names, type_checked
 from plateaux.io.atomic import PathLike, absolute
-from plateaux.io.logs import read_logs
-from plateaux.io.metrics import find_metric
 from plateaux.io.netcdf import load
-from plateaux.io.tables import find_column
-
-__all__ = ["analyze"]
+from plateaux.io.readers import read_logs
+from plateaux.validate import as_names, require_dim
+from plateaux.variables import with_seeds
+from plateaux.variables.names import find_column
 
 _NETCDF = (".nc", ".nc4", ".netcdf", ".h5")
 LOG_OPTIONS = ("pattern", "step", "seed", "repeated", "decimal")
@@ -26,71 +23,7 @@ LOG_OPTIONS = ("pattern", "step", "seed", "repeated", "decimal")
 Names = str | Sequence[str] | None
 
 
-@type_checked
-def analyze(
-    data: Any,
-    *,
-    metric: str | None = None,
-    threshold: float | Sequence[float] | None = None,
-    direction: str | None = None,
-    sustained: bool | int = False,
-    min_change: float | None = None,
-    by: Names = None,
-    baseline: Any = None,
-    confidence_level: float = 0.95,
-    **log_options: Any,
-) -> Overview:
-    """Find when runs learn, summarise that, and compare the conditions.
-
-    Parameters
-    ----------
-    data
-        Runs, an array of curves, times, or the result of `hessian`; or the path of a netCDF file,
-        which is read in pieces; or logs, as `read_logs` takes them. Runs on patterns are judged
-        by when they converged, unless there is a threshold.
-    metric
-        The curve to judge; by default the training loss. In its name and in those of dimensions,
-        case and separators do not matter.
-    threshold, direction, sustained, min_change
-        As for `critical_time`.
-    by
-        The dimensions to compare along; by default every one with several values. In logs these
-        are the columns that hold the conditions, and any others that tell runs apart are kept.
-    baseline
-        A label of one of them, also as text, or a mapping of dimensions to labels. By default a
-        label such as ``uniform``, ``baseline`` or ``control``, or else the first.
-    confidence_level
-        The level wanted for every interval and test.
-    **log_options
-        For `read_logs`, such as ``pattern``.
-
-    Examples
-    --------
-    >>> from plateaux import event_times
-    >>> times = event_times({"adam": [100, 130, 150, 175], "control": [400, 520, 610, 700]})
-    >>> overview = analyze(times)
-    >>> overview.comparisons[0].baseline, overview.to_dataset()["speedup"].values.round(1)
-    ('control', array([4., 1.]))
-    """
-    with opened(data, by, **log_options) as runs:
-        if isinstance(baseline, Mapping):
-            baseline = {_dimension(runs, name): label for name, label in baseline.items()}
-        if by is not None:
-            by = list(dict.fromkeys(_dimension(runs, name) for name in as_names(by)))
-        return survey(
-            runs,
-            metric=find_metric(runs, metric) if holds_curves(runs) else metric,
-            threshold=threshold,
-            direction=direction,
-            sustained=sustained,
-            min_change=min_change,
-            by=by,
-            baseline=baseline,
-            confidence_level=confidence_level,
-        )
-
-
-def _dimension(runs: xr.Dataset, name: str) -> str:
+def find_dimension(runs: xr.Dataset, name: str) -> str:
     """Return the dimension that `name` means; conditions that fill little of a grid share one."""
     found = find_column(list(map(str, {*runs.dims, *runs.coords})), name) or name
     return "condition" if found in runs.coords and runs[found].dims == ("condition",) else found
@@ -124,7 +57,7 @@ def _read_logs(logs: Any, by: Names, options: dict[str, Any]) -> xr.Dataset:
         if by:
             with suppress(ValueError):
                 runs = read_logs(logs, **options)
-                if all(_dimension(runs, name) in runs.dims for name in as_names(by)):
+                if all(find_dimension(runs, name) in runs.dims for name in as_names(by)):
                     return runs
         raise
 
@@ -142,3 +75,26 @@ def refuse_as_output(path: PathLike, data: Any) -> None:
         matches = [str(source), *glob.glob(str(source.expanduser()), recursive=True)]  # noqa: PTH207
         if any(target.is_relative_to(absolute(match)) for match in matches):
             raise FileExistsError(f"{path} is among the inputs; choose another output.")
+
+
+def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
+    """Return `data` as a Dataset with a dimension for the seeds and for each setting."""
+    if isinstance(data, xr.DataArray):
+        data = data.to_dataset(
+            name=data.name or ("value" if "time" in data.dims else "critical_time")
+        )
+    if not isinstance(data, xr.Dataset):
+        raise TypeError(
+            f"Expected xarray data, paths or data frames of logs, not {type(data).__name__}; "
+            "label times with event_times."
+        )
+    if any(index.nlevels > 1 for index in data.indexes.values()):
+        data = data.unstack()  # This loads lazy data, even if nothing is stacked.
+    if "seed" not in data.dims and "seed" not in data.coords and "run" in data.dims:
+        data = data.rename(run="seed")
+    data = with_seeds(data)
+    require_dim(data, "seed")
+    # True and False would select as a mask, and a summary has a `horizon` of its own.
+    flags = [dim for dim in data.indexes if data[dim].dtype == bool]
+    data = data.assign_coords({dim: data[dim].astype(str) for dim in flags})
+    return data.rename(horizon="horizon_setting") if "horizon" in data.coords else data

@@ -9,7 +9,8 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
-from plateaux.plots._text import level_texts, numbers, wrapped
+from plateaux.formatting import numbers
+from plateaux.plots._text import level_texts, wrapped
 from plateaux.plots._theme import GREY, panel_size
 
 SCALES = ("linear", "log", "symlog")

@@ -9,8 +9,9 @@ import xarray as xr
 from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 
-from plateaux.plots._text import QUANTITY, is_number, level_text, setting_text, title
+from plateaux.plots._text import QUANTITY, level_text, setting_text, title
 from plateaux.plots._theme import GREY, INK
+from plateaux.validate import is_real
 from plateaux.variables import CLOCKS
 
 Labels = dict[Hashable, Any]  # the level of each dimension that names one condition
@@ -57,7 +58,7 @@ def palette(data: xr.Dataset | xr.DataArray) -> dict[Hashable, dict[Any, str]]:
 def _colours(dim: Hashable, levels: Sequence[Any]) -> dict[Any, str]:
     if dim == QUANTITY:
         return dict(zip(levels, _cycled(_QUANTITIES, len(levels)), strict=True))
-    if all(map(is_number, levels)):
+    if all(map(is_real, levels)):
         shades = RAMP(np.linspace(*(0.03, 0.8) if len(levels) > 2 else (0.12, 0.65), len(levels)))
         return {level: to_hex(shade) for level, shade in zip(sorted(levels), shades, strict=True)}
     fixed = _INPUT_TYPES if dim == "input_type" else {}
@@ -119,7 +120,7 @@ class Looks:
         return given or [dim for dim in self.levels if dim == "input_type"]
 
     def _rank(self, dim: Hashable) -> tuple[Any, ...]:
-        numeric = all(map(is_number, self.levels[dim]))
+        numeric = all(map(is_real, self.levels[dim]))
         whole = self.palette.get(dim)
         size = len(whole if isinstance(whole, Mapping) else self.levels[dim])
         return dim == QUANTITY, dim != "input_type", numeric, -size, str(dim)
@@ -164,7 +165,7 @@ class Looks:
         if self.dashed and len(self.distinct) <= max(4, min(len(levels), MOST_KEYS)):
             return [(line(self(dict(one))), _named(one)) for one in self.distinct]
         unnamed = self.unnamed
-        if all(map(is_number, levels)):  # A ramp can be read from a few of its shades.
+        if all(map(is_real, levels)):  # A ramp can be read from a few of its shades.
             chosen = np.linspace(0, len(levels) - 1, 6).round().astype(int)
             levels = [sorted(levels)[i] for i in chosen] if len(levels) > MOST_KEYS else levels
         elif len(levels) > MOST_KEYS:

@@ -9,9 +9,9 @@ from typing import IO
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from plateaux.arguments import require_positive, type_checked
 from plateaux.io.atomic import PathLike, replacing
 from plateaux.plots._theme import theme
+from plateaux.validate import require_positive, type_checked
 
 _UNDATED: dict[str, dict[str, None]] = {
     "png": {},

@@ -1,78 +1,39 @@
-"""Numbers and names as they appear in a figure."""
+"""Labels and titles as they appear in a figure."""
 
 import re
 import textwrap
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
+from plateaux.formatting import numbers, rounded
+from plateaux.validate import is_real
 from plateaux.variables import VARIABLES
 
 QUANTITY = "plotted quantity"  # stands in for a dimension where several results share one plot
 
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _SYMBOLS = {"r": "r", "window": "T", "lag": "lag"}
 _SELF_EXPLAINING = (QUANTITY, "input_type", "condition")
 
 
-def numbers(values: Sequence[float], shown: Sequence[float] | None = None) -> list[str]:
-    """Write numbers briefly, in the one notation that suits those of them that are `shown`.
-
-    >>> numbers([0, 2500, 20_000, 1.5e6]), numbers([-1e-8, 0.02])
-    (['0', '2.5k', '20k', '1.5M'], ['−10⁻⁸', '2×10⁻²'])
-    """
-    sizes = [abs(value) for value in (values if shown is None else shown) if value]
-    powers = any(not 0.99e-4 <= size < 1e12 for size in sizes)
-    return [(_power(value) if powers else _plain(value)).replace("-", "−") for value in values]
-
-
-def _plain(value: float) -> str:
-    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
-        if abs(value) >= size:
-            brief = f"{value / size:.10g}"
-            return brief + suffix if len(brief.partition(".")[2]) <= 2 else f"{value:,.10g}"
-    return f"{value + 0:.10g}"
-
-
-def _power(value: float) -> str:
-    if value in (0, 1, -1) or not np.isfinite(value):
-        return _plain(value)
-    digits, exponent = f"{value:.6e}".split("e")
-    factor = {1.0: "", -1.0: "-"}.get(float(digits), f"{float(digits):g}×")
-    return f"{factor}10{str(int(exponent)).translate(_RAISED)}"
-
-
-def is_number(value: Any) -> bool:
-    return isinstance(value, int | float | np.number) and not isinstance(value, bool)
-
-
-def rounded(level: float) -> float:
-    """Keep a setting that someone typed, such as 1.9999, and cut a computed one to four digits."""
-    if isinstance(level, int | np.integer) or float(level).is_integer():
-        return level
-    typed = float(f"{level:.6g}")
-    return typed if abs(typed - level) <= 1e-7 * abs(level) else float(f"{level:.4g}")
-
-
 def level_text(level: Any) -> str:
     """Write one label of a dimension, on one line."""
-    if is_number(level):
+    if is_real(level):
         return numbers([rounded(level)])[0]
     return " ".join("".join(c if c.isprintable() else " " for c in str(level)).split())
 
 
 def level_texts(levels: Sequence[Any]) -> list[str]:
     """Write the labels of a dimension, numbers all in one notation."""
-    if all(map(is_number, levels)):
+    if all(map(is_real, levels)):
         return numbers(list(map(rounded, levels)))
     return list(map(level_text, levels))
 
 
 def setting_text(dim: Hashable, level: Any) -> str:
     """Write a label so that it can be understood without its dimension: "tent", "r = 1.9"."""
-    if dim in _SELF_EXPLAINING and not is_number(level):
+    if dim in _SELF_EXPLAINING and not is_real(level):
         return level_text(level)
     return f"{_SYMBOLS.get(str(dim)) or title(dim)} = {level_text(level)}"
 

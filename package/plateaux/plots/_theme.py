@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
-from plateaux.arguments import require_positive, type_checked
 from plateaux.plots._text import wrapped
+from plateaux.validate import require_positive, type_checked
 
 INK, GREY, FAINT = "#262626", "#6e6e6e", "#ebebeb"
 RULE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}  # a line of reference

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.events import Times, as_times
+from plateaux.analysis.events.times import Times, as_times
 from plateaux.plots._colours import Labels
 from plateaux.plots._text import QUANTITY
-from plateaux.variables import CI_BOUNDS, RUN_COORDINATES, Labelled, on_time, require_dims
+from plateaux.validate import require_dims
+from plateaux.variables import CI_BOUNDS, RUN_COORDINATES, Labelled, on_time
 
 MOST_CONDITIONS = 500
 _RUN_FACTS = (*RUN_COORDINATES, "critical_time", "target", "ci_bound")

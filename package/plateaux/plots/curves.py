@@ -6,7 +6,6 @@ from typing import Any
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.arguments import type_checked
 from plateaux.plots._axes import finite
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Palette
@@ -20,7 +19,8 @@ from plateaux.plots._traces import (
     single_runs,
     variable,
 )
-from plateaux.variables import CLOCKS, require_dim
+from plateaux.validate import require_dim, type_checked
+from plateaux.variables import CLOCKS
 
 
 @type_checked

@@ -3,11 +3,11 @@
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.arguments import type_checked
 from plateaux.plots._chart import Chart, plot_estimates
 from plateaux.plots._colours import Palette
 from plateaux.plots._text import statistic_title, title
 from plateaux.plots._traces import choose_axis, given_estimates
+from plateaux.validate import type_checked
 from plateaux.variables import CLOCKS
 
 

@@ -7,7 +7,6 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.wording import describe_speedup, describe_time
-from plateaux.arguments import type_checked
 from plateaux.plots import _marks
 from plateaux.plots._axes import (
     LETTERS_PER_INCH,
@@ -23,6 +22,7 @@ from plateaux.plots._text import level_text, setting_text, title, wrapped
 from plateaux.plots._theme import RULE, canvas, fit_rows, panel_size
 from plateaux.plots._traces import Trace, at, conditions, drawn_values, require_result
 from plateaux.plots.times import NOT_REACHED
+from plateaux.validate import type_checked
 
 _ROW_HEIGHT, _FRAME_HEIGHT = 0.19, 0.9  # inches
 _TALL = 25  # rows, from which on the scale is repeated at the top

@@ -10,14 +10,14 @@ from matplotlib import colors, ticker
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
-from plateaux.analysis.events import Times
-from plateaux.arguments import require_positive, type_checked
+from plateaux.analysis.events.times import Times
 from plateaux.plots._axes import BriefNumbers, finite, say, set_axis
 from plateaux.plots._colours import RAMP, RED
 from plateaux.plots._text import title
 from plateaux.plots._theme import FAINT, GREY, canvas, make_room
 from plateaux.plots._traces import critical_times, some_runs, variable, with_axis
-from plateaux.variables import CLOCKS, require_dim
+from plateaux.validate import require_dim, require_positive, type_checked
+from plateaux.variables import CLOCKS
 
 _MOST_COLUMNS, _MOST_POINTS = 250, 5000
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.arguments import as_names, type_checked
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Palette
 from plateaux.plots._text import statistic_title, title
@@ -18,7 +17,8 @@ from plateaux.plots._traces import (
     single_runs,
     variable,
 )
-from plateaux.variables import CLOCKS, require_dim
+from plateaux.validate import as_names, require_dim, type_checked
+from plateaux.variables import CLOCKS
 
 _RATES = {
     "convergence_rate": "converged (of all runs)",

@@ -7,8 +7,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.analysis.events import Times
-from plateaux.arguments import type_checked
+from plateaux.analysis.events.times import Times
 from plateaux.plots import _marks
 from plateaux.plots._axes import curve_scale, finite, say, set_axis, worth_showing
 from plateaux.plots._chart import spacing_scale
@@ -25,7 +24,8 @@ from plateaux.plots._traces import (
     variable,
     with_axis,
 )
-from plateaux.variables import require_dim, with_seeds
+from plateaux.validate import require_dim, type_checked
+from plateaux.variables import with_seeds
 
 _USUAL_RUNS, _MOST_RUNS = 24, 2000
 _CRITICAL: dict[str, Any] = {"marker": "o", "ms": 5, "mec": "white", "mew": 0.7, "zorder": 4}

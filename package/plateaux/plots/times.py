@@ -5,7 +5,6 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.wording import describe
-from plateaux.arguments import type_checked
 from plateaux.plots._axes import as_factor, finite, say
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Key, Looks, Palette
@@ -13,6 +12,7 @@ from plateaux.plots._legend import interval_text, symbol
 from plateaux.plots._text import title
 from plateaux.plots._theme import canvas
 from plateaux.plots._traces import Trace, conditions, estimates, require_result, single_runs
+from plateaux.validate import type_checked
 
 NOT_REACHED = "not reached by then"
 

@@ -4,11 +4,16 @@
 """
 
 import os
+import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
-from plateaux.arguments import type_checked
+import lazy_loader
+
+from plateaux.validate import type_checked
 
 __all__ = ["report"]
 
@@ -80,3 +85,17 @@ def report(
     with opened(data, by, **log_options) as runs:
         document = compose(runs, analysis, title, remaking(runs, data, path, given))
     return write(document, path, figures, tables, overwrite)
+
+
+class _CallablePackage(ModuleType):
+    """Lets ``plateaux.report(...)`` and ``plateaux.report.writing`` both work."""
+
+    __call__ = staticmethod(report)
+
+    def __reduce__(self) -> tuple[Any, ...]:  # for process pools
+        return import_module, (__name__,)
+
+
+__wrapped__ = report  # whose signature editors and notebooks show
+__getattr__, _, _ = lazy_loader.attach(__name__, ["document", "findings", "tables", "writing"])
+sys.modules[__name__].__class__ = _CallablePackage

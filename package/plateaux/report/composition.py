@@ -6,7 +6,8 @@ from typing import Any
 
 import xarray as xr
 
-from plateaux.io.sources import analyze
+from plateaux import formatting
+from plateaux.analysis.analyze import analyze
 from plateaux.report import phrases as say
 from plateaux.report.document import Document, Findings, Section
 from plateaux.report.findings import by_topic
@@ -97,16 +98,16 @@ def _title(evidence: Evidence) -> str:
         title = "Time to learn"
     else:
         title = f"Time to learn ({overview.metric})"
-    compared = [say.setting(comparison.by) for comparison in overview.comparisons]
-    return f"{title}, by {say.listed(compared)}" if 0 < len(compared) <= 3 else title
+    compared = [formatting.setting(comparison.by) for comparison in overview.comparisons]
+    return f"{title}, by {formatting.listed(compared)}" if 0 < len(compared) <= 3 else title
 
 
 def _subtitle(evidence: Evidence) -> str:
     counts, overview = evidence.n_runs.values[evidence.n_runs.values > 0], evidence.overview
-    facts = [say.count(counts.sum(), "run")]
+    facts = [formatting.count(counts.sum(), "run")]
     if len(counts) > 1:
         low, high = counts.min(), counts.max()
-        seeds = say.count(high, "seed") if low == high else f"{low:,} to {high:,} seeds"
+        seeds = formatting.count(high, "seed") if low == high else f"{low:,} to {high:,} seeds"
         facts.append(f"{len(counts):,} conditions with {seeds} each")
     if "last_time" in overview.times.variables and overview.times["last_time"].count():
         facts.append(f"up to {float(overview.times['last_time'].max()):,.10g} {overview.unit}s")

@@ -3,9 +3,10 @@
 import numpy as np
 import xarray as xr
 
+from plateaux import formatting
 from plateaux.analysis.overview import Overview
-from plateaux.analysis.wording import describe, describe_share
 from plateaux.report import phrases as say
+from plateaux.report.curvature import curvature_findings
 from plateaux.report.document import Findings
 from plateaux.report.speedups import comparison_findings
 
@@ -50,12 +51,12 @@ def _outcome(overview: Overview) -> str:
     if not runs:
         return "No run has a record to judge."
     (learn, learned), events = say.verb(overview), runs - censored - diverged
-    sentence = f"{say.capital(say.share(events, runs, 'run'))} {learned}"
+    sentence = f"{say.capital(formatting.share(events, runs, 'run'))} {learned}"
     if runs == 1 and not events:
         sentence = f"The one run did not {learn}"
     if overview.threshold is not None:
         way = "rising" if overview.times.attrs.get("direction") == "up" else "falling"
-        sentence += f" ({overview.metric} {way} to {say.value(overview.threshold)})"
+        sentence += f" ({overview.metric} {way} to {formatting.value(overview.threshold)})"
     elif overview.metric not in (None, "loss", "value"):
         sentence += f" (judged by {overview.metric})"
     if events and not _total(overview, "learned"):
@@ -96,12 +97,14 @@ def _timing(overview: Overview) -> str:
         sentence = f"{subject} ranges from {worded(*low)}, to {worded(*high)}."
         if low[0] == high[0]:
             time = say.median(overview, low[1], interval=False)
-            sentence = f"{subject} is {time} in {say.share(reached.sum(), ran.sum(), 'condition')}."
+            sentence = (
+                f"{subject} is {time} in {formatting.share(reached.sum(), ran.sum(), 'condition')}."
+            )
     if (short := ran & ~reached).any() and not lone:
-        where = f"in {say.share(short.sum(), ran.sum(), 'condition')}"
+        where = f"in {formatting.share(short.sum(), ran.sum(), 'condition')}"
         if short.sum() <= 2:
             where = "with " + ", or with ".join(
-                say.condition(c) for c, _ in say.cells(summary, short)
+                formatting.condition(c) for c, _ in say.cells(summary, short)
             )
         sentence += f" It is not reached {where}."
     return sentence
@@ -117,63 +120,18 @@ def _caveats(overview: Overview) -> list[str]:
         )
     if smooth := _total(overview, "no_plateau"):
         sentences.append(
-            f"{say.count(smooth, 'run')} improved without a plateau that the records resolve; such "
+            f"{formatting.count(smooth, 'run')} improved without a plateau that the records "
+            f"resolve; such "
             "a run counts as learned, at the time when it was halfway."
         )
     if relapsed := int(overview.times.get("relapsed", np.zeros(1)).sum()):
         sentences.append(
-            f"{say.count(relapsed, 'run')} later fell back across the level that counts as "
+            f"{formatting.count(relapsed, 'run')} later fell back across the level that counts as "
             "learning, at least for a while."
         )
     if missing := int(overview.summary["n_missing"].where(overview.summary["n_runs"] > 0, 0).sum()):
         sentences.append(
-            f"There are no records for {say.count(missing, 'combination')} of condition and seed."
-        )
-    return sentences
-
-
-def curvature_findings(statistics: xr.Dataset) -> list[str]:
-    """Say how many runs of `hessian_statistics` are at no minimum, and how clearly."""
-    statistics = say.latest(statistics)
-    used = statistics["n_used"]
-    noun = "converged run" if "convergence_rate" in statistics else "run"
-    if not used.any():
-        return [f"There is no {noun} with a finite Hessian to judge."]
-
-    def runs_with(name: str) -> int:
-        return round(float((statistics[name] * used).sum()))
-
-    def spread(name: str, subject: str) -> str:
-        rates = statistics[name]
-        ends = [say.extreme(statistics, rates, highest) for highest in (False, True)]
-        low, high = (describe_share(cell, name) + say.under(labels) for labels, cell in ends)
-        if low != high and rates.count() <= say.MOST_NAMED:
-            found = say.cells(statistics, rates.notnull())
-            shares = [describe_share(cell, name) + say.under(labels) for labels, cell in found]
-            return f" {subject} is {say.each(shares)}."
-        if low != high:
-            return f" {subject} ranges from {low}, to {high}."
-        return f" {subject} is {low}." if used.size == 1 and used.sum() > 1 else ""
-
-    indefinite, total = runs_with("negative_eigenvalue_rate"), int(used.sum())
-    if not indefinite:
-        return [f"No negative eigenvalue was found in the Hessians of {say.count(total, noun)}."]
-    labels, cell = say.extreme(statistics, statistics["relative_min_eigenvalue"], highest=False)
-    sentences = [
-        f"In {say.share(indefinite, total, noun)} the Hessian has a negative eigenvalue, so the "
-        f"weights are at no minimum.{spread('negative_eigenvalue_rate', 'That share')}"
-    ]
-    if "negative_diagonal_rate" in statistics:
-        caught = runs_with("negative_diagonal_rate")
-        sentences.append(
-            f"The test for a negative diagonal entry flags {say.share(caught, total, noun)}, and "
-            f"misses {say.share(indefinite - caught, indefinite, 'run')} with a negative "
-            f"eigenvalue.{spread('negative_diagonal_rate', 'The share flagged')}"
-        )
-    if cell["relative_min_eigenvalue"] < 0:
-        ratio = describe(cell, "relative_min_eigenvalue")
-        where = f"{say.under(labels)}, where it is lowest" if labels else ""
-        sentences.append(
-            f"The median ratio of the lowest eigenvalue to the highest is {ratio}{where}."
+            f"There are no records for {formatting.count(missing, 'combination')} of condition "
+            f"and seed."
         )
     return sentences

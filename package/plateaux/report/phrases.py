@@ -1,6 +1,6 @@
-"""Conditions, counts and lists in words."""
+"""The cells of a result, and the phrases that findings are made of."""
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,14 +8,13 @@ import xarray as xr
 
 from plateaux.analysis.overview import Overview
 from plateaux.analysis.wording import describe_time
-from plateaux.variables import VARIABLES
+from plateaux.formatting import condition, listed, three_digits
 
 Labels = Mapping[Hashable, Any]
 
 MOST_NAMED = 4  # conditions in one sentence; of more it gives the range
 
 _LONGEST_LINE = 400
-_INPUTS = ("tent", "uniform", "shuffled", "reversed", "ordered")
 
 
 def varied(array: xr.DataArray, but: Collection[Hashable] = ()) -> list[Hashable]:
@@ -41,35 +40,11 @@ def latest(result: xr.Dataset) -> xr.Dataset:
     return result.sortby("time").isel(time=-1) if "time" in result.indexes else result
 
 
-def setting(name: Hashable) -> str:
-    """Name a dimension. A user's own name stays as it was typed."""
-    return str(name).replace("_", " ") if name in VARIABLES else str(name)
-
-
-def value(label: Any) -> str:
-    return f"{label:.12g}" if isinstance(label, float) else str(label)
-
-
-def number(measured: float) -> str:
-    return f"{float(f'{measured:.3g}'):,.12g}".replace("-", "−")
-
-
 def span(values: xr.DataArray, unit: str = "") -> str:
     """Return ``0.1 to 0.2``, or the one value."""
-    return " to ".join(dict.fromkeys(number(float(v)) + unit for v in (values.min(), values.max())))
-
-
-def condition(labels: Labels) -> str:
-    """Name a condition so that it can follow "with": ``tent input and r = 1.9``."""
-
-    def one(dim: Hashable, label: Any) -> str:
-        if dim == "input_type" and label in _INPUTS:
-            return f"{label} input"
-        if dim == "condition" and isinstance(label, str):
-            return f"“{label}”"
-        return f"{setting(dim)} = {value(label)}"
-
-    return listed(one(dim, label) for dim, label in labels.items())
+    return " to ".join(
+        dict.fromkeys(three_digits(float(v)) + unit for v in (values.min(), values.max()))
+    )
 
 
 def under(labels: Labels) -> str:
@@ -82,30 +57,11 @@ def opening(labels: Labels, sentence: str) -> str:
     return f"With {condition(labels)}, {sentence}" if labels else capital(sentence)
 
 
-def listed(items: Iterable[str], separator: str = ", ") -> str:
-    *first, last = list(items) or [""]
-    joint = " and " if separator == ", " else f"{separator}and "
-    return f"{separator.join(first)}{joint}{last}" if first else last
-
-
 def each(items: list[str]) -> str:
     """List phrases that may have commas or an "and" of their own."""
     if len(items) == 2 and "(" in "".join(items):
         return ", and ".join(items)
     return listed(items, "; " if len(items) > 2 else ", ")
-
-
-def count(amount: Any, noun: str) -> str:
-    return f"{int(amount):,} {noun}{'' if amount == 1 else 's'}"
-
-
-def share(part: Any, whole: Any, noun: str) -> str:
-    """Return ``3 of 8 runs``, ``all 8 runs`` or ``none of the 8 runs``."""
-    if part == whole:
-        return {1: f"the one {noun}", 2: f"both {noun}s"}.get(
-            int(whole), f"all {count(whole, noun)}"
-        )
-    return f"{int(part):,} of {count(whole, noun)}" if part else f"none of the {count(whole, noun)}"
 
 
 def shortened(text: str) -> str:

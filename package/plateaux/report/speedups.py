@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from plateaux import formatting
 from plateaux.analysis.overview import Comparison, Overview
 from plateaux.analysis.wording import describe_p_value, describe_speedup
 from plateaux.report import phrases as say
@@ -40,7 +41,7 @@ def comparison_findings(overview: Overview) -> list[Findings]:
         return [Findings([lone], "Comparison")] if overview.comparisons else []
     topics = []
     for comparison in overview.comparisons:
-        topic = f"By {say.setting(comparison.by)}"
+        topic = f"By {formatting.setting(comparison.by)}"
         topics.append(Findings(_of_comparison(overview, comparison), topic))
         if comparison.by == "input_type":
             topics.append(Findings(_order_and_density(overview, comparison), "Order or density"))
@@ -52,18 +53,18 @@ def _of_comparison(overview: Overview, comparison: Comparison) -> list[str]:
     tested = result["p_value"].notnull()
     present = tested.any([dim for dim in tested.dims if dim != by])
     levels = result[by].values[present.values].tolist()
-    baseline, tests = say.condition({by: comparison.baseline}), int(tested.sum())
+    baseline, tests = formatting.condition({by: comparison.baseline}), int(tested.sum())
     if len(levels) >= say.MOST_NAMED:
         if np.count_nonzero(direction(result)) == 1:
             labels, cell = next(say.cells(result, direction(result) != 0))
             sentence = _single(overview, cell, f"Runs{say.under(labels)}", baseline, tests)
             return [f"{sentence} The other {tests - 1:,} comparisons remain open."]
-        subject = f"runs with other values of {say.setting(by)}"
+        subject = f"runs with other values of {formatting.setting(by)}"
         subject = "the other conditions" if by == "condition" else subject
         return [_several(overview, result, subject, baseline, tests)]
     sentences = []
     for level in levels:
-        part, subject = result.sel({by: level}), f"runs with {say.condition({by: level})}"
+        part, subject = result.sel({by: level}), f"runs with {formatting.condition({by: level})}"
         if part["p_value"].count() > 1:
             sentences.append(_several(overview, part, subject, baseline, tests))
         else:
@@ -98,13 +99,14 @@ def _several(
             f"Against {baseline}, {subject} showed no clear difference in "
             f"{'either' if total == 2 else f'any of {total:,}'} comparison{'s' * (total > 2)}."
         )
-    tallies = [f"faster to {learn} in {say.share(faster, total, 'comparison')}"] * bool(faster)
-    if slower:
-        whole = f"slower to {learn} in {say.share(slower, total, 'comparison')}"
-        tallies.append(f"slower in {slower:,}" if faster else whole)
-    sentence = (
-        f"Against {baseline}, {subject} {'were' if shown else 'looked'} {say.listed(tallies)}"
+    tallies = [f"faster to {learn} in {formatting.share(faster, total, 'comparison')}"] * bool(
+        faster
     )
+    if slower:
+        whole = f"slower to {learn} in {formatting.share(slower, total, 'comparison')}"
+        tallies.append(f"slower in {slower:,}" if faster else whole)
+    verb = "were" if shown else "looked"
+    sentence = f"Against {baseline}, {subject} {verb} {formatting.listed(tallies)}"
     if rest := total - faster - slower:
         sentence += f"; {rest:,} {'remains' if rest == 1 else 'remain'} open"
     doubt = "" if shown else f" {_TOO_FEW}."
@@ -153,7 +155,8 @@ def _order_and_density(overview: Overview, inputs: Comparison) -> list[str]:
         total = int(known.sum())
         return [
             "Shuffling tent input keeps its density and destroys its order. Going by the "
-            f"intervals, order matters more in {say.share(by_order.sum(), total, 'setting')} and "
+            f"intervals, order matters more in "
+            f"{formatting.share(by_order.sum(), total, 'setting')} and "
             f"density in {int(by_density.sum()) or 'none'}."
         ]
     parts = xr.Dataset({"order": by_order, "density": by_density})

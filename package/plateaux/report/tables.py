@@ -1,25 +1,23 @@
 """The tables of an overview, in words. Nothing here needs Matplotlib."""
 
-from collections.abc import Callable, Mapping
-from itertools import islice
+from collections.abc import Mapping
 
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.estimation import estimate
+from plateaux import formatting
 from plateaux.analysis.overview import Comparison, Overview
+from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.wording import describe, describe_p_value, describe_share, describe_speedup
 from plateaux.report import phrases as say
-from plateaux.report.document import Table, Verdict
+from plateaux.report.curvature import curvature_tables
+from plateaux.report.document import Table
 from plateaux.report.speedups import direction, leaning, significant, verdict
+from plateaux.report.tabulation import Column, counted, tabulate
 
 __all__ = ["overview_tables"]
 
-MOST_ROWS = 200
-
 _LEVELS = ("level_before", "level_after")
-
-Column = Callable[[xr.Dataset], str | Verdict]
 
 
 def overview_tables(overview: Overview) -> list[Table]:
@@ -33,30 +31,6 @@ def overview_tables(overview: Overview) -> list[Table]:
     """
     tables = [summary_table(overview), *comparison_tables(overview)] if overview.summary else []
     return tables + (curvature_tables(overview.curvature) if overview.curvature else [])
-
-
-def tabulate(
-    title: str,
-    name: str,
-    result: xr.Dataset,
-    where: xr.DataArray,
-    columns: Mapping[str, Column],
-    note: str = "",
-) -> Table:
-    """Make a row of each cell of `result` in which `where` is true, with its labels first."""
-    rows = [
-        [*map(say.value, labels.values()), *(column(cell) for column in columns.values())]
-        for labels, cell in islice(say.cells(result, where), MOST_ROWS)
-    ]
-    if (total := int(where.sum())) > MOST_ROWS:
-        note += f" These are the first {MOST_ROWS} of {total:,} rows; the table as CSV has all."
-    header = [*map(say.setting, say.varied(where)), *columns]
-    return Table(title, header, rows, note.strip(), name, result)
-
-
-def counted(name: str) -> Column:
-    """Return the column of a count."""
-    return lambda cell: f"{float(cell[name]):,.0f}".replace("nan", "–")
 
 
 def side_by_side(estimates: Mapping[str, xr.Dataset]) -> xr.Dataset:
@@ -100,13 +74,13 @@ def summary_table(overview: Overview) -> Table:
     ran = summary["n_runs"] > 0
     columns |= {head: counted(n) for head, n in others.items() if summary[n].where(ran, 0).any()}
     if empty := int((~ran).sum()):
-        note += f" Without any run: {say.count(empty, 'other combination')}."
+        note += f" Without any run: {formatting.count(empty, 'other combination')}."
     return tabulate(say.capital(say.time_name(overview)), "summary", summary, ran, columns, note)
 
 
 def _levels(cell: xr.Dataset) -> str:
     levels = [float(cell[name]) for name in _LEVELS]
-    return "–" if np.isnan(levels).any() else " → ".join(map(say.number, levels))
+    return "–" if np.isnan(levels).any() else " → ".join(map(formatting.three_digits, levels))
 
 
 def comparison_tables(overview: Overview) -> list[Table]:
@@ -144,55 +118,10 @@ def _comparison_table(overview: Overview, comparison: Comparison, name: str) -> 
     if overview.summary["n_runs"].max() == 1:
         columns = {"speed-up": lambda cell: describe_speedup(cell, interval=False)}
         note = "One run against one: above 1 it was faster, which says little about other seeds."
-    title = f"Speed-up over {say.condition({comparison.by: comparison.baseline})}"
+    title = f"Speed-up over {formatting.condition({comparison.by: comparison.baseline})}"
     if comparison is overview.order:
         title += ": the effect of order alone"
     return tabulate(title, name, result, tested, columns, note)
-
-
-def curvature_tables(statistics: xr.Dataset) -> list[Table]:
-    """Return the shares and the spectra of `hessian_statistics`, at its last time."""
-    statistics = say.latest(statistics)
-
-    def share(name: str) -> Column:
-        return lambda cell: describe_share(cell, name)
-
-    def median(name: str, interval: bool = False) -> Column:
-        return lambda cell: describe(cell, name, interval=interval)
-
-    shares = {
-        "converged": "convergence_rate",
-        "negative diagonal entry": "negative_diagonal_rate",
-        "negative eigenvalue": "negative_eigenvalue_rate",
-        "missed by the diagonal": "missed_rate",
-    }
-    rates = {"runs": counted("n_runs")}
-    rates |= {head: share(name) for head, name in shares.items() if name in statistics}
-    spectra = {"parameters": counted("n_parameters")}
-    if "data_per_parameter" in statistics:
-        spectra["data a parameter"] = lambda cell: f"{float(cell['data_per_parameter']):.3g}"
-    spectra |= {
-        "lowest eigenvalue": median("min_eigenvalue", interval=True),
-        "highest": median("max_eigenvalue"),
-        "negative": median("n_negative"),
-        "flat": median("n_flat"),
-        "condition number": median("condition_number"),
-    }
-    used = "converged runs" if "convergence_rate" in statistics else "runs with finite weights"
-    rates_note = (
-        f"Shares of the {used}; the last is of those with a negative eigenvalue. Negative means "
-        f"below −{float(statistics['relative_tolerance']):g} times the run's highest eigenvalue."
-    ).replace("e-0", "e-")
-    spectra_note = (
-        f"Medians over the {used}. Negative and flat count directions; the condition number "
-        "leaves out the flat ones."
-    )
-    ran, finite = statistics["n_runs"] > 0, statistics["n_used"] > 0
-    tables = [
-        tabulate("Tests for a minimum", "minima", statistics, ran, rates, rates_note),
-        tabulate("Spectra of the Hessians", "spectra", statistics, finite, spectra, spectra_note),
-    ]
-    return [table for table in tables if table.rows]
 
 
 def lesion_table(medians: Mapping[str, xr.Dataset]) -> Table:

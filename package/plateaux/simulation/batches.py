@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plateaux.simulation.lessons import Lanes
+from plateaux.simulation.problems import Lanes
 
 
 class Batch(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from plateaux.arguments import is_real
+from plateaux.validate import is_real
 
 Check = Callable[[str, Any], Any]
 

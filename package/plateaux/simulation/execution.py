@@ -81,7 +81,7 @@ def execute(
 
 
 def _warn_of_doubts(study: Study) -> None:
-    doubts = list(dict.fromkeys(filter(None, map(study.lesson.doubt, study.conditions))))
+    doubts = list(dict.fromkeys(filter(None, map(study.problem.doubt, study.conditions))))
     if len(doubts) > _MOST_WARNINGS:
         doubts = [doubts[0], f"{doubts[-1]} The like holds for {len(doubts) - 2:,} more values."]
     for doubt in doubts:

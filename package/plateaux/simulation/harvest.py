@@ -110,7 +110,7 @@ class _Meter:
     def __init__(self, study: Study, trainer: Trainer, schedule: Schedule) -> None:
         self._recording, self._trainer, self._schedule = study.recording, trainer, schedule
         self._record_steps = np.diff(study.recording.times, prepend=0)[:, None]
-        self._step_examples = study.lesson.step_examples
+        self._step_examples = study.problem.step_examples
         self._step_updates = self._step_examples if trainer.update == "pattern" else 1
         self._masks = [self._mask(blocks) for blocks in trainer.groups]
 

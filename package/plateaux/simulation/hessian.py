@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.arguments import type_checked
 from plateaux.kernels import derivatives
 from plateaux.kernels.compiler import aligned
 from plateaux.simulation.trained import Networks, measure, weights_at
+from plateaux.validate import type_checked
 from plateaux.variables import labelled
 
 MOST_PARAMETERS = 5000

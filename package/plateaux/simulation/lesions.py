@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.arguments import type_checked
 from plateaux.kernels import randomness
 from plateaux.simulation import checks
 from plateaux.simulation.networks import parameter_labels
 from plateaux.simulation.trained import Networks, measure, weights_at
+from plateaux.validate import type_checked
 from plateaux.variables import labelled
 
 

@@ -39,7 +39,7 @@ def work(task: Task) -> int:
 
 
 def _run_work(task: Task) -> int:
-    examples = task.study.recording.steps * task.study.lesson.step_examples
+    examples = task.study.recording.steps * task.study.problem.step_examples
     return task.architecture.n_parameters * examples
 
 

@@ -11,7 +11,7 @@ _POSITIVE = real("above 0", lambda value: value > 0)
 # In the order of a result's dimensions.
 SWEEPABLE = {
     "r": real("in (0, 2], or the orbit leaves [0, 1]", lambda r: 0 < r <= 2),
-    "input_type": choice(),  # each lesson has its own
+    "input_type": choice(),  # each problem has its own
     "hidden_size": whole(1, MOST_UNITS),
     "hidden_layers": whole(1, MOST_HIDDEN_LAYERS),
     "embedding": whole(1, MOST_UNITS),

@@ -12,11 +12,11 @@ import xarray as xr
 from plateaux._version import __version__
 from plateaux.kernels.architecture import Architecture
 from plateaux.simulation import checks, initial_weights
-from plateaux.simulation.lessons import Lesson
 from plateaux.simulation.networks import parameter_labels, weight_groups
+from plateaux.simulation.problems import Problem
 from plateaux.simulation.recording import Recording
 from plateaux.simulation.settings import OPTIONAL, SWEEPABLE
-from plateaux.variables import RUN_COORDINATES, labelled, provenance
+from plateaux.variables import RUN_COORDINATES, labelled, provenance, with_travelling_settings
 
 MOST_CONDITIONS = 100_000
 MOST_RUNS = 20_000_000
@@ -39,11 +39,11 @@ class Field(NamedTuple):
 class Study:
     """Runs are numbered in C order over (*swept settings, seed)."""
 
-    def __init__(self, lesson: Lesson, given: Mapping[str, Any]) -> None:
+    def __init__(self, problem: Problem, given: Mapping[str, Any]) -> None:
         self.version = __version__
-        self.lesson = lesson
+        self.problem = problem
         self.seeds = checks.seed_list(given["seeds"])
-        self.swept, self.fixed = _checked_settings(lesson, given)
+        self.swept, self.fixed = _checked_settings(problem, given)
         self.dims = (*self.swept, "seed")
         self.shape = (*map(len, self.swept.values()), len(self.seeds))
         self.n_runs = math.prod(self.shape)
@@ -59,7 +59,7 @@ class Study:
         self.parameters = labels[np.append(True, labels[1:] != labels[:-1])]
         groups = [weight_groups(architecture) for architecture in largest]
         common = [name for name in groups[0] if all(name in own for own in groups)]
-        self.recording = Recording(given, in_epochs=lesson.in_epochs, known_groups=common)
+        self.recording = Recording(given, in_epochs=problem.in_epochs, known_groups=common)
 
         self.initial_weights: xr.Variable | None = None
         if given["initial_weights"] is not None:
@@ -99,7 +99,7 @@ class Study:
     @functools.cached_property
     def layout(self) -> dict[str, Field]:
         """The variables of the result."""
-        scalars = ["final_loss"] if self.lesson.in_epochs else []
+        scalars = ["final_loss"] if self.problem.in_epochs else []
         if self.stops_early:
             scalars += ["converged", "stop_time"]
         dims = self.recording.dims | {"final_weights": ("parameter",)}
@@ -120,7 +120,7 @@ class Study:
             name: xr.Variable((*self.dims, *field.dims), arrays[name])
             for name, field in self.layout.items()
         }
-        chance = np.repeat(self.lesson.chance_losses(self.conditions), len(self.seeds))
+        chance = np.repeat(self.problem.chance_losses(self.conditions), len(self.seeds))
         coords: dict[str, Any] = {
             "seed": self.seeds,
             "parameter": self.parameters,
@@ -128,11 +128,11 @@ class Study:
             "chance_loss": (self.dims, chance.reshape(self.shape)),
             **{name: np.array(values) for name, values in self.swept.items()},
         }
-        attrs = provenance(self.lesson.source, self.fixed | self.recording.settings)
-        data = xr.Dataset(variables | self.lesson.variables(), coords, attrs)
+        attrs = provenance(self.problem.source, self.fixed | self.recording.settings)
+        data = xr.Dataset(variables | self.problem.variables(), coords, attrs)
         if self.initial_weights is not None:
             data["initial_weights"] = self.initial_weights
-        return labelled(data.set_coords(RUN_COORDINATES))
+        return with_travelling_settings(labelled(data.set_coords(RUN_COORDINATES)))
 
     def _positions(self, runs: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self.dims, np.unravel_index(runs, self.shape), strict=True))
@@ -142,7 +142,7 @@ class Study:
         widest = {
             name: max(self.swept[name]) for name in {"hidden_size", "embedding"} & set(self.swept)
         }
-        networks = (self.lesson.architecture(settings | widest) for settings in self.conditions)
+        networks = (self.problem.architecture(settings | widest) for settings in self.conditions)
         return list(dict.fromkeys(networks))
 
     def _set_initial_weights(self, given: Any) -> None:
@@ -150,7 +150,7 @@ class Study:
         self.initial_weights = initial_weights.on_labels(given, labels)
         for number, settings in enumerate(self.conditions):
             runs = self.runs_of(number)
-            usable = np.isfinite(self.given_weights(self.lesson.architecture(settings), runs))
+            usable = np.isfinite(self.given_weights(self.problem.architecture(settings), runs))
             if not usable.all():
                 seed = self.seeds[usable.all(axis=1).argmin()]
                 where = "".join(f", {name}={settings[name]}" for name in self.swept)
@@ -161,17 +161,17 @@ class Study:
 
 
 def _checked_settings(
-    lesson: Lesson, given: Mapping[str, Any]
+    problem: Problem, given: Mapping[str, Any]
 ) -> tuple[dict[str, tuple[Any, ...]], dict[str, Any]]:
     """Return the values of each swept setting, and the value of each fixed one."""
     swept: dict[str, tuple[Any, ...]] = {}
     fixed: dict[str, Any] = {}
-    for name, check in (SWEEPABLE | {"input_type": checks.choice(*lesson.input_types)}).items():
+    for name, check in (SWEEPABLE | {"input_type": checks.choice(*problem.input_types)}).items():
         if name not in given:
             continue
         if given[name] is None and name in OPTIONAL:
             fixed[name] = None
-        elif checks.is_list(given[name]) or name in lesson.dimensions:
+        elif checks.is_list(given[name]) or name in problem.dimensions:
             swept[name] = checks.values(name, given[name], check)
         else:
             (fixed[name],) = checks.values(name, given[name], check)

@@ -28,13 +28,13 @@ class Task(NamedTuple):
 
     @property
     def architecture(self) -> Architecture:
-        return self.study.lesson.architecture(self.settings)
+        return self.study.problem.architecture(self.settings)
 
 
 def kind_of(study: Study, settings: dict[str, Any]) -> tuple[Any, ...]:
     """Return what the runs of a task have in common: all that shapes their trainer and feed."""
     named = (settings.get(name) for name in ("input_type", "scale", "update"))
-    return study.lesson.architecture(settings), _has_inertia(settings), *named
+    return study.problem.architecture(settings), _has_inertia(settings), *named
 
 
 def _has_inertia(settings: dict[str, Any]) -> bool:
@@ -57,7 +57,7 @@ class Rig:
     def __init__(self, task: Task) -> None:
         recording, architecture = task.study.recording, task.architecture
         packing, groups = architecture.packing(len(task.runs)), weight_groups(architecture)
-        self.feed = task.study.lesson.feed(task.settings, packing.lanes)
+        self.feed = task.study.problem.feed(task.settings, packing.lanes)
         self.trainer = Trainer(
             architecture,
             packing,
@@ -81,7 +81,7 @@ class _Training:
         self._harvest = Harvest(task.study, rig.trainer, rig.schedule, len(task.runs))
         self._report, self._steps_done = report, 0
         self._steps = task.study.recording.steps
-        step_work = math.prod(rig.state_shape) * task.study.lesson.step_examples
+        step_work = math.prod(rig.state_shape) * task.study.problem.step_examples
         self._call_steps = max(1, _CALL_WORK // step_work)
 
     def run(self) -> dict[str, np.ndarray]:
@@ -143,7 +143,7 @@ class _Training:
                     gathered = taken
                     if not batch.alive.any():
                         return
-        if self._study.lesson.in_epochs:
+        if self._study.problem.in_epochs:
             if now == self._steps:
                 self._measure_final_loss(batch, table, order)
                 now += 1

@@ -13,10 +13,11 @@ from plateaux.kernels.compiler import register_width
 from plateaux.kernels.packing import Packing
 from plateaux.pieces import by_pieces, require_memory
 from plateaux.simulation.execution import local_workers, threads
-from plateaux.simulation.lessons import Lesson, lesson_of
 from plateaux.simulation.networks import parameter_labels
+from plateaux.simulation.problems import Problem, problem_of
 from plateaux.simulation.settings import SWEEPABLE
-from plateaux.variables import fixed_settings, labelled, on_time, require_dims
+from plateaux.validate import require_dims
+from plateaux.variables import fixed_settings, labelled, on_time
 
 _JOB_NETWORKS, _JOB_ENTRIES = 256, 2**20  # at most in a job; of their Hessians or examples
 _TIMES = ("weights_time", "time")
@@ -67,7 +68,7 @@ def weights_at(runs: xr.Dataset, time: Any) -> xr.DataArray:
 
     Of runs with recorded weights from which one time was selected, that time is the default.
     """
-    lesson_of(runs)
+    problem_of(runs)
     selected = [name for name in _TIMES if name in runs.coords and not runs[name].ndim]
     if time is None and selected and "weights" in runs:
         time = runs[selected[0]].item()
@@ -107,7 +108,7 @@ def measure(
 
     `layout` gives the sizes of each result's own dimensions.
     """
-    lesson, fixed = lesson_of(runs), fixed_settings(runs)
+    problem, fixed = problem_of(runs), fixed_settings(runs)
     numbers = sum(int(np.prod(list(sizes.values()))) for sizes in layout.values())
     growth = numbers / weights.sizes["parameter"]
     require_memory(int(2 * weights.nbytes * growth), "The result", "Select fewer runs or times.")
@@ -124,7 +125,7 @@ def measure(
                 found[name][job[0]] = values
 
         with threads(local_workers()) as pool:
-            list(pool.map(fill, _jobs(piece, grid, lesson, fixed)))
+            list(pool.map(fill, _jobs(piece, grid, problem, fixed)))
         variables = {
             name: ((*grid.dims, *layout[name]), values.reshape(grid.shape + values.shape[1:]))
             for name, values in found.items()
@@ -136,7 +137,7 @@ def measure(
 
 
 def _jobs(
-    piece: xr.DataArray, grid: xr.DataArray, lesson: Lesson, fixed: dict[str, Any]
+    piece: xr.DataArray, grid: xr.DataArray, problem: Problem, fixed: dict[str, Any]
 ) -> Iterator[tuple[np.ndarray, Networks]]:
     """Yield networks that share their settings, a few at a time, after their places in `grid`."""
     flat = piece.values.reshape(grid.size, -1)
@@ -147,17 +148,17 @@ def _jobs(
             if name in grid.coords
         }
     )
-    needed = {*_NEEDED, *lesson.sample_settings, *["output_activation"] * lesson.in_epochs}
+    needed = {*_NEEDED, *problem.sample_settings, *["output_activation"] * problem.in_epochs}
     if lacking := needed - {*labels, *fixed}:
         raise ValueError(f"The runs have lost {sorted(lacking)}; select without drop=True.")
     swept = [name for name in labels if name in needed - {"seed"}]
     for values, group in labels.groupby(swept):
         settings = fixed | dict(zip(swept, (np.array(v).item() for v in values), strict=True))
-        architecture = lesson.architecture(settings)
+        architecture = problem.architecture(settings)
         columns = piece.indexes["parameter"].get_indexer(parameter_labels(architecture))
         if (columns < 0).any():
             raise ValueError("Some weights are lacking; pass runs with all of `parameter`.")
-        rows, sample = group.index.to_numpy(), lesson.sample(settings)
+        rows, sample = group.index.to_numpy(), problem.sample(settings)
         rows = rows[np.isfinite(flat[np.ix_(rows, columns)]).all(axis=1)]
         fitting = min(_JOB_ENTRIES // len(columns) ** 2, _JOB_ENTRIES // sample.size)
         size = max(architecture.packing(register_width()).lanes, min(_JOB_NETWORKS, fitting))

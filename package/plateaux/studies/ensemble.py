@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis import movement
-from plateaux.analysis.peaks import coherence_peak
+from plateaux.analysis.events.peaks import coherence_peak
+from plateaux.analysis.geometry import movement
 from plateaux.simulation.maps import learned_map
 from plateaux.studies.design import WINDOW
 from plateaux.variables import on_time

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import xarray as xr
 
-from plateaux.analysis.events import as_times
-from plateaux.analysis.transitions import critical_time
+from plateaux.analysis.events.times import as_times
+from plateaux.analysis.events.transitions import critical_time
 from plateaux.simulation.hessian import hessian
 from plateaux.simulation.lesions import lesion
 from plateaux.studies import hessian_claims, order_claims, transition_claims

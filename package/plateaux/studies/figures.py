@@ -5,13 +5,13 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux import plots
-from plateaux.analysis.alignment import align
-from plateaux.analysis.comparison import compare
-from plateaux.analysis.curvature import hessian_statistics
-from plateaux.analysis.estimation import estimate
-from plateaux.analysis.movement import oblique_share
-from plateaux.analysis.survival import summarize, survival
-from plateaux.analysis.trajectories import principal_components
+from plateaux.analysis.events.alignment import align
+from plateaux.analysis.geometry.curvature import hessian_statistics
+from plateaux.analysis.geometry.movement import oblique_share
+from plateaux.analysis.geometry.trajectories import principal_components
+from plateaux.analysis.statistics.comparison import compare
+from plateaux.analysis.statistics.estimation import estimate
+from plateaux.analysis.statistics.survival import summarize, survival
 from plateaux.plots import panel
 from plateaux.report.document import Figure
 from plateaux.report.sections.hessians import TOLERANCES

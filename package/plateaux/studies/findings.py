@@ -6,8 +6,8 @@ A sentence opens with a conclusion only if a check supports it; its numbers stan
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.curvature import hessian_statistics
-from plateaux.analysis.estimation import estimate
+from plateaux.analysis.geometry.curvature import hessian_statistics
+from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.wording import describe, describe_share
 from plateaux.studies.design import RATE, WINDOW
 from plateaux.studies.ensemble import Ensemble

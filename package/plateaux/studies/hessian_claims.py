@@ -3,8 +3,8 @@
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.curvature import hessian_statistics
-from plateaux.analysis.estimation import estimate
+from plateaux.analysis.geometry.curvature import hessian_statistics
+from plateaux.analysis.statistics.estimation import estimate
 from plateaux.studies.verdicts import (
     ALIKE,
     ALL,

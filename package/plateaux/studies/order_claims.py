@@ -3,9 +3,9 @@
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.comparison import compare
-from plateaux.analysis.estimation import estimate
-from plateaux.analysis.movement import oblique_share, on_plateau
+from plateaux.analysis.geometry.movement import oblique_share, on_plateau
+from plateaux.analysis.statistics.comparison import compare
+from plateaux.analysis.statistics.estimation import estimate
 from plateaux.studies.design import RATE
 from plateaux.studies.ensemble import Ensemble
 from plateaux.studies.verdicts import (

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import xarray as xr
 
-from plateaux.analysis.survival import summarize
+from plateaux.analysis.statistics.survival import summarize
 from plateaux.analysis.wording import describe, describe_share, describe_time
 from plateaux.report.document import (
     Block,

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from plateaux.arguments import type_checked
 from plateaux.io.atomic import PathLike
 from plateaux.report.writing import check_output, write
 from plateaux.simulation import checks
 from plateaux.studies import design
 from plateaux.studies.evidence import Evidence
 from plateaux.studies.page import document
+from plateaux.validate import type_checked
 
 __all__ = ["reproduce"]
 

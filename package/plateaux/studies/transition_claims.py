@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import xarray as xr
 
-from plateaux.analysis.estimation import estimate
-from plateaux.analysis.movement import oblique_share
+from plateaux.analysis.geometry.movement import oblique_share
+from plateaux.analysis.statistics.estimation import estimate
 from plateaux.studies.design import DECADE, WINDOW
 from plateaux.studies.ensemble import Ensemble
 from plateaux.studies.verdicts import ALIKE, LITTLE, MOST, MUCH, Check, Claim, Effect

@@ -17,7 +17,7 @@ from plateaux.io.combining.imported import with_exact_steps, with_seeds_counted_
 from plateaux.io.combining.labels import PER_RUN, join_labels, joined_dims, with_settings_as_coords
 from plateaux.io.combining.patchwork import Patch, Patchwork
 from plateaux.io.netcdf import load
-from plateaux.variables import GIVEN, labelled
+from plateaux.variables import GIVEN, labelled, with_travelling_settings
 
 __all__ = ["combine"]
 
@@ -107,7 +107,7 @@ def _join(parts: Parts) -> xr.Dataset:
     for dim in dims:  # A setting that was fixed everywhere has not been described yet.
         if not any(dim in part.dims or part[dim].attrs for part in parts.values()):
             joined[dim].attrs = labelled(joined[dim])[dim].attrs
-    return joined
+    return with_travelling_settings(joined)
 
 
 class _Grid:

@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 
 from plateaux._version import __version__
-from plateaux.arguments import type_checked
 from plateaux.io._layout import as_dataset
 from plateaux.io.atomic import PathLike, absolute, replacing
 from plateaux.io.netcdf import encoding, storage
 from plateaux.pieces import require_memory
+from plateaux.validate import type_checked
 from plateaux.variables import FORMAT_VERSION
 
 __all__ = ["load", "save"]

@@ -13,9 +13,10 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 
-from plateaux.io.tables.cells import decimal_mark, is_number, name_key, number
+from plateaux.io.tables.cells import decimal_mark, is_number, number
 from plateaux.io.tables.dialect import find_dialect
 from plateaux.io.tables.parsing import parse
+from plateaux.variables.names import find_column
 
 UNNAMED = "Unnamed: 0"  # pandas' own name for the index that it wrote without one
 _HEAD_LINES = 200
@@ -111,16 +112,6 @@ def read_columns(
                 f"{path}, line {line}: column {name!r} {found}; give a number or remove the row."
             )
     return columns
-
-
-def find_column(columns: Sequence[str], name: object) -> str | None:
-    """Return the column called `name`, exactly or else without regard to case and separators."""
-    alike = [column for column in columns if name_key(column) == name_key(name)]
-    if name in alike:
-        return str(name)
-    if len(alike) > 1:
-        raise ValueError(f"{name!r} could mean any of {alike}; spell it as one of them.")
-    return alike[0] if alike else None
 
 
 def require_numbers(column: pd.Series, source: object) -> np.ndarray:

@@ -15,15 +15,6 @@ _GROUPED = {
 }
 
 
-def name_key(name: object) -> str:
-    """Return the form in which names are compared: no case, padding or choice of separator.
-
-    >>> name_key(" Train/Loss "), name_key("train loss")
-    ('train_loss', 'train_loss')
-    """
-    return re.sub(r"[\s/_.:-]+", "_", str(name).strip().casefold())
-
-
 def number(cell: str, decimal: str = ".") -> float | None:
     """Return the number in `cell`, or None if it holds none.
 

@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from plateaux import formatting
 from plateaux.analysis.overview import Overview
-from plateaux.io.logs.privacy import public_settings
+from plateaux.io.readers.privacy import public_settings
 from plateaux.io.tidy import to_table
 from plateaux.report import phrases as say
 from plateaux.report.document import Block, Section, Table
-from plateaux.report.tables import MOST_ROWS
+from plateaux.report.tabulation import MOST_ROWS
 from plateaux.variables import VARIABLES, fixed_settings
 
 _MOST_VALUES = 12
@@ -29,14 +30,14 @@ def doubts(runs: xr.Dataset) -> list[str]:
     """Repeat what the simulation warned of, such as an orbit that collapses, for the reader."""
     if not is_simulated(runs):
         return []
-    from plateaux.simulation.lessons import lesson_of  # Numba is slow to import.
+    from plateaux.simulation.problems import problem_of  # Numba is slow to import.
     from plateaux.simulation.settings import SWEEPABLE
 
     swept = {name: np.atleast_1d(runs[name]).tolist() for name in SWEEPABLE if name in runs.coords}
     grid = (dict(zip(swept, values, strict=True)) for values in product(*swept.values()))
     try:
-        lesson, fixed = lesson_of(runs), fixed_settings(runs)
-        return list(dict.fromkeys(filter(None, (lesson.doubt(fixed | one) for one in grid))))
+        problem, fixed = problem_of(runs), fixed_settings(runs)
+        return list(dict.fromkeys(filter(None, (problem.doubt(fixed | one) for one in grid))))
     except (KeyError, ValueError):  # A selection may have dropped a setting, or the patterns.
         return []
 
@@ -53,13 +54,18 @@ def unlearned(overview: Overview) -> Section:
     runs = runs[runs["status"].isin(list(_FATES))]
     groups = runs.groupby([*dims, "status"], sort=False, dropna=False)
     rows = [
-        [*map(say.value, key[:-1]), _FATES[key[-1]], f"{len(group):,}", *_seeds_and_end(group)]
+        [
+            *map(formatting.value, key[:-1]),
+            _FATES[key[-1]],
+            f"{len(group):,}",
+            *_seeds_and_end(group),
+        ]
         for (key, group), _ in zip(groups, range(MOST_ROWS), strict=False)
     ]
     note = "Each keeps its place in the statistics, except those without records."
     if groups.ngroups > MOST_ROWS or (groups.size() > _MOST_VALUES).any():
         note += " The table as CSV names every run."
-    header = [*map(say.setting, dims), "outcome", "runs", "seeds", f"last {overview.unit}"]
+    header = [*map(formatting.setting, dims), "outcome", "runs", "seeds", f"last {overview.unit}"]
     return Section(title, [Table(title, header, rows, note, "unlearned", runs)] if rows else [])
 
 
@@ -72,7 +78,9 @@ def _values(values: list[Any]) -> str:
     if len(values) > 3 and isinstance(values[0], int) and (np.diff(values) == 1).all():
         return f"{values[0]} to {values[-1]}"
     more = len(values) - _MOST_VALUES
-    return ", ".join(map(say.value, values[:_MOST_VALUES])) + f" and {more:,} more" * (more > 0)
+    return ", ".join(map(formatting.value, values[:_MOST_VALUES])) + f" and {more:,} more" * (
+        more > 0
+    )
 
 
 def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
@@ -110,5 +118,5 @@ def _legend(runs: xr.Dataset) -> Table | None:
     if len(names) < 2:
         return None
     frame = pd.DataFrame({name: runs[name].values for name in ["condition", *names]})
-    rows = frame.head(MOST_ROWS).astype(object).map(say.value).values.tolist()
+    rows = frame.head(MOST_ROWS).astype(object).map(formatting.value).values.tolist()
     return Table("The conditions", list(map(str, frame)), rows, name="conditions", data=frame)

@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux import plots
-from plateaux.analysis import movement
-from plateaux.analysis.estimation import estimate
+from plateaux import formatting, plots
+from plateaux.analysis.geometry import movement
+from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.wording import describe, describe_share
 from plateaux.plots import panel
 from plateaux.report import phrases as say
@@ -17,7 +17,8 @@ from plateaux.report.document import Block, Figure, Paragraph
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Group, panels
 from plateaux.report.sections.transitions import Transitions, spread
-from plateaux.report.tables import Column, counted, side_by_side, tabulate
+from plateaux.report.tables import side_by_side
+from plateaux.report.tabulation import Column, counted, tabulate
 from plateaux.variables import Labelled
 
 _USUAL_WINDOW = 500
@@ -118,14 +119,15 @@ def _peak_findings(table: xr.Dataset, clear: xr.DataArray, near: xr.DataArray) -
     close = near.sel(window=window).sum()
     sentence = (
         f"Over T = {window:,} steps the peak of the coherence{_part(table)} stands clear of noise "
-        f"in {say.share(own.sum(), total, 'run')} examined, and lies within {_NEAR:.0%} of the "
-        f"critical time in {say.share(close, total, 'run')}. {_typically(peak)} it reaches "
+        f"in {formatting.share(own.sum(), total, 'run')} examined, and lies within {_NEAR:.0%} "
+        f"of the "
+        f"critical time in {formatting.share(close, total, 'run')}. {_typically(peak)} it reaches "
         f"{say.span(peak)}, against {say.span(table['plateau'].sel(window=window))} on the plateau."
     )
     if table.sizes["window"] > 1:
         lower = table["clear_ci"].sel(ci_bound="lower").sortby("window")
         holds = ((lower > 0.5) | lower.isnull()).all([d for d in lower.dims if d != "window"])
-        windows = say.listed(f"{one:,}" for one in lower["window"].values[holds.values])
+        windows = formatting.listed(f"{one:,}" for one in lower["window"].values[holds.values])
         sentence += (
             f" Most runs of every condition have a clear peak at T = {windows}."
             if windows
@@ -197,8 +199,8 @@ def cosines(transitions: Transitions) -> Part:
     hue = transitions.evidence.hue
     if pair := next((g for g in transitions.groups() if len(g.positions.get(hue, ())) > 1), None):
         both = transitions.around(counts, pair)
-        names = [say.condition({hue: level}) for level in both[hue].values[[0, -1]].tolist()]
-        ax = panel(say.condition(pair.labels), half=False)
+        names = [formatting.condition({hue: level}) for level in both[hue].values[[0, -1]].tolist()]
+        ax = panel(formatting.condition(pair.labels), half=False)
         plots.direction_cosine(both.isel({hue: [0]}), both.isel({hue: [-1]}), ax=ax)
         caption = f"The same histogram with {names[0]}, less that with {names[1]}."
         blocks.append(Figure(ax, caption, "cosine-difference"))

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux import plots
+from plateaux import formatting, plots
 from plateaux.analysis.overview import Overview
 from plateaux.plots import panel
 from plateaux.report import phrases as say
@@ -102,7 +102,9 @@ def panels(
         caption += (
             ", from those in which runs learned" * (len({g.lively for g in groups}) > 1) + "."
         )
-    axes = [draw(one, panel(say.condition(one.labels), half=len(shown) > 1)) for one in shown]
+    axes = [
+        draw(one, panel(formatting.condition(one.labels), half=len(shown) > 1)) for one in shown
+    ]
     _share_limits(axes)
     return Figure(axes, caption, name)
 

@@ -3,17 +3,17 @@
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux import plots
-from plateaux.analysis.curvature import hessian_statistics
-from plateaux.analysis.estimation import estimate
+from plateaux import formatting, plots
+from plateaux.analysis.geometry.curvature import hessian_statistics
+from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.wording import describe_share
 from plateaux.plots import panel
 from plateaux.report import phrases as say
+from plateaux.report.curvature import curvature_findings, curvature_tables
 from plateaux.report.document import Block, Figure, Paragraph, Table
-from plateaux.report.findings import curvature_findings
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Evidence, Group, evenly, panels
-from plateaux.report.tables import Column, curvature_tables, tabulate
+from plateaux.report.tabulation import Column, tabulate
 
 TOLERANCES = [1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2]
 USUAL, LOOSE = 1e-8, 1e-4
@@ -63,7 +63,7 @@ def _overall(
     evidence: Evidence, curvature: xr.Dataset, statistics: xr.Dataset, groups: list[Group]
 ) -> Figure:
     group, level = groups[0], evidence.overview.confidence_level
-    title, several = say.condition(group.labels), evidence.n_runs.size > 1
+    title, several = formatting.condition(group.labels), evidence.n_runs.size > 1
     spectra = group.of(curvature["hessian_eigenvalues"]).compute()
     if "converged" in curvature:
         spectra = spectra.where(group.of(curvature["converged"]) == 1)
@@ -84,7 +84,7 @@ def _by_tolerance(evidence: Evidence, shares: xr.Dataset, groups: list[Group]) -
             group.of(shares),
             name,
             along="relative_tolerance",
-            ax=panel(say.condition(group.labels), half=len(names) > 1),
+            ax=panel(formatting.condition(group.labels), half=len(names) > 1),
             **evidence.colours(group),
         )
         for group in evenly(groups, 2)
@@ -116,6 +116,8 @@ def _at_looser_tolerance(shares: xr.Dataset) -> list[str]:
         runs = shares[name] * shares["n_used"]
         usual, loose = (round(float(runs.sel(relative_tolerance=t).sum())) for t in (USUAL, LOOSE))
         if usual:
-            counts.append(f"{say.share(loose, usual, 'run')} with a negative {subject}")
-    sentence = f"At a tolerance of 1e-4 in place of 1e-8, {say.listed(counts)} would still count."
+            counts.append(f"{formatting.share(loose, usual, 'run')} with a negative {subject}")
+    sentence = (
+        f"At a tolerance of 1e-4 in place of 1e-8, {formatting.listed(counts)} would still count."
+    )
     return [sentence] * bool(counts)

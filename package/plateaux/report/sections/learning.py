@@ -7,15 +7,15 @@ from typing import Any
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux import plots
+from plateaux import formatting, plots
 from plateaux.analysis.overview import Comparison
-from plateaux.io.metrics import is_loss, is_outcome
 from plateaux.plots import panel
 from plateaux.report import phrases as say
 from plateaux.report.document import Block, Figure
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Evidence, Group, panels
 from plateaux.report.tables import comparison_tables, summary_table
+from plateaux.variables.metrics import is_loss, is_outcome
 
 _RUNS_A_PANEL, _MOST_SEEDS = 12, 8
 _MOST_LINES, _MOST_FOREST_ROWS = 6, 64
@@ -95,7 +95,7 @@ def _curves_caption(evidence: Evidence, metric: str) -> str:
     overview, seeds = evidence.overview, _seeds_shown(evidence)
     caption = f"The {metric} of every run"
     if seeds < evidence.n_runs.max():
-        caption = f"The {metric} of the first {say.count(seeds, 'run').removeprefix('1 ')}"
+        caption = f"The {metric} of the first {formatting.count(seeds, 'run').removeprefix('1 ')}"
         caption += " of each condition" * (evidence.n_runs.size > 1)
     if (overview.times["critical_time"] < float("inf")).any():
         caption += f", with a dot at each run's {say.time_name(overview)}"
@@ -126,7 +126,7 @@ def _medians(evidence: Evidence) -> list[Figure]:
     if along and summary.sizes[along] > 2 and medians.size <= _MOST_LINES * summary.sizes[along]:
         ax = panel(half=False)
         plots.band(summary, str(along), name="median_time", palette=palette, ax=ax)
-        caption += f" against {say.setting(along)}."
+        caption += f" against {formatting.setting(along)}."
     elif _MOST_LINES < medians.size <= _MOST_FOREST_ROWS:
         ax = plots.summary(summary, ax=panel(half=False), **evidence.colours())
         caption += " of every condition."
@@ -157,7 +157,8 @@ def _forest(evidence: Evidence, comparison: Comparison, name: str) -> list[Figur
     if comparison is overview.order:
         subject = "Order alone: how many times sooner runs with tent input"
     caption = (
-        f"{subject} {say.verb(overview)[0]} than with {say.condition({by: comparison.baseline})}. "
+        f"{subject} {say.verb(overview)[0]} than with "
+        f"{formatting.condition({by: comparison.baseline})}. "
         "Right of the line is faster."
     )
     return [
@@ -178,11 +179,12 @@ def other_metrics(evidence: Evidence) -> Part:
     shown, group = names[:_MOST_METRICS], groups[0]
     axes = [_curves(evidence, name, group, panel(half=len(shown) > 1)) for name in shown]
     caption = (
-        f"{say.listed(shown)} of the runs in the first {'panel' if groups[1:] else 'figure'} of "
+        f"{formatting.listed(shown)} of the runs in the first "
+        f"{'panel' if groups[1:] else 'figure'} of "
         f"this report. The dots are still the times found in {metric}."
     )
     if more := len(names) - len(shown):
-        caption += f" The data has {say.count(more, 'more metric')} of this kind."
+        caption += f" The data has {formatting.count(more, 'more metric')} of this kind."
     figure = Figure(axes, f"The {caption}", "other-metrics")
     return Part("Other metrics", [figure])
 

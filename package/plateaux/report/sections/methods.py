@@ -2,6 +2,7 @@
 
 import xarray as xr
 
+from plateaux import formatting
 from plateaux.analysis.overview import Overview
 from plateaux.report import phrases as say
 from plateaux.report.document import Paragraph
@@ -71,7 +72,7 @@ def _rule(overview: Overview) -> str:
         return "The times were given with the data."
     way = "rises" if attrs.get("direction") == "up" else "falls"
     if "level_before" not in overview.times:
-        level = "" if overview.threshold is None else f" of {say.value(overview.threshold)}"
+        level = "" if overview.threshold is None else f" of {formatting.value(overview.threshold)}"
         rule = attrs["rule"].replace("the threshold", f"the threshold{level}")
         return f"Learning means that {metric} {way}. A run's time is {rule}."
     return (

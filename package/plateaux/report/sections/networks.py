@@ -6,8 +6,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux import plots
-from plateaux.analysis.curvature import hessian_statistics
+from plateaux import formatting, plots
+from plateaux.analysis.geometry.curvature import hessian_statistics
 from plateaux.plots import panel
 from plateaux.report import phrases as say
 from plateaux.report.document import Figure, Paragraph
@@ -32,7 +32,9 @@ def path(transitions: Transitions) -> Part:
     groups = transitions.groups(single=True)
     if "weights" not in runs or "parameter" not in runs["weights"].dims or not groups:
         return Part(title, [])
-    from plateaux.analysis.trajectories import principal_components  # Numba is slow to import.
+    from plateaux.analysis.geometry.trajectories import (
+        principal_components,  # Numba is slow to import.
+    )
 
     times = (
         groups[0].of(transitions.times).squeeze([d for d in transitions.times.dims if d != "seed"])
@@ -52,7 +54,7 @@ def path(transitions: Transitions) -> Part:
     marks = groups[0].of(transitions.times).isel(seed=[seed])
     axes = [plots.weight_trajectory(components, marks, ax=panel(half=is_map))]
     caption = (
-        f"Seed {say.value(run['seed'].item())}{say.under(groups[0].labels)}"
+        f"Seed {formatting.value(run['seed'].item())}{say.under(groups[0].labels)}"
         f"{', whose critical time is the median one' * math.isfinite(critical)}: the weights at "
         "each record in their first three principal components. Dots lie far apart where they "
         "move fast."
@@ -115,7 +117,8 @@ def curvature_course(transitions: Transitions) -> Part:
 
     caption = (
         f"The lowest and the highest eigenvalue of the exact Hessian {transitions.course}, as "
-        f"medians over the first {say.count(seeds, 'seed')}. Below 0 there is a way downhill."
+        f"medians over the first {formatting.count(seeds, 'seed')}. Below 0 there is a way "
+        f"downhill."
     )
     return Part(title, [panels(groups, course, caption, "curvature", _COURSE_PANELS)])
 

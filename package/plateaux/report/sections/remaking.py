@@ -50,7 +50,7 @@ def remaking(runs: xr.Dataset, data: Any, path: Path, options: dict[str, Any]) -
 def _study(runs: xr.Dataset) -> str:
     if not is_simulated(runs):
         return ""
-    from plateaux.io.study_files import study_toml  # Numba is slow to import.
+    from plateaux.simulation.study_files import study_toml  # Numba is slow to import.
 
     try:
         return study_toml(runs)

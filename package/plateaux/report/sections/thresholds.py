@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux import plots
+from plateaux import formatting, plots
 from plateaux.analysis.overview import Overview
 from plateaux.analysis.sensitivity import at_other_thresholds
 from plateaux.analysis.wording import describe_speedup
@@ -13,7 +13,7 @@ from plateaux.report.document import Block, Table, Verdict
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Evidence, Group, panels
 from plateaux.report.speedups import direction, verdict
-from plateaux.report.tables import Column, tabulate
+from plateaux.report.tabulation import Column, tabulate
 
 _TITLE = "Does the threshold matter?"
 
@@ -50,7 +50,7 @@ def _columns(result: xr.Dataset, overview: Overview, column: Column) -> dict[str
         return lambda cell: column(cell.sel(threshold=level))
 
     return {
-        say.value(level) + " (chosen)" * (level == overview.threshold): at(level)
+        formatting.value(level) + " (chosen)" * (level == overview.threshold): at(level)
         for level in result["threshold"].values.tolist()
     }
 
@@ -79,7 +79,7 @@ def _speedups_table(overview: Overview, results: xr.Dataset) -> Table:
         text = text.replace("at least", "≥").replace("at most", "≤") if "×" in text else "–"
         return Verdict(text, verdict(cell).tone) if direction(cell) else text
 
-    title = f"Speed-up over {say.condition({main.by: main.baseline})} at each level"
+    title = f"Speed-up over {formatting.condition({main.by: main.baseline})} at each level"
     note = "Marked cells are shown to be faster (✓) or slower (✗); the others are open."
     tested, columns = main.result["p_value"].notnull(), _columns(results, overview, speedup)
     return tabulate(title, "speedup_by_threshold", results, tested, columns, note)
@@ -89,11 +89,11 @@ def _reach(overview: Overview, summary: xr.Dataset) -> str:
     """Say how many runs get to the loosest level, and how many to the strictest."""
     reached = summary["n_runs"] - summary["n_censored"] - summary["n_diverged"]
     counts = [int(reached.isel(threshold=i).sum()) for i in (0, -1)]
-    loose, strict = map(say.value, summary["threshold"].values[[0, -1]].tolist())
+    loose, strict = map(formatting.value, summary["threshold"].values[[0, -1]].tolist())
     runs = int(overview.summary["n_runs"].sum())
     first = f"At thresholds of {overview.metric} from {loose} to {strict}"
     if counts[0] == counts[1]:
-        return f"{first}, {say.share(counts[0], runs, 'run')} would count as learned."
+        return f"{first}, {formatting.share(counts[0], runs, 'run')} would count as learned."
     return f"{first}, the runs that count as learned go from {counts[0]:,} to {counts[1]:,}."
 
 
@@ -102,24 +102,28 @@ def _stability(overview: Overview, results: xr.Dataset) -> str:
     own, others = direction(main.result), direction(results)
     differs, turns = others != own, (others > 0).any("threshold") & (others < 0).any("threshold")
     turns |= (others * own < 0).any("threshold")
-    against = f"against {say.condition({main.by: main.baseline})}"
+    against = f"against {formatting.condition({main.by: main.baseline})}"
     if not differs.any():
         return f"Every verdict {against} stays the same."
     changed = differs.any([dim for dim in differs.dims if dim != "threshold"])
-    levels = say.listed(map(say.value, results["threshold"].values[changed.values].tolist()))
-    count = say.share(differs.any("threshold").sum(), main.result["p_value"].count(), "comparison")
+    levels = formatting.listed(
+        map(formatting.value, results["threshold"].values[changed.values].tolist())
+    )
+    count = formatting.share(
+        differs.any("threshold").sum(), main.result["p_value"].count(), "comparison"
+    )
     turned = f"is reversed in {int(turns.sum()):,}" if turns.any() else "is never reversed"
     return f"The verdict {against} changes in {count}, at {levels}, and {turned}."
 
 
 def _when_held(overview: Overview, held: Overview) -> str:
     kept, reached = ((one.times["critical_time"] < np.inf).sum() for one in (held, overview))
-    runs = say.capital(say.share(kept, reached, "run"))
-    sentence = f"{runs} that reached {say.value(overview.threshold)} ended past it."
+    runs = say.capital(formatting.share(kept, reached, "run"))
+    sentence = f"{runs} that reached {formatting.value(overview.threshold)} ended past it."
     if not held.comparisons:
         return sentence
     changes = int(
         (direction(held.comparisons[0].result) != direction(overview.comparisons[0].result)).sum()
     )
-    verdicts = say.count(changes, "verdict") if changes else "no verdict"
+    verdicts = formatting.count(changes, "verdict") if changes else "no verdict"
     return f"{sentence} Taking the last crossing in place of the first would change {verdicts}."

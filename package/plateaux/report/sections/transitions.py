@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.alignment import align
-from plateaux.analysis.estimation import estimate
-from plateaux.analysis.movement import record_gap
-from plateaux.analysis.transitions import critical_time
+from plateaux.analysis.events.alignment import align
+from plateaux.analysis.events.transitions import critical_time
+from plateaux.analysis.geometry.movement import record_gap
+from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.wording import describe
 from plateaux.report import phrases as say
 from plateaux.report.sections.evidence import Evidence, Group

@@ -1,0 +1,75 @@
+"""Analyse whatever a user hands over, with names as people type them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from plateaux.analysis.overview import Overview, holds_curves, survey
+from plateaux.io.sources import Names, find_dimension, opened
+from plateaux.validate import as_names, type_checked
+from plateaux.variables.metrics import find_metric
+
+__all__ = ["analyze"]
+
+
+@type_checked
+def analyze(
+    data: Any,
+    *,
+    metric: str | None = None,
+    threshold: float | Sequence[float] | None = None,
+    direction: str | None = None,
+    sustained: bool | int = False,
+    min_change: float | None = None,
+    by: Names = None,
+    baseline: Any = None,
+    confidence_level: float = 0.95,
+    **log_options: Any,
+) -> Overview:
+    """Find when runs learn, summarise that, and compare the conditions.
+
+    Parameters
+    ----------
+    data
+        Runs, an array of curves, times, or the result of `hessian`; or the path of a netCDF file,
+        which is read in pieces; or logs, as `read_logs` takes them. Runs on patterns are judged
+        by when they converged, unless there is a threshold.
+    metric
+        The curve to judge; by default the training loss. In its name and in those of dimensions,
+        case and separators do not matter.
+    threshold, direction, sustained, min_change
+        As for `critical_time`.
+    by
+        The dimensions to compare along; by default every one with several values. In logs these
+        are the columns that hold the conditions, and any others that tell runs apart are kept.
+    baseline
+        A label of one of them, also as text, or a mapping of dimensions to labels. By default a
+        label such as ``uniform``, ``baseline`` or ``control``, or else the first.
+    confidence_level
+        The level wanted for every interval and test.
+    **log_options
+        For `read_logs`, such as ``pattern``.
+
+    Examples
+    --------
+    >>> from plateaux import event_times
+    >>> times = event_times({"adam": [100, 130, 150, 175], "control": [400, 520, 610, 700]})
+    >>> overview = analyze(times)
+    >>> overview.comparisons[0].baseline, overview.to_dataset()["speedup"].values.round(1)
+    ('control', array([4., 1.]))
+    """
+    with opened(data, by, **log_options) as runs:
+        if isinstance(baseline, Mapping):
+            baseline = {find_dimension(runs, name): label for name, label in baseline.items()}
+        if by is not None:
+            by = list(dict.fromkeys(find_dimension(runs, name) for name in as_names(by)))
+        return survey(
+            runs,
+            metric=find_metric(runs, metric) if holds_curves(runs) else metric,
+            threshold=threshold,
+            direction=direction,
+            sustained=sustained,
+            min_change=min_change,
+            by=by,
+            baseline=baseline,
+            confidence_level=confidence_level,
+        )

@@ -1,0 +1,1 @@
+"""When runs learn: from curves to times."""

@@ -1,0 +1,1 @@
+"""The weights' path, and the curvature of the loss where it ends."""

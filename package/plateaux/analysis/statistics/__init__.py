@@ -1,0 +1,1 @@
+"""How sure a result is: estimates, intervals and tests over seeds."""

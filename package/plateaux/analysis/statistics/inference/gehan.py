@@ -1,0 +1,199 @@
+"""Gehan's rank statistic for log times that move in proportion to a covariate.
+
+Arrays are (cell, level, seed). With the covariate ±½ on two levels the slope is a log speed-up;
+with the logarithm of a setting it is an exponent.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from plateaux.analysis._arrays import at, ratio
+from plateaux.analysis.statistics.inference.sample import Sample
+
+PAIRED_FROM = 8  # with fewer seeds a variance from the pairs is too unsure
+_TOLERANCE = 1e-6  # of the search, on the scale of log time
+_JUST_AFTER = 1e-11  # a run censored at a time is slower than one that learned at that time
+
+
+class LogTimes(NamedTuple):
+    value: np.ndarray  # −inf for a time of 0, inf for a missing run
+    event: np.ndarray
+    present: np.ndarray
+    diverged: np.ndarray
+
+    @classmethod
+    def of(cls, sample: Sample) -> "LogTimes":
+        present, diverged = ~np.isnan(sample.duration), np.isinf(sample.duration)
+        with np.errstate(divide="ignore"):
+            value = np.log(sample.duration) + _JUST_AFTER * ~sample.event
+        value[~present] = np.inf
+        censored = present & ~diverged & ~sample.event
+        for row in zip(*np.nonzero(diverged.any(axis=-1) & censored.any(axis=-1)), strict=True):
+            others = present[row] & ~diverged[row]
+            value[row][diverged[row]] = _horizons(
+                value[row][others], censored[row][others], diverged[row].sum()
+            )
+        return cls(value, sample.event, present, diverged)
+
+    @property
+    def n(self) -> np.ndarray:
+        return self.present.sum(axis=-1)
+
+    @property
+    def paired(self) -> np.ndarray:
+        """Whether each cell has enough runs, at every level that has any, to use the pairing."""
+        return self.fewest >= PAIRED_FROM
+
+    @property
+    def fewest(self) -> np.ndarray:
+        n = self.n
+        return np.min(n, axis=-1, where=n > 0, initial=self.present.shape[-1])
+
+    def select(self, rows: np.ndarray) -> "LogTimes":
+        return LogTimes(*(array[rows] for array in self))
+
+    def less(self, slope: np.ndarray, x: np.ndarray) -> "LogTimes":
+        return self._replace(value=self.value - (slope[:, None] * x)[..., None])
+
+
+def _horizons(times: np.ndarray, censored: np.ndarray, count: int) -> np.ndarray:
+    """Give `count` diverged runs the spread of horizons that the other runs of their level had.
+
+    Were they watched for ever, a level would win against them more often the longer it ran.
+    """
+    order = np.argsort(times)
+    stopped = 1 - np.cumprod(1 - censored[order] / np.arange(len(times), 0, -1))
+    return np.append(times[order], np.inf)[stopped.searchsorted((np.arange(count) + 0.5) / count)]
+
+
+class Ranking:
+    """Which runs are known to be slower than which, within each cell."""
+
+    def __init__(self, logs: LogTimes) -> None:
+        self.shape, self.diverged = logs.value.shape, logs.diverged
+        rows = logs.value.reshape(self.shape[0], -1)
+        self.order = np.argsort(rows, axis=-1) + rows.shape[1] * np.arange(len(rows))[:, None]
+        ordered = rows.take(self.order)
+        self.event, self.present = logs.event.take(self.order), logs.present.take(self.order)
+        new = np.ones(rows.shape, bool)
+        new[:, 1:] = ordered[:, 1:] != ordered[:, :-1]
+        self.starts = np.flatnonzero(new)  # of each group of tied runs
+        self.sizes = np.diff(self.starts, append=rows.size)
+
+    def scores(self, weight: np.ndarray | float = 1.0) -> np.ndarray:
+        """For each run, the weight of those known to be faster less those known to be slower."""
+        if isinstance(weight, np.ndarray):
+            weight = np.broadcast_to(weight, self.shape).take(self.order)
+        learned, everyone = self.event * weight, self.present * weight
+        faster = (np.cumsum(learned, axis=-1) - learned).take(self.starts)
+        passed = np.cumsum(everyone, axis=-1)
+        slower = (passed[:, -1:] - passed).take(self.starts + self.sizes - 1)
+        ordered = faster.repeat(self.sizes) * self.present.ravel()
+        ordered -= slower.repeat(self.sizes) * self.event.ravel()
+        scores = np.empty(self.shape)
+        scores.ravel()[self.order.ravel()] = ordered
+        if self.diverged.any():  # which of them got which horizon must not matter
+            shared = ratio(np.vecdot(scores, self.diverged), self.diverged.sum(axis=-1))
+            return np.where(self.diverged, shared[..., None], scores)
+        return scores
+
+
+def statistic(logs: LogTimes, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the sum over pairs of runs of their gap in x times ±1, if one is known slower.
+
+    The second result is its variance, with the runs of one seed taken as dependent.
+    """
+    ranking = Ranking(logs)
+    shares = x[:, None] * ranking.scores() - ranking.scores(x[:, None])
+    by_seed = centred(shares, logs).sum(axis=1)
+    return shares.sum(axis=(1, 2)) / 2, np.vecdot(by_seed, by_seed)
+
+
+def centred(scores: np.ndarray, logs: LogTimes) -> np.ndarray:
+    """Take each level's mean off its scores, and make up for the variance that this removes."""
+    n = np.maximum(logs.n, 1)[..., None]
+    deviations = (scores - scores.sum(axis=-1, keepdims=True) / n) * logs.present
+    return deviations * np.sqrt(n / np.maximum(n - 1, 1))
+
+
+def fit(
+    sample: Sample,
+    x: np.ndarray,
+    critical: np.ndarray,
+    studentised: np.ndarray,
+    cautious: bool = False,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the slope at which the statistic is 0, and the limits of those it does not reject.
+
+    It rejects beyond `critical`: a number of standard errors in the cells that are `studentised`.
+    A slope that the data bounds on one side only is infinite, and one that it leaves free is NaN.
+
+    The limits put each run in the middle of its gap between records, and take in every slope that
+    the gaps allow. `cautious` ones put it at the worst end, adding the two kinds of error.
+    """
+
+    def total(residuals: LogTimes, x: np.ndarray, _: np.ndarray) -> np.ndarray:
+        return Ranking(residuals).scores().sum(axis=-1) @ x
+
+    def excess(residuals: LogTimes, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        value, variance = statistic(residuals, x)
+        return value - critical[rows] * np.where(studentised[rows], np.sqrt(variance), 1)
+
+    # The upper ends are the lower ends of the mirrored problem, so swapping arms is exact.
+    logs = LogTimes.of(sample)
+    first, last = _lowest(total, logs, x), -_lowest(total, logs, -x)
+    with np.errstate(invalid="ignore"):
+        slope = (first + last) / 2
+    side = x - ratio(logs.n @ x, logs.n.sum(axis=-1))[:, None]
+
+    def limit(sign: int) -> np.ndarray:
+        worst = _earlier(sample, sign * side > 0)
+        if cautious or not sample.resolution.any():
+            return _lowest(excess, worst, sign * x)
+        middle = _earlier(sample, np.full(side.shape, 0.5))
+        return np.minimum(_lowest(excess, middle, sign * x), _lowest(total, worst, sign * x))
+
+    lower, upper = limit(1), -limit(-1)
+    return slope, np.fmin(lower, slope), np.fmax(upper, slope)
+
+
+def _earlier(sample: Sample, share: np.ndarray) -> LogTimes:
+    """Move each level's runs back by a share of the gap before the record that saw them learn."""
+    duration = np.maximum(sample.duration - sample.resolution * share[..., None], 0)
+    return LogTimes.of(sample._replace(duration=duration))
+
+
+def _lowest(excess: Callable, logs: LogTimes, x: np.ndarray) -> np.ndarray:
+    """Find the lowest slope at which `excess`, a falling step function, is no longer positive."""
+    from scipy.optimize.elementwise import find_root
+
+    def at_slope(slope: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return excess(logs.select(rows).less(slope, x), x, rows) - rounding
+
+    rounding = 1e-13 * logs.value[0].size ** 2 * np.ptp(x)
+    finite = np.isfinite(logs.value)
+    top = np.max(logs.value, axis=(1, 2), where=finite, initial=-np.inf)
+    bottom = np.min(logs.value, axis=(1, 2), where=finite, initial=np.inf)
+    reach = (np.maximum(top - bottom, 0) + 0.1) / np.diff(np.unique(x)).min()
+    # The lopsided bracket keeps the search off round slopes, at which runs tie.
+    root = find_root(
+        at_slope,
+        (-reach, reach * np.sqrt(1.1)),
+        args=(np.arange(len(reach)),),
+        tolerances={"xatol": _TOLERANCE / np.ptp(x), "xrtol": 0},
+    )
+    (low, high), (first, _) = root.bracket, root.f_bracket
+    step = np.minimum(low + _next_crossing(logs.less(low, x), x), high)
+    return np.where(root.success, step, np.copysign(np.inf, first))
+
+
+def _next_crossing(residuals: LogTimes, x: np.ndarray) -> np.ndarray:
+    """Return how much the slope must grow for two runs to change places."""
+    rows = residuals.value.reshape(len(residuals.value), -1)
+    order = np.argsort(rows, axis=-1)
+    closing = np.diff(x[order // residuals.value.shape[-1]], axis=-1)
+    with np.errstate(invalid="ignore"):
+        waits = ratio(np.diff(at(rows, order), axis=-1), closing)
+    return np.fmin.reduce(waits, axis=-1, where=closing > 0, initial=np.inf)

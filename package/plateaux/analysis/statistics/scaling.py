@@ -1,0 +1,128 @@
+"""The power of a setting that the time to learn follows."""
+
+import warnings
+
+import numpy as np
+import xarray as xr
+from scipy import special
+
+from plateaux.analysis._arrays import ratio
+from plateaux.analysis.events.times import Times, as_times
+from plateaux.analysis.statistics.inference.gehan import LogTimes, fit
+from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
+from plateaux.analysis.statistics.inference.results import Interval, error_rate, finished
+from plateaux.analysis.statistics.inference.sample import Sample, sample_of
+from plateaux.validate import type_checked
+
+__all__ = ["scaling"]
+
+
+@type_checked
+def scaling(
+    times: Times, by: str, *, dim: str = "seed", confidence_level: float = 0.95
+) -> xr.Dataset:
+    """Fit ``time ∝ setting ** exponent``, with runs that never learn counted in.
+
+    This is Gehan's rank regression of log time on the logarithm of the setting, so for two levels
+    it is `compare`. It assumes that the setting stretches all times alike; set ``fitted_time``
+    beside the medians from `summarize` to see whether it does.
+
+    Parameters
+    ----------
+    times, dim, confidence_level
+        As for `summarize`.
+    by
+        A dimension whose labels are positive numbers. All others but `dim` pass through.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``exponent`` with ``_ci`` and ``_confidence``: infinite if the runs bound it on one side
+        only, and NaN, with a warning, if on neither. Along `by`: ``fitted_time`` (the median on the
+        fitted line), ``n_runs``, ``n_missing`` and ``n_used``, which is 0 at a level that is left
+        out, with a warning, because most of its runs learn within their first record.
+
+    Examples
+    --------
+    >>> from plateaux import event_times
+    >>> rate = xr.DataArray([0.1, 0.2, 0.4], {"rate": [0.1, 0.2, 0.4]})
+    >>> times = event_times(rate**-2 * xr.DataArray([8, 9, 11, 14], dims="seed"))
+    >>> round(float(scaling(times, "rate")["exponent"]), 6)
+    -2.0
+    """
+    alpha = error_rate(confidence_level)
+    times = as_times(times)
+    cells, given = sample_of(times, by, dim)
+    x = _logarithms(times, by)
+    sample = _resolved(given)
+    if (left_out := sample.n < given.n).any():
+        warnings.warn(
+            f"The exponent leaves out {(given.n - sample.n).sum():,} runs at {by} = "
+            f"{times[by].values[left_out.any(axis=0)].tolist()}, where most learn within their "
+            "first record; record more often to include them.",
+            stacklevel=3,
+        )
+    logs = LogTimes.of(sample)
+    critical, confidence = _critical(logs.n, x, alpha)
+    critical = np.where(logs.paired, special.stdtrit(logs.fewest - 1, 1 - alpha / 2), critical)
+    # A sweep spans the whole record, so some levels learn in just one or two of its gaps.
+    value, lower, upper = fit(sample, x, critical, logs.paired, cautious=True)
+    exponent = Interval(value, lower, upper, confidence, "rank regression by Gehan's test")
+    if np.isnan(value).any():
+        warnings.warn(
+            f"The exponent is NaN in {np.isnan(value).sum()} of {value.size} cells, where too few "
+            f"runs learned, or at too few levels of {by!r}.",
+            stacklevel=3,
+        )
+    results: dict[str, Interval | np.ndarray] = {
+        "exponent": exponent.where(confidence > 0, (value, -np.inf, np.inf, 1 - alpha)),
+        "fitted_time": _fitted(sample, value, x, alpha),
+        "n_runs": given.n,
+        "n_used": sample.n,
+        "n_missing": times.sizes[dim] - given.n,
+    }
+    return finished(cells.dataset(results, {by: None}), "scaling", times, confidence_level, by=by)
+
+
+def _logarithms(times: xr.Dataset, by: str) -> np.ndarray:
+    levels = times[by].values
+    numbers = by in times.coords and levels.dtype.kind in "iuf"
+    if not (numbers and np.all(np.isfinite(levels) & (levels > 0))):
+        raise ValueError(
+            f"by={by!r} has the levels {levels.tolist()}, but a power law needs positive numbers; "
+            "select those, or use compare."
+        )
+    if not 1 < len(set(levels)) == len(levels):
+        raise ValueError(f"by={by!r} needs two or more distinct levels, not {levels.tolist()}.")
+    x = np.log(levels.astype(float))
+    return x - x.mean()
+
+
+def _resolved(sample: Sample) -> Sample:
+    """Leave out levels too fast for the records, which would flatten the slope, if two remain."""
+    first_record = (sample.resolution > 0) & (sample.duration <= sample.resolution)
+    too_fast = first_record.sum(axis=-1) > sample.n / 2
+    others = np.sum(sample.event.any(axis=-1) & ~too_fast, axis=-1, keepdims=True)
+    out = (too_fast & (others >= 2))[..., None]
+    duration = np.where(out, np.nan, sample.duration)
+    return sample._replace(duration=duration, event=sample.event & ~out)
+
+
+def _critical(n: np.ndarray, x: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the unpaired test's critical value, and the level that so many runs allow."""
+    total = n.sum(axis=-1)
+    squares = n @ x**2 - ratio((n @ x) ** 2, np.maximum(total, 1))
+    normal = special.ndtri(1 - alpha / 2) * np.sqrt(np.abs(squares) * total * (total + 1) / 3)
+    gaps = np.abs(x[:, None] - x)
+    in_order = np.vecdot(n @ gaps, n) / 2
+    chance = np.exp(special.gammaln(n + 1).sum(axis=-1) - special.gammaln(total + 1))
+    critical = np.minimum(normal, np.maximum(in_order - gaps[gaps > 0].min() / 2, 0))
+    return critical, np.round(1 - np.maximum(alpha, 2 * chance), 12)
+
+
+def _fitted(sample: Sample, exponent: np.ndarray, x: np.ndarray, alpha: float) -> np.ndarray:
+    known = np.isfinite(exponent)[:, None]
+    stretch = np.exp(np.where(known, exponent[:, None], 0) * x)
+    levelled = sample._replace(duration=sample.duration / stretch[..., None])
+    pooled = Sample(*(array.reshape(len(array), -1) for array in levelled))
+    return np.where(known, KaplanMeier(pooled).median(alpha).value[:, None] * stretch, np.nan)

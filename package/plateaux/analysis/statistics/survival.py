@@ -1,0 +1,156 @@
+"""When runs learn and how many do, with those that never do counted in."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis.events.times import Times, as_times
+from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
+from plateaux.analysis.statistics.inference.results import Interval, error_rate, finished
+from plateaux.analysis.statistics.inference.sample import sample_of
+from plateaux.validate import as_names, require_choice, require_positive, type_checked
+
+__all__ = ["summarize", "survival"]
+
+MOST_STEPS = 2000
+_QUANTILES = {"median_time": 0.5, "lower_quartile_time": 0.25, "upper_quartile_time": 0.75}
+STATISTICS = (*_QUANTILES, "fraction_learned", "restricted_mean_time")
+
+
+@type_checked
+def summarize(
+    times: Times,
+    *,
+    statistics: str | Sequence[str] = STATISTICS,
+    dim: str = "seed",
+    confidence_level: float = 0.95,
+    horizon: float | None = None,
+    method: str = "interpolated",
+) -> xr.Dataset:
+    """Say when runs learn and how many do.
+
+    Censored runs count for as long as they were watched, diverged runs never learn, and missing
+    runs are only counted. When a run is stopped must not depend on how near it is to learning.
+
+    Parameters
+    ----------
+    times
+        From `critical_time` or `event_times`, or runs that stopped at a criterion.
+    statistics
+        The names of the estimates to make; by default all five.
+    dim
+        The dimension of the runs. All others pass through.
+    confidence_level
+        The level wanted. Where too few runs allow it, the interval is the widest one and
+        ``x_confidence`` gives its level: 75% for the median of three.
+    horizon
+        The time at which ``fraction_learned`` and ``restricted_mean_time`` are taken. By default
+        the end of each cell's records; give one to compare cells that ran for different times.
+    method
+        ``"interpolated"`` limits for quantiles, or ``"exact"`` ones, which are a little wider.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``median_time``, ``lower_quartile_time`` and ``upper_quartile_time`` (inf if not reached),
+        ``fraction_learned`` and ``restricted_mean_time``, each with ``_ci`` and ``_confidence``;
+        ``horizon``; ``n_runs`` (all but the missing), and ``n_learned`` and so on for each status.
+
+    Examples
+    --------
+    >>> from plateaux import event_times
+    >>> summary = summarize(event_times([300, 450, 500, 800, np.inf], last_time=1000))
+    >>> float(summary["median_time"]), summary["median_time_ci"].values
+    (500.0, array([300.,  inf]))
+    >>> float(summary["median_time_confidence"]), int(summary["n_censored"])
+    (0.9375, 1)
+    """
+    alpha = error_rate(confidence_level)
+    require_choice(method, "method", ["interpolated", "exact"])
+    wanted = as_names(statistics)
+    for name in wanted:
+        require_choice(name, "statistics", STATISTICS)
+    require_positive(horizon=horizon)
+    times = as_times(times)
+    cells, sample = sample_of(times, dim)
+    curves = KaplanMeier(sample)
+    end = curves.horizon if horizon is None else np.full(len(curves.n), float(horizon))
+
+    results: dict[str, Interval | np.ndarray] = {}
+    if shares := {name: q for name, q in _QUANTILES.items() if name in wanted}:
+        found = curves.quantiles(list(shares.values()), alpha, method == "exact")
+        results.update(zip(shares, found, strict=True))
+    if "fraction_learned" in wanted:
+        results["fraction_learned"] = curves.fraction(end[:, None], alpha)
+    if "restricted_mean_time" in wanted:
+        results["restricted_mean_time"] = curves.restricted_mean(end, alpha)
+    events = sample.event.sum(axis=-1)
+    no_plateau = (sample.event & (cells.rows(times.variables["status"]) == "no_plateau")).sum(-1)
+    diverged = np.isinf(sample.duration).sum(axis=-1)
+    results |= {
+        "horizon": end,
+        "n_runs": curves.n,
+        "n_learned": events - no_plateau,
+        "n_no_plateau": no_plateau,
+        "n_censored": curves.n - events - diverged,
+        "n_diverged": diverged,
+        "n_missing": times.sizes[dim] - curves.n,
+    }
+    return finished(cells.dataset(results), "summarize", times, confidence_level)
+
+
+@type_checked
+def survival(
+    times: Times,
+    *,
+    at: float | Sequence[float] | None = None,
+    dim: str = "seed",
+    confidence_level: float = 0.95,
+) -> xr.Dataset:
+    """Estimate the fraction of runs that have learned, over time (one minus Kaplan–Meier).
+
+    The band is pointwise; with one shared horizon it is the exact binomial one. A curve holds its
+    value until the next time, and is NaN past the point where runs that still waited were stopped.
+
+    Parameters
+    ----------
+    times, dim, confidence_level
+        As for `summarize`.
+    at
+        The times to evaluate. By default 0, every horizon, and every time at which a run learned
+        or was censored; of more than 2,000 such times, an evenly ranked choice.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``fraction_learned`` along ``time``, with ``_ci`` and ``_confidence``; ``horizon`` and
+        ``n_runs``.
+
+    Examples
+    --------
+    >>> from plateaux import event_times
+    >>> curve = survival(event_times([300, 450, 500, np.inf], last_time=1000))
+    >>> curve["fraction_learned"].to_series().to_dict()
+    {0.0: 0.0, 300.0: 0.25, 450.0: 0.5, 500.0: 0.75, 1000.0: 0.75}
+    """
+    alpha = error_rate(confidence_level)
+    times = as_times(times)
+    cells, sample = sample_of(times, dim)
+    curves = KaplanMeier(sample)
+    grid = _steps(curves) if at is None else np.atleast_1d(np.asarray(at, dtype=float))
+    if grid.ndim != 1 or grid.size == 0 or not np.isfinite(grid).all():
+        raise ValueError(f"at={at!r} must be a finite time or a list of them.")
+    results: dict[str, Interval | np.ndarray] = {
+        "fraction_learned": curves.fraction(np.tile(grid, (len(curves.n), 1)), alpha),
+        "horizon": curves.horizon,
+        "n_runs": curves.n,
+    }
+    return finished(cells.dataset(results, {"time": grid}), "survival", times, confidence_level)
+
+
+def _steps(curves: KaplanMeier) -> np.ndarray:
+    steps = np.unique(curves.time[np.isfinite(curves.time)])
+    if steps.size > MOST_STEPS:
+        steps = steps[np.linspace(0, steps.size - 1, MOST_STEPS).astype(int)]
+    return np.union1d(np.append(steps, 0), curves.horizon[np.isfinite(curves.horizon)])

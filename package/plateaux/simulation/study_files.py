@@ -1,0 +1,133 @@
+"""Studies as TOML files, and the study that made a result."""
+
+import json
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from plateaux.io.atomic import PathLike, absolute
+from plateaux.io.tables import UNNAMED, read_columns, read_table
+from plateaux.simulation.examples import name_of_patterns, stored_examples
+from plateaux.simulation.settings import SWEEPABLE
+from plateaux.variables import fixed_settings
+from plateaux.variables.names import find_column
+
+_NONE = "none"  # TOML has no null
+_TABLE_OPTIONS = ("column", "inputs", "targets", "decimal")
+
+
+def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
+    """Return the arguments in a TOML study, with `overrides` in place of its own.
+
+    They are for `simulate_series` if they name a `series`, for `simulate_patterns` if they name
+    `patterns`, and otherwise for `simulate`. Files are looked for beside the study.
+    """
+    try:
+        study = tomllib.loads(absolute(path).read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise ValueError(
+            f'{path} is not TOML in UTF-8 ({error}); write r = [1.9, 2] or bias = "unit".'
+        ) from None
+    if not study:
+        raise ValueError(f"{path} holds no settings; write lines such as seeds = 64.")
+    arguments = {name.lower().replace("-", "_"): value for name, value in study.items()}
+    if len(arguments) < len(study):
+        raise ValueError(f"{path} gives a setting twice, in different spellings; keep one.")
+    for name in ("series", "patterns", "output"):
+        if isinstance(text := arguments.get(name), str) and (name != "patterns" or _is_file(text)):
+            arguments[name] = str(Path(path).parent / Path(text).expanduser())
+    if isinstance(weights := arguments.get("initial_weights"), dict):
+        arguments["initial_weights"] = xr.DataArray.from_dict(weights)
+    examples = overrides.get("series", overrides.get("patterns"))
+    if examples is not None and not (isinstance(examples, str) and _is_file(examples)):
+        arguments = {name: arguments[name] for name in arguments if name not in _TABLE_OPTIONS}
+    return with_tables(arguments | overrides)
+
+
+def with_tables(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Replace the name of a series' or patterns' file, and those of its columns, by its numbers."""
+    arguments = dict(arguments)
+    if "series" in arguments and "patterns" in arguments:
+        raise ValueError("Give either series or patterns; a study learns one thing.")
+    if str(arguments.get("stop_below", "")).lower() == _NONE:
+        arguments["stop_below"] = None
+    if isinstance(path := arguments.get("series"), str):
+        column, decimal = (arguments.pop(name, None) for name in ("column", "decimal"))
+        columns = read_columns(path, None if column is None else [str(column)], decimal=decimal)
+        if columns.shape[1] > 1:
+            raise ValueError(f"Name the column of {path} to learn: {_header(path, decimal)}.")
+        arguments["series"] = columns
+    if isinstance(path := arguments.get("patterns"), str) and _is_file(path):
+        arguments["patterns"] = _read_patterns(
+            path, *(arguments.pop(name, None) for name in ("inputs", "targets", "decimal"))
+        )
+    return arguments
+
+
+def _is_file(patterns: str) -> bool:
+    return bool(Path(patterns).suffix) or Path(patterns).is_file()
+
+
+def _header(path: str, decimal: str | None) -> list[str]:
+    return [name for name in read_table(path, decimal=decimal) if name != UNNAMED]
+
+
+def _read_patterns(path: str, inputs: Any, targets: Any, decimal: Any) -> list[np.ndarray]:
+    header = _header(path, decimal)
+    if not targets:
+        raise ValueError(f"Name the columns of {path} that are the targets: {header}.")
+    inputs, targets = ([x] if isinstance(x, str | int) else x for x in (inputs, targets))
+    if not inputs:
+        taken = [find_column(header, name) or str(name) for name in targets]
+        inputs = [name for i, name in enumerate(header, 1) if not {name, str(i)} & set(taken)]
+    return [read_columns(path, names, decimal=decimal) for names in (inputs, targets)]
+
+
+def arguments_of(runs: xr.Dataset) -> dict[str, Any]:
+    """Return the arguments with which a simulation makes `runs`."""
+    examples = stored_examples(runs)
+    arguments: dict[str, Any] = {}
+    for name in ("seed", *SWEEPABLE, "window", "weight_group"):
+        if name in runs.coords:
+            arguments[name] = runs[name].values.tolist()
+    seeds = np.atleast_1d(arguments.pop("seed", 0)).tolist()
+    arguments = {"seeds": len(seeds) if seeds == list(range(len(seeds))) else seeds} | arguments
+    for name, value in fixed_settings(runs).items():
+        if value is not None or name == "stop_below":
+            arguments.setdefault(name, value)
+    if "initial_weights" in runs:
+        weights = runs["initial_weights"]
+        labels = {dim: {"dims": dim, "data": runs[dim].values.tolist()} for dim in weights.dims}
+        described = {"dims": weights.dims, "coords": labels, "data": weights.values.tolist()}
+        arguments["initial_weights"] = described
+    if "series" in examples:
+        arguments["series"] = examples["series"].tolist()
+    if tables := examples.get("patterns"):
+        arguments["patterns"] = name_of_patterns(*tables) or [table.tolist() for table in tables]
+    return arguments
+
+
+def study_toml(runs: xr.Dataset) -> str:
+    """Return the study that made `runs`, as text that ``plateaux simulate`` runs again.
+
+    Examples
+    --------
+    >>> from plateaux import simulate
+    >>> print(*study_toml(simulate(seeds=2, steps=500, r=[1.9, 2])).splitlines()[:2], sep="\\n")
+    seeds = 2
+    r = [1.9, 2.0]
+    """
+    return "".join(f"{name} = {_toml(value)}\n" for name, value in arguments_of(runs).items())
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name} = {_toml(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    if isinstance(value, float):
+        return repr(value)
+    return json.dumps(_NONE if value is None else value)

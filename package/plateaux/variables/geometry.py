@@ -1,0 +1,70 @@
+"""What is measured of trained networks, and the statistics of their curvature."""
+
+from plateaux.variables.declaration import Role, declare
+
+_MEASURES = declare(
+    Role.MEASURE,
+    learned_map=("network output", "The function that a network computes.", ("x",)),
+    target=("target", "What the network should give.", ("x",)),
+    position=("position", "The weights along their principal components.", ("time", "component")),
+    explained_variance=(
+        "explained variance",
+        "A component's share of the variance.",
+        ("component",),
+    ),
+    intact_loss=("loss before the lesion", "The mean of ½·error² without damage."),
+    lesion_loss=("loss after the lesion", "The mean of ½·error² after damage.", ("lesion",)),
+    hessian=(
+        "Hessian",
+        "Second derivatives of the mean loss, weight decay included.",
+        ("parameter", "other_parameter"),
+    ),
+    gauss_newton=(
+        "Gauss–Newton part",
+        "The Hessian at zero error, with weight decay.",
+        ("parameter", "other_parameter"),
+    ),
+    residual=(
+        "residual part",
+        "The part of the Hessian that scales with the error.",
+        ("parameter", "other_parameter"),
+    ),
+    hessian_diagonal=("Hessian diagonal", "The curvature along each parameter.", ("parameter",)),
+    hessian_eigenvalues=("Hessian eigenvalue", "The spectrum, ascending.", ("mode",)),
+    min_diagonal=("lowest diagonal entry", "The paper's test fails if it is negative."),
+    min_eigenvalue=("lowest eigenvalue", "Negative at a point that is no minimum."),
+    max_eigenvalue=("highest eigenvalue", "The sharpest curvature."),
+    gradient_norm=("gradient norm", "The length of the mean loss's gradient."),
+    n_parameters=("parameters", "The number of weights and biases."),
+    n_data=("data values", "The number of target values that the loss is taken over."),
+)
+
+_STATISTICS = declare(
+    Role.STATISTIC,
+    convergence_rate=("share converged", "The share of runs that met their criterion."),
+    negative_diagonal_rate=(
+        "share with a negative diagonal entry",
+        "Among converged runs: the paper's test.",
+    ),
+    negative_eigenvalue_rate=(
+        "share with a negative eigenvalue",
+        "Among converged runs: those at no minimum.",
+    ),
+    missed_rate=(
+        "share missed by the diagonal",
+        "Among runs with a negative eigenvalue: no negative entry.",
+    ),
+    relative_min_eigenvalue=(
+        "lowest over highest eigenvalue",
+        "The quotient that the tolerance applies to.",
+    ),
+    n_negative=("negative directions", "The number of negative eigenvalues."),
+    n_flat=("flat directions", "The number of eigenvalues within the tolerance of 0."),
+    condition_number=(
+        "condition number",
+        "The largest magnitude of an eigenvalue over the smallest not flat.",
+    ),
+    data_per_parameter=("data per parameter", "Target values over weights and biases."),
+)
+
+VARIABLES = _MEASURES | _STATISTICS
