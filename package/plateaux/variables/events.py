@@ -2,7 +2,7 @@
 
 from plateaux.variables.declaration import Role, declare
 
-STATUSES = ("learned", "no_plateau", "censored", "diverged", "missing")
+STATUSES = ("learned", "no_plateau", "censored", "stalled", "diverged", "missing")
 
 _EVENTS = declare(
     Role.EVENT,
@@ -15,6 +15,9 @@ _EVENTS = declare(
     level_before=("level before", "The curve's level just before the transition."),
     level_after=("level after", "The curve's level just after the transition."),
     width=("transition width (steps)", "How long the transition takes."),
+    transition_width=("transition width (steps)", "`width`, where a condition has that name."),
+    final_level=("final level", "The level at which the curve ends."),
+    collapsed=("collapsed", "Whether the run learned, then diverged or ended back on its plateau."),
     relapsed=("relapsed", "Whether the curve went back across the threshold or midpoint."),
 )
 

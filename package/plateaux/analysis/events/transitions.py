@@ -8,8 +8,9 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis._rows import Rows, as_curves, by_rows
+from plateaux.analysis.events.clocks import find_clock, on_clock
 from plateaux.analysis.events.detection.falls import detect
-from plateaux.analysis.events.detection.metrics import Metric, choose_metric
+from plateaux.analysis.events.detection.metrics import Metric, _survey, choose_metric
 from plateaux.analysis.events.detection.peers import consult_other_runs
 from plateaux.analysis.events.detection.records import at_own_steps, watched
 from plateaux.analysis.events.detection.thresholds import reach
@@ -42,6 +43,8 @@ def critical_time(
     all_transitions: bool = False,
     best: float | None = None,
     min_change: float | None = None,
+    transition: str = "last",
+    clock: xr.DataArray | str | None = None,
 ) -> xr.Dataset:
     """Find, in each run, when the curve first leaves its plateau.
 
@@ -90,6 +93,7 @@ def critical_time(
     >>> times["status"].values.tolist()
     ['learned', 'no_plateau', 'censored']
     """
+    clock = None if clock is None else find_clock(curves, clock)
     curves, origin = _curves_of(curves), _origin(curves)
     _check_options(threshold, sustained, all_transitions, best, min_change)
     if threshold is None:
@@ -108,7 +112,14 @@ def critical_time(
     name = {"metric": str(curves.name or "value"), "direction": metric.direction, "rule": rule}
     if unit := curves["time"].attrs.get("time_unit"):
         name["time_unit"] = unit
-    return labelled(_as_times(found).assign_attrs(origin | name | options))
+    times = _as_times(found).assign_attrs(origin | name | options)
+    times["collapsed"] = np.isfinite(times["critical_time"]) & found["diverged"].variable
+    if threshold is None:
+        end = by_rows(_survey, curves)["end"].variable
+        times["final_level"] = end.set_dims(dict(times["status"].sizes)).copy()
+        back = abs(end - times["level_before"].variable) < abs(end - times["level_after"].variable)
+        times["collapsed"] |= back
+    return labelled(times if clock is None else on_clock(times, clock))
 
 
 def _curves_of(data: xr.DataArray | xr.Dataset) -> xr.DataArray:
@@ -217,8 +228,10 @@ def _as_times(found: xr.Dataset) -> xr.Dataset:
         "resolution": np.where(learned, found["resolution"].values - late, np.nan),
         "relapsed": found["relapsed"].values == 1,
     }
-    for name in ("level_before", "level_after", "width"):
+    for name in ("level_before", "level_after", "transition_width"):
         if name in found:
             times[name] = np.where(learned, found[name].values, np.nan)
+    if "transition_width" in times and "width" not in found.coords:
+        times["width"] = times.pop("transition_width")
     coords = found.drop_vars(RUN_COORDINATES, errors="ignore").coords
     return xr.Dataset({name: (status.dims, values) for name, values in times.items()}, coords)

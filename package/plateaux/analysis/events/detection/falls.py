@@ -11,7 +11,14 @@ from plateaux.analysis.events.detection.plateaus import Fall, Shoulders
 from plateaux.analysis.events.detection.smoothing import Curves, groups
 from plateaux.analysis.events.detection.verdicts import CENSORED, LEARNED, RunFacts, first_fall
 
-MEASURES = ("critical_time", "resolution", "level_before", "level_after", "width", "relapsed")
+MEASURES = (
+    "critical_time",
+    "resolution",
+    "level_before",
+    "level_after",
+    "transition_width",
+    "relapsed",
+)
 _PRECISION = 1e-9  # of the first level; anything lower is taken for 0
 
 
@@ -103,7 +110,7 @@ def _measure(curves: Curves, fall: Fall) -> tuple[dict[str, np.ndarray], np.ndar
         "resolution": np.diff(time, prepend=min(time[0], 0))[middle],
         "level_before": fall.before,
         "level_after": fall.after,
-        "width": np.maximum(moment(0.9) - moment(0.1), 0),
+        "transition_width": np.maximum(moment(0.9) - moment(0.1), 0),
         "relapsed": back.any(axis=1) & (fall.stop > 0),
     }
     return measures, middle

@@ -11,7 +11,7 @@ from plateaux.analysis.events.detection.plateaus import Fall, Shoulders, nearest
 from plateaux.analysis.events.detection.smoothing import OCTAVE, Curves
 from plateaux.variables import STATUSES
 
-LEARNED, NO_PLATEAU, CENSORED, DIVERGED, MISSING = range(len(STATUSES))
+LEARNED, NO_PLATEAU, CENSORED, STALLED, DIVERGED, MISSING = range(len(STATUSES))
 _DEEP = 15  # a loss that falls by this factor has done more than start up
 _MODEST = 4  # after so deep a fall, one by less than this factor is not the first transition
 
