@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import plateaux as plx
-from plateaux.analysis.events.times import as_times
+from plateaux.analysis.events.times import as_times, seeds_pair
 
 INF, NAN = np.inf, np.nan
 
@@ -100,3 +100,18 @@ def test_the_columns_of_a_long_table_are_not_taken_for_conditions():
         plx.event_times(table)
     times = plx.event_times(table.set_index(["lr", "seed"])["time"])
     np.testing.assert_equal(times["critical_time"].values, [[5, 6], [7, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("time", "paired"),
+    [
+        ({"a": [1, 2], "b": [3, 4]}, False),
+        (pd.DataFrame({"a": [1, 2], "b": [3, 4]}), False),
+        (xr.DataArray([[1, 2], [3, 4]], dims=("condition", "seed")), False),
+        (pd.DataFrame({"a": [1, 2], "b": [3, 4], "seed": [0, 1]}).set_index("seed"), True),
+        ({"a": {7: 1, 8: 2}, "b": {8: 3, 7: 4}}, True),
+        (xr.DataArray([[1, 2], [3, 4]], {"condition": ["a", "b"], "seed": [0, 1]}), True),
+    ],
+)
+def test_only_labelled_seeds_pair(time, paired):
+    assert seeds_pair(plx.event_times(time)) == paired

@@ -9,7 +9,7 @@ import xarray as xr
 
 from plateaux.variables import labelled, provenance
 
-__all__ = ["as_times", "event_times"]
+__all__ = ["as_times", "event_times", "seeds_pair"]
 
 Times = xr.Dataset | xr.DataArray
 
@@ -24,7 +24,9 @@ def event_times(
     time
         When each run learned or, if it did not, when it ended. A list over seeds, a mapping or
         DataFrame of such lists (they may differ in length; the keys become ``condition``), a
-        Series, or a DataArray. ``inf`` is a run that did not learn, and NaN a missing one.
+        Series, or a DataArray. ``inf`` is a run that did not learn, and NaN a missing one. Runs of
+        two conditions are paired only if their seeds are labelled: by the index of a Series, by an
+        index that was set on a DataFrame, or by a coordinate. A place in a list pairs nothing.
     learned
         True or False for each run, in the form of `time`. By default, whether its time is finite.
     resolution
@@ -50,6 +52,7 @@ def event_times(
             "Each column is taken for a condition, but one is called 'seed'; give the times as a "
             "Series, as in table.set_index(['optimizer', 'seed'])['time']."
         )
+    by_position = _has_no_seed_labels(time)
     time = _numbers(time, "time")
     if time.size == 0:
         raise ValueError("time is empty; give the time of at least one run.")
@@ -73,7 +76,25 @@ def event_times(
     )
     if resolution is not None:
         times["resolution"] = _like(time, resolution, "resolution")
+    if by_position and "seed" in times.coords:
+        times = times.assign_coords(seed=times["seed"].assign_attrs(numbered="by position"))
     return as_times(times)
+
+
+def _has_no_seed_labels(time: Any) -> bool:
+    if isinstance(time, Mapping):
+        return any(
+            not isinstance(runs, Mapping) and _has_no_seed_labels(runs) for runs in time.values()
+        )
+    if isinstance(time, pd.Series | pd.DataFrame):
+        # Whole numbers without a name are the rows of a table, perhaps sorted or filtered since.
+        return time.index.names == [None] and pd.api.types.is_integer_dtype(time.index)
+    return not isinstance(time, xr.DataArray)
+
+
+def seeds_pair(times: xr.Dataset | xr.DataArray, dim: str = "seed") -> bool:
+    """Say whether runs at one place along `dim` share a seed, and not just a position."""
+    return dim in times.coords and times[dim].attrs.get("numbered") != "by position"
 
 
 def as_times(data: Times) -> xr.Dataset:
