@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import xarray as xr
+
 from plateaux.analysis.overview import Overview, holds_curves, survey
 from plateaux.io.sources import Names, find_dimension, opened
 from plateaux.validate import as_names, type_checked
@@ -19,7 +21,11 @@ def analyze(
     threshold: float | Sequence[float] | None = None,
     direction: str | None = None,
     sustained: bool | int = False,
+    all_transitions: bool = False,
+    best: float | None = None,
     min_change: float | None = None,
+    transition: str = "last",
+    clock: xr.DataArray | str | None = None,
     by: Names = None,
     baseline: Any = None,
     confidence_level: float = 0.95,
@@ -34,10 +40,10 @@ def analyze(
         which is read in pieces; or logs, as `read_logs` takes them. Runs on patterns are judged
         by when they converged, unless there is a threshold.
     metric
-        The curve to judge; by default the training loss. In its name and in those of dimensions,
-        case and separators do not matter.
-    threshold, direction, sustained, min_change
-        As for `critical_time`.
+        The curve to judge; by default the test curve, or else the training loss. In its name and in
+        those of dimensions, case and separators do not matter.
+    threshold, direction, sustained, all_transitions, best, min_change, transition, clock
+        As for `critical_time`. `clock` may name any variable of the runs.
     by
         The dimensions to compare along; by default every one with several values. In logs these
         are the columns that hold the conditions, and any others that tell runs apart are kept.
@@ -68,7 +74,11 @@ def analyze(
             threshold=threshold,
             direction=direction,
             sustained=sustained,
+            all_transitions=all_transitions,
+            best=best,
             min_change=min_change,
+            transition=transition,
+            clock=clock,
             by=by,
             baseline=baseline,
             confidence_level=confidence_level,

@@ -1,5 +1,6 @@
 """The usual analysis of any dataset in one call: times, summary, survival and comparisons."""
 
+import inspect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis._baselines import choose_baselines, usual_dims
+from plateaux.analysis.events.clocks import find_clock
 from plateaux.analysis.events.times import as_times
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.geometry.curvature import hessian_statistics
@@ -69,7 +71,7 @@ class Overview:
 
     @property
     def unit(self) -> str:
-        """What time counts: ``"step"`` or ``"epoch"``."""
+        """What time counts, as a singular noun such as ``"step"`` or ``"token"``."""
         return self.times.attrs.get("time_unit", "step")
 
     def by_condition(self) -> xr.Dataset:
@@ -107,25 +109,21 @@ def survey(
     data: xr.Dataset | xr.DataArray,
     *,
     metric: str | None = None,
-    threshold: float | Sequence[float] | None = None,
-    direction: str | None = None,
-    sustained: bool | int = False,
-    min_change: float | None = None,
     by: str | Sequence[str] | None = None,
     baseline: Any = None,
     confidence_level: float = 0.95,
+    **rule: Any,
 ) -> Overview:
     """Find when runs learn, summarise that, and compare the conditions.
 
-    This is `plateaux.analyze` for data that is at hand, with names spelled exactly.
+    This is `plateaux.analyze` for data that is at hand, with names spelled exactly. `rule` holds
+    options of `critical_time`.
     """
     data = as_runs(data)
     level: dict[str, Any] = {"confidence_level": confidence_level}
     nothing = xr.Dataset()
     curvature = hessian_statistics(data, **level) if "hessian_eigenvalues" in data else nothing
-    rule = {"threshold": threshold, "direction": direction, "min_change": min_change}
-    rule |= {"sustained": sustained or None}
-    times = _times(data, metric, {name: value for name, value in rule.items() if value is not None})
+    times = _times(data, metric, _chosen(rule))
     if not times:
         return Overview(nothing, nothing, nothing, (), None, curvature, confidence_level)
     summary = summarize(times, **level)
@@ -145,6 +143,16 @@ def holds_curves(data: xr.Dataset) -> bool:
     """Say whether `data` has curves to judge, and not results that were taken from them."""
     results = {"critical_time", "hessian_eigenvalues"} & set(data) or set(data) == _OF_LESIONS
     return not results and any("time" in array.dims for array in data.values())
+
+
+def _chosen(rule: dict[str, Any]) -> dict[str, Any]:
+    """Return the options of `critical_time` that differ from its defaults."""
+    usual = inspect.signature(critical_time).parameters
+    return {
+        name: value
+        for name, value in rule.items()
+        if value is not None and not (np.isscalar(value) and value == usual[name].default)
+    }
 
 
 def _times(data: xr.Dataset, metric: str | None, asked: dict[str, Any]) -> xr.Dataset:
@@ -175,6 +183,8 @@ def _times(data: xr.Dataset, metric: str | None, asked: dict[str, Any]) -> xr.Da
     if name not in curves:
         problem = f"There is no metric {metric!r}" if metric else "Name the metric to use"
         raise ValueError(f"{problem}; choose one of {', '.join(map(str, curves))}.")
+    if "clock" in asked:
+        asked, unit = asked | {"clock": find_clock(data, asked["clock"])}, {}
     times = critical_time(data[name], **asked)
     return times.assign_attrs(provenance("critical_time", settings) | unit)
 
