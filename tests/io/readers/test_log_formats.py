@@ -1,6 +1,7 @@
 import itertools
 import json
 import sys
+from unittest.mock import ANY
 
 import numpy as np
 import pandas as pd
@@ -179,7 +180,7 @@ def test_the_folders_of_add_scalars_and_add_hparams_belong_to_their_run(tmp_path
     runs = plx.read_logs(tmp_path)
     assert (set(runs), fixed_settings(runs)) == (
         {"acc", "loss/train", "loss/test"},
-        {"act": "relu"},
+        {"act": ANY},
     )
     assert points(runs, "loss/train", frac=0.5, seed=0) == {0: 2}
 

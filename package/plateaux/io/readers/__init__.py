@@ -18,7 +18,7 @@ from plateaux.io.readers.identity import identify
 from plateaux.io.readers.layouts import tidy, with_stated_seed
 from plateaux.io.readers.log import IN_RESULTS, RESERVED, Log
 from plateaux.io.readers.patterns import Pattern
-from plateaux.io.readers.privacy import public_labels, public_settings
+from plateaux.io.readers.privacy import kept_settings, public_labels
 from plateaux.io.tables.parsing import as_text
 from plateaux.variables import labelled, provenance, with_travelling_settings
 from plateaux.variables.names import find_column, name_key
@@ -94,10 +94,10 @@ def read_logs(
     if metrics is not None:
         curves = _selected(curves, _names(metrics, "metrics"))
     asked = [*(conditions or []), *(template.fields if template else [])]
-    data = _dataset(public_labels(runs.labels, asked), records, curves, diverged_at)
+    data = _dataset(_public(runs.labels, asked), records, curves, diverged_at)
     if all(log.in_epochs for log in logs):
         data["time"].attrs["time_unit"] = "epoch"
-    origin = provenance("read_logs", _plain(public_settings(runs.settings)))
+    origin = provenance("read_logs", kept_settings(_plain(runs.settings)))
     return with_travelling_settings(data.assign_attrs(origin))
 
 
@@ -142,7 +142,7 @@ def _selected(curves: dict[str, Curve], names: list[str]) -> dict[str, Curve]:
 def _plain(settings: dict[str, Any]) -> dict[str, Any]:
     """Return the settings that JSON can hold."""
     return {
-        name: str(value) if isinstance(value, float) and math.isinf(value) else value
+        name: value.item() if isinstance(value, np.generic) else value
         for name, value in sorted(settings.items())
         if not pd.isna(value)
     }
@@ -189,3 +189,13 @@ def _dataset(
     for name in {*variables, *grid.coords} - {"condition", "run"}:
         data.variables[name].attrs = {"long_name": name}
     return data
+
+
+def _public(labels: pd.DataFrame, asked: list[str]) -> pd.DataFrame:
+    public = labels.copy()
+    for name, column in labels.items():
+        if column.dtype.kind == "O":
+            texts = list(column.dropna().unique())
+            shown = public_labels(name, texts, named=name in asked)
+            public[name] = column.map(dict(zip(texts, shown, strict=True)))
+    return public

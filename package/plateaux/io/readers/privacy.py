@@ -1,26 +1,23 @@
-"""Keep the secrets and the folders of a log's author out of a dataset, which may be shared."""
+"""Decide what of a run's settings may enter a dataset, which its owner will share.
 
+The rule lists what is kept: numbers, flags, the settings that differ between runs, and those
+that the user names. Even these lose their home folders and anything that looks like a secret.
+"""
+
+import hashlib
+import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-import pandas as pd
-
+from plateaux.io.readers.vocabulary import is_incidental, is_secret
 from plateaux.variables.names import name_key
 
-_PASSWORD = re.compile("passw(or)?d|passphrase|secret|credential")
-# At the end of a name, since `token_mixer` and `key_init` are ordinary settings.
-_PRIVATE = re.compile(
-    "(key|token|pwd|auth|authorization|cookie|webhook|dsn|user|email|entity|host)s?"
-    "(_?(name|id|value|url))?$"
-)
-_SECRET = re.compile(
-    r"""
-    \b(sk|hf|gh[pousr]|github_pat|glpat|xox[a-z]|wandb)[-_][\w-]{16,}  # tokens by their prefix
-    | (?-i:\b(AKIA|AIza|eyJ)[\w-]{16,}) | \bbearer\s | PRIVATE\ KEY
-    | (key|token|secret|password)['"]?[=:] | --\S*(key|token|secret|password)\b  # in a command
-    | ://\S*[@?] | \w@[a-z][\w-]*\.[a-z]  # a URL with a login or a query; an e-mail address
-    """,
+# Four hexadecimal digits show that two texts differ, and are too few to give either away.
+_DIGEST = re.compile(r"text #[0-9a-f]{4}")
+_ADDRESS_OR_TOKEN = re.compile(
+    r"""://\S*[@?] | \b(https?|wss?)://  | \w@[a-z][\w-]*\.[a-z] | \b\d+\.\d+\.\d+\.\d+\b
+    | (key|token|secret|pass(word)?)['"]?[=:] | --\S*(key|token|secret|pass) | [a-z\d]{24}""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Folders may have spaces in their names, but an option of a command is no part of a path.
@@ -29,57 +26,84 @@ _PATH = re.compile(
     r"""(?:(?:(?!\s[-/])[^/\\'",=])*[/\\]+)*[^\s'",]*"""
 )
 _HOME = re.compile(r".*?[/\\](home|Users)[/\\]+[^/\\]+|~\w*")
+_DEEPEST = 8  # parts of a path that a label may keep
 
 
-def is_private(name: str) -> bool:
-    """Say whether text under `name` is likely a secret, or tells who ran the training."""
-    return any(form.search(name_key(name)) for form in (_PASSWORD, _PRIVATE))
+def kept_settings(settings: Mapping[str, Any], named: Collection[str] = ()) -> dict[str, Any]:
+    """Return what a dataset may hold of the `settings` that all its runs share.
+
+    Numbers, flags and lists of them are kept, and so is the text that is `named`. Other text
+    becomes a short digest, by which `combine` can still refuse runs of different studies, or is
+    left out if it only says where a run took place or looks like a secret.
+
+    >>> kept_settings({"lr": 0.1, "db_pass": "hush", "task": "add", "opt": "sgd"}, named=["opt"])
+    {'lr': 0.1, 'opt': 'sgd', 'task': 'text #7e9e'}
+    """
+    asked = set(map(name_key, named))
+    kept = {}
+    for name, value in sorted(settings.items()):
+        if name_key(name) in asked:
+            kept[name] = _for_json(value) if _is_numeric(value) else _shortened(str(value), 1)
+        elif value is None or is_secret(name) or is_incidental(name):
+            continue
+        elif _is_numeric(value):
+            kept[name] = _for_json(value)
+        elif not _ADDRESS_OR_TOKEN.search(str(value)):
+            text = _shortened(str(value), 1).encode(errors="replace")
+            kept[name] = f"text #{hashlib.sha256(text).hexdigest()[:4]}"
+    return kept
 
 
 def public_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Leave out the settings that look like secrets, and cut each path to its last part.
+    """Return the fixed settings of a dataset for a page: no digests, secrets or folders.
 
-    >>> public_settings({"hf_token": "abc", "max_tokens": 9, "data": "/home/ann/sets/mnist"})
-    {'max_tokens': 9, 'data': 'mnist'}
+    >>> public_settings({"task": "text #7e9e", "hf_token": "abc", "data": "/home/ann/mnist"})
+    {'data': 'mnist'}
     """
-    public = {}
-    for name, value in settings.items():
-        if not isinstance(value, str):
-            if not _PASSWORD.search(name_key(name)):
-                public[name] = value
-        elif not (is_private(name) or _SECRET.search(value)):
-            public[name] = _without_folders(value, keep=1)
-    return public
+    return {
+        name: _shortened(value, 1) if isinstance(value, str) else value
+        for name, value in settings.items()
+        if not (is_secret(name) or _DIGEST.fullmatch(str(value)))
+    }
 
 
-def public_labels(labels: pd.DataFrame, asked: Collection[str]) -> pd.DataFrame:
-    """Return the labels of runs, as distinct as they were, without secrets or absolute paths.
+def public_labels(name: str, labels: Sequence[str], *, named: bool = False) -> list[str]:
+    """Return the distinct `labels` of a setting, still distinct, without secrets or home folders.
 
-    The name of a column that the user `asked` for is not held against it.
+    Absolute paths keep the fewest last parts that differ. Secrets and addresses are numbered
+    instead, unless the user `named` the setting.
+
+    >>> public_labels("data", ["/home/ann/a/train", "/home/ann/b/train"])
+    ['a/train', 'b/train']
+    >>> public_labels("api_key", ["hush", "hush2"])
+    ['hidden 1', 'hidden 2']
     """
-    public = labels.copy()
-    for name, column in labels.items():
-        if column.dtype.kind == "O":
-            texts = list(column.dropna().unique())
-            shown = _public_texts(texts, private=is_private(name) and name not in asked)
-            public[name] = column.map(dict(zip(texts, shown, strict=True)))
-    return public
+    for keep in range(1, _DEEPEST + 1):
+        short = [_shortened(label, keep) for label in labels]
+        if len(set(short)) == len(labels):
+            if named or not (is_secret(name) or any(map(_ADDRESS_OR_TOKEN.search, short))):
+                return short
+            break
+    return [f"hidden {number}" for number in range(1, len(labels) + 1)]
 
 
-def _public_texts(texts: list[str], *, private: bool) -> list[str]:
-    if not (private or any(map(_SECRET.search, texts))):
-        for keep in range(1, 9):
-            shortened = [_without_folders(text, keep) for text in texts]
-            if len(set(shortened)) == len(texts):
-                return shortened
-    return [f"hidden {number}" for number in range(1, len(texts) + 1)]
+def _is_numeric(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(_is_numeric, value))
+    return isinstance(value, int | float)
 
 
-def _without_folders(text: str, keep: int) -> str:
+def _for_json(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return list(map(_for_json, value))
+    return value if isinstance(value, int) or math.isfinite(value) else str(value)
+
+
+def _shortened(text: str, keep: int) -> str:
     """Cut every absolute path in `text` to its last `keep` parts below the home folder."""
 
-    def shortened(path: re.Match[str]) -> str:
+    def last_parts(path: re.Match[str]) -> str:
         parts = re.findall(r"[^/\\]+", _HOME.sub("", path[0], count=1))
         return "/".join(parts[-keep:]) or "~"
 
-    return _PATH.sub(shortened, text)
+    return _PATH.sub(last_parts, text)

@@ -8,7 +8,7 @@ import pandas as pd
 from plateaux.io.readers import log as names
 from plateaux.io.readers.groups import by_group, comparable, count_groups, group_codes
 from plateaux.io.readers.log import FILE, METRIC, ROLES, SEED, STEP
-from plateaux.io.readers.privacy import is_private
+from plateaux.io.readers.vocabulary import is_secret
 from plateaux.variables.metrics import is_outcome, words
 from plateaux.variables.names import name_key
 
@@ -108,7 +108,7 @@ def _dispensable(runs: pd.DataFrame, name: str) -> tuple[object, ...]:
     """Order columns from the least like a condition to the most."""
     usual, levels = names.is_usual_setting(name), runs[name].nunique()
     names_the_run = levels == len(runs) and runs[SEED].nunique() > 1 and not usual
-    label = name == FILE or names.is_incidental(name) or is_private(name)
+    label = name == FILE or names.is_incidental(name) or is_secret(name)
     text = runs[name].dtype.kind == "O"
     return not names_the_run, not label, usual, -levels, text, name_key(name)
 
@@ -129,7 +129,7 @@ def designed_conditions(
     found = list(known)
     for name in reversed(_others(runs, known)):
         is_text = runs[name].dtype.kind == "O"
-        if names.is_incidental(name) or names.is_counter(name) or (is_text and is_private(name)):
+        if names.is_incidental(name) or names.is_counter(name) or (is_text and is_secret(name)):
             continue
         counts = np.bincount(group_codes(runs, [name]))
         usual = names.is_usual_setting(name)
