@@ -30,10 +30,11 @@ class Cell(NamedTuple):
     shape: str
     censoring: str = "0%"
     pairing: str = "paired"
+    spreads: str = "equal"
 
     @property
     def grid(self) -> float:
-        return GRID * (self.shape == "tied")
+        return GRID if self.shape == "tied" else 0.0
 
     @property
     def unseen(self) -> float:
@@ -47,9 +48,15 @@ def draw(cell: Cell, stretch: Any, repetitions: int, rng: np.random.Generator) -
     shared = CORRELATION * (cell.pairing != "unpaired")
     z = rng.normal(size=(repetitions, 1, cell.n)) * shared**0.5
     shape = SHAPES[cell.shape]
-    true = shape(z + rng.normal(size=size) * (1 - shared) ** 0.5) * np.c_[stretch]
+    z = z + rng.normal(size=size) * (1 - shared) ** 0.5
+    if cell.spreads != "equal":  # from half the usual spread at the first level to 1.5 times it
+        z *= np.c_[np.linspace(0.5, 1.5, len(stretch))]
+    true = shape(z) * np.c_[stretch]
     if cell.censoring in ("uneven", "both"):  # a horizon for each run, longer at later levels
         end = shape(rng.normal(0.3 + 0.4 * np.c_[: len(stretch)], size=size))
+    elif cell.censoring == "never":
+        end = np.full(size, 100 * max(stretch))
+        true[rng.random(size) < np.c_[np.linspace(0.05, 0.3, len(stretch))]] = np.inf
     else:
         last = {"0%": 3.5, "70%": -0.524, "100%": -4}.get(cell.censoring, 0.524)
         end = np.full(size, shape(np.array(last)) * (max(stretch) if last > 3 else 1))
@@ -59,8 +66,11 @@ def draw(cell: Cell, stretch: Any, repetitions: int, rng: np.random.Generator) -
     true = np.where((true <= end) & ~diverged, true, np.inf)
     if cell.pairing == "partly shared":
         true[:, ::2, : cell.n // 4] = true[:, 1::2, cell.n - cell.n // 4 :] = np.nan
-    dims = ("repetition", "level", "seed")
-    times = plx.event_times(xr.DataArray(true, dims=dims), resolution=step, last_time=end)
+    if cell.spreads == "wider and fewer":
+        true[:, len(stretch) // 2 :, max(cell.n // 3, 3) :] = np.nan
+    labels = {} if cell.pairing == "unpaired" else {"seed": np.arange(cell.n)}
+    true_times = xr.DataArray(true, labels, ("repetition", "level", "seed"))
+    times = plx.event_times(true_times, resolution=step, last_time=end)
     return times.assign(status=times["status"].where(~diverged | np.isnan(true), "diverged"))
 
 

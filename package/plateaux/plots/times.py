@@ -39,9 +39,11 @@ def survival(
     name = "fraction_learned"
     require_result(result, name, "survival")
     traces = [_while_watched(trace) for trace in estimates({"": (result, name)}, "time")]
+    if result["time"].attrs.get("largest_gap"):
+        traces = [_between_records(trace) for trace in traces]
     rises = finite(*(t.x[1:][np.diff(t.value) > 0] for t in traces))
     end = float(result["time"].max())
-    early = (rises > 0).any() and rises[rises > 0].min() < end / 15
+    early = (rises > 0).any() and result["time"].min() >= 0 and rises[rises > 0].min() < end / 15
     if (xscale := xscale or ("log" if early else "linear")) == "log" and end > 0:
         traces = [_from(trace, rises[rises > 0].min(initial=end) / 1.5) for trace in traces]
     chart = Chart(title(result[name]), hue, palette, xscale, percent=True, steps=True, curves=True)
@@ -56,6 +58,11 @@ def _while_watched(trace: Trace) -> Trace:
     """End a step function at its last value, which must not be held beyond the runs' horizon."""
     end = np.flatnonzero(~np.isnan(trace.value)).max(initial=0) + 1
     return Trace(trace.labels, *(array[:end] for array in trace[1:]))
+
+
+def _between_records(trace: Trace) -> Trace:
+    """Hold each upper limit from the time before, since its runs may have learned at once."""
+    return trace._replace(upper=np.append(trace.upper[1:], trace.upper[-1]))
 
 
 def _from(trace: Trace, start: float) -> Trace:

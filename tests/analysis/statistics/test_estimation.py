@@ -35,7 +35,8 @@ def curves(n, length=6):
 def test_ragged_ends_use_the_values_that_are_there(statistic, twin):
     data = curves(13, 14)
     data = data.where(data["seed"] < data["time"])
-    result = plx.estimate(data, statistic, n_resamples=100)
+    method = "bootstrap" if callable(statistic) else None
+    result = plx.estimate(data, statistic, method=method, n_resamples=100)
     assert result["n_runs"].values.tolist() == list(range(14))
     expected = [NAN] + [twin(data.values[:n, n]) for n in range(1, 14)]
     np.testing.assert_allclose(result["estimate"], expected)
@@ -73,7 +74,7 @@ def test_the_quick_bootstraps_equal_plain_resampling(statistic, twin, n):
     data = curves(n, 15 if n == 10 else 3).round(1)
     data[0, 0] = NAN
     quick = plx.estimate(data, statistic, method="bootstrap", n_resamples=100)
-    plain = plx.estimate(data, twin, n_resamples=100)
+    plain = plx.estimate(data, twin, method="bootstrap", n_resamples=100)
     np.testing.assert_allclose(quick["estimate_ci"], plain["estimate_ci"])
 
 

@@ -4,6 +4,7 @@ import xarray as xr
 from scipy import stats
 
 import plateaux as plx
+from plateaux.analysis.statistics.inference.results import result_name
 
 INF = np.inf
 
@@ -64,7 +65,7 @@ def test_limits_under_censoring_match_a_simulated_beta_product():
     at_risk = np.arange(20, 0, -1)[learned[order] & (time[order] <= when)]
     most = rng.beta(at_risk, 1, (50_000, len(at_risk))).prod(axis=1)
     least = most * rng.beta(np.sum(time > when), 1, 50_000)
-    band = plx.survival(plx.event_times(time, learned), at=when)["fraction_learned_ci"][0]
+    band = plx.survival(plx.event_times(time, learned, 0), at=when)["fraction_learned_ci"][0]
     expected = [1 - np.quantile(most, 0.975), 1 - np.quantile(least, 0.025)]
     np.testing.assert_allclose(band, expected, atol=0.005)
 
@@ -148,11 +149,11 @@ def test_bad_options_are_named(option):
 
 
 @pytest.mark.parametrize("statistic", [plx.summarize, plx.survival])
-def test_a_setting_named_like_a_result_is_refused_with_the_way_forward(statistic):
+def test_a_setting_named_like_a_result_keeps_its_name(statistic):
     times = plx.event_times([3, 4, 5]).expand_dims(horizon=[10, 20])
-    with pytest.raises(ValueError, match=r"rename\(horizon='horizon_setting'\)"):
-        statistic(times)
-    assert statistic(times.rename(horizon="horizon_setting"))["n_runs"].values.tolist() == [3, 3]
+    result = statistic(times)
+    assert result["horizon"].values.tolist() == [10, 20]
+    assert result[result_name(result, "horizon")].values.tolist() == [5, 5]
 
 
 def test_the_restricted_mean_allows_for_slow_runs_that_a_sample_can_miss():

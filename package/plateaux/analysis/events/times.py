@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from plateaux.validate import type_checked
 from plateaux.variables import labelled, provenance
 
 __all__ = ["as_times", "event_times", "seeds_pair"]
@@ -14,8 +15,14 @@ __all__ = ["as_times", "event_times", "seeds_pair"]
 Times = xr.Dataset | xr.DataArray
 
 
+@type_checked
 def event_times(
-    time: Any, learned: Any = None, resolution: Any = None, *, last_time: Any = None
+    time: Any,
+    learned: Any = None,
+    resolution: Any = None,
+    *,
+    last_time: Any = None,
+    unit: str | None = None,
 ) -> xr.Dataset:
     """Label times that you already have, for `summarize`, `compare` and the rest.
 
@@ -35,6 +42,8 @@ def event_times(
     last_time
         How long runs were watched. Those that have no finite time need it; by default they are
         taken to have lasted as long as the longest run.
+    unit
+        What the times count, as a singular noun such as ``"epoch"``; by default steps.
 
     Returns
     -------
@@ -53,6 +62,8 @@ def event_times(
             "Series, as in table.set_index(['optimizer', 'seed'])['time']."
         )
     by_position = _has_no_seed_labels(time)
+    if isinstance(time, xr.DataArray):
+        unit = unit or time_unit(time)
     time = _numbers(time, "time")
     if time.size == 0:
         raise ValueError("time is empty; give the time of at least one run.")
@@ -72,13 +83,13 @@ def event_times(
     times = xr.Dataset(
         {"critical_time": time.where(seen, np.inf).where(ran)},
         coords={"last_time": time.where(finite & ~(seen & np.isfinite(watched)), watched)},
-        attrs=provenance("event_times", {}),
+        attrs=provenance("event_times", {}) | ({"time_unit": unit} if unit else {}),
     )
     if resolution is not None:
         times["resolution"] = _like(time, resolution, "resolution")
     if by_position and "seed" in times.coords:
         times = times.assign_coords(seed=times["seed"].assign_attrs(numbered="by position"))
-    return as_times(times)
+    return in_time_unit(as_times(times), unit)
 
 
 def _has_no_seed_labels(time: Any) -> bool:
@@ -115,7 +126,8 @@ def as_times(data: Times) -> xr.Dataset:
                 f"{data.name!r} holds no times to learn; pass the result of critical_time(curves), "
                 "or the whole Dataset of runs that stopped at a criterion."
             )
-        data = _numbers(data, "times").to_dataset(name="critical_time")
+        unit = {"time_unit": time_unit(data)} if time_unit(data) else {}
+        data = _numbers(data, "times").to_dataset(name="critical_time").assign_attrs(unit)
     if not isinstance(data, xr.Dataset):
         raise TypeError(
             f"Expected labelled times, not {type(data).__name__}; wrap them with event_times(...)."
@@ -128,7 +140,7 @@ def as_times(data: Times) -> xr.Dataset:
             "critical_time runs along 'time', as when a table of times is read as a log; "
             "save times as netCDF, or label the table's column with event_times."
         )
-    for name in ("critical_time", "last_time", "resolution"):
+    for name in ("resolution",) if is_delay(data) else ("critical_time", "last_time", "resolution"):
         if name in data.variables and (data.variables[name].values < 0).any():
             raise ValueError(f"{name} has negative values; count time from the start of each run.")
     absent = {"status": _status, "resolution": _grid}
@@ -136,6 +148,30 @@ def as_times(data: Times) -> xr.Dataset:
     if "last_time" not in data.variables:
         return labelled(data.assign(found).assign_coords(last_time=time.where(np.isfinite(time))))
     return labelled(data.assign(found)) if found else data
+
+
+def is_delay(times: Times) -> bool:
+    """Say whether `times` count from another event, and so may be negative."""
+    return "start_resolution" in times.coords
+
+
+def time_unit(data: Times) -> str | None:
+    """Return the name of the clock of curves or times, if they give one; otherwise it is steps."""
+    clock = data.coords.variables.get("time", data)
+    return data.attrs.get("time_unit") or clock.attrs.get("time_unit")
+
+
+def in_time_unit(data: xr.Dataset, unit: str | None) -> xr.Dataset:
+    """Return `data` with its long names, which name `unit` where they would name steps."""
+    data = labelled(data)
+    if unit:
+        for name, variable in data.variables.items():
+            if "(steps)" in variable.attrs.get("long_name", ""):
+                long_name = variable.attrs["long_name"].replace("(steps)", f"({unit}s)")
+                variable.attrs |= {"long_name": long_name, "time_unit": unit}
+            elif name == "time" and variable.attrs.get("time_unit") != unit:
+                variable.attrs |= {"long_name": f"{unit}s", "time_unit": unit}
+    return data
 
 
 def _stopping_times(runs: xr.Dataset) -> xr.Dataset:
@@ -147,6 +183,8 @@ def _stopping_times(runs: xr.Dataset) -> xr.Dataset:
     stop = runs["stop_time"].compute().astype(float).where(runs["converged"].compute().notnull())
     time = stop.where((runs["converged"] == 1) | stop.isnull(), np.inf)
     times = time.drop_attrs(deep=False).to_dataset(name="critical_time").assign_attrs(runs.attrs)
+    if unit := time_unit(runs):
+        times.attrs["time_unit"] = unit
     if "time" in runs.dims and runs.attrs.get("source") != "simulate_patterns":
         records = np.append(0, runs["time"].values)
         before = records[np.maximum(np.searchsorted(records, stop.values) - 1, 0)]

@@ -1,6 +1,7 @@
 """A statistic over seeds, with an interval or a band that holds for few of them."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Mapping
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -19,12 +20,16 @@ __all__ = ["estimate"]
 
 Rows = Callable[[np.ndarray], np.ndarray]
 
+_CHECKED = "checked-bootstrap"
+
 
 class _Statistic(NamedTuple):
     name: str
     methods: dict[str, Callable[[np.ndarray, Any], Interval]]  # the first is the default
     influence: Rows | None  # values whose mean moves as the statistic does
     reliable: Rows
+    # For the methods whose level is lowered where skew cannot be ruled out: see `unseen_misses`.
+    tails: Mapping[str, float] = {}
 
 
 @type_checked
@@ -46,6 +51,13 @@ def estimate(
     NaN is left out and ``n_runs`` says how many values were used; inf counts as a value. For times
     to learn use `summarize`, which knows how long each run was watched.
 
+    A mean has Student's limits, with the one on the long side moved out by g (2t² + 1) / (6√n)
+    standard errors for a skewness g (Johnson 1978). Few values cannot rule out skew that they do
+    not show, so ``estimate_confidence`` is then the lower level that holds even for very skewed
+    ones. Quantiles have interpolated order statistics (Nyblom 1992), and proportions Clopper and
+    Pearson's limits. A function is bootstrapped, and has no interval unless its jackknife values
+    pass Cochran's rule, n > 28 + 25 g².
+
     Parameters
     ----------
     data
@@ -57,8 +69,9 @@ def estimate(
     confidence_level
         The level wanted. Where too few runs allow it, ``estimate_confidence`` is lower.
     method
-        For means ``"skew-t"`` (the default), ``"bootstrap"`` or, untrimmed, ``"t"``; for quantiles
-        ``"interpolated"`` (the default) or ``"exact"``.
+        For means ``"skew-t"`` (the default), ``"bootstrap"`` or, untrimmed, ``"t"``, which takes
+        the values for normal; for quantiles ``"interpolated"`` (the default) or ``"exact"``; for a
+        function ``"checked-bootstrap"`` (the default) or ``"bootstrap"``, with no such check.
     band, along
         A ``"pointwise"`` band holds at each point; a ``"simultaneous"`` one at all points of
         `along` at once, by default ``time`` or ``lag``.
@@ -69,7 +82,7 @@ def estimate(
     -------
     xarray.Dataset
         ``estimate``, ``estimate_ci``, ``estimate_confidence``, ``n_runs``, and ``reliable``: false
-        where the interval rests on a symmetry that so few or such skewed values cannot show.
+        where the level that was wanted rests on a symmetry that these values cannot show.
 
     Examples
     --------
@@ -106,21 +119,38 @@ def estimate(
             tests = np.repeat([_tests(chosen, one, alpha, resamples) for one in values], shape[1])
         value, lower, upper, level, text = chosen.methods[method](rows, alpha / tests)
         level = np.maximum(1 - tests * (1 - level), 0)
-        if axis:  # a band is as sure as its least sure point
+        n = means.count(rows)
+        reliable = np.isfinite(upper) if method == _CHECKED else chosen.reliable(rows)
+        misses = np.zeros(len(rows))
+        if method in chosen.tails:
+            unsure = ~reliable & (np.isfinite(lower) | np.isfinite(upper))
+            misses = np.where(
+                unsure, means.unseen_misses(n, alpha / tests, chosen.tails[method]), 0
+            )
+        if axis:  # a band is as sure as its least sure point, and each test is a chance to miss
             level = np.fmin.reduce(level.reshape(shape), axis=-1).repeat(shape[1])
+            misses = 1 - (1 - misses.reshape(shape).mean(axis=-1).repeat(shape[1])) ** tests
+        level = np.maximum(level - misses, 0)
         value, lower, upper, level = (
             array.reshape(shape) for array in (value, lower, upper, level)
         )
         results: dict[str, Interval | np.ndarray] = {
             "estimate": Interval(value, lower, upper, level, text),
-            "n_runs": means.count(values),
-            "reliable": chosen.reliable(rows).reshape(shape),
+            "n_runs": n.reshape(shape),
+            "reliable": reliable.reshape(shape),
         }
         return cells.dataset(results, dict.fromkeys(axis))
 
-    resampled = n_resamples / data.sizes[dim] if method == "bootstrap" else 0
+    resampled = n_resamples / data.sizes[dim] if method in ("bootstrap", _CHECKED) else 0
     result = by_pieces(of_piece, data, whole=[dim, *axis], growth=4 + resampled)
     result = result.transpose(*(name for name in data.dims if name != dim), "ci_bound")
+    if method == _CHECKED and (none := int((~result["reliable"] & (result["n_runs"] > 1)).sum())):
+        warnings.warn(
+            f"{none:,} of {result['reliable'].size:,} estimates have no interval: the values are "
+            f'too few or too skewed for a bootstrap of {chosen.name}. Use "median" or "iqm", or '
+            'method="bootstrap" for limits that may fall far short of their level.',
+            stacklevel=3,
+        )
     subject = data.attrs.get("long_name", data.name or "value")
     result["estimate"].attrs |= {
         "long_name": f"{chosen.name} of {subject}",
@@ -152,9 +182,13 @@ def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic
         raise ValueError(f'q={q!r} goes with statistic="quantile", not {statistic!r}.')
     if callable(statistic):
         reduce = bootstrap.over_rows(statistic)
-        methods = {"bootstrap": resampled(reduce, partial(bootstrap.replicates, reduce))}
-        name = getattr(statistic, "__name__", "statistic")
-        return _Statistic(name, methods, None, _enough_for_any_statistic)
+        interval = resampled(reduce, partial(bootstrap.replicates, reduce))
+        return _Statistic(
+            getattr(statistic, "__name__", "statistic"),
+            {_CHECKED: partial(_checked, reduce, interval), "bootstrap": interval},
+            None,
+            partial(_bootstrap_holds, reduce),
+        )
     if isinstance(statistic, float):
         return _quantile(statistic)
     require_choice(statistic, "statistic", ["mean", "median", "quantile", "iqm", "proportion"])
@@ -164,7 +198,9 @@ def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic
             "t": partial(means.mean_interval, skewed=False),
             "bootstrap": resampled(lambda rows: means.deviations(rows)[0], bootstrap.means),
         }
-        return _Statistic("mean", methods, np.asarray, means.enough_for_skew)
+        return _Statistic(
+            "mean", methods, np.asarray, means.rule_out_skew, {"skew-t": 1.5, "bootstrap": 2.2}
+        )
     if statistic == "iqm":
         methods = {
             "skew-t": means.iqm_interval,
@@ -174,7 +210,8 @@ def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic
             "interquartile mean",
             methods,
             means.winsorised,
-            lambda rows: means.enough_for_skew(means.winsorised(rows)),
+            lambda rows: means.rule_out_skew(means.winsorised(rows)),
+            dict.fromkeys(methods, 0.25),
         )
     if statistic == "proportion":
         return _Statistic("proportion", {"exact": _proportion}, np.asarray, _any_values)
@@ -206,8 +243,19 @@ def _any_values(rows: np.ndarray) -> np.ndarray:
     return ~np.isnan(rows).all(axis=-1)
 
 
-def _enough_for_any_statistic(rows: np.ndarray) -> np.ndarray:
-    """An unknown statistic may be a measure of spread, so ask as much of the squared deviations."""
-    off, _ = means.normalised(means.deviations(rows)[1])
-    squares = np.where(np.isnan(rows), np.nan, off**2)
-    return means.enough_for_skew(rows) & means.enough_for_skew(squares)
+def _checked(reduce: Rows, interval: Callable, rows: np.ndarray, alpha: Any) -> Interval:
+    """Bootstrap the rows for which that holds, and leave the limits of the others open."""
+    value, holds = reduce(rows), _bootstrap_holds(reduce, rows)
+    upper = np.where(np.isnan(value), np.nan, np.inf)
+    result = Interval(value, -upper, upper, 1 - alpha, bootstrap.METHOD)
+    if holds.any():
+        found = interval(rows[holds], np.broadcast_to(alpha, holds.shape)[holds])
+        result.lower[holds], result.upper[holds] = found.lower, found.upper
+    return result
+
+
+def _bootstrap_holds(reduce: Rows, rows: np.ndarray) -> np.ndarray:
+    """A statistic is nearly the mean of its jackknife values, so they must pass Cochran's rule."""
+    holds = means.count(rows) > means.FEWEST_FOR_SKEW
+    holds[holds] = means.enough_for_skew(bootstrap.jackknife(reduce, rows[holds]))
+    return holds

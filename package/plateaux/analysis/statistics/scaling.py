@@ -8,13 +8,24 @@ from scipy import special
 
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.events.times import Times, as_times
+from plateaux.analysis.statistics.inference import lack_of_fit
+from plateaux.analysis.statistics.inference.forms import forms
 from plateaux.analysis.statistics.inference.gehan import LogTimes, fit
 from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
+from plateaux.analysis.statistics.inference.lognormal import Bounds
+from plateaux.analysis.statistics.inference.model_choice import choose
 from plateaux.analysis.statistics.inference.results import Interval, error_rate, finished
 from plateaux.analysis.statistics.inference.sample import Sample, sample_of
 from plateaux.validate import type_checked
 
 __all__ = ["scaling"]
+
+_INSTEAD = {
+    "optimum": "time has an optimum. Select the levels on one side of it.",
+    "logarithm": "time changes as its logarithm.",
+    "shares": "it changes how many runs ever learn. Select the levels at which they do.",
+    "curved": "the exponent drifts, and its interval takes in the slopes at both ends.",
+}
 
 
 @type_checked
@@ -23,9 +34,16 @@ def scaling(
 ) -> xr.Dataset:
     """Fit ``time ∝ setting ** exponent``, with runs that never learn counted in.
 
-    This is Gehan's rank regression of log time on the logarithm of the setting, so for two levels
-    it is `compare`. It assumes that the setting stretches all times alike; set ``fitted_time``
-    beside the medians from `summarize` to see whether it does.
+    This is Gehan's rank regression of log time on x, the logarithm of the setting [1]_. The
+    exponent is the slope at which Σ (xᵢ − xⱼ) sign(eᵢ − eⱼ) is 0, over the pairs of runs whose
+    residuals e have a known order. Its interval holds the slopes that this sum does not reject.
+
+    The law is tested as in `regress`. If it is rejected at 1% there is a warning, and ``form`` says
+    what the times do instead:
+
+    - ``"optimum"``, ``"logarithm"`` (a + b log of the setting), or ``"shares"`` (the setting
+      changes how many runs ever learn): there is no exponent, and it is NaN.
+    - ``"curved"``: the exponent is an average, and its interval takes in the slopes at both ends.
 
     Parameters
     ----------
@@ -38,9 +56,15 @@ def scaling(
     -------
     xarray.Dataset
         ``exponent`` with ``_ci`` and ``_confidence``: infinite if the runs bound it on one side
-        only, and NaN, with a warning, if on neither. Along `by`: ``fitted_time`` (the median on the
-        fitted line), ``n_runs``, ``n_missing`` and ``n_used``, which is 0 at a level that is left
-        out, with a warning, because most of its runs learn within their first record.
+        only, and NaN, with a warning, if on neither. ``lack_of_fit_p_value``, and ``form``,
+        which is ``"power"`` unless that was rejected. Along `by`: ``fitted_time`` (the median on
+        the fitted line), ``n_runs``, ``n_missing`` and ``n_used``, which is 0 at a level that is
+        left out, with a warning, because most of its runs learn within their first record.
+
+    References
+    ----------
+    .. [1] Fygenson and Ritov (1994), "Monotone estimating equations for censored data", Annals of
+       Statistics 22.
 
     Examples
     --------
@@ -67,21 +91,53 @@ def scaling(
     critical = np.where(logs.paired, special.stdtrit(logs.fewest - 1, 1 - alpha / 2), critical)
     # A sweep spans the whole record, so some levels learn in just one or two of its gaps.
     value, lower, upper = fit(sample, x, critical, logs.paired, cautious=True)
-    exponent = Interval(value, lower, upper, confidence, "rank regression by Gehan's test")
     if np.isnan(value).any():
         warnings.warn(
             f"The exponent is NaN in {np.isnan(value).sum()} of {value.size} cells, where too few "
             f"runs learned, or at too few levels of {by!r}.",
             stacklevel=3,
         )
+    p_value, form, slopes = _checked(given, x)
+    _warn_of_other_forms(form, by)
+    lawful = np.isin(form, ["power", "curved"])
+    value = np.where(lawful, value, np.nan)
+    lower = np.fmin(lower, np.fmin.reduce(slopes, axis=-1))
+    upper = np.fmax(upper, np.fmax.reduce(slopes, axis=-1))
+    exponent = Interval(value, lower, upper, confidence, "rank regression by Gehan's test")
     results: dict[str, Interval | np.ndarray] = {
-        "exponent": exponent.where(confidence > 0, (value, -np.inf, np.inf, 1 - alpha)),
+        "exponent": exponent.where(lawful & (confidence > 0), (value, -np.inf, np.inf, 1 - alpha)),
+        "lack_of_fit_p_value": p_value,
+        "form": form,
         "fitted_time": _fitted(sample, value, x, alpha),
         "n_runs": given.n,
         "n_used": sample.n,
         "n_missing": times.sizes[dim] - given.n,
     }
     return finished(cells.dataset(results, {by: None}), "scaling", times, confidence_level, by=by)
+
+
+def _checked(sample: Sample, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the p-value for lack of fit, the form, and the two slopes of a law that is bent."""
+    bounds, diverged, design = Bounds.of(sample), np.isinf(sample.duration), np.c_[x**0, x]
+    fit = choose(bounds, design)
+    p_value = lack_of_fit.p_value(bounds, fit, design, diverged)
+    form, slopes = np.full(len(p_value), "power", "U9"), np.full((len(p_value), 2), np.nan)
+    if (cells := np.flatnonzero(p_value < lack_of_fit.REJECTED)).size:
+        bounds, fit, diverged = bounds.select(cells), fit.select(cells), diverged[cells]
+        found = np.full(len(cells), "curved")
+        if len(x) > 2:
+            found, slopes[cells] = forms(bounds, fit, design, 1, diverged)
+        shares = lack_of_fit.shares_differ(bounds, fit, design, diverged) < lack_of_fit.REJECTED
+        found = np.where(found == "linear", "curved", found)  # rough, but with no one bend
+        form[cells] = np.where(shares & (found != "optimum"), "shares", found)
+    return p_value, form, slopes
+
+
+def _warn_of_other_forms(form: np.ndarray, by: str) -> None:
+    for name, text in _INSTEAD.items():
+        if count := np.count_nonzero(form == name):
+            where = f" in {count:,} of {form.size:,} cells" if form.size > 1 else ""
+            warnings.warn(f"No power law of {by!r} fits{where}: {text}", stacklevel=4)
 
 
 def _logarithms(times: xr.Dataset, by: str) -> np.ndarray:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.events.times import Times, as_times
+from plateaux.analysis.events.times import Times, as_times, is_delay
+from plateaux.analysis.statistics.inference.delay_curves import DelayCurves
 from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
-from plateaux.analysis.statistics.inference.results import Interval, error_rate, finished
-from plateaux.analysis.statistics.inference.sample import sample_of
+from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
+from plateaux.analysis.statistics.inference.sample import Sample, delay_bounds, recorded_sample
 from plateaux.validate import as_names, require_choice, require_positive, type_checked
 
 __all__ = ["summarize", "survival"]
@@ -30,13 +31,19 @@ def summarize(
 ) -> xr.Dataset:
     """Say when runs learn and how many do.
 
-    Censored runs count for as long as they were watched, diverged runs never learn, and missing
-    runs are only counted. When a run is stopped must not depend on how near it is to learning.
+    Censored and stalled runs count for as long as they were watched, diverged runs never learn, and
+    missing runs are only counted. When a run is stopped must not depend on how near it is to
+    learning.
+
+    All five estimates are read off the Kaplan–Meier curve S(t) = Π (1 − learned / at risk): the
+    times at which it passes ¾, ½ and ¼, 1 − S(horizon), and ∫ S up to the horizon. Their limits
+    are those of the beta product [1]_, which without censoring are Clopper and Pearson's and the
+    order statistics of the sign test, interpolated as in [2]_. Those of the integral are ours.
 
     Parameters
     ----------
     times
-        From `critical_time` or `event_times`, or runs that stopped at a criterion.
+        From `critical_time`, `event_times` or `delay`, or runs that stopped at a criterion.
     statistics
         The names of the estimates to make; by default all five.
     dim
@@ -57,6 +64,13 @@ def summarize(
         ``fraction_learned`` and ``restricted_mean_time``, each with ``_ci`` and ``_confidence``;
         ``horizon``; ``n_runs`` (all but the missing), and ``n_learned`` and so on for each status.
 
+    References
+    ----------
+    .. [1] Fay, Brittain and Proschan (2013), "Pointwise confidence intervals for a survival
+       distribution with small samples or heavy censoring", Biostatistics 14.
+    .. [2] Nyblom (1992), "Note on interpolated order statistics", Statistics & Probability
+       Letters 14.
+
     Examples
     --------
     >>> from plateaux import event_times
@@ -71,10 +85,10 @@ def summarize(
     wanted = as_names(statistics)
     for name in wanted:
         require_choice(name, "statistics", STATISTICS)
-    require_positive(horizon=horizon)
     times = as_times(times)
-    cells, sample = sample_of(times, dim)
-    curves = KaplanMeier(sample)
+    if not (is_delay(times) and horizon is not None and np.isfinite(horizon)):
+        require_positive(horizon=horizon)
+    cells, sample, curves = _curves(times, dim)
     end = curves.horizon if horizon is None else np.full(len(curves.n), float(horizon))
 
     results: dict[str, Interval | np.ndarray] = {}
@@ -86,18 +100,21 @@ def summarize(
     if "restricted_mean_time" in wanted:
         results["restricted_mean_time"] = curves.restricted_mean(end, alpha)
     events = sample.event.sum(axis=-1)
-    no_plateau = (sample.event & (cells.rows(times.variables["status"]) == "no_plateau")).sum(-1)
+    status = cells.rows(times.variables["status"])
+    no_plateau = np.sum(sample.event & (status == "no_plateau"), axis=-1)
+    stalled = np.sum(status == "stalled", axis=-1)
     diverged = np.isinf(sample.duration).sum(axis=-1)
     results |= {
         "horizon": end,
         "n_runs": curves.n,
         "n_learned": events - no_plateau,
         "n_no_plateau": no_plateau,
-        "n_censored": curves.n - events - diverged,
+        "n_censored": curves.n - events - stalled - diverged,
+        "n_stalled": stalled,
         "n_diverged": diverged,
         "n_missing": times.sizes[dim] - curves.n,
     }
-    return finished(cells.dataset(results), "summarize", times, confidence_level)
+    return _finished(cells.dataset(results), "summarize", times, confidence_level)
 
 
 @type_checked
@@ -110,8 +127,10 @@ def survival(
 ) -> xr.Dataset:
     """Estimate the fraction of runs that have learned, over time (one minus Kaplan–Meier).
 
-    The band is pointwise; with one shared horizon it is the exact binomial one. A curve holds its
-    value until the next time, and is NaN past the point where runs that still waited were stopped.
+    The band is pointwise, from the beta product as in `summarize`; with one shared horizon it is
+    the exact binomial one. Between two records the estimate is the share at the first, and the
+    upper limit that at the second. A curve is NaN past the point where runs that still waited were
+    stopped.
 
     Parameters
     ----------
@@ -136,8 +155,7 @@ def survival(
     """
     alpha = error_rate(confidence_level)
     times = as_times(times)
-    cells, sample = sample_of(times, dim)
-    curves = KaplanMeier(sample)
+    cells, sample, curves = _curves(times, dim)
     grid = _steps(curves) if at is None else np.atleast_1d(np.asarray(at, dtype=float))
     if grid.ndim != 1 or grid.size == 0 or not np.isfinite(grid).all():
         raise ValueError(f"at={at!r} must be a finite time or a list of them.")
@@ -146,10 +164,33 @@ def survival(
         "horizon": curves.horizon,
         "n_runs": curves.n,
     }
-    return finished(cells.dataset(results, {"time": grid}), "survival", times, confidence_level)
+    result = cells.dataset(results, {"time": grid})
+    result["time"].attrs["largest_gap"] = float(sample.resolution.max())
+    return _finished(result, "survival", times, confidence_level)
 
 
-def _steps(curves: KaplanMeier) -> np.ndarray:
+def _curves(times: xr.Dataset, dim: str) -> tuple[Cells, Sample, KaplanMeier | DelayCurves]:
+    cells, sample = recorded_sample(times, dim)
+    if is_delay(times):
+        return cells, sample, DelayCurves(sample, *delay_bounds(times, cells, sample))
+    return cells, sample, KaplanMeier(sample)
+
+
+def _finished(result: xr.Dataset, source: str, times: xr.Dataset, level: float) -> xr.Dataset:
+    result = finished(result, source, times, level)
+    if is_delay(times):
+        result.attrs["quantity"] = "delay"
+        for variable in result.variables.values():
+            if "long_name" in variable.attrs:
+                variable.attrs["long_name"] = variable.attrs["long_name"].replace(
+                    "time (", "delay ("
+                )
+        if "time" in result.coords:
+            result["time"].attrs["long_name"] = f"delay ({result.attrs.get('time_unit', 'step')}s)"
+    return result
+
+
+def _steps(curves: KaplanMeier | DelayCurves) -> np.ndarray:
     steps = np.unique(curves.time[np.isfinite(curves.time)])
     if steps.size > MOST_STEPS:
         steps = steps[np.linspace(0, steps.size - 1, MOST_STEPS).astype(int)]

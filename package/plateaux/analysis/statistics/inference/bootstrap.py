@@ -17,7 +17,10 @@ from plateaux.analysis.statistics.inference.means import (
 )
 from plateaux.analysis.statistics.inference.results import Interval
 
+METHOD = "expanded bootstrap over seeds"
+
 _BATCH = 2**20  # values in one working array
+_MOST_GROUPS = 200  # of the jackknife: enough to measure its skewness
 
 
 class Resamples(NamedTuple):
@@ -95,6 +98,19 @@ def replicates(function: Callable, values: np.ndarray, resamples: Resamples) -> 
     return result
 
 
+def jackknife(function: Callable, values: np.ndarray) -> np.ndarray:
+    """Apply `function` to each row without each seed in turn, or each group of very many seeds."""
+    n = values.shape[1]
+    groups = min(n, _MOST_GROUPS)
+    left_out = np.arange(n) % groups == np.arange(groups)[:, None]
+    result = np.full((len(values), groups), np.nan)
+    for row, into in zip(values, result, strict=True):
+        present = np.flatnonzero((left_out & ~np.isnan(row)).any(axis=-1))
+        for batch in np.array_split(present, 1 + len(present) * n // _BATCH):
+            into[batch] = function(np.where(left_out[batch], np.nan, row))
+    return result
+
+
 def over_rows(function: Callable) -> Callable[[np.ndarray], np.ndarray]:
     """Make a user's statistic reduce each row, without ever showing it a NaN."""
     try:
@@ -117,14 +133,18 @@ def over_rows(function: Callable) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def interval(value: np.ndarray, replicated: np.ndarray, n: np.ndarray, alpha: Any) -> Interval:
-    """Return percentile limits, expanded for small `n` and at least t standard errors wide."""
+    """Return percentile limits, expanded for small `n` and at least t standard errors wide.
+
+    Each tail is Φ(−t √(n / (n − 1))), as in Hesterberg (2015), "What teachers should know about
+    the bootstrap". The least width is ours.
+    """
     ordered, usable = np.sort(replicated, axis=-1), count(replicated)
     t = special.stdtrit(n - 1, 1 - alpha / 2) * np.sqrt(ratio(n, np.maximum(n - 1, 0)))
     skipped = np.nan_to_num(special.ndtr(-t) * usable).astype(int)
     margin = t * ratio(moments(replicated)[1], np.sqrt(usable))
     lower = np.minimum(at(ordered, skipped), value - margin)
     upper = np.maximum(at(ordered, usable - 1 - skipped), value + margin)
-    result = Interval(value, lower, upper, 1 - alpha, "expanded bootstrap over seeds")
+    result = Interval(value, lower, upper, 1 - alpha, METHOD)
     return result.where(n > 1, (value, -np.inf, np.inf, 1 - alpha)).where(~np.isnan(value))
 
 

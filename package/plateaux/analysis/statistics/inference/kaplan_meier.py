@@ -2,7 +2,8 @@
 
 Each event multiplies the share still waiting by a Beta(at risk, 1) variable. A beta distribution
 with the same two moments stands in for the product; it is exact if no run is censored before
-another one learns.
+another one learns. This is the procedure of Fay, Brittain and Proschan (2013), by the method of
+moments as in the R package bpcp. The limits for the area under the curve are ours.
 """
 
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ from plateaux.analysis._arrays import at, ratio
 from plateaux.analysis.statistics.inference.limits import between, locate, tails
 from plateaux.analysis.statistics.inference.results import Interval
 from plateaux.analysis.statistics.inference.sample import Sample
+
+_JUST_AFTER = 1e-9  # of a gap: its start belongs to the record before
 
 
 class _Product(NamedTuple):
@@ -76,20 +79,35 @@ class KaplanMeier:
         return (self.n > 0)[:, None] & ~(self.open_ended[:, None] & (time > self.horizon[:, None]))
 
     def fraction(self, time: np.ndarray, alpha: float) -> Interval:
-        """Return the share learned by each `time`, which has a row for each curve."""
-        # A run that is censored at a time is still at risk then.
-        if time.shape[1] == 1:
-            left = ((self.time < time) | (self.time == time) & self.event).sum(-1, keepdims=True)
-        else:
-            leaves = np.where(self.event, self.time, np.nextafter(self.time, np.inf))
-            left = np.array(
-                [row.searchsorted(t, "right") for row, t in zip(leaves, time, strict=True)]
-            )
+        """Return the share seen to have learned by each `time`, which has a row for each curve.
+
+        Between two records, a run that has learned by the second may or may not have done so yet.
+        The lower limit takes it that it has not, and the upper limit that it has.
+        """
+        left = self._left(time)
         lower = _beta_quantile(*self.most.shapes(left), alpha / 2)
         upper = _beta_quantile(*self.least.shapes(left), 1 - alpha / 2)
+        if self._within_a_gap(time):
+            duration, gap = self.sample.duration, self.sample.resolution
+            start = np.maximum(duration - gap * (1 - _JUST_AFTER), 0)
+            early = KaplanMeier(self.sample._replace(duration=start))
+            shapes = early.least.shapes(early._left(time))
+            upper = np.maximum(upper, _beta_quantile(*shapes, 1 - alpha / 2))
         value = 1 - at(self.waiting, left)
         method = "Kaplan–Meier with beta-product limits"
         return Interval(value, lower, upper, 1 - alpha, method).where(self.knows(time))
+
+    def _left(self, time: np.ndarray) -> np.ndarray:
+        """Count the runs that have left by each `time`; one censored just then is still at risk."""
+        if time.shape[1] == 1:
+            return ((self.time < time) | (self.time == time) & self.event).sum(-1, keepdims=True)
+        leaves = np.where(self.event, self.time, np.nextafter(self.time, np.inf))
+        return np.array([row.searchsorted(t, "right") for row, t in zip(leaves, time, strict=True)])
+
+    def _within_a_gap(self, time: np.ndarray) -> bool:
+        """Whether any run may have learned by one of the times, though not seen to until later."""
+        later = self.sample.duration > time.min(axis=-1, keepdims=True)
+        return bool(self.sample.resolution.any(where=later))
 
     def median(self, alpha: float) -> Interval:
         return self.quantiles([0.5], alpha)[0]
@@ -143,7 +161,10 @@ class KaplanMeier:
         steps[:, 1:] -= steps[:, :-1]
         value = np.vecdot(steps, self.waiting)
         shortest, longest = steps[:, 0], np.fmin(at(self.time, self.n - 1), horizon)
-        grid = np.sum(self.sample.resolution, axis=-1, where=self.sample.duration <= end)
+        grid = np.zeros(len(end))  # the sum of the gaps, as far as they lie before the horizon
+        if self.sample.resolution.any():
+            beyond = np.fmax(self.sample.duration - end, 0)
+            grid = np.maximum(self.sample.resolution - beyond, 0).sum(axis=-1)
         lower = _area_limit(steps, self.least, 0, longest, alpha / 2) - ratio(grid, self.n)
         upper = _area_limit(steps, self.most, shortest, horizon, 1 - alpha / 2)
         method = "area under Kaplan–Meier with beta-product limits"
@@ -188,6 +209,7 @@ def _passing(falling: np.ndarray, levels: np.ndarray) -> np.ndarray:
 
 def _beta_quantile(a: np.ndarray, b: np.ndarray, chance: float) -> np.ndarray:
     """Invert the beta distribution, which is slow, once for each distinct pair of parameters."""
+    # As complex numbers, pairs sort many times quicker than as rows.
     pairs, where = np.unique(a + 1j * b, return_inverse=True)
     found = special.betaincinv(pairs.real, pairs.imag, chance)[where]
     return np.where(a > 0, np.where(b > 0, found, 1), 0)

@@ -21,7 +21,7 @@ from plateaux.analysis.statistics.inference.sample import Sample
 OPEN = 1e6  # stands for an infinite log time, and gives 0 where inf would give NaN
 
 _EXACT = 1e-6  # a narrower gap in log time is taken for a point
-_TOLERANCE = 1e-10  # the gain in log-likelihood at which Newton's method stops
+_TOLERANCE = 1e-9  # the gain in log-likelihood at which Newton's method stops
 _MOST_STEPS = 60
 _MOST_HALVINGS = 20
 _LONGEST_STEP = 2  # in log σ or log odds, beyond which the quadratic model is not trusted

@@ -9,6 +9,8 @@ from plateaux.analysis._arrays import at, ratio
 from plateaux.analysis.statistics.inference import limits
 from plateaux.analysis.statistics.inference.results import Interval
 
+FEWEST_FOR_SKEW = 28
+
 
 def count(values: np.ndarray) -> np.ndarray:
     return np.count_nonzero(~np.isnan(values), axis=-1)
@@ -43,9 +45,10 @@ def winsorised(values: np.ndarray, alpha: Any = 0.05) -> np.ndarray:
 
     Cutting at the sample's own quartiles would hide a hump or a step that lies just beyond one.
     The chance enters by its root, so that the variance is nearly that of a bootstrap. A
-    stricter `alpha` looks further out.
+    stricter `alpha` looks further out. The method is ours.
     """
     order = np.argsort(values, axis=-1)
+    # The weights are worked out once for each pair of a size and a level, held as a complex number.
     kinds, which = np.unique(count(values) + 1j * alpha, return_inverse=True)
     n, below = kinds.real[:, None], np.arange(1, values.shape[-1])
     reach = np.maximum(special.ndtri(kinds.imag[:, None] / 2) / special.ndtri(0.025), 1) ** 2
@@ -95,17 +98,49 @@ def _student(
     skewed: bool,
     method: str,
 ) -> Interval:
-    """Return t limits; if `skewed`, the one on the long side moves out by Johnson's correction."""
+    """Return t limits; if `skewed`, the one on the long side moves out by Johnson's correction.
+
+    That is g (2t² + 1) / (6√n) standard errors for a skewness g: the first term of the
+    Cornish–Fisher expansion of t (Johnson 1978).
+    """
+    if skewed:
+        method += ", widened for skew"
     error = ratio(spread, np.sqrt(n * (n - 1)))
     t = special.stdtrit(n - 1, 1 - alpha / 2)
-    shift = ratio(skew * (2 * t**2 + 1), 6 * np.sqrt(n)) * skewed
+    shift = ratio(skew * (2 * t**2 + 1), 6 * np.sqrt(n)) if skewed else 0
     lower = value - error * (t - np.minimum(shift, 0))
     upper = value + error * (t + np.maximum(shift, 0))
-    result = Interval(value, lower, upper, 1 - alpha, method + ", widened for skew" * skewed)
+    result = Interval(value, lower, upper, 1 - alpha, method)
     return result.where(n > 1, (value, -np.inf, np.inf, 1 - alpha)).where(~np.isnan(value))
 
 
 def enough_for_skew(values: np.ndarray) -> np.ndarray:
     """Cochran's rule for when a mean is nearly normal: more than 28 + 25·skewness² values."""
     _, spread, skew = moments(values)
-    return (count(values) > 28 + 25 * skew**2) & (spread > 0)
+    return _cochran(count(values), skew) & (spread > 0)
+
+
+def _cochran(n: np.ndarray, skew: np.ndarray) -> np.ndarray:
+    return n > FEWEST_FOR_SKEW + 25 * skew**2
+
+
+def rule_out_skew(values: np.ndarray) -> np.ndarray:
+    """Whether the values pass Cochran's rule, or are more even than very skewed ones would be.
+
+    Fewer than 2 in 100 samples of the log-normal in `unseen_misses` are so even.
+    """
+    _, spread, skew = moments(values)
+    n = count(values)
+    even = np.abs(skew) < np.minimum((n - 8) / 20, 1)
+    return (even | _cochran(n, skew)) & (spread > 0)
+
+
+def unseen_misses(n: np.ndarray, alpha: Any, tail: float) -> np.ndarray:
+    """Return how much more often than `alpha` an interval misses if the values are very skewed.
+
+    No interval can allow for values that the sample lacks. A third of them may lie in a far hump,
+    which n runs miss with the chance (⅔)ⁿ. Or they may be log-normal with σ = 1.5: simulated
+    misses then stay below `tail`·α^0.3 / √(n + 3), where `tail` depends on the method. The bound
+    is ours, and the calibration report checks it.
+    """
+    return np.maximum((2 / 3) ** n, tail * alpha**0.3 / np.sqrt(n + 3))

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from plateaux.analysis.events.times import in_time_unit, time_unit
 from plateaux.validate import require_dims, require_fraction
 from plateaux.variables import CI_BOUNDS, fixed_settings, labelled, provenance
+
+_GIVES_WAY = "result_"
 
 
 class Interval(NamedTuple):
@@ -30,6 +33,23 @@ def error_rate(confidence_level: float) -> float:
     return 1 - confidence_level
 
 
+def require_distinct_runs(data: xr.DataArray, dim: Hashable) -> None:
+    """Refuse repeated labels along `dim`: copies of a run would pass for more evidence."""
+    index = data.xindexes.get(dim)
+    if index is None or (labels := index.to_pandas_index()).is_unique:
+        return
+    raise ValueError(
+        f"The label {labels[labels.duplicated()].tolist()[0]!r} is repeated along {dim!r}, so "
+        f"{len(labels)} runs may be only {labels.nunique()}. Keep one of each with "
+        f"drop_duplicates({dim!r}) or, if they are different runs, give them labels of their own."
+    )
+
+
+def result_name(result: xr.Dataset, name: str) -> str:
+    """Return what the variable `name` is called in `result`: it gives way to a condition."""
+    return _GIVES_WAY + name if name in result.coords or name in result.dims else name
+
+
 class Cells:
     """The cells of `data`: every combination of the dimensions that are not in `core`."""
 
@@ -38,6 +58,8 @@ class Cells:
         self.sizes = {dim: size for dim, size in data.sizes.items() if dim not in core}
         self.data = data
         require_dims(data)
+        if core:
+            require_distinct_runs(data, core[-1])
 
     def rows(self, variable: xr.Variable) -> np.ndarray:
         """Return the values with one cell in each row, and the core dimensions last."""
@@ -47,14 +69,25 @@ class Cells:
         return np.ascontiguousarray(variable.values).reshape(-1, *self.core.values())
 
     def dataset(
-        self, results: Mapping[str, Interval | np.ndarray], along: Mapping[Any, Any] | None = None
+        self,
+        results: Mapping[str, Interval | np.ndarray],
+        along: Mapping[Any, Any] | None = None,
+        axes: Mapping[str, Sequence[Hashable]] = {},
     ) -> xr.Dataset:
-        """Label results that have a row for each cell, and perhaps a further axis `along`."""
+        """Label results that have a row for each cell, and perhaps further axes `along`.
+
+        A result has the first of those axes, unless `axes` names its own.
+        """
         along = along or {}
+        kept = {*self.sizes, *along}
+        coords = {k: v for k, v in self.data.coords.variables.items() if set(v.dims) <= kept}
+        coords |= {dim: labels for dim, labels in along.items() if labels is not None}
         variables = {}
         for name, result in results.items():
             values = result.value if isinstance(result, Interval) else result
-            extra = dict(zip(along, values.shape[1:], strict=False))
+            extra = dict(zip(axes.get(name, along), values.shape[1:], strict=False))
+            if name in coords or name in self.sizes:
+                name = _GIVES_WAY + name
             dims, shape = (*self.sizes, *extra), (*self.sizes.values(), *extra.values())
             if not isinstance(result, Interval):
                 variables[name] = xr.Variable(dims, values.reshape(shape))
@@ -65,14 +98,6 @@ class Cells:
             variables[name] = xr.Variable(dims, values.reshape(shape), attrs)
             variables[f"{name}_ci"] = xr.Variable((*dims, "ci_bound"), limits, attrs)
             variables[f"{name}_confidence"] = xr.Variable(dims, level.reshape(shape))
-        kept = {*self.sizes, *along}
-        coords = {k: v for k, v in self.data.coords.variables.items() if set(v.dims) <= kept}
-        coords |= {dim: labels for dim, labels in along.items() if labels is not None}
-        if taken := sorted(map(str, variables.keys() & {*coords, *self.sizes})):
-            raise ValueError(
-                f"The data has a coordinate {taken[0]!r}, which is also the name of a result; "
-                f"give it another, as in rename({taken[0]}='{taken[0]}_setting')."
-            )
         return xr.Dataset(variables, coords | {"ci_bound": list(CI_BOUNDS)})
 
 
@@ -81,10 +106,16 @@ def finished(
 ) -> xr.Dataset:
     """Add the attributes: where the result came from, and the lowest level of each interval."""
     result.attrs = provenance(source, fixed_settings(data)) | {"confidence_level": level} | attrs
+    if unit := time_unit(data):
+        result.attrs["time_unit"] = unit
     for name, levels in result.variables.items():
         estimated = str(name).removesuffix("_confidence")
         if estimated != name:
             lowest = float(np.fmin.reduce(levels.values, axis=None, initial=level))
             for key in (estimated, f"{estimated}_ci"):
                 result.variables[key].attrs["confidence_level"] = lowest
-    return labelled(result)
+    for name, variable in result.variables.items():
+        if str(name).startswith(_GIVES_WAY):
+            plain = labelled(xr.DataArray(0, name=str(name).removeprefix(_GIVES_WAY)))
+            variable.attrs = plain.attrs | variable.attrs
+    return in_time_unit(result, unit)

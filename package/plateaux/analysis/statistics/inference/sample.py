@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from plateaux.analysis.events.times import is_delay
 from plateaux.analysis.statistics.inference.results import Cells
 from plateaux.validate import require_dims
 
@@ -27,6 +28,38 @@ class Sample(NamedTuple):
 
 def sample_of(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:
     """Lay out the result of `as_times` with one cell in each row and `core` last."""
+    cells, sample = recorded_sample(times, *core)
+    if not is_delay(times):
+        return cells, sample
+    if negative := np.count_nonzero(sample.event & (sample.duration < 0)):
+        raise ValueError(
+            f"{negative:,} of the delays are negative, so they have no ratio or logarithm; use "
+            "summarize or survival, or swap the two events."
+        )
+    earliest, latest = delay_bounds(times, cells, sample)
+    duration = np.maximum(latest.duration, 0)
+    gap = np.where(sample.event, duration, 0) - np.where(sample.event, earliest.duration, 0).clip(0)
+    return cells, Sample(duration, sample.event, gap, sample.last_time)
+
+
+def delay_bounds(times: xr.Dataset, cells: Cells, sample: Sample) -> tuple[Sample, Sample]:
+    """Return each delay at the least and at the most that the records of its two events allow."""
+    before, after = (
+        np.nan_to_num(cells.rows(times.variables[name]), posinf=np.inf)
+        for name in ("resolution", "start_resolution")
+    )
+    waiting = ~sample.event & np.isfinite(sample.duration)
+    unknown = waiting & np.isinf(after)  # neither event was seen
+    duration = np.where(unknown, -np.inf, sample.duration)
+    exact = sample._replace(resolution=np.zeros(duration.shape))
+    return (
+        exact._replace(duration=duration - np.where(sample.event, before, 0)),
+        exact._replace(duration=duration + np.where(sample.event, after, 0)),
+    )
+
+
+def recorded_sample(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:
+    """As `sample_of`, but delays are left as they were recorded, and may be negative."""
     if len(set(core)) < len(core):
         raise ValueError(f"by={core[0]!r} is the dimension of the runs; name a setting instead.")
     array = times["critical_time"]
