@@ -178,6 +178,7 @@ def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic
             point(rows), replicate(rows, resamples), means.count(rows), alpha
         )
 
+    methods: dict[str, Callable[[np.ndarray, Any], Interval]]
     if q is not None and statistic != "quantile":
         raise ValueError(f'q={q!r} goes with statistic="quantile", not {statistic!r}.')
     if callable(statistic):

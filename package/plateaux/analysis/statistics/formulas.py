@@ -213,7 +213,9 @@ def _functions(baseline: Mapping[str, Any]) -> dict[str, Callable]:
             raise ValueError(f"the degree of poly must be from 1 to {_HIGHEST_DEGREE}.")
         return transforms.poly(np.asarray(values, dtype=float), degree, raw=raw)
 
-    plain = {one.__name__: one for one in (np.log, np.log2, np.log10, np.exp, np.sqrt)}
+    plain: dict[str, Callable] = {
+        one.__name__: one for one in (np.log, np.log2, np.log10, np.exp, np.sqrt)
+    }
     plain |= {
         "abs": np.abs,
         "I": lambda x: x,

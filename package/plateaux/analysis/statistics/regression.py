@@ -136,7 +136,7 @@ def _settings(times: xr.Dataset) -> list[str]:
 def _usable_conditions(study: _Study, settings: Mapping[str, np.ndarray]) -> np.ndarray:
     """Return the conditions that have runs. Each of them must have a value of every term."""
     matrix, terms = study.design
-    usable = study.sample.n.any(axis=0)
+    usable = study.sample.n.sum(axis=0) > 0
     if not usable.any():
         raise ValueError("All the runs are missing, so there is nothing to fit.")
     if (undefined := usable & ~np.isfinite(matrix).all(axis=-1)).any():

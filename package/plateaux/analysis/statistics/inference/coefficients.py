@@ -71,7 +71,7 @@ def coefficients(
     unusual = (flat | sharp[:, None]) & ~aliased & (spare > 0)[:, None] & (events > 0)[:, None]
     # Where no run of a condition learned, nothing shows whether they are slow or never would.
     waiting = bounds.without(fit.never & bounds.learned.any(axis=-1, keepdims=True))
-    for term in np.flatnonzero(unusual.any(axis=0)):
+    for term in np.flatnonzero(unusual.any(axis=0)).tolist():
         cells = np.flatnonzero(unusual[:, term])
         freedom = np.minimum(spare, events)[cells]
         profiled = _profile(waiting.select(cells), design, term, freedom, alpha)
