@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: report test reports benchmark
+.PHONY: report test reports benchmark producers oldest
 
 # Reproduce both papers.
 report: .venv/has-base
@@ -23,8 +23,27 @@ reports: .venv/has-base
 	do $(BIN)/python $$script; done
 
 # All benchmarks, or those named: make benchmark ONLY="training xor".
-benchmark: .venv/has-benchmark
+benchmark: .venv/has-benchmark build/lifelines/installed
 	$(BIN)/python benchmarks/run.py $(ONLY)
+
+# lifelines needs an older pandas, so it has an environment of its own.
+build/lifelines/installed:
+	$(PYTHON) -m venv build/lifelines
+	build/lifelines/bin/python -m pip install -q lifelines
+	touch $@
+
+# Read what the real trackers and trainers write, offline.
+producers:
+	$(PYTHON) -m venv build/producers
+	build/producers/bin/python -m pip install -q -e ".[producers]"
+	build/producers/bin/pytest -q tests/io/readers/real_producers.py
+
+# The tests, on the oldest release of each dependency that pyproject.toml allows.
+oldest:
+	$(PYTHON) -m venv --clear build/oldest
+	$(PYTHON) .ci/oldest.py > build/oldest/pins.txt
+	build/oldest/bin/python -m pip install -q -e ".[test]" -c build/oldest/pins.txt
+	build/oldest/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

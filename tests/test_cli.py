@@ -1,5 +1,7 @@
+import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pandas as pd
@@ -17,6 +19,7 @@ SMALL = "--seeds 4 --steps 1000"
 def run(tmp_path, monkeypatch, capsys):
     """Run a command in an empty folder; return what it printed, or its error."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HDF5_USE_FILE_LOCKING", "FALSE")  # as the command does, but undone after
 
     def command(line, *, fails=False):
         monkeypatch.setattr(sys, "argv", ["plateaux", *line.split()])
@@ -31,9 +34,9 @@ def run(tmp_path, monkeypatch, capsys):
 def write_logs(folder):
     folder.mkdir()
     steps = np.arange(0, 4000, 20)
-    for name, time in {"adam": 500, "sgd": 2000}.items():
+    for name, jump in {"adam": 500, "sgd": 2000}.items():
         for seed in range(6):
-            accuracy = np.where(steps < time + 40 * seed, 0.02, 0.99)
+            accuracy = np.where(steps < jump + 40 * seed, 0.02, 0.99)
             log = pd.DataFrame({"step": steps, "test_acc": accuracy})
             log.to_csv(folder / f"{name}_s{seed}.csv", index=False)
 
@@ -160,8 +163,8 @@ def test_results_are_saved_even_if_the_pipe_closes(run, tmp_path, monkeypatch):
 def test_a_small_step_is_found_on_request_and_named_runs_are_pointed_out(run, tmp_path):
     (tmp_path / "logs").mkdir()
     steps = np.arange(10, 6000, 10)
-    for name, time in {"adam": 2700, "sgd": 4000}.items():
-        log = pd.DataFrame({"step": steps, "loss": np.where(steps < time, 3.0, 2.55)})
+    for name, jump in {"adam": 2700, "sgd": 4000}.items():
+        log = pd.DataFrame({"step": steps, "loss": np.where(steps < jump, 3.0, 2.55)})
         log.to_csv(tmp_path / "logs" / f"{name}.csv", index=False)
     assert "“adam” and “sgd” are taken for seeds" in run("analyze logs")
     assert "taken for seeds" not in run(
@@ -170,3 +173,49 @@ def test_a_small_step_is_found_on_request_and_named_runs_are_pointed_out(run, tm
     assert pd.read_csv("x.csv")["median_time"].tolist() == [2700, 4000]
     run("report logs --min-change 0.1")
     assert "--min-change 0.1" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def command(line, **options):
+    return subprocess.run(
+        [sys.executable, "-m", "plateaux", *line.split()], capture_output=True, **options
+    )
+
+
+def test_an_output_that_another_command_is_writing_is_refused(run, tmp_path):
+    write_logs(tmp_path / "logs")
+    line = [sys.executable, "-m", "plateaux", "simulate", "--steps", "1e11", "-o", "o.nc"]
+    with subprocess.Popen([*line, "--record-every", "1e8"]) as simulating:
+        try:
+            while not (tmp_path / "o.nc.parts" / "study").exists():
+                assert simulating.poll() is None
+                time.sleep(0.05)
+            assert "Another process is writing" in run("import logs -o o.nc", fails=True)
+        finally:
+            simulating.kill()
+    run("import logs -o o.nc")
+
+
+@pytest.mark.parametrize("line", ["simulate --help", "analyze logs"])
+def test_output_in_a_narrow_encoding_is_printed(run, tmp_path, line):
+    write_logs(tmp_path / "logs")
+    done = command(line, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert done.returncode == 0, done.stderr
+    printed = done.stdout.decode("cp1252")
+    assert ("lambda" if "help" in line else "0.02 -> 0.99") in printed
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("analyze loop.nc", "leads back to itself"),
+        ("simulate -o loop.nc", "leads back to itself"),
+        ("simulate deep.toml", "too deeply"),
+        ("simulate tables.toml", "too deeply"),
+        ("simulate --learning-rate 1..9999999", "has 9,999,999 values"),
+    ],
+)
+def test_endless_input_is_refused_with_its_cause(run, tmp_path, line, message):
+    (tmp_path / "loop.nc").symlink_to("loop.nc")
+    (tmp_path / "deep.toml").write_text("r = " + "[" * 5000 + "]" * 5000)
+    (tmp_path / "tables.toml").write_text("r" + ".a" * 900 + " = 1")
+    assert message in run(line, fails=True)

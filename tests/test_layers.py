@@ -6,7 +6,7 @@ from pathlib import Path
 import plateaux
 
 LAYERS = [
-    *("_version", "validate", "variables", "formatting", "pieces", "kernels", "io"),
+    *("_version", "validate", "variables", "formatting", "pieces", "resources", "kernels", "io"),
     *("simulation", "models", "analysis", "plots", "report", "studies", "cli", "__main__"),
 ]
 ROOT = Path(plateaux.__file__).parent

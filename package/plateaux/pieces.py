@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Hashable
 
-import psutil
 import xarray as xr
 
 from plateaux.variables import Labelled
@@ -36,15 +35,6 @@ def by_pieces(
     return xr.concat(
         results, dim, data_vars="minimal", coords="minimal", compat="override", join="exact"
     )
-
-
-def require_memory(needed: float, subject: str, advice: str) -> None:
-    """Refuse a job that would not fit in the memory that is free."""
-    if needed > (available := psutil.virtual_memory().available):
-        raise ValueError(
-            f"{subject} would need {needed / 1e9:,.1f} GB of memory, and "
-            f"{available / 1e9:,.1f} GB are free. {advice}"
-        )
 
 
 def _largest(data: xr.Dataset | xr.DataArray) -> xr.DataArray:

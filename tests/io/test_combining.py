@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -11,7 +13,9 @@ from result_strategies import KINDS, assert_unchanged, results
 
 import plateaux as plx
 from plateaux import combine, load, pieces, save
+from plateaux.simulation.presets import SIMULATIONS
 from plateaux.variables import fixed_settings, labelled, provenance
+from plateaux.variables.defaults import implied_settings
 
 
 def study(seeds=(0, 1), *, records=3, source="simulate", **settings):
@@ -175,10 +179,72 @@ def test_notes_and_versions_are_all_kept():
     assert combine(joined, study([2]).assign_attrs(note="mine")).attrs["note"] == "mine; yours"
 
 
-def test_an_almost_empty_grid_is_refused():
-    run = study([0]).squeeze()
+def test_a_random_search_joins_along_one_condition():
+    trials = np.random.default_rng(0).uniform(1, 2, (20, 3)).round(4).tolist()
+    parts = [study(r=[r], rate=[rate], gain=[gain]) for r, rate, gain in trials]
+    joined = combine(parts)
+    assert dict(joined["loss"].sizes) == {"condition": 20, "seed": 2, "time": 3}
+    assert joined["condition"].values[0] == "r={}, rate={}, gain={}".format(*trials[0])
+    assert np.column_stack([joined[name] for name in ("r", "rate", "gain")]).tolist() == trials
+    np.testing.assert_equal(joined["loss"].values, [part["loss"].squeeze() for part in parts])
+    assert_unchanged(combine(combine(parts[:15]), *parts[14:]), joined)
+    assert_unchanged(combine(combine(parts[:10]), combine(parts[10:])), joined)
+
+
+def test_an_almost_empty_grid_of_seeds_is_refused():
     with pytest.raises(ValueError, match="almost empty grid"):
-        combine(run.assign_coords(dict.fromkeys("abcdefgh", i)) for i in range(10))
+        combine(study(range(i * 9000, i * 9000 + 9000), r=[float(i)]) for i in range(20))
+
+
+@pytest.mark.parametrize("name", ["optimizer", "momentum"])
+def test_a_dimension_from_expand_dims_joins(name):
+    parts = [plx.simulate(2, 1000, momentum=0.5 * (name == "momentum") * i) for i in range(2)]
+    parts[1] = parts[1].assign_coords(last_time=parts[1]["last_time"] - 1)
+    joined = combine(part.expand_dims({name: [i / 2]}) for i, part in enumerate(parts))
+    assert joined["last_time"].squeeze().transpose(name, "seed").values.tolist() == [
+        [1000, 1000],
+        [999, 999],
+    ]
+    assert plx.critical_time(joined)["status"].sizes[name] == 2
+
+
+def test_a_file_from_before_a_setting_existed_has_its_default():
+    older = plx.simulate([0], 1000)
+    settings = {k: v for k, v in fixed_settings(older).items() if k != "momentum"}
+    older.attrs |= provenance("simulate", settings)
+    assert_unchanged(combine(older, plx.simulate([1], 1000)), plx.simulate(2, 1000))
+    swept = combine(older, plx.simulate([0], 1000, momentum=[0.5]))
+    assert swept.equals(plx.simulate([0], 1000, momentum=[0, 0.5]))
+    with pytest.raises(ValueError, match=r"momentum is 0.0 in dataset 1 but 0.5"):
+        combine(older, plx.simulate([1], 1000, momentum=0.5))
+
+
+@pytest.mark.parametrize("simulation", SIMULATIONS)
+def test_the_implied_settings_are_the_defaults_of_each_simulation(simulation):
+    examples = {"series": [1, 4, 2, 8]} if simulation == "simulate_series" else {}
+    fixed = fixed_settings(SIMULATIONS[simulation](seeds=1, steps=500, **examples))
+    implied = implied_settings(fixed)
+    always = {"steps", "record_every", "record"}
+    assert {name: implied[name] for name in fixed.keys() - always} == {
+        name: fixed[name] for name in fixed.keys() - always
+    }
+
+
+def test_more_files_than_may_be_open_are_joined(tmp_path):
+    for seed in range(24):
+        save(study([seed], records=50), tmp_path / f"{seed}.nc")
+    script = """
+import resource, sys, pathlib, plateaux
+from plateaux.io.combining import files
+files.MOST_OPEN, plateaux.pieces.PIECE_BYTES = 4, 1000
+resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20))
+folder = pathlib.Path(sys.argv[1])
+with plateaux.combine(folder / f"{seed}.nc" for seed in range(24)) as joined:
+    assert joined["loss"].chunks
+    plateaux.save(joined, folder / "all.nc")
+"""
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
+    assert_unchanged(load(tmp_path / "all.nc"), study(range(24), records=50))
 
 
 def test_other_things_than_results_are_refused():
@@ -189,7 +255,7 @@ def test_other_things_than_results_are_refused():
 
 
 def test_files_are_joined_and_saved_without_holding_their_curves(tmp_path, monkeypatch):
-    monkeypatch.setattr("plateaux.io.netcdf.storage.WRITE_BYTES", 2**16)
+    monkeypatch.setattr("plateaux.io.blocks.BLOCK_BYTES", 2**16)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 2**16)
     whole, paths = study(range(400), records=2000), [tmp_path / "a.nc", tmp_path / "b.nc"]
     save(whole.isel(seed=slice(220)), paths[0])

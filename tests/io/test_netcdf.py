@@ -1,4 +1,5 @@
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -10,12 +11,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from result_strategies import KINDS, assert_unchanged, results, words
 
 from plateaux import load, pieces, save
-from plateaux.io._lazy import OnDemand
+from plateaux.io import blocks
 from plateaux.io.netcdf import storage
 from plateaux.variables import FORMAT_VERSION, fixed_settings, labelled, provenance
 
@@ -42,24 +44,22 @@ def runs():
     return labelled(xr.Dataset(variables, coords, provenance("simulate", {"bias": "unit"})))
 
 
-class Watched(OnDemand):
-    """An array that notes the shape of each read, and can fail at the second."""
+def watched(values, block, reads, error=None):
+    """A lazy array that notes the shape of each read, and can fail at the second."""
 
-    def __init__(self, values, error=None):
-        self.values, self.error, self.reads = values, error, []
-        self.shape, self.dtype = values.shape, values.dtype
+    def read(key):
+        if error and reads:
+            raise error
+        reads.append(values[key].shape)
+        return values[key]
 
-    def read(self, wanted):
-        if self.error and self.reads:
-            raise self.error
-        self.reads.append(tuple(map(len, wanted)))
-        return self.values[np.ix_(*wanted)]
+    return blocks.read_in_blocks(read, values.shape, values.dtype, block)
 
 
 @pytest.fixture
 def small_pieces(monkeypatch):
     monkeypatch.setattr(storage, "CHUNK_BYTES", 200 * 8)
-    monkeypatch.setattr(storage, "WRITE_BYTES", 3 * 200 * 8)
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 3 * 200 * 8)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 3 * 200 * 8)
 
 
@@ -169,26 +169,30 @@ def test_ncdump_reads_the_file(runs, path):
 
 
 @pytest.mark.parametrize("dims", [("input_type", "seed", "time"), ("time", "seed", "input_type")])
-def test_lazy_data_is_written_in_pieces_of_whole_runs(runs, path, small_pieces, dims):
+def test_lazy_data_is_written_in_pieces_of_whole_runs(runs, path, small_pieces, dims, monkeypatch):
     runs = runs.transpose(*dims)
-    source = Watched(runs["loss"].values)
-    save(runs.assign(loss=(dims, source.lazily())), path)
-    sizes = {"input_type": 1, "seed": 3, "time": 200}
-    assert source.reads == [tuple(sizes[dim] for dim in dims)] * 4
+    save(runs, first := path.with_name("first.nc"))
+    reads, to_numpy = [], xr.Variable.to_numpy
+    with load(first, lazy=True) as lazy:
+        monkeypatch.setattr(xr.Variable, "to_numpy", lambda v: reads.append(v.sizes) or to_numpy(v))
+        save(lazy, path)
+    assert [r for r in reads if "time" in r and r["seed"] < 6] == [
+        {"input_type": 1, "seed": 3, "time": 200}
+    ] * 4
     xr.testing.assert_equal(load(path), runs)
 
 
 def test_each_dask_block_is_computed_once(runs, path, small_pieces):
-    blocks = []
+    computed = []
     chunked = (
         runs["loss"]
         .chunk(time=100)
         .data.map_blocks(
-            lambda block: blocks.append(block.shape) or block, meta=np.empty((0, 0, 0))
+            lambda block: computed.append(block.shape) or block, meta=np.empty((0, 0, 0))
         )
     )
     save(runs.assign(loss=runs["loss"].copy(data=chunked)), path)
-    assert blocks == [(2, 6, 100)] * 2
+    assert computed == [(2, 6, 100)] * 2
     assert_unchanged(load(path), runs)
 
 
@@ -204,7 +208,7 @@ def test_each_dask_block_is_computed_once(runs, path, small_pieces):
 def test_a_lazy_selection_equals_one_in_memory(runs, path, small_pieces, key):
     save(runs, path)
     with load(path, lazy=True) as lazy:
-        assert not lazy["loss"].variable._in_memory
+        assert "0.63696" not in repr(lazy["loss"]) and "0.63696" in repr(runs["loss"])
         assert_unchanged(pickle.loads(pickle.dumps(lazy)).isel(key), runs.isel(key))
 
 
@@ -248,11 +252,52 @@ def test_threads_can_save_and_load_at_once(runs, path):
             assert own.identical(runs) and shared.identical(runs)
 
 
+@pytest.mark.skipif(not storage.USES_H5PY, reason="the netCDF library is not thread-safe")
+def test_saving_and_loading_are_safe_beside_xarrays_own_reader(runs, path):
+    save(runs, path)
+    script = """
+import sys, xarray, plateaux
+from concurrent.futures import ThreadPoolExecutor
+path = sys.argv[1]
+def ours():
+    for _ in range(6):
+        plateaux.save(plateaux.load(path), path + ".copy")
+plateaux.load(path)
+with ThreadPoolExecutor() as pool:
+    working = pool.submit(ours)
+    while not working.done():
+        xarray.load_dataset(path)
+    working.result()
+"""
+    subprocess.run([sys.executable, "-c", script, path], check=True, timeout=120)
+
+
+@pytest.mark.parametrize("uses_h5py", sorted({storage.USES_H5PY, False}))
+def test_complex_numbers_come_back_beside_a_dimension_r_of_two(path, uses_h5py, monkeypatch):
+    monkeypatch.setattr(storage, "USES_H5PY", uses_h5py)
+    loss = xr.DataArray([[1.0, 2.0], [3.0, 4.0]], {"seed": [0, 1], "r": [1.9, 2.0]})
+    data = xr.Dataset({"loss": loss, "spectrum": loss * (1 + 2j)})
+    save(data, path)
+    assert_unchanged(load(path).drop_attrs(), data)
+
+
+def test_a_cluster_computes_the_blocks_and_this_process_writes_them(runs, path):
+    with Client(processes=False, protocol="tcp://", host="127.0.0.1", dashboard_address=None):
+        save(runs.chunk(seed=2).persist(), path)
+    assert_unchanged(load(path), runs)
+
+
+def test_the_package_uses_no_private_name_of_xarray():
+    private = r"xarray\.(core|backends\.\w)|xr\.(core|conventions)|\._(data|in_memory)\b"
+    sources = Path(storage.__file__).parents[2].rglob("*.py")
+    assert [path for path in sources if re.search(private, path.read_text("utf-8"))] == []
+
+
 def test_an_interrupted_save_leaves_the_old_file_whole(runs, path, small_pieces):
     save(runs, path)
-    failing = Watched(np.zeros(runs["loss"].shape), KeyboardInterrupt)
+    failing = watched(np.zeros(runs["loss"].shape), (1, 3, 200), [], KeyboardInterrupt)
     with pytest.raises(KeyboardInterrupt):
-        save(runs.assign(loss=(runs["loss"].dims, failing.lazily())), path)
+        save(runs.assign(loss=(runs["loss"].dims, failing)), path)
     assert_unchanged(load(path), runs)
     assert list(path.parent.iterdir()) == [path]
 
@@ -294,7 +339,7 @@ def test_other_files_are_named_for_what_they_are(runs, path):
     with pytest.raises(IsADirectoryError, match="is a folder"):
         load(path.parent)
     path.write_text("step,loss\n" + "1,0.5\n" * 100)
-    with pytest.raises(ValueError, match="not a netCDF file"):
+    with pytest.raises(ValueError, match="not a netCDF4 file"):
         load(path)
     for layout in ["NETCDF4", "NETCDF3_CLASSIC"]:
         xr.Dataset({"rain": ("day", [1.0])}).to_netcdf(path, format=layout)

@@ -2,13 +2,14 @@ import os
 import platform
 import subprocess
 import sys
+from functools import partial
 
 import llvmlite.binding as llvm
+import numpy as np
 import pytest
-from llvmlite import ir
 
-from plateaux.kernels import tracing
 from plateaux.kernels.architecture import Architecture
+from plateaux.kernels.compiler import trace, traced
 from plateaux.kernels.training import Trainer, train
 
 PROGRAM = """
@@ -18,11 +19,11 @@ print("digest", hashlib.sha256(b"".join(runs[name].values.tobytes() for name in 
 """
 
 
-def run(cache, **environment):
+def run(cache, before="", **environment):
     environment = (
         os.environ | {"NUMBA_CACHE_DIR": str(cache), "NUMBA_DEBUG_CACHE": "1"} | environment
     )
-    command = [sys.executable, "-c", PROGRAM]
+    command = [sys.executable, "-c", before + PROGRAM]
     return subprocess.run(
         command, env=environment, check=True, capture_output=True, text=True
     ).stdout
@@ -42,6 +43,22 @@ def test_a_second_process_compiles_nothing(first_run):
     assert "saved" not in second
 
 
+def test_an_activation_edited_elsewhere_is_compiled_anew(first_run):
+    cache, first = first_run
+    edit = (
+        "from plateaux.kernels.activations import ACTIVATIONS as A\n"
+        "A['tanh'] = A['tanh']._replace(slope=lambda a: a.like(0.5))\n"
+    )
+    assert run(cache, edit).split()[-1] != first.split()[-1]
+
+
+@pytest.mark.parametrize("formula", [lambda x: max(x, x.like(0)), lambda x: x if x == 0 else -x])
+def test_a_branch_on_a_traced_value_is_refused(formula):
+    kernel = traced(lambda width, values: values.store(0, formula(values.load(0, width))))
+    with pytest.raises(TypeError, match="no truth until the kernel runs"):
+        kernel(4, np.ones(4))
+
+
 @pytest.mark.skipif(platform.machine() not in ("x86_64", "AMD64"), reason="needs x86")
 def test_results_are_the_same_bits_with_avx2_only(first_run):
     cache, native = first_run
@@ -54,19 +71,8 @@ def test_results_are_the_same_bits_with_avx2_only(first_run):
 def test_the_trainer_compiles_to_arm_vector_code(size):
     architecture = Architecture((1, size, size, 1), ("tanh", "tanh", "linear"), ("unit",) * 3)
     trainer = Trainer(architecture, architecture.packing(8), "online", False, False, ((0,),), True)
-    double, word = ir.DoubleType(), ir.IntType(64)
-    kinds = {"d": double.as_pointer(), "w": word.as_pointer(), "i": word}
-    module = ir.Module()
-    signature = ir.FunctionType(ir.VoidType(), [kinds[code] for code in "ddddiwiiwiddi"])
-    function = ir.Function(module, signature, "train")
-    builder = ir.IRBuilder(function.append_basic_block())
-    symbols = [
-        tracing.Value(a) if code == "i" else tracing.Memory(a, double if code == "d" else word)
-        for code, a in zip("ddddiwiiwiddi", function.args, strict=True)
-    ]
-    with tracing.emitting(builder):
-        train.__wrapped__(trainer, *symbols)
-    builder.ret_void()
+    kinds = {"d": np.zeros(1), "w": np.zeros(1, int), "i": 0}
+    module = trace(partial(train.__wrapped__, trainer), [kinds[code] for code in "ddddiwiiwiddi"])
 
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()

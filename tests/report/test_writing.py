@@ -1,10 +1,18 @@
 import html
+import itertools
+import os
 import re
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import matplotlib
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure as Drawing
 
+import plateaux as plx
 from plateaux.report.document import (
     Code,
     Document,
@@ -128,3 +136,73 @@ def test_unknown_formats_are_refused(tmp_path, name, figures, message):
     with pytest.raises(ValueError, match=message):
         write(document(), tmp_path / name, figures)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["page.md", "page.html"])
+def test_an_edited_report_is_replaced_only_when_asked(tmp_path, name):
+    path = write(document(Paragraph("Ours")), tmp_path / name)
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))  # as Git may check it out
+    write(document(Paragraph("Ours")), path)
+    path.write_bytes(edited := path.read_bytes().replace(b"Ours", b"Mine"))
+    with pytest.raises(FileExistsError, match="was edited"):
+        write(document(), path)
+    assert path.read_bytes() == edited
+    assert b"Mine" not in write(document(), path, overwrite=True).read_bytes()
+
+
+def two_tables(cell):
+    return document(*(Table(title, ["t"], [[cell]]) for title in "AB"))
+
+
+@pytest.mark.parametrize("step", ["write_bytes", "replace"])
+@pytest.mark.parametrize("successes", range(3))
+def test_a_failure_half_way_leaves_the_old_set_whole(tmp_path, monkeypatch, step, successes):
+    write(two_tables("old"), tmp_path / "page.html", tables=True)
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    calls, real = itertools.count(), getattr(Path, step)
+
+    def failing(*arguments):
+        if next(calls) == successes:
+            raise OSError("the disk is full")
+        return real(*arguments)
+
+    monkeypatch.setattr(Path, step, failing)
+    with pytest.raises(OSError, match="full"):
+        write(two_tables("new"), tmp_path / "page.html", tables=True)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs a POSIX system")
+@pytest.mark.parametrize("successes", [0, 2])
+def test_a_first_report_that_was_killed_can_be_made_again(tmp_path, successes):
+    script = f"""
+import itertools, os, pathlib, sys
+from plateaux.report.document import Document, Section, Table
+from plateaux.report.writing import write
+calls, real = itertools.count(), pathlib.Path.replace
+pathlib.Path.replace = lambda *a: os._exit(9) if next(calls) == {successes} else real(*a)
+tables = [Table(title, ["t"], [["1"]]) for title in "AB"]
+write(Document("T", [Section("S", tables)]), sys.argv[1], tables=True)
+"""
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "page.md"]).returncode == 9
+    write(two_tables("new"), tmp_path / "page.md", tables=True)
+    assert sorted(path.name for path in tmp_path.rglob("*.*")) == ["a.csv", "b.csv", "page.md"]
+
+
+def test_reports_in_threads_are_the_same_and_leave_matplotlib_alone(tmp_path):
+    times = plx.event_times({"sgd": [400, 520, 610, 700], "adam": [100, 130, 150, 175]})
+    before = dict(matplotlib.rcParams)
+
+    def page(number):
+        (folder := tmp_path / str(number)).mkdir()
+        return plx.report(times, folder / "page.html").read_bytes()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(page, range(4))) == {page(4)}
+    assert dict(matplotlib.rcParams) == before
+
+
+def test_the_manuals_spelling_works_after_a_bare_import():
+    names = "plateaux.report.writing.write, plateaux.analysis.wording.describe"
+    script = f"import plateaux; {names}"
+    subprocess.run([sys.executable, "-c", script], check=True)

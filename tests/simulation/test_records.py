@@ -120,3 +120,13 @@ def test_a_short_last_record_cannot_meet_the_criterion_by_luck():
     runs = plx.simulate(50, 1001, stop_below=0.005)
     assert (runs["loss"].sel(time=1001) < 0.005).any()
     assert not runs["converged"].any()
+
+
+def test_a_late_window_keeps_its_digits_beside_the_whole_path():
+    settings = {"weight_decay": 0.01, "stop_below": None, "record_every": 50, "window": 200}
+    runs = plx.simulate_patterns("xor", 2, 1500, record=["step_size", "displacement"], **settings)
+    late = runs.squeeze().isel(time=slice(-4, None))
+    steps = late["step_size"].mean("time")
+    assert (steps > 0).all() and (steps < 1e-9).all()
+    last = late.isel(time=-1)
+    np.testing.assert_allclose(last["displacement"] / last["coherence"], steps, rtol=1e-12)

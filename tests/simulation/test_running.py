@@ -11,14 +11,15 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from types import SimpleNamespace
 
-import filelock
 import numpy as np
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
 
 import plateaux as plx
+from plateaux.io.locking import claimed
 from plateaux.simulation import checkpoint, execution
 
 SMALL = {"seeds": 20, "steps": 2000, "input_type": ["tent", "uniform"], "hidden_size": [2, 3]}
@@ -143,12 +144,27 @@ def test_another_result_is_replaced_only_when_asked(other, tmp_path):
 
 
 def test_a_second_writer_is_turned_away(tmp_path):
-    (tmp_path / "runs.nc.parts").mkdir()
-    with (
-        filelock.FileLock(tmp_path / "runs.nc.parts" / "lock"),
-        start(tmp_path / "runs.nc", SMALL) as process,
-    ):
+    with claimed(tmp_path / "runs.nc"), start(tmp_path / "runs.nc", SMALL) as process:
         assert "Another process is writing" in process.communicate()[1]
+
+
+def test_a_study_too_large_for_the_disk_leaves_finished_runs_alone(tmp_path, monkeypatch):
+    path = tmp_path / "runs.nc"
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        fill_the_disk_after(patch, 4)
+        plx.simulate(**SMALL, output=path)
+    before = {file: file.read_bytes() for file in tmp_path.glob("*/*")}
+    monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=10**6))
+    with pytest.raises(OSError, match="The study needs"):
+        plx.simulate(1000, 100_000, output=path, overwrite=True)
+    assert runs_done(path) > 0
+    assert {file: file.read_bytes() for file in tmp_path.glob("*/*")} == before
+
+
+def test_a_study_that_is_saved_block_by_block_equals_one_in_memory(tmp_path, monkeypatch):
+    monkeypatch.setattr("plateaux.io.blocks.BLOCK_BYTES", 300)
+    runs = plx.simulate(**SMALL, output=tmp_path / "runs.nc")
+    xr.testing.assert_identical(runs, plx.simulate(**SMALL))
 
 
 def test_a_process_pool_gives_the_same_dataset():

@@ -84,7 +84,9 @@ def test_the_spectrum_ignores_the_order_of_hidden_units(order, seed):
 
 
 def test_training_with_weight_decay_ends_where_the_gradient_vanishes():
-    runs = plx.simulate_patterns(seeds=4, weight_decay=0.001, stop_below=None, momentum=0.9)
+    settings = {"weight_decay": 1e-4, "stop_below": None, "momentum": 0.9, "hidden_size": 3}
+    runs = plx.simulate_patterns(seeds=4, steps=200_000, **settings)
+    assert runs["final_loss"].max() < 0.01  # so the weights are far from 0, and the decay counts
     assert plx.hessian(runs)["gradient_norm"].max() < 1e-8
 
 

@@ -14,6 +14,10 @@ import typer
 
 from plateaux._version import __version__
 from plateaux.cli import analysing, files, networks, simulating
+from plateaux.cli.parsing import UNTIL_THE_END
+from plateaux.cli.printing import spell_out_missing_symbols
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # With Python's 700, a fifth of start-up is spent collecting.
 
 app = typer.Typer(
     add_completion=False,
@@ -61,9 +65,14 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 def main() -> None:
     """Run the command line. With PLATEAUX_DEBUG set, an error shows its traceback."""
     warnings.showwarning = _show_warning
+    spell_out_missing_symbols()
+    # Files are replaced whole, so HDF5's locks guard nothing, and some file systems have none.
+    os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)  # Collecting the libraries' objects would delay the exit.
     try:
-        app(prog_name="plateaux")
+        with UNTIL_THE_END:
+            app(prog_name="plateaux")
     except SystemExit as end:
         if end.code == simulating.INTERRUPTED:  # Python would wait for threads in long calls.
             sys.stdout.flush()

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 _MOST_IN_RANGE = 10_000_000
+
+UNTIL_THE_END = ExitStack()  # what the running command holds
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the output if it exists.")]
 
@@ -64,11 +67,16 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def new_file(path: Path, overwrite: bool, *suffixes: str) -> Path:
-    """Refuse, before any work, an output that cannot be written or that would replace a file."""
+    """Refuse, before any work, an output that cannot be written or that would replace a file.
+
+    The output stays claimed until the command ends, so that no other command writes it meanwhile.
+    """
     from plateaux.io.atomic import writable
+    from plateaux.io.locking import claimed
 
     if path.suffix.lower() not in suffixes:
         raise ValueError(f"The output {path} must end in {' or '.join(suffixes)}.")
+    UNTIL_THE_END.enter_context(claimed(path))
     if writable(path).exists() and not overwrite:
         raise FileExistsError(f"{path} exists; choose another output, or add --overwrite.")
     return path

@@ -1,5 +1,8 @@
 """Results on the terminal. Users' labels are always printed as plain text."""
 
+import codecs
+import io
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +15,24 @@ if TYPE_CHECKING:
     from plateaux.report.document import Table
 
 _UNLIMITED_WIDTH = 400
+_IN_ASCII = str.maketrans(
+    {"−": "-", "–": "-", "→": "->", "∞": "inf", "×": "x", "·": "*", "±": "+-", "≤": "<=", "≥": ">="}
+    | {"“": '"', "”": '"', "’": "'", "…": "...", "\xa0": " ", "½": "1/2", "²": "^2", "λ": "lambda"}
+)
+
+
+def spell_out_missing_symbols() -> None:
+    """Let the output streams print anything, also in an encoding such as Windows' cp1252."""
+    codecs.register_error("plateaux", _spelled_out)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="plateaux")
+
+
+def _spelled_out(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    symbols = error.object[error.start : error.end].translate(_IN_ASCII)
+    return symbols.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def show(sentences: Sequence[str], tables: Sequence["Table"]) -> None:
@@ -47,4 +68,4 @@ def write(result: "xr.Dataset", path: Path) -> None:
 
     (write_csv if path.suffix.lower() == ".csv" else save)(result, path)
     sizes = ", ".join(f"{dim} {size:,}" for dim, size in result.sizes.items() if dim != "ci_bound")
-    typer.echo(f"Wrote {path}" + f" ({_printable(sizes)})" * bool(sizes), err=True)
+    typer.echo(f"Wrote {path} ({_printable(sizes)})" if sizes else f"Wrote {path}", err=True)

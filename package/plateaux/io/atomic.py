@@ -6,8 +6,8 @@ import platform
 import secrets
 import shutil
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
@@ -52,6 +52,33 @@ def replacing(path: PathLike) -> Iterator[Path]:
         _sync(target.parent, os.O_RDONLY)
 
 
+def replace_together(contents: Mapping[Path, bytes]) -> None:
+    """Replace several files or, after an error or Ctrl-C, none of them.
+
+    All are on disk before the first takes its place, and they do so in the order given.
+    """
+    before = {path: path.read_bytes() if path.is_file() else None for path in contents}
+    try:
+        with ExitStack() as staged:
+            for path in reversed(list(contents)):  # The last in is the first out.
+                temporary = staged.enter_context(replacing(path))
+                temporary.write_bytes(contents[path])
+                _sync(temporary, os.O_WRONLY)
+    except BaseException:
+        for path, old in before.items():
+            if path.is_file() and path.read_bytes() != old:
+                _restore(path, old)
+        raise
+
+
+def _restore(path: Path, content: bytes | None) -> None:
+    if content is None:
+        path.unlink()
+        return
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
 def writable(path: PathLike) -> Path:
     """Return the file that `path` stands for, or say why it cannot be written.
 
@@ -75,7 +102,10 @@ def absolute(path: PathLike) -> Path:
     """Return `path` from the root, with ``~`` and symbolic links followed."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"Expected the path of a file, not {type(path).__name__}.")
-    return Path(path).expanduser().resolve()
+    whole = Path(os.path.realpath(Path(path).expanduser()))
+    if any(part.is_symlink() for part in (whole, *whole.parents)):
+        raise OSError(f"{path} is a link that leads back to itself; mend or remove the link.")
+    return whole
 
 
 def _temporary_prefix(target: Path) -> str:

@@ -2,13 +2,15 @@
 
 import math
 import re
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 import pandas as pd
 import xarray as xr
 
-from plateaux.io._layout import as_dataset
 from plateaux.io.atomic import PathLike, replacing
+from plateaux.io.blocks import as_dataset
+from plateaux.io.locking import claimed
 
 __all__ = ["to_table", "write_csv"]
 
@@ -95,6 +97,12 @@ def write_csv(data: pd.DataFrame | xr.Dataset | xr.DataArray, path: PathLike) ->
     run,exponent
     '=1+1,-0.5
     """
+    with claimed(path), replacing(path) as temporary:
+        write_csv_to(temporary, data)
+
+
+def write_csv_to(target: Path | IO[bytes], data: pd.DataFrame | xr.Dataset | xr.DataArray) -> None:
+    """Write as `write_csv` does, straight into a file or a buffer."""
     table = data.copy(deep=False) if isinstance(data, pd.DataFrame) else to_table(data)
     if any(name is not None for name in table.index.names):
         table = table.reset_index(allow_duplicates=True)
@@ -103,14 +111,9 @@ def write_csv(data: pd.DataFrame | xr.Dataset | xr.DataArray, path: PathLike) ->
             table.isetitem(position, table.iloc[:, position].astype(object).map(_as_text))
     table = table.rename(columns=_as_text)
     text = "".join(map(str, [*table.columns, *table.select_dtypes(exclude="number").values.flat]))
-    with replacing(path) as temporary:
-        table.to_csv(
-            temporary,
-            index=False,
-            # Excel reads UTF-8 only after a byte-order mark, which plain ASCII is better without.
-            encoding="utf-8" if text.isascii() else "utf-8-sig",
-            lineterminator="\r\n",
-        )
+    # Excel reads UTF-8 only after a byte-order mark, which plain ASCII is better without.
+    encoding = "utf-8" if text.isascii() else "utf-8-sig"
+    table.to_csv(target, index=False, encoding=encoding, lineterminator="\r\n")
 
 
 def _as_text(cell: Any) -> Any:

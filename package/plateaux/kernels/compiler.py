@@ -7,19 +7,21 @@ type inference, so a new architecture compiles in a fraction of a second.
 
 import functools
 import hashlib
-from collections.abc import Callable, Hashable
-from pathlib import Path
+import threading
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import llvmlite.binding
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from plateaux.kernels import tracing
 
 _BODIES: dict[str, Callable[..., None]] = {}
+_TRACING = threading.Lock()  # so that threads that want one kernel share the work
 _CACHE_LINE = 64
 
 
@@ -36,15 +38,18 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
 def traced(function: Callable[..., None]) -> Callable[..., None]:
     """Compile ``function(shape, *arguments)`` once for each value of `shape`.
 
-    `shape` is a constant that its repr identifies. The arguments are integers and C-contiguous
+    `shape` is a hashable constant. The arguments are integers and C-contiguous
     arrays of float64, int64 or uint64, and reach `function` as `Value` and `Memory`.
     """
 
-    @functools.cache
-    def specialised(shape: Hashable) -> Callable[..., None]:
-        identity = repr((shape, _source_digest(), _features())).encode()
+    kernels: dict[Hashable, Callable[..., None]] = {}
+
+    def specialised(shape: Hashable, arguments: tuple[Any, ...]) -> Callable[..., None]:
+        body = functools.partial(function, shape)
+        # Numba notices edits to a kernel's own file only, so the key is what the kernel computes.
+        identity = f"{trace(body, arguments)}{_features()}".encode()
         name = f"{function.__name__}_{hashlib.sha256(identity).hexdigest()[:20]}"
-        _BODIES[name] = functools.partial(function, shape)
+        _BODIES[name] = body
 
         def kernel(*arguments: Any) -> None:
             _emit(name, arguments)  # type: ignore[call-arg]
@@ -55,9 +60,36 @@ def traced(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def call(shape: Hashable, *arguments: Any) -> None:
-        specialised(shape)(*arguments)
+        if shape not in kernels:
+            with _TRACING:
+                if shape not in kernels:
+                    kernels[shape] = specialised(shape, arguments)
+        kernels[shape](*arguments)
 
     return call
+
+
+def trace(body: Callable[..., None], arguments: Sequence[Any]) -> ir.Module:
+    """Return the LLVM instructions that `body` writes for arguments like these."""
+    word = ir.IntType(64)
+    elements = [
+        (ir.DoubleType() if one.dtype.kind == "f" else word)
+        if isinstance(one, np.ndarray)
+        else None
+        for one in arguments
+    ]
+    kinds = [word if element is None else element.as_pointer() for element in elements]
+    function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), kinds), "kernel")
+    builder = ir.IRBuilder(function.append_basic_block())
+    with tracing.emitting(builder):
+        body(
+            *(
+                tracing.Value(value) if element is None else tracing.Memory(value, element)
+                for value, element in zip(function.args, elements, strict=True)
+            )
+        )
+    builder.ret_void()
+    return function.module
 
 
 @intrinsic(prefer_literal=True)
@@ -76,13 +108,6 @@ def _emit(typing_context: Any, name: Any, arguments: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(name, arguments), generate
-
-
-@functools.cache
-def _source_digest() -> str:
-    """Numba notices edits to a kernel's own file only, so the cache is keyed on all of them."""
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
 
 
 @functools.cache

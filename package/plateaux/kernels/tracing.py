@@ -62,6 +62,15 @@ class Value:
         compare = builder.fcmp_ordered if self.is_float else builder.icmp_signed
         return Value(compare("<", self.ir, self.like(other).ir))
 
+    def __bool__(self) -> bool:
+        raise TypeError(
+            "A traced value has no truth until the kernel runs, so `if`, `max` and `min` cannot "
+            "use it; write where(a < b, b, a)."
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return bool(self)  # Refused too: by default it would always be False.
+
     def like(self, other: Value | float) -> Value:
         """Return `other` in this value's type, repeating a scalar across a vector."""
         if isinstance(other, Value):

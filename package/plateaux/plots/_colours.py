@@ -25,9 +25,8 @@ RAMP = sns.color_palette("viridis", as_cmap=True)
 MOST_KEYS = 12
 
 _DISTINCT = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, BROWN, SILVER, PINK, INK)  # Yellow is too pale.
+# The controls. The input in its own order gets the first colour that they leave free.
 _INPUT_TYPES = {
-    "tent": BLUE,
-    "ordered": BLUE,
     "uniform": ORANGE,
     "shuffled": GREEN,
     "reversed": PURPLE,

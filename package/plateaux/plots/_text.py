@@ -32,7 +32,7 @@ def level_texts(levels: Sequence[Any]) -> list[str]:
 
 
 def setting_text(dim: Hashable, level: Any) -> str:
-    """Write a label so that it can be understood without its dimension: "tent", "r = 1.9"."""
+    """Write a label so that it can be understood without its dimension: "adam", "r = 1.9"."""
     if dim in _SELF_EXPLAINING and not is_real(level):
         return level_text(level)
     return f"{_SYMBOLS.get(str(dim)) or title(dim)} = {level_text(level)}"

@@ -1,7 +1,8 @@
 """The look of every figure, and how figures are made and saved."""
 
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -19,6 +20,7 @@ from plateaux.validate import require_positive, type_checked
 INK, GREY, FAINT = "#262626", "#6e6e6e", "#ebebeb"
 RULE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}  # a line of reference
 
+_THEME_LOCK = threading.RLock()  # Matplotlib has one set of settings for all threads.
 _WIDTHS, _PANEL_HEIGHT = (6.4, 9.0), 3.1  # inches; the widths of one column and of more
 _PAGE_WIDTHS = (4.4, 5.6)  # much wider would be too small on a phone
 _TITLE_LETTERS = 46
@@ -67,10 +69,11 @@ def _settings() -> dict[Any, Any]:
     }
 
 
-def theme() -> AbstractContextManager[None]:
+@contextmanager
+def theme() -> Iterator[None]:
     """Apply the look of plateaux within a ``with`` block, for additions of your own.
 
-    Text is shown as typed there: dollar signs start no formula.
+    Text is shown as typed there: dollar signs start no formula. Threads take turns.
 
     Examples
     --------
@@ -79,7 +82,8 @@ def theme() -> AbstractContextManager[None]:
     >>> title.get_parse_math()
     False
     """
-    return mpl.rc_context(_settings())
+    with _THEME_LOCK, mpl.rc_context(_settings()):
+        yield
 
 
 @type_checked

@@ -17,6 +17,9 @@ from plateaux.validate import type_checked
 
 __all__ = ["report"]
 
+_NOT_OPTIONS = ("data", "path", "overwrite", "log_options")
+_OF_THE_PAGE = ("title", "figures", "tables")
+
 
 @type_checked
 def report(
@@ -27,7 +30,11 @@ def report(
     threshold: float | None = None,
     direction: str | None = None,
     sustained: bool | int = False,
+    all_transitions: bool = False,
+    best: float | None = None,
     min_change: float | None = None,
+    transition: str = "last",
+    clock: Any = None,
     by: str | Sequence[str] | None = None,
     baseline: Any = None,
     confidence_level: float = 0.95,
@@ -43,8 +50,8 @@ def report(
 
     Parameters
     ----------
-    data, metric, threshold, direction, sustained, min_change, by, baseline
-    confidence_level, **log_options
+    data, metric, threshold, direction, sustained, all_transitions, best, min_change
+    transition, clock, by, baseline, confidence_level, **log_options
         As for `analyze`; `data` may also be the result of `lesion`. The report shows how the
         result moves with a threshold.
     path
@@ -57,7 +64,7 @@ def report(
     tables
         Whether to save every table there too, as CSV with all digits.
     overwrite
-        Replace a file at `path` even if it is no report of plateaux.
+        Replace a file at `path` even if it is no report of plateaux, or was edited.
 
     Returns
     -------
@@ -72,19 +79,21 @@ def report(
     >>> print(path.read_text(encoding="utf-8").splitlines()[8])
     - All 8 runs learned.
     """
+    given = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
+    from plateaux.io.locking import claimed
     from plateaux.io.sources import opened
+    from plateaux.plots import theme
     from plateaux.report.composition import compose
     from plateaux.report.sections.remaking import remaking
     from plateaux.report.writing import check_output, write
 
-    path = check_output(path, figures, overwrite)
-    analysis: dict[str, Any] = {"metric": metric, "threshold": threshold, "direction": direction}
-    analysis |= {"sustained": sustained, "min_change": min_change, "by": by, "baseline": baseline}
-    analysis |= {"confidence_level": confidence_level}
-    given = analysis | log_options | {"title": title, "figures": figures, "tables": tables}
-    with opened(data, by, **log_options) as runs:
-        document = compose(runs, analysis, title, remaking(runs, data, path, given))
-    return write(document, path, figures, tables, overwrite)
+    analysis = {name: value for name, value in given.items() if name not in _OF_THE_PAGE}
+    with claimed(path):
+        path = check_output(path, figures, overwrite)
+        with opened(data, by, **log_options) as runs, theme():
+            recipe = remaking(runs, data, path, given | log_options)
+            document = compose(runs, analysis, title, recipe)
+        return write(document, path, figures, tables, overwrite)
 
 
 class _CallablePackage(ModuleType):

@@ -18,7 +18,6 @@ from plateaux.report.sections.methods import methods
 from plateaux.report.sections.thresholds import thresholds
 from plateaux.report.sections.transitions import Transitions
 
-_TASKS = {"simulate": "Learning the tent map", "simulate_series": "Learning a series"}
 _LONG_NUMBER = re.compile(r"(?<==)-?\d+\.\d{7,}(e[-+]\d+)?")
 
 
@@ -86,9 +85,17 @@ def _parts(evidence: Evidence, sustained: bool | int) -> list[Part]:
     return [*parts, networks.final_curvature(evidence), lesions(evidence)]
 
 
+def _problem_title(runs: xr.Dataset) -> str:
+    if not appendix.is_simulated(runs):
+        return ""
+    from plateaux.simulation.problems import PROBLEMS  # Numba is slow to import.
+
+    return PROBLEMS[runs.attrs["source"]].title
+
+
 def _title(evidence: Evidence) -> str:
     overview = evidence.overview
-    if task := _TASKS.get(evidence.runs.attrs.get("source", "")):
+    if task := _problem_title(evidence.runs):
         title = task
     elif not overview.times:
         title = "Curvature of the loss" if overview.curvature else "Lesions"

@@ -1,6 +1,7 @@
 """Write a document as one HTML file or as Markdown, and its figures and tables as files."""
 
 import base64
+import io
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -15,16 +16,18 @@ import pandas as pd
 from markupsafe import Markup
 
 from plateaux._version import __version__
-from plateaux.io.atomic import PathLike, replacing, writable
-from plateaux.io.tidy import write_csv
+from plateaux.io.atomic import PathLike, replace_together, writable
+from plateaux.io.locking import claimed
+from plateaux.io.tidy import write_csv_to
+from plateaux.plots import theme
 from plateaux.report import images
 from plateaux.report.document import Block, Document, Figure, Table, Verdict
+from plateaux.report.ownership import is_report, refuse_to_lose, sealed
 
 __all__ = ["check_output", "write"]
 
 FIGURE_FORMATS = ("pdf", "svg", "png")
 _TEMPLATES = {".html": "page.html", ".htm": "page.html", ".md": "page.md"}
-_SIGNATURE = re.compile(rb"Made with plateaux \S+\.(</footer>\s*</body>\s*</html>)?\s*$")
 _MARKS = {"yes": "✓", "no": "✗", "open": "?"}
 # An underscore inside a word is no emphasis, and stays readable in the source.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
@@ -67,7 +70,7 @@ def write(
     tables
         Whether to save every table there too, as CSV.
     overwrite
-        Replace files that are not those of an older report.
+        Replace files that are not those of an older report, or that were edited.
 
     Examples
     --------
@@ -77,8 +80,26 @@ def write(
     >>> print(path.read_text().splitlines()[4])
     \\*Not\\* markup.
     """
-    path = check_output(path, figures, overwrite)
-    folder = path.with_name(f"{path.stem}_files")
+    with claimed(path), theme():
+        path = check_output(path, figures, overwrite)
+        folder = path.with_name(f"{path.stem}_files")
+        page, files = _render(document, path, folder, figures, tables)
+        if not (
+            overwrite or any(is_report(path.with_suffix(s)) for s in (path.suffix, *_TEMPLATES))
+        ):
+            for file in files:
+                refuse_to_lose(file)
+        if files:
+            folder.mkdir(exist_ok=True)
+        # The page first: it is what shows, after a kill, that the files beside it are ours.
+        replace_together({path: sealed(page)} | files)
+    return path
+
+
+def _render(
+    document: Document, path: Path, folder: Path, figures: str | None, tables: bool
+) -> tuple[bytes, dict[Path, bytes]]:
+    """Return the page, and the files that go into its folder."""
     template = _TEMPLATES[path.suffix.lower()]
     sections = _place(document)
     placed = [item for _, _, items in sections for item in items]
@@ -98,19 +119,11 @@ def write(
     page = _environment().get_template(template)
     text = page.render(document=document, sections=sections, sources=sources, version=__version__)
 
-    sheets = {item.name: item.block for item in placed if tables and isinstance(item.block, Table)}
-    if not (overwrite or any(_is_report(path.with_suffix(s)) for s in (path.suffix, *_TEMPLATES))):
-        for name in (*files, *(f"{name}.csv" for name in sheets)):
-            _refuse_to_replace(folder / name)
-    if files or sheets:
-        folder.mkdir(exist_ok=True)
-    for name, table in sheets.items():
-        write_csv(_cells(table) if table.data is None else table.data, folder / f"{name}.csv")
-    outputs = {folder / name: content for name, content in files.items()}
-    for target, content in (outputs | {path: text.encode(errors="replace")}).items():
-        with replacing(target) as temporary:
-            temporary.write_bytes(content)
-    return path
+    for item in placed:
+        if tables and isinstance(table := item.block, Table):
+            write_csv_to(sheet := io.BytesIO(), _cells(table) if table.data is None else table.data)
+            files[f"{item.name}.csv"] = sheet.getvalue()
+    return text.encode(errors="replace"), {folder / name: files[name] for name in files}
 
 
 def check_output(path: PathLike, figures: str | None = None, overwrite: bool = False) -> Path:
@@ -121,21 +134,9 @@ def check_output(path: PathLike, figures: str | None = None, overwrite: bool = F
         raise ValueError(f"A report is HTML or Markdown; end {path.name!r} with .html or .md.")
     if figures is not None and figures not in FIGURE_FORMATS:
         raise ValueError(f"figures={figures!r} is unknown; choose one of {list(FIGURE_FORMATS)}.")
-    if not (overwrite or _is_report(path)):
-        _refuse_to_replace(path)
+    if not overwrite:
+        refuse_to_lose(path)
     return path
-
-
-def _is_report(path: Path) -> bool:
-    return path.is_file() and bool(_SIGNATURE.search(path.read_bytes()[-200:]))
-
-
-def _refuse_to_replace(path: Path) -> None:
-    if path.exists() and path.stat().st_size:
-        raise FileExistsError(
-            f"{path} exists and belongs to no report of plateaux; choose another output, or "
-            "replace it with overwrite=True (--overwrite)."
-        )
 
 
 def _place(document: Document) -> list[tuple[str, str, list[_Placed]]]:

@@ -10,16 +10,16 @@ import json
 import math
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
-import filelock
 import numpy as np
 import xarray as xr
 from rich.filesize import decimal as size_text
 
 from plateaux._version import __version__
-from plateaux.io._lazy import OnDemand, picked
+from plateaux.io import blocks
 from plateaux.io.atomic import replacing
 from plateaux.simulation.study import Field
 from plateaux.variables import GIVEN, fixed_settings
@@ -40,62 +40,51 @@ def _digest(values: np.ndarray) -> str:
 
 
 class Checkpoint:
+    """The caller holds the claim on `output`, which keeps other processes out of the folder."""
+
     def __init__(self, output: Path, shape: tuple[int, ...], layout: Mapping[str, Field]) -> None:
         self.folder = output.with_name(f"{output.name}.parts")
-        self._output, self._runs, self.arrays = output, math.prod(shape), {}
+        self._runs = math.prod(shape)
         self._rows: dict[str, _Rows] = {}
         offset = 0
         for name, field in layout.items():
-            self._rows[name] = rows = _Rows(self.folder / "rows", offset, shape, field)
-            self.arrays[name] = rows.lazily()
-            offset += self._runs * rows.row_bytes
+            self._rows[name] = _Rows(self.folder / "rows", offset, shape, field)
+            offset += self._runs * field.nbytes
+        self._run_bytes = offset // self._runs
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keep other processes out. The folder goes when the block ends, unless it holds work."""
-        self.folder.mkdir(exist_ok=True)
-        lock = filelock.FileLock(self.folder / "lock", timeout=0)
-        try:
-            lock.acquire()
-        except filelock.Timeout:
-            raise OSError(
-                f"Another process is writing {self._output}; wait for it, or choose another output."
-            ) from None
-        try:
-            yield
-        finally:
-            empty = not self.done().any()
-            if empty:
-                self.clear()
-                with contextlib.suppress(OSError):  # Windows cannot delete a held lock.
-                    (self.folder / "lock").unlink()
-            lock.release()
-            if empty:
-                with contextlib.suppress(OSError):
-                    self.folder.rmdir()
+    def arrays(self) -> dict[str, Any]:
+        """Return each variable of the finished study; a large one is read only when needed."""
+        return {name: rows.array() for name, rows in self._rows.items()}
 
     def open(self, study: str, *, overwrite: bool) -> np.ndarray:
-        """Start or resume the study with this fingerprint; return which runs are done."""
-        if not self.holds(study):
-            if self.done().any() and not overwrite:
-                raise FileExistsError(
-                    f"{self.folder} holds unfinished work with other settings, or of another "
-                    "version. Resume that study, choose another output, or discard it with "
-                    "overwrite=True (--overwrite)."
-                )
-            self.clear()
-            (self.folder / "rows").touch()
-            (self.folder / "done").write_bytes(bytes(self._runs))
-            with replacing(self.folder / "study") as temporary:
-                temporary.write_text(f"{__version__} {study}")
-        done = self.done()
-        needed = (~done).sum() * sum(rows.row_bytes for rows in self._rows.values())
-        if needed > (free := shutil.disk_usage(self.folder).free):
+        """Start or resume the study with this fingerprint; return which runs are done.
+
+        A refusal changes nothing.
+        """
+        if self.holds(study):
+            self._require_room(int((~self.done()).sum()) * self._run_bytes)
+            return self.done()
+        if self.done().any() and not overwrite:
+            raise FileExistsError(
+                f"{self.folder} holds unfinished work with other settings, or of another "
+                "version. Resume that study, choose another output, or discard it with "
+                "overwrite=True (--overwrite)."
+            )
+        self._require_room(self._runs * self._run_bytes)
+        self.remove()
+        self.folder.mkdir(exist_ok=True)
+        (self.folder / "rows").touch()
+        (self.folder / "done").write_bytes(bytes(self._runs))
+        with replacing(self.folder / "study") as temporary:
+            temporary.write_text(f"{__version__} {study}")
+        return self.done()
+
+    def _require_room(self, needed: int) -> None:
+        if needed > (free := shutil.disk_usage(self.folder.parent).free):
             raise OSError(
                 f"The study needs {size_text(needed)} of disk, and {size_text(free)} are "
                 "free. Record less often, run fewer seeds, or choose an output elsewhere."
             )
-        return done
 
     def holds(self, study: str) -> bool:
         label = self.folder / "study"
@@ -111,16 +100,19 @@ class Checkpoint:
         self._write(
             "rows",
             [
-                (rows.offset + int(runs[span.start]) * rows.row_bytes, results[name][span])
+                (rows.offset + int(runs[span.start]) * rows.field.nbytes, results[name][span])
                 for name, rows in self._rows.items()
                 for span in spans
             ],
         )
         self._write("done", [(int(runs[s.start]), np.ones_like(runs[s], np.bool_)) for s in spans])
 
-    def clear(self) -> None:
-        for name in ("done", "study", "rows"):  # `done` first: without it the rest means nothing.
+    def remove(self) -> None:
+        # `done` first: without it the rest means nothing.
+        for name in ("done", "study", "rows"):
             (self.folder / name).unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # It is not there, or holds someone's own files.
+            self.folder.rmdir()
 
     def _write(self, name: str, pieces: list[tuple[int, np.ndarray]]) -> None:
         try:
@@ -143,21 +135,31 @@ def _spans(runs: np.ndarray) -> list[slice]:
     return list(map(slice, edges[:-1], edges[1:]))
 
 
-class _Rows(OnDemand):
-    """One variable of `rows`, read on demand, so that the study never has to fit in memory."""
+class _Rows(NamedTuple):
+    """One variable in the file `rows`."""
 
-    def __init__(self, path: Path, offset: int, runs: tuple[int, ...], field: Field) -> None:
-        self._path, self.offset, self._runs, self._inner = path, offset, runs, field.shape
-        self.shape, self.dtype, self.row_bytes = (*runs, *field.shape), field.dtype, field.nbytes
+    path: Path
+    offset: int
+    runs: tuple[int, ...]  # the shape of the study
+    field: Field
 
-    def read(self, wanted: Sequence[np.ndarray]) -> np.ndarray:
-        outer = wanted[: len(self._runs)]
-        runs = np.ravel_multi_index(np.ix_(*outer), self._runs).ravel()
-        values = np.empty((len(runs), *self._inner), self.dtype)
-        with self._path.open("rb") as file:
+    def array(self) -> Any:
+        shape, dtype = (*self.runs, *self.field.shape), self.field.dtype
+        if math.prod(self.runs) * self.field.nbytes <= blocks.BLOCK_BYTES:
+            return self.read(tuple(slice(0, size) for size in shape))
+        of_runs = blocks.block_shape(
+            dict(enumerate(self.runs)), self.field.nbytes, blocks.BLOCK_BYTES
+        )
+        return blocks.read_in_blocks(self.read, shape, dtype, (*of_runs, *self.field.shape))
+
+    def read(self, block: blocks.Block) -> np.ndarray:
+        """Return a block of whole runs."""
+        outer = [np.arange(span.start, span.stop) for span in block[: len(self.runs)]]
+        runs = np.ravel_multi_index(np.ix_(*outer), self.runs).ravel()
+        values = np.empty((len(runs), *self.field.shape), self.field.dtype)
+        with self.path.open("rb") as file:
             for span in _spans(runs):
-                file.seek(self.offset + int(runs[span.start]) * self.row_bytes)
+                file.seek(self.offset + int(runs[span.start]) * self.field.nbytes)
                 if file.readinto(values[span].data) != values[span].nbytes:
-                    raise OSError(f"{self._path} is cut short; delete its folder and start again.")
-        held = [*outer, *map(np.arange, self._inner)]
-        return picked(values.reshape([len(axis) for axis in held]), held, wanted)
+                    raise OSError(f"{self.path} is cut short; delete its folder and start again.")
+        return values.reshape(*map(len, outer), *self.field.shape)

@@ -13,6 +13,7 @@ from plateaux.validate import is_real
 Check = Callable[[str, Any], Any]
 
 MOST_SEEDS = 10_000_000
+MOST_VALUES = 100_000  # of any other setting
 
 
 def whole(low: int, high: int) -> Check:
@@ -53,8 +54,12 @@ def is_list(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
 
-def values(name: str, given: Any, check: Check) -> tuple[Any, ...]:
+def values(name: str, given: Any, check: Check, most: int = MOST_VALUES) -> tuple[Any, ...]:
     """Return one value or a list of them as a tuple of distinct, checked values."""
+    if is_list(given) and hasattr(given, "__len__") and len(given) > most:
+        raise ValueError(
+            f"{name} has {len(given):,} values, and a study takes {most:,}; split it and combine."
+        )
     if hasattr(given, "ndim"):
         array = np.asarray(given)  # Through text, a float32 1.9 does not become 1.89999998.
         given = (array.astype(str).astype(float) if array.dtype == np.float32 else array).tolist()
@@ -71,9 +76,7 @@ def seed_list(seeds: Any) -> np.ndarray:
     """Return seeds 0 to n − 1 for a count n, or those of a list."""
     if not is_list(seeds):
         return np.arange(values("seeds", seeds, whole(1, MOST_SEEDS))[0])
-    if hasattr(seeds, "__len__") and len(seeds) > MOST_SEEDS:
-        raise ValueError(f"A study takes at most {MOST_SEEDS:,} seeds; split it and combine.")
-    return np.array(values("seeds", seeds, whole(0, 2**63 - 1)), dtype=np.int64)
+    return np.array(values("seeds", seeds, whole(0, 2**63 - 1), MOST_SEEDS), dtype=np.int64)
 
 
 def finite_array(name: str, given: Any) -> np.ndarray:

@@ -3,7 +3,6 @@
 import concurrent.futures as futures
 import contextlib
 import itertools
-import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import Progress
 
+from plateaux.resources import available_cores
 from plateaux.simulation.checks import whole
 from plateaux.simulation.planning import plan, work
 from plateaux.simulation.study import Study
@@ -33,12 +33,6 @@ def threads(workers: int) -> Iterator[futures.Executor]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def local_workers() -> int:
-    """Return the number of cores that this process may use."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
-
-
 def execute(
     study: Study, wanted: np.ndarray, keep: Keep, *, workers: Any, executor: Any, progress: Any
 ) -> None:
@@ -52,7 +46,7 @@ def execute(
         raise TypeError(
             f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r}."
         )
-    workers = workers or local_workers()
+    workers = workers or available_cores()
     tasks = plan(study, wanted, workers)
     _warn_of_doubts(study)
     waiting, running = iter(tasks), dict[futures.Future, _Watch]()

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plateaux.pieces import require_memory
+from plateaux.resources import require_memory
 from plateaux.simulation.schedule import Schedule
 from plateaux.simulation.study import Study
 from plateaux.simulation.task import Rig, Task, kind_of

@@ -7,8 +7,10 @@ import numpy as np
 import xarray as xr
 
 from plateaux.io.atomic import PathLike, writable
+from plateaux.io.locking import claimed
 from plateaux.io.netcdf import load, save
-from plateaux.pieces import PIECE_BYTES, require_memory
+from plateaux.pieces import PIECE_BYTES
+from plateaux.resources import require_memory
 from plateaux.simulation.checkpoint import Checkpoint, fingerprint
 from plateaux.simulation.execution import execute, progress_bar
 from plateaux.simulation.study import Study
@@ -44,19 +46,22 @@ def _into_memory(study: Study, execution: dict[str, Any]) -> xr.Dataset:
 def into_file(study: Study, path: Path, *, overwrite: bool, **execution: Any) -> int:
     """Finish `study` at `path`; return how many of its runs were already there."""
     checkpoint = Checkpoint(path, study.shape, study.layout)
-    result = study.dataset(checkpoint.arrays)
-    identity = fingerprint(result)
-    with checkpoint.locked():
+    identity = fingerprint(study.dataset(study.placeholders()))
+    with claimed(path):
         if path.exists() and not overwrite:
             _require_same(path, identity)
             if checkpoint.holds(identity):  # A kill came between saving and tidying up.
-                checkpoint.clear()
+                checkpoint.remove()
             return study.n_runs
         done = checkpoint.open(identity, overwrite=overwrite)
-        execute(study, ~done, checkpoint.keep, **execution)
+        try:
+            execute(study, ~done, checkpoint.keep, **execution)
+        finally:
+            if not checkpoint.done().any():
+                checkpoint.remove()
         with progress_bar("Saving", None, execution["progress"]):
-            save(result, path)
-        checkpoint.clear()
+            save(study.dataset(checkpoint.arrays()), path)
+        checkpoint.remove()
     return int(done.sum())
 
 

@@ -114,6 +114,13 @@ class Study:
     def run_bytes(self) -> int:
         return sum(field.nbytes for field in self.layout.values())
 
+    def placeholders(self) -> dict[str, np.ndarray]:
+        """Return arrays of the result's shapes that take no memory."""
+        return {
+            name: np.broadcast_to(np.zeros((), field.dtype), (*self.shape, *field.shape))
+            for name, field in self.layout.items()
+        }
+
     def dataset(self, arrays: Mapping[str, Any]) -> xr.Dataset:
         """Label the `arrays` of all runs, each of the shape (*self.shape, ...)."""
         variables = {

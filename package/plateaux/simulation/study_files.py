@@ -15,6 +15,7 @@ from plateaux.simulation.settings import SWEEPABLE
 from plateaux.variables import fixed_settings
 from plateaux.variables.names import find_column
 
+_DEEPEST = 32  # levels of lists and tables; initial weights take one for each swept setting
 _NONE = "none"  # TOML has no null
 _TABLE_OPTIONS = ("column", "inputs", "targets", "decimal")
 
@@ -31,6 +32,10 @@ def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
         raise ValueError(
             f'{path} is not TOML in UTF-8 ({error}); write r = [1.9, 2] or bias = "unit".'
         ) from None
+    except RecursionError:
+        study = None
+    if study is None or _is_deeper_than(_DEEPEST, study):
+        raise ValueError(f"{path} nests lists or tables too deeply; write r = [1.9, 2].")
     if not study:
         raise ValueError(f"{path} holds no settings; write lines such as seeds = 64.")
     arguments = {name.lower().replace("-", "_"): value for name, value in study.items()}
@@ -45,6 +50,13 @@ def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
     if examples is not None and not (isinstance(examples, str) and _is_file(examples)):
         arguments = {name: arguments[name] for name in arguments if name not in _TABLE_OPTIONS}
     return with_tables(arguments | overrides)
+
+
+def _is_deeper_than(levels: int, value: Any) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper_than(levels - 1, item) for item in items)
 
 
 def with_tables(arguments: dict[str, Any]) -> dict[str, Any]:

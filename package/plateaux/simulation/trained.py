@@ -11,8 +11,9 @@ from plateaux.kernels import derivatives
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.compiler import register_width
 from plateaux.kernels.packing import Packing
-from plateaux.pieces import by_pieces, require_memory
-from plateaux.simulation.execution import local_workers, threads
+from plateaux.pieces import by_pieces
+from plateaux.resources import available_cores, require_memory
+from plateaux.simulation.execution import threads
 from plateaux.simulation.networks import parameter_labels
 from plateaux.simulation.problems import Problem, problem_of
 from plateaux.simulation.settings import SWEEPABLE
@@ -124,7 +125,7 @@ def measure(
             for name, values in function(job[1]).items():
                 found[name][job[0]] = values
 
-        with threads(local_workers()) as pool:
+        with threads(available_cores()) as pool:
             list(pool.map(fill, _jobs(piece, grid, problem, fixed)))
         variables = {
             name: ((*grid.dims, *layout[name]), values.reshape(grid.shape + values.shape[1:]))

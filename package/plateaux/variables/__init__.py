@@ -88,8 +88,10 @@ def with_travelling_settings(data: xr.Dataset) -> xr.Dataset:
 
 def recorded_settings(data: xr.Dataset | xr.DataArray) -> str | None:
     """Return the JSON text of the fixed settings, or None if `data` does not know them."""
-    travelling = data.coords["last_time"].attrs if "last_time" in data.coords else {}
-    return data.attrs.get("settings", travelling.get("settings"))
+    if "settings" in data.attrs or "last_time" not in data.coords:
+        return data.attrs.get("settings")
+    last_time = data.coords["last_time"]
+    return (last_time.encoding | last_time.attrs).get("settings")
 
 
 def fixed_settings(data: xr.Dataset | xr.DataArray) -> dict[str, Any]:

@@ -1,27 +1,41 @@
 """Join more seeds or more grid points, from several datasets or files, into one."""
 
+import functools
 import math
 import os
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 import xarray as xr
 
 from plateaux import pieces
-from plateaux.io._layout import WITHIN_RUN, as_dataset, depth
 from plateaux.io.atomic import PathLike
+from plateaux.io.blocks import as_dataset
 from plateaux.io.combining.agreement import Parts, common_attrs, joined_attrs, require_same_seedless
+from plateaux.io.combining.conditions import along_one_condition
+from plateaux.io.combining.files import Files
 from plateaux.io.combining.imported import with_exact_steps, with_seeds_counted_on
-from plateaux.io.combining.labels import PER_RUN, join_labels, joined_dims, with_settings_as_coords
-from plateaux.io.combining.patchwork import Patch, Patchwork
-from plateaux.io.netcdf import load
+from plateaux.io.combining.labels import (
+    PER_RUN,
+    axes_within_runs,
+    join_labels,
+    joined_dims,
+    with_settings_as_coords,
+)
+from plateaux.io.combining.values import Contribution, JoinedValues
 from plateaux.variables import GIVEN, labelled, with_travelling_settings
 
 __all__ = ["combine"]
 
-Source = xr.Dataset | xr.DataArray | PathLike
+
+class Recording(Protocol):
+    """A `Recorder`, which lies in a later layer."""
+
+    def to_dataset(self) -> xr.Dataset: ...
+
+
+Source = xr.Dataset | xr.DataArray | Recording | PathLike
 
 MOST_HOLES = 2_000_000
 
@@ -32,17 +46,19 @@ def combine(*sources: Source | Iterable[Source]) -> xr.Dataset:
     A run that several sources hold counts once. A run that none holds is marked as missing: NaN
     in its numbers and its `last_time`, False in its flags, and ``"missing"`` as its `status`.
     A setting that is a coordinate of one source, even a scalar one, may be fixed in the others.
+    Conditions that fill a quarter of their grid or less lie along one dimension, `condition`.
 
     Parameters
     ----------
     *sources
-        Datasets, arrays or the paths of saved files; or one list of them.
+        Datasets, arrays, recorders or the paths of saved files; or one list of them.
 
     Returns
     -------
     xarray.Dataset
-        With the curves of files and lazy datasets still on disk, so that ``save(combine(...))``
-        needs little memory. ``.load()`` reads them, and ``.close()`` closes the files.
+        Large curves of files and lazy datasets stay on disk, as Dask arrays, so that
+        ``save(combine(...))`` needs little memory.
+        ``.load()`` reads them, and ``.close()`` closes the files.
 
     Raises
     ------
@@ -57,31 +73,25 @@ def combine(*sources: Source | Iterable[Source]) -> xr.Dataset:
     array([[0.1, 0.2],
            [0.3, nan]])
     """
-    with ExitStack() as files:
+    files = Files()
+    try:
         parts = {}
         for number, source in enumerate(_flattened(sources), 1):
-            if isinstance(source, str | os.PathLike):
-                parts[str(source)] = files.enter_context(load(source, lazy=True))
-            else:
+            if not isinstance(source, str | os.PathLike):
                 parts[f"dataset {number}"] = as_dataset(source)
+            elif str(source) not in parts:
+                parts[str(source)] = files.open(source)
         if not parts:
             raise ValueError("There is nothing to combine; give datasets or the paths of files.")
-        joined = _join(parts)
-        joined.set_close(_Closing(files.pop_all()))
+        joined = _join(parts, files)
+    except BaseException:
+        files.close()
+        raise
+    if any(variable.chunks for variable in joined.variables.values()):
+        joined.set_close(files.close)
+    else:
+        files.close()
     return joined
-
-
-class _Closing:
-    """Closes the files of a joined dataset, and does not keep it from being pickled."""
-
-    def __init__(self, files: ExitStack | None = None) -> None:
-        self.files = files or ExitStack()
-
-    def __call__(self) -> None:
-        self.files.close()
-
-    def __reduce__(self) -> tuple[type, tuple[()]]:
-        return _Closing, ()
 
 
 def _flattened(sources: Iterable[Any]) -> Iterator[Any]:
@@ -92,36 +102,37 @@ def _flattened(sources: Iterable[Any]) -> Iterator[Any]:
             yield source
 
 
-def _join(parts: Parts) -> xr.Dataset:
+def _join(parts: Parts, files: Files) -> xr.Dataset:
     parts = with_exact_steps(with_settings_as_coords(parts))
-    coords = list(dict.fromkeys(name for part in parts.values() for name in part.coords))
-    attrs = joined_attrs(parts, varying=coords)
+    attrs = joined_attrs(parts, varying={name for part in parts.values() for name in part.coords})
     require_same_seedless(parts)
+    parts = along_one_condition(parts, joined_dims(parts))
     dims = joined_dims(parts)
-    grid = _Grid(with_seeds_counted_on(parts, dims), dims)
-    variables = {
-        name: grid.variable(name)
-        for name in dict.fromkeys(name for part in parts.values() for name in part.variables)
-    }
-    joined = xr.Dataset(variables, attrs=attrs).set_coords(coords)
+    grid = _Grid(with_seeds_counted_on(parts, dims), dims, files)
+    names = dict.fromkeys(name for part in parts.values() for name in part.variables)
+    joined = xr.Dataset({name: grid.variable(name) for name in names}, attrs=attrs)
+    joined = joined.set_coords({name for part in parts.values() for name in part.coords})
     for dim in dims:  # A setting that was fixed everywhere has not been described yet.
         if not any(dim in part.dims or part[dim].attrs for part in parts.values()):
             joined[dim].attrs = labelled(joined[dim])[dim].attrs
-    return with_travelling_settings(joined)
+    if "last_time" in joined.coords and "settings" in joined["last_time"].attrs:
+        return with_travelling_settings(joined)  # Those of the parts no longer hold.
+    return joined
 
 
 class _Grid:
     """The joined labels, and where each part lies among them."""
 
-    def __init__(self, parts: Parts, dims: Sequence[Hashable]) -> None:
-        self.parts = parts
+    def __init__(self, parts: Parts, dims: Sequence[Hashable], files: Files) -> None:
+        self.parts, self.files, self.inner = parts, files, axes_within_runs(parts)
         self.labels: dict[Hashable, np.ndarray] = {}
         self.positions: dict[str, dict[Hashable, np.ndarray]] = {source: {} for source in parts}
         for dim in dims:
-            self.labels[dim], positions = join_labels(parts, dim)
+            self.labels[dim], positions = join_labels(parts, dim, dim in self.inner)
             for source, own in positions.items():
                 self.positions[source][dim] = own
-        self.present = {source: _present(part) for source, part in parts.items()}
+        self.run_dims = [dim for dim in dims if dim not in self.inner]
+        self.present = {source: self._present(source) for source in parts}
         self._refuse_if_nearly_empty()
 
     def variable(self, name: Hashable) -> xr.Variable:
@@ -131,25 +142,33 @@ class _Grid:
         if name in self.labels:
             return xr.Variable([name], self.labels[name], attrs)
         dims = self._dims(name, own)
-        patches = [Patch(s, own[s], self.positions[s], self.present[s]) for s in own]
-        patchwork = Patchwork(name, {dim: self.labels[dim] for dim in dims}, patches)
-        variable = xr.Variable(dims, patchwork.lazily(), attrs)
-        is_curve = not WITHIN_RUN.isdisjoint(dims) and not WITHIN_RUN.issuperset(dims)
-        on_disk = not all(part._in_memory for part in own.values())
+        contributions = [
+            Contribution(s, own[s], self.positions[s], self.present[s], self._reader(s))
+            for s in own
+        ]
+        values = JoinedValues(name, {dim: self.labels[dim] for dim in dims}, contributions)
+        n_bytes = math.prod(values.sizes.values()) * values.dtype.itemsize
+        is_curve = not self.inner.isdisjoint(dims) and not self.inner.issuperset(dims)
         # Runs on unlike time grids can make the whole far larger than its parts.
-        swollen = variable.nbytes > 4 * max(pieces.PIECE_BYTES, sum(v.nbytes for v in own.values()))
-        if (is_curve and on_disk) or swollen:
-            patchwork.check_repeats()
-            return variable
-        return variable.load()
+        in_memory = sum(v.nbytes for s, v in own.items() if not _may_be_lazy(self.parts[s], v))
+        if is_curve and n_bytes > max(pieces.PIECE_BYTES, 4 * in_memory):
+            return xr.Variable(
+                dims, values.as_dask([d for d in dims if d not in self.inner]), attrs
+            )
+        return xr.Variable(dims, values.in_memory(), attrs)
+
+    def _reader(self, source: str) -> Callable[[xr.Variable], np.ndarray]:
+        return functools.partial(self.files.read, self.parts[source].encoding.get("source", ""))
 
     def _dims(self, name: Hashable, own: Mapping[str, xr.Variable]) -> list[Hashable]:
         widest_first = sorted(own.values(), key=lambda variable: -variable.ndim)
         dims = dict.fromkeys(dim for variable in widest_first for dim in variable.dims)
         for source, variable in own.items():
             part = self.parts[source]
-            selected = [dim for dim in self.labels if dim not in WITHIN_RUN | set(part.dims)]
-            if name in PER_RUN or "seed" in dims or name not in [*part.coords, *GIVEN]:
+            selected = [dim for dim in self.run_dims if dim not in part.dims]
+            if name in PER_RUN:  # on all of them, since `expand_dims` leaves coordinates alone
+                dims |= dict.fromkeys(self.run_dims)
+            elif "seed" in dims or name not in [*part.coords, *GIVEN]:
                 dims |= dict.fromkeys(selected)
             elif "condition" in selected and name not in GIVEN and not variable.ndim:
                 dims["condition"] = None
@@ -161,11 +180,21 @@ class _Grid:
                 )
         if len(dims) == widest_first[0].ndim:
             return list(dims)
-        order = list(next(iter(self.parts.values())).coords)
-        return sorted(dims, key=lambda d: (depth(d), 0 if depth(d) else order.index(d)))
+        order = [*next(iter(self.parts.values())).coords, *self.labels]
+        conditions = sorted(set(dims) - self.inner - {"seed"}, key=order.index)
+        return conditions + sorted(
+            (d for d in dims if d not in conditions), key=lambda d: d != "seed"
+        )
+
+    def _present(self, source: str) -> xr.Variable | None:
+        """Tell the runs of a part from its holes."""
+        variables, read = self.parts[source].variables, self._reader(source)
+        if "last_time" in variables:
+            return xr.Variable(variables["last_time"].dims, read(variables["last_time"])).notnull()
+        return variables["status"].compute() != "missing" if "status" in variables else None
 
     def _refuse_if_nearly_empty(self) -> None:
-        sizes = {dim: len(labels) for dim, labels in self.labels.items() if dim not in WITHIN_RUN}
+        sizes = {dim: len(self.labels[dim]) for dim in self.run_dims}
         held = sum(math.prod(len(own[dim]) for dim in sizes) for own in self.positions.values())
         if math.prod(sizes.values()) > max(MOST_HOLES + held, 4 * held):
             raise ValueError(
@@ -174,10 +203,5 @@ class _Grid:
             )
 
 
-def _present(part: xr.Dataset) -> xr.Variable | None:
-    """Tell the runs of `part` from its holes."""
-    if "last_time" in part.variables:
-        return part.variables["last_time"].compute().notnull()
-    if "status" in part.variables:
-        return part.variables["status"].compute() != "missing"
-    return None
+def _may_be_lazy(part: xr.Dataset, variable: xr.Variable) -> bool:
+    return bool(variable.chunks) or "source" in part.encoding | variable.encoding

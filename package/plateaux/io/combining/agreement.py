@@ -7,18 +7,27 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.io._layout import WITHIN_RUN
+from plateaux.io.blocks import WITHIN_RUN
 from plateaux.variables import GIVEN, fixed_settings
+from plateaux.variables.defaults import implied_settings
 
 Parts = Mapping[str, xr.Dataset]  # By what a message should call them.
 
 # Attributes that say how a result was computed, so that a join across them would mislead.
 _DEFINING = {
     *("source", "units", "metric", "direction", "rule", "best", "min_change", "cosine_window"),
-    "time_unit",
+    *("time_unit", "transition", "clock", "formula"),
     *("statistic", "band", "confidence_level", "by", "baseline", "precision", "power", "speedup"),
 }
 _IMPORTERS = {"read_logs", "Recorder"}
+
+
+def settings_of(part: xr.Dataset) -> dict[str, Any]:
+    """Return the fixed settings of `part`, with the defaults of those that were added since."""
+    fixed = fixed_settings(part)
+    return {
+        name: v for name, v in implied_settings(fixed).items() if name not in part.coords
+    } | fixed
 
 
 def joined_attrs(parts: Parts, varying: Collection[Hashable]) -> dict[Any, Any]:
@@ -57,12 +66,11 @@ def common_attrs(attrs: Mapping[str, Mapping[Any, Any]], of: Hashable = None) ->
 
 
 def _common_settings(parts: Parts, varying: Collection[Hashable]) -> dict[str, Any]:
-    # Times found in a bare array carry no settings, and so clash with none.
-    settings = {
-        name: fixed_settings(part) for name, part in parts.items() if "settings" in part.attrs
-    }
+    known = {source: part for source, part in parts.items() if "settings" in part.attrs}
+    settings = {source: settings_of(part) for source, part in known.items()}
     common, clashes = {}, []
-    for name in dict.fromkeys(name for own in settings.values() for name in own):
+    newest_first = sorted(map(fixed_settings, known.values()), key=len, reverse=True)
+    for name in dict.fromkeys(name for own in newest_first for name in own):
         if name in varying and not all(name in own for own in settings.values()):
             continue
         values = _distinct({source: own.get(name) for source, own in settings.items()})

@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 
 import xarray as xr
 
-from plateaux.io._layout import WITHIN_RUN
 from plateaux.io.combining.agreement import Parts
+from plateaux.io.combining.labels import axes_within_runs
 
 
 def with_exact_steps(parts: Parts) -> Parts:
@@ -25,14 +25,15 @@ def with_seeds_counted_on(parts: Parts, dims: Sequence[Hashable]) -> Parts:
 
     Where logs give names and no seeds, `run` has the names, and `seed` counts from 0 each time.
     """
-    if not all(_has_named_runs(part) for part in parts.values()):
+    if not all(_has_named_runs(part) or _is_numbered(part) for part in parts.values()):
         return parts
-    conditions = [dim for dim in dims if dim not in WITHIN_RUN and dim != "seed"]
+    inner = axes_within_runs(parts)
+    conditions = [dim for dim in dims if dim not in inner and dim != "seed"]
     taken: set[tuple[tuple, int]] = set()
     known: set[tuple[tuple, str]] = set()
     result, free = {}, 0
     for source, part in parts.items():
-        runs = _named_runs(part, conditions)
+        runs = _named_runs(part, source, conditions)
         names = {(condition, name) for condition, _, name in runs}
         shift = 0
         if names.isdisjoint(known) and any(run[:2] in taken for run in runs):
@@ -44,12 +45,23 @@ def with_seeds_counted_on(parts: Parts, dims: Sequence[Hashable]) -> Parts:
     return result
 
 
+def _is_numbered(part: xr.Dataset) -> bool:
+    """Say whether the seeds only count the runs, as those of a Recorder without one do."""
+    return (
+        "seed" in part.dims and "numbered" in part["seed"].attrs and part["seed"].dtype.kind == "i"
+    )
+
+
 def _has_named_runs(part: xr.Dataset) -> bool:
     return "run" in part.coords and "seed" in part["run"].dims and part["seed"].dtype.kind == "i"
 
 
-def _named_runs(part: xr.Dataset, conditions: Sequence[Hashable]) -> list[tuple[tuple, int, str]]:
+def _named_runs(
+    part: xr.Dataset, source: str, conditions: Sequence[Hashable]
+) -> list[tuple[tuple, int, str]]:
     """Return the condition, the seed and the name of every run."""
+    if not _has_named_runs(part):  # Nothing says that it repeats a run of another source.
+        part = part.assign_coords(run=source)
     labels = [part[name] for name in ("run", "seed", *conditions) if name in part.coords]
     columns = [array.to_numpy().ravel().tolist() for array in xr.broadcast(*labels)]
     return [(tuple(rest), seed, run) for run, seed, *rest in zip(*columns, strict=True) if run]

@@ -7,12 +7,24 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from plateaux.io._layout import WITHIN_RUN
-from plateaux.io.combining.agreement import Parts
-from plateaux.variables import RUN_COORDINATES, fixed_settings
+from plateaux.io.blocks import WITHIN_RUN
+from plateaux.io.combining.agreement import Parts, settings_of
+from plateaux.variables import Role, with_role
 
 # Coordinates that describe a run, and so never tell two runs apart.
-PER_RUN = (*RUN_COORDINATES, "critical_time", "status", "run", "step")
+PER_RUN = (*with_role(Role.RUN_FACT, Role.LABEL), "critical_time", "status")
+
+
+def axes_within_runs(parts: Parts) -> frozenset[Hashable]:
+    """Return the dimensions that lie within a run. A user's condition may be called `window`."""
+    of_runs, others = set[Hashable](), set[Hashable]()
+    for part in parts.values():
+        if "last_time" in part.coords:
+            of_runs.update(part["last_time"].dims)
+            # Such as the `head` of a recorded vector. One from `expand_dims` has one value.
+            others.update(dim for dim, size in part.sizes.items() if size > 1 and dim != "seed")
+    recorded = all(part.attrs.get("source") == "Recorder" for part in parts.values())
+    return (WITHIN_RUN | others if recorded else WITHIN_RUN) - of_runs
 
 
 def with_settings_as_coords(parts: Parts) -> dict[str, xr.Dataset]:
@@ -22,7 +34,7 @@ def with_settings_as_coords(parts: Parts) -> dict[str, xr.Dataset]:
     for source, part in parts.items():
         fixed = {
             name: value
-            for name, value in fixed_settings(part).items()
+            for name, value in settings_of(part).items()
             if name in coords and name not in part.variables and np.isscalar(value)
         }
         result[source] = part.assign_coords(fixed)
@@ -40,8 +52,9 @@ def joined_dims(parts: Parts) -> list[Hashable]:
             continue
         if len(values) < len(parts) or not all(value.equals(values[0]) for value in values):
             differing.append(name)
+    inner = axes_within_runs(parts)
     for name in differing:
-        if name in WITHIN_RUN:
+        if name in inner:
             raise ValueError(
                 f"The datasets do not have the same {name!r}; "
                 f"give it as a list, as in {name}=[...], so that it is a dimension of each."
@@ -50,9 +63,13 @@ def joined_dims(parts: Parts) -> list[Hashable]:
     return dims + (["condition"] if "condition" in differing else differing)
 
 
-def join_labels(parts: Parts, dim: Hashable) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+def join_labels(
+    parts: Parts, dim: Hashable, is_inner: bool
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """Return all labels along `dim`, and the positions among them of each part's own."""
-    own = _of_one_type({source: _labels(part, dim, source) for source, part in parts.items()})
+    own = _of_one_type(
+        {source: _labels(part, dim, source, is_inner) for source, part in parts.items()}
+    )
     if dim == "transition" and len(set(map(len, own.values()))) > 1:
         # Marking the later ones as missing would leave out the runs that never had them.
         raise ValueError(
@@ -66,15 +83,15 @@ def join_labels(parts: Parts, dim: Hashable) -> tuple[np.ndarray, dict[str, np.n
     is_new = len(joined) > max(map(len, indexes))
     if not is_new:
         joined = max(own.values(), key=len)
-    elif has_order and (dim in WITHIN_RUN or all(i.is_monotonic_increasing for i in indexes)):
+    elif has_order and (is_inner or all(i.is_monotonic_increasing for i in indexes)):
         joined = np.sort(joined)
     index = pd.Index(joined)
     return joined, {s: index.get_indexer(i) for s, i in zip(own, indexes, strict=True)}
 
 
-def _labels(part: xr.Dataset, dim: Hashable, source: str) -> np.ndarray | None:
+def _labels(part: xr.Dataset, dim: Hashable, source: str, is_inner: bool) -> np.ndarray | None:
     if dim not in part.coords:
-        if dim in WITHIN_RUN:
+        if is_inner:
             return np.arange(part.sizes[dim]) if dim in part.dims else None
         raise ValueError(
             f"{source} does not say which {dim!r} its runs have; "

@@ -1,18 +1,22 @@
 """Save and load results as compressed netCDF4 files; docs/file-format.md has the layout."""
 
+import errno
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from plateaux import pieces
 from plateaux._version import __version__
-from plateaux.io._layout import as_dataset
 from plateaux.io.atomic import PathLike, absolute, replacing
+from plateaux.io.blocks import as_dataset, block_shape
+from plateaux.io.locking import claimed
 from plateaux.io.netcdf import encoding, storage
-from plateaux.pieces import require_memory
+from plateaux.resources import require_memory
 from plateaux.validate import type_checked
 from plateaux.variables import FORMAT_VERSION
 
@@ -44,16 +48,16 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike) -> None:
         plateaux_version=data.attrs.get("plateaux_version", __version__),
         format_version=FORMAT_VERSION,
     )
-    with replacing(path) as temporary:
+    with claimed(path), replacing(path) as temporary:
         try:
             storage.write(encoding.encode(data), temporary)
-        except RuntimeError as error:
-            if not str(error).startswith("NetCDF"):
+        except (OSError, RuntimeError) as error:
+            is_full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+            if not (is_full or str(error).startswith("NetCDF")):
                 raise
             free = shutil.disk_usage(temporary).free / 1e6
             raise OSError(
-                f"Could not write {path} ({error}); is the disk or your quota full? "
-                f"{free:,.0f} MB are free."
+                f"Could not write {path}; is the disk or your quota full? {free:,.0f} MB are free."
             ) from error
 
 
@@ -72,7 +76,7 @@ def load(
         file stays open until the dataset's ``close()``, or the end of its ``with`` block.
     chunks
         Return Dask arrays with these chunks, such as ``{"seed": 64}``; ``"auto"`` gives blocks of
-        whole runs. It implies `lazy`, and needs Dask.
+        whole runs. It implies `lazy`.
 
     Raises
     ------
@@ -89,23 +93,67 @@ def load(
     ...     runs["loss"].isel(seed=1).values
     array([0.8, 0.7])
     """
-    stored = storage.read(_existing(path))
-    try:
+    with storage.LOCK, ExitStack() as closing:
+        data, close = open_lazily(path)
+        closing.callback(close)
+        if chunks is None and not lazy:
+            require_memory(data.nbytes, str(path), "Load it with lazy=True.")
+            with _naming_damage(path):
+                data.load().encoding.clear()
+            return data
+        data = data if chunks is None else _with_dask(data, chunks)
+        closing.pop_all()
+    data.set_close(close)
+    return data
+
+
+def open_lazily(path: PathLike) -> tuple[xr.Dataset, Callable[[], None]]:
+    """Return a file's data with its labels read, and what closes the file until its next use."""
+    file = _existing(path)
+    with storage.LOCK, ExitStack() as closing, _naming_damage(path):
+        stored, close = storage.read(file)
+        closing.callback(close)
         _check_format(stored.attrs, path)
-        data = encoding.decode(xr.decode_cf(stored, decode_times=False, decode_timedelta=False))
+        data = encoding.decode(stored)
         for name in data.coords:
             data.variables[name].load()
-        if chunks is not None:
-            data = storage.with_dask(data, chunks)
-        elif not lazy:
-            require_memory(data.nbytes, str(path), "Load it with lazy=True.")
-            with stored:
-                return data.load()
-    except BaseException:
-        stored.close()
-        raise
-    data.set_close(stored.close)
-    return data
+        if "last_time" in data.coords and "settings" in data.attrs:
+            # The curves of older files do not carry their settings; see `recorded_settings`.
+            data.variables["last_time"].encoding["settings"] = data.attrs["settings"]
+        closing.pop_all()
+    data.encoding["source"] = str(path)  # as xarray notes it; selections keep it
+    return data, close
+
+
+def _with_dask(data: xr.Dataset, chunks: Any) -> xr.Dataset:
+    if chunks == "auto":
+        largest = max(data.variables.values(), key=lambda variable: variable.size)
+        shape = block_shape(dict(largest.sizes), largest.dtype.itemsize, pieces.PIECE_BYTES)
+        chunks = dict(zip(largest.dims, shape, strict=True))
+    try:
+        return data.chunk(chunks).assign_coords(data.coords)
+    except (ValueError, TypeError, ZeroDivisionError):
+        raise ValueError(
+            f'chunks={chunks!r} must be "auto", or whole numbers above 0 for some of '
+            f"{list(data.dims)}, as in {{'seed': 64}}."
+        ) from None
+
+
+@contextmanager
+def _naming_damage(path: PathLike) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError, KeyError) as error:
+        if isinstance(error, PermissionError) or getattr(error, "errno", 0) == errno.EMFILE:
+            raise
+        if "unable to lock file" in str(error):
+            raise OSError(
+                f"HDF5 could not lock {path}. If no other program is writing it, this file system "
+                "has no locks: set HDF5_USE_FILE_LOCKING=FALSE before starting Python."
+            ) from error
+        raise OSError(
+            f"{path} is truncated, damaged or still being written; copy or make it again."
+        ) from error
 
 
 def _existing(path: PathLike) -> Path:

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from plateaux.io.netcdf import storage
+
 # Attributes of the file's own, which `decode` takes away again.
 _JSON = "json_attributes"
 _NAMES = "original_names"
@@ -39,8 +41,9 @@ def encode(data: xr.Dataset) -> xr.Dataset:
     variables = {}
     for name, variable in data.variables.items():
         values, notes = _encode_values(variable)
-        dims = [names[dim] for dim in variable.dims]
-        variables[names[name]] = xr.Variable(dims, values, _encode_attrs(variable.attrs) | notes)
+        variables[names[name]] = _rebuilt(
+            variable, values, names, _encode_attrs(variable.attrs) | notes
+        )
     renamed = {stored: name for name, stored in names.items() if stored != name}
     notes = {key: _json(note) for key, note in [(_NAMES, renamed), (_STACKED, stacked)] if note}
     encoded = xr.Dataset(variables, attrs=_encode_attrs(data.attrs) | notes)
@@ -54,15 +57,26 @@ def decode(stored: xr.Dataset) -> xr.Dataset:
     stacked = json.loads(attrs.pop(_STACKED, "{}"))
     variables = {}
     for name, variable in stored.variables.items():
-        dims = [renamed.get(dim, dim) for dim in variable.dims]
         notes = dict(variable.attrs)
         values = _decode_values(variable, notes)
-        variables[renamed.get(name, name)] = xr.Variable(dims, values, _decode_attrs(notes))
+        variables[renamed.get(name, name)] = _rebuilt(
+            variable, values, renamed, _decode_attrs(notes)
+        )
     data = xr.Dataset(variables, attrs=_decode_attrs(attrs))
     data = data.set_coords([renamed.get(name, name) for name in stored.coords])
     for dim in stacked.keys() & data.dims:
         data = data.set_xindex(stacked[dim], xr.indexes.PandasMultiIndex)
     return data
+
+
+def _rebuilt(
+    variable: xr.Variable, values: Any, names: Mapping[Any, Any], attrs: dict[Any, Any]
+) -> xr.Variable:
+    """Return `variable` with other names and attributes. With None for `values` it stays lazy."""
+    rebuilt = variable.to_base_variable() if values is None else xr.Variable(variable.dims, values)
+    rebuilt.dims = tuple(names.get(dim, dim) for dim in variable.dims)
+    rebuilt.attrs, rebuilt.encoding = attrs, {}
+    return rebuilt
 
 
 def _stored_names(data: xr.Dataset) -> dict[Hashable, str]:
@@ -86,9 +100,12 @@ def _legal(name: Hashable) -> str:
 
 
 def _encode_values(variable: xr.Variable) -> tuple[Any, dict[str, str]]:
-    """Return numbers, flags or text, with the attributes that say what they were."""
+    """Return numbers, flags or text (None if they already are), and notes on what they were."""
+    if variable.dtype.kind == "c" and not storage.USES_H5PY:
+        # The netCDF library would take any dimension `r` of length 2 for the two parts.
+        return variable.to_numpy().astype(str), {_DTYPE: str(variable.dtype)}
     if isinstance(variable.dtype, np.dtype) and variable.dtype.kind in "biufc":
-        return variable._data, {}  # `data` would read a lazy array.
+        return None, {}
     values = variable.to_numpy()
     if values.dtype.kind in "mM":
         unit = _UNIT_NAMES[np.datetime_data(values.dtype)[0]]
@@ -119,8 +136,10 @@ def _encode_objects(values: np.ndarray) -> tuple[np.ndarray, dict[str, str]]:
 
 def _decode_values(variable: xr.Variable, notes: dict[Hashable, Any]) -> Any:
     original = notes.pop(_DTYPE, None)
+    if variable.dtype.names == ("r", "i"):  # how the netCDF library gives complex numbers
+        return variable.to_numpy().view(f"c{variable.dtype.itemsize}")
     if original is None:
-        return variable.to_numpy().astype(str) if variable.dtype == object else variable._data
+        return variable.to_numpy().astype(str) if variable.dtype.kind in "OU" else None
     values = variable.to_numpy()
     if original == "text with gaps":
         return np.where(values == "", np.nan, values.astype(object))

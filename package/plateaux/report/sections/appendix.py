@@ -19,7 +19,12 @@ from plateaux.variables import VARIABLES, fixed_settings
 
 _MOST_VALUES = 12
 _SIMULATIONS = ("simulate", "simulate_series", "simulate_patterns")
-_FATES = {"censored": "not by the end", "diverged": "diverged", "missing": "no records"}
+_FATES = {
+    "censored": "not by the end",
+    "stalled": "stalled at an earlier stage",
+    "diverged": "diverged",
+    "missing": "no records",
+}
 
 
 def is_simulated(runs: xr.Dataset) -> bool:

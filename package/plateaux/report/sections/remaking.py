@@ -25,7 +25,8 @@ def remaking(runs: xr.Dataset, data: Any, path: Path, options: dict[str, Any]) -
     options, sources = _chosen(options), _portable(paths_in(data))
     blocks: list[Block] = []
     commands = []
-    if study := _study(runs):
+    study, selection = _study(runs)
+    if study:
         text = "Save this study as study.toml. It gives the same runs on any number of cores."
         lines = [say.shortened(line) for line in study.splitlines()]
         if lines != study.splitlines():
@@ -33,7 +34,7 @@ def remaking(runs: xr.Dataset, data: Any, path: Path, options: dict[str, Any]) -
         blocks += [Paragraph(text), Code("\n".join(lines), "toml")]
         sources = [Path(sources[0]).name if sources else "runs.nc"]
         commands.append(["plateaux", "simulate", "study.toml", "-o", *sources])
-    as_command = bool(sources) and all(map(_can_be_typed, options.values()))
+    as_command = bool(sources) and not selection and all(map(_can_be_typed, options.values()))
     if as_command:
         commands.append(["plateaux", "report", *sources, "-o", path.name, *_flags(options)])
     blocks.append(Paragraph("Then run:" if study else "With the same data, run:"))
@@ -41,30 +42,38 @@ def remaking(runs: xr.Dataset, data: Any, path: Path, options: dict[str, Any]) -
         blocks.append(Code("\n".join(map(shlex.join, commands)), "sh"))
     if not as_command:
         source = _literal(sources[0] if len(sources) == 1 else sources) if sources else "data"
+        source = f"plx.load({source}){selection}" if selection else source
         keywords = (f"{name}={_literal(value)}" for name, value in options.items())
         call = ", ".join([source, _literal(path.name), *keywords])
         blocks.append(Code(f"import plateaux as plx\nplx.report({call})", "python"))
     return Section("How to remake this report", blocks)
 
 
-def _study(runs: xr.Dataset) -> str:
+def _study(runs: xr.Dataset) -> tuple[str, str]:
+    """Return the study that makes these very runs, if one does, and what selects their variables."""
     if not is_simulated(runs):
-        return ""
-    from plateaux.simulation.study_files import study_toml  # Numba is slow to import.
+        return "", ""
+    from plateaux.simulation.remaking import remade  # Numba is slow to import.
+    from plateaux.simulation.study_files import study_toml
 
-    try:
-        return study_toml(runs)
-    except (KeyError, ValueError):  # A selection may have dropped the series or the patterns.
-        return ""
+    if (whole := remade(runs)) is None:
+        return "", ""
+    return study_toml(runs), "" if set(whole) == set(runs) else f"[{list(runs)}]"
 
 
 def _chosen(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that differ from the defaults, as plain values."""
     usual = {name: one.default for name, one in inspect.signature(report).parameters.items()}
-    plain = {name: np.asarray(value, dtype=object).tolist() for name, value in options.items()}
+    plain = {name: _plain(value) for name, value in options.items()}
     if plain.get("pattern") and Path(plain["pattern"]).is_absolute():
         plain["pattern"] = _portable([Path(plain["pattern"])])[0]
     return {name: value for name, value in plain.items() if value != usual.get(name)}
+
+
+def _plain(value: Any) -> Any:
+    if callable(value) or (isinstance(value, xr.DataArray) and value.ndim > 0):
+        return ...  # A function or a clock's array is for the reader to fill in.
+    return np.asarray(value, dtype=object).tolist()
 
 
 def _portable(paths: list[Path]) -> list[str]:
@@ -81,7 +90,7 @@ def _portable(paths: list[Path]) -> list[str]:
 def _can_be_typed(value: Any) -> bool:
     if isinstance(value, list):
         return bool(value) and all(isinstance(name, str) and "," not in name for name in value)
-    return not isinstance(value, dict)
+    return isinstance(value, str | int | float)
 
 
 def _flags(options: dict[str, Any]) -> list[str]:
@@ -90,10 +99,12 @@ def _flags(options: dict[str, Any]) -> list[str]:
         words.append(f"--{name.replace('_', '-')}")
         if name == "sustained" and value is True:
             words.append("end")
-        elif name != "tables":
+        elif not isinstance(value, bool):
             words.append(",".join(value) if isinstance(value, list) else str(value))
     return words
 
 
 def _literal(value: Any) -> str:
+    if value is ...:
+        return "..."
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)

@@ -13,6 +13,9 @@ from plateaux.simulation.problems.tent_map import TentMap
 
 __all__ = ["Feed", "Lanes", "Patterns", "Problem", "Series", "TentMap", "problem_for", "problem_of"]
 
+# By the `source` attribute of their results.
+PROBLEMS = {problem.source: problem for problem in (TentMap, Series, Patterns)}
+
 
 def problem_for(arguments: Mapping[str, Any]) -> Problem:
     """Return the problem that a simulation's arguments ask for."""

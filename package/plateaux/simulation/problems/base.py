@@ -36,6 +36,9 @@ class Problem(abc.ABC):
     """The examples of a study."""
 
     source: ClassVar[str]
+    title: ClassVar[str] = ""  # of a report, where the problem gives one
+    description: ClassVar[str]  # for a report's methods
+    draws_map: ClassVar[bool] = False  # whether the learned function is worth a figure
     dimensions: ClassVar[tuple[str, ...]]  # settings that are dimensions even with one value
     sample_settings: ClassVar[tuple[str, ...]] = ()  # all that `sample` depends on
     input_types: ClassVar[tuple[str, ...]] = ()

@@ -17,6 +17,10 @@ _BLOCK_EPOCHS, _BLOCK_EXAMPLES = 500, 100_000  # at most, between checks for run
 
 class Patterns(Problem):
     source = "simulate_patterns"
+    description = (
+        "Each run is a layered network that learns a table of patterns by backpropagation. Time "
+        "counts epochs."
+    )
     dimensions = ("hidden_size",)
     in_epochs = True
 

@@ -29,6 +29,12 @@ _SAMPLE_SIZE = 1024
 
 class Series(Problem):
     source = "simulate_series"
+    title = "Learning a series"
+    description = (
+        "Each run is a small layered network that learns to predict the next value of a series "
+        "from its past values by online gradient descent, one example a step. When the examples "
+        "run out it starts again from the first."
+    )
     dimensions = ("input_type", "hidden_size")
     sample_settings = ("embedding", "scale")
     input_types = ("ordered", "shuffled", "reversed")

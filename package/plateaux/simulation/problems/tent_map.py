@@ -27,6 +27,13 @@ _SAMPLE_SIZE = 256
 
 class TentMap(Problem):
     source = "simulate"
+    title = "Learning the tent map"
+    description = (
+        "Each run is a small layered network that learns the tent map f(x) = r·min(x, 1 − x) by "
+        "online gradient descent, one example a step. Tent input is the map's own orbit; shuffled "
+        "and reversed input reorder that orbit; uniform input is drawn independently on [0, 1]."
+    )
+    draws_map = True
     dimensions = ("r", "input_type", "hidden_size")
     sample_settings = ("r", "input_type")
     input_types = ("tent", "uniform", "shuffled", "reversed")
