@@ -6,7 +6,18 @@ from pathlib import Path
 
 from harness import hardware
 
-BENCHMARKS = ("training", "xor", "intervals", "detector", "logs", "interfaces", "large_study")
+BENCHMARKS = (
+    "training",
+    "xor",
+    "intervals",
+    "regression",
+    "detector",
+    "logs",
+    "recorder",
+    "curvature",
+    "interfaces",
+    "large_study",
+)
 
 
 def main() -> None:

@@ -3,6 +3,7 @@ from . import plots as plots
 from ._version import __version__ as __version__
 from .analysis.analyze import analyze as analyze
 from .analysis.events.alignment import align as align
+from .analysis.events.delays import delay as delay
 from .analysis.events.peaks import coherence_peak as coherence_peak
 from .analysis.events.times import event_times as event_times
 from .analysis.events.transitions import critical_time as critical_time
@@ -13,6 +14,8 @@ from .analysis.geometry.trajectories import principal_components as principal_co
 from .analysis.statistics.comparison import compare as compare
 from .analysis.statistics.estimation import estimate as estimate
 from .analysis.statistics.planning import seeds_needed as seeds_needed
+from .analysis.statistics.precursors import precursors as precursors
+from .analysis.statistics.regression import regress as regress
 from .analysis.statistics.scaling import scaling as scaling
 from .analysis.statistics.survival import summarize as summarize
 from .analysis.statistics.survival import survival as survival

@@ -5,6 +5,7 @@ Commands import the library inside their bodies, so that ``--help`` is quick.
 
 import atexit
 import gc
+import logging
 import os
 import sys
 import warnings
@@ -66,6 +67,8 @@ def main() -> None:
     """Run the command line. With PLATEAUX_DEBUG set, an error shows its traceback."""
     warnings.showwarning = _show_warning
     spell_out_missing_symbols()
+    logging.getLogger("plateaux").handlers = [logging.StreamHandler(sys.stdout)]  # what was read
+    logging.getLogger("plateaux").setLevel(logging.INFO)
     # Files are replaced whole, so HDF5's locks guard nothing, and some file systems have none.
     os.environ.setdefault("HDF5_USE_FILE_LOCKING", "FALSE")
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

@@ -13,7 +13,7 @@ Sources = Annotated[
     list[str],
     typer.Argument(metavar="DATA...", help="A netCDF file, or logs: files, folders, globs."),
 ]
-Metric = Annotated[str | None, option("The curve to judge; by default the training loss.")]
+Metric = Annotated[str | None, option("The curve to judge; by default the one on test data.")]
 Threshold = Annotated[
     float | None, option("Count the first step at or past this level as learning.", "LEVEL")
 ]
@@ -23,18 +23,30 @@ Sustained = Annotated[
 ]
 MinChange = Annotated[
     float | None,
-    option("The share of a loss that a transition must cover, in place of 0.3.", "SHARE"),
+    option("The share of the way to the best value that a transition must cover.", "SHARE"),
 ]
+Best = Annotated[
+    float | None, option("The metric's best possible value, if not as guessed.", "LEVEL")
+]
+Transition = Annotated[
+    str | None, option("Which transition to time; by default the last.", "first|last")
+]
+AllTransitions = Annotated[bool, typer.Option("--all-transitions", help="Time each transition.")]
+Clock = Annotated[str | None, option("Give times in this logged measure, such as tokens.")]
 By = Annotated[str | None, option("The conditions to compare; by default all.", "NAMES")]
 Baseline = Annotated[
     str | None, option("The condition that the others are compared with.", "LABEL")
 ]
 Level = Annotated[float | None, option("Of every interval, in place of 0.95.", "LEVEL")]
 
+_AS_TYPED = (
+    *("metric", "threshold", "direction", "best", "min_change", "transition", "all_transitions"),
+    *("clock", "baseline", "confidence_level"),
+)
+
 
 def _analysis_options(typed: dict[str, Any]) -> dict[str, Any]:
-    plain = ("metric", "threshold", "direction", "min_change", "baseline", "confidence_level")
-    options = {name: typed[name] for name in plain}
+    options = {name: typed[name] for name in _AS_TYPED}
     if typed["sustained"] is not None:
         options["sustained"] = typed["sustained"] == "end" or parsed(typed["sustained"])
     return given(options) | log_options(typed)
@@ -52,7 +64,11 @@ def analyze(
     threshold: Threshold = None,
     direction: Direction = None,
     sustained: Sustained = None,
+    best: Best = None,
     min_change: MinChange = None,
+    transition: Transition = None,
+    all_transitions: AllTransitions = False,
+    clock: Clock = None,
     by: By = None,
     baseline: Baseline = None,
     confidence_level: Level = None,
@@ -96,7 +112,11 @@ def report(
     threshold: Threshold = None,
     direction: Direction = None,
     sustained: Sustained = None,
+    best: Best = None,
     min_change: MinChange = None,
+    transition: Transition = None,
+    all_transitions: AllTransitions = False,
+    clock: Clock = None,
     by: By = None,
     baseline: Baseline = None,
     confidence_level: Level = None,
@@ -109,7 +129,8 @@ def report(
     repeated: Repeated = None,
     decimal: Decimal = None,
     overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace the output even if it is no report.")
+        bool,
+        typer.Option("--overwrite", help="Replace the output even if it is no report, or edited."),
     ] = False,
 ) -> None:
     """Write one page with findings, figures, tables and methods.

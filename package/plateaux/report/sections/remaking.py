@@ -50,7 +50,7 @@ def remaking(runs: xr.Dataset, data: Any, path: Path, options: dict[str, Any]) -
 
 
 def _study(runs: xr.Dataset) -> tuple[str, str]:
-    """Return the study that makes these very runs, if one does, and what selects their variables."""
+    """Return the study that makes these very runs, if any, and what selects their variables."""
     if not is_simulated(runs):
         return "", ""
     from plateaux.simulation.remaking import remade  # Numba is slow to import.
