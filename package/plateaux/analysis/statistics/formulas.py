@@ -9,6 +9,7 @@ import ast
 import operator
 import re
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -95,7 +96,7 @@ class Formula:
             )
         except (FormulaicError, TypeError, ValueError) as error:
             raise ValueError(f"Cannot use formula={self.text!r}: {_first_line(error)}") from None
-        values = np.array(matrix, dtype=float).reshape(size, -1)
+        values = np.array(matrix, dtype=float, order="F")
         for column in columns.values():
             values[column.isna().to_numpy()] = np.nan
         return Design(values, list(matrix.model_spec.column_names))
@@ -116,6 +117,7 @@ class Formula:
             )
 
 
+@lru_cache(maxsize=32)
 def _parse(text: str) -> "SimpleFormula":
     import formulaic
 
@@ -243,7 +245,9 @@ def _levels(values: np.ndarray, first: Any) -> pd.Series:
     if first is not None and first not in levels:
         raise ValueError(f"the baseline {first!r} is not among the levels {levels}.")
     order = sorted(levels, key=lambda level: level != first)
-    return pd.Series(pd.Categorical.from_codes(codes, levels).reorder_categories(order))
+    place = {level: index for index, level in enumerate(order)}
+    codes = np.array([*map(place.get, levels), -1])[codes]  # −1 is a missing value
+    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(order, dtype=object)))
 
 
 def _first_line(error: Exception) -> str:

@@ -156,7 +156,7 @@ def _in_batches(study: _Study, usable: np.ndarray, alpha: float) -> dict[str, np
         sample = sample.select(np.s_[:, usable])
     cells, conditions, seeds = sample.duration.shape
     size = max(_BATCH // (conditions * (seeds + matrix.shape[1])), 1)
-    fitted = study._replace(design=Design(matrix[usable], study.design.terms))
+    fitted = study._replace(design=Design(matrix.T.compress(usable, axis=1).T, study.design.terms))
     batches = [
         _fitted(fitted._replace(sample=sample.select(np.s_[start : start + size])), matrix, alpha)
         for start in range(0, cells, size)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.inference import lognormal, sandwich
+from plateaux.analysis.statistics.inference import designs, lognormal, sandwich
 from plateaux.analysis.statistics.inference.lognormal import Bounds, inverse, weighted_products
 from plateaux.analysis.statistics.inference.model_choice import Chosen
 from plateaux.analysis.statistics.inference.sandwich import Scores
@@ -36,7 +36,7 @@ def coefficients(
 ) -> Coefficients:
     """Return t limits and two-sided p-values; those of the profile likelihood where they fail.
 
-    The limits take in those of the fit with unequal spreads, which censoring can move.
+    The limits take in those of the rival fits, which differ from `fit` only through censoring.
     If the conditions were `sampled`, as in a random search, what the formula leaves out is noise
     that all seeds of a condition share.
     """
@@ -46,7 +46,7 @@ def coefficients(
     size = normal.diagonal(0, 1, 2)
     aliased = (size == 0) | (ideal * size > _ALIASED)
     events = bounds.learned.sum(axis=(1, 2))
-    spare = events - np.count_nonzero(~aliased, axis=-1)
+    spare = events - designs.rank(weighted_products(design, bounds.learned.sum(axis=-1), design))
 
     variance, freedom = _variances(scores, fit, design, paired)
     if sampled:
@@ -58,22 +58,21 @@ def coefficients(
     variance *= (events * (runs - events + spare) / np.where(spare > 0, spare * runs, np.nan))[
         :, None
     ]
-    found = _student(value, variance, freedom, alpha)
     stretch = np.fmax(ratio(fit.rival_variance, fit.covariance.diagonal(0, 1, 2)), 1)
-    rival = _student(fit.rival, variance * stretch, freedom, alpha)
-    p_value = np.where(value * fit.rival < 0, 1, np.maximum(found.p_value, rival.p_value))
-    limits = np.minimum(found.lower, rival.lower), np.maximum(found.upper, rival.upper)
-    found = Coefficients(value, *limits, p_value)
+    fits = [_student(value, variance, freedom, alpha)]
+    fits += [_student(one, variance * stretch, freedom, alpha) for one in fit.rivals.swapaxes(0, 1)]
+    values, lower, upper, p_values = map(np.array, zip(*fits, strict=True))
+    p_value = np.where((values * value < 0).any(axis=0), 1, p_values.max(axis=0))
+    found = Coefficients(value, lower.min(axis=0), upper.max(axis=0), p_value)
 
     flat = ideal < _FLAT * fit.covariance.diagonal(0, 1, 2)
-    spare = spare + np.count_nonzero(flat & ~aliased, axis=-1)  # such terms use up no event
     sharp = np.min(fit.sigma, axis=-1) < _SHARP * bounds.mean_gap
-    unusual = (flat | sharp[:, None]) & ~aliased & (spare > 0)[:, None] & (events > 0)[:, None]
+    unusual = (flat | sharp[:, None]) & ~aliased & (spare > 0)[:, None]
     # Where no run of a condition learned, nothing shows whether they are slow or never would.
     waiting = bounds.without(fit.never & bounds.learned.any(axis=-1, keepdims=True))
     for term in np.flatnonzero(unusual.any(axis=0)).tolist():
         cells = np.flatnonzero(unusual[:, term])
-        freedom = np.minimum(spare, events)[cells]
+        freedom = spare[cells]
         profiled = _profile(waiting.select(cells), design, term, freedom, alpha)
         for into, one in zip(found, profiled, strict=True):
             into[cells, term] = one
@@ -121,7 +120,8 @@ def _variances(
     """Scale the sandwich up by what it costs not to know σ, or the share that never learns."""
     projection, variance, freedom = sandwich.variances(scores, design, paired)
     known = np.einsum("kct,kc->kt", projection.loadings**2, scores.total_weight)
-    return variance * np.fmax(ratio(fit.covariance.diagonal(0, 1, 2), known), 1), freedom
+    cost = np.where(known > 0, ratio(fit.covariance.diagonal(0, 1, 2), known), 1)
+    return variance * np.fmax(cost, 1), freedom
 
 
 def _profile(

@@ -1,12 +1,11 @@
 """Tests of whether a regression misses something."""
 
-from itertools import combinations
 
 import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.inference import sandwich
+from plateaux.analysis.statistics.inference import designs, sandwich
 from plateaux.analysis.statistics.inference.coefficients import scores_of
 from plateaux.analysis.statistics.inference.lognormal import (
     Bounds,
@@ -14,13 +13,10 @@ from plateaux.analysis.statistics.inference.lognormal import (
     over_seeds,
     weighted_products,
 )
-from plateaux.analysis.statistics.inference.model_choice import Chosen
+from plateaux.analysis.statistics.inference.model_choice import OVERDUE, Chosen
 from plateaux.analysis.statistics.inference.sandwich import Projection, Scores, Spread
 
 REJECTED = 0.01  # the p-value below which a fit is called wrong
-
-_MOST_PRODUCTS = 15  # of pairs of terms; more would cost time and blunt the test
-_OVERDUE = 3  # in σ: a run that is censored so long after its fitted time was not just slow
 
 
 def p_value(bounds: Bounds, fit: Chosen, design: np.ndarray, diverged: np.ndarray) -> np.ndarray:
@@ -32,29 +28,15 @@ def p_value(bounds: Bounds, fit: Chosen, design: np.ndarray, diverged: np.ndarra
     scores = scores_of(bounds, fit)
     base = Projection.of(scores, design)
     tests = [np.full(len(diverged), np.nan), shares_differ(bounds, fit, design, diverged)]
-    extra = _second_order(design)
+    extra = designs.second_order(design)
     if extra.size:
-        wider = np.c_[design, extra]
+        wider = designs.joined(design, extra)
         tests.append(_extension(scores, design, base, wider))
     # With a single condition to spare, the two are one test.
     if bounds.lower.shape[-1] > 1 and len(design) > design.shape[1] + extra.shape[1]:
         tests.append(_pure_error(scores, design, base))
     made = np.count_nonzero(~np.isnan(tests), axis=0)
     return np.minimum(np.fmin.reduce(tests) * made, 1)
-
-
-def _second_order(design: np.ndarray) -> np.ndarray:
-    """Return an orthonormal basis for what squares and products of the terms add to `design`."""
-    varying = design[:, np.ptp(design, axis=0) > 0]
-    standard = ((varying - varying.mean(axis=0)) / varying.std(axis=0)).T
-    pairs = list(combinations(standard, 2))
-    products = [a * b for a, b in pairs] if len(pairs) <= _MOST_PRODUCTS else []
-    extra = np.column_stack([np.ones(len(design)), *standard**2, *products])
-    normal = inverse((design.T @ design)[None])[0]
-    extra -= design @ (normal @ (design.T @ extra))
-    variances, directions = np.linalg.eigh(extra.T @ extra / len(design))
-    kept = variances > 1e-8
-    return extra @ (directions[:, kept] / np.sqrt(variances[kept]))
 
 
 def _extension(
@@ -71,7 +53,7 @@ def _extension(
     extra = extra @ (vectors * (kept / np.sqrt(np.where(kept, values, 1)))[:, None])
     gain = np.sum((over_seeds(scores.score)[:, None] @ extra) ** 2, axis=(1, 2))
     covariance = (extra.mT * spread.variance[:, None]) @ extra
-    parts = over_seeds(extra**2) * spread.variance
+    parts = np.einsum("kce,kce->kc", extra, extra) * spread.variance
     spare = np.count_nonzero(scores.ideal, axis=(1, 2)) - design.shape[1] - kept.sum(axis=-1)
     p = _box(gain, parts, np.sum(covariance**2, axis=(1, 2)), spread, spare)
     return np.where(kept.any(axis=-1), p, np.nan)
@@ -124,16 +106,16 @@ def shares_differ(
     if not cells.size:
         return p
     bounds, fit, diverged = bounds.select(cells), fit.select(cells), diverged[cells]
-    due = (fit.coefficients @ design.T + _OVERDUE * fit.sigma)[..., None]
+    due = (fit.coefficients @ design.T + OVERDUE * fit.sigma)[..., None]
     unclear = (bounds.censored & (bounds.lower < due)).any(axis=-1)
     runs = (bounds.used | diverged).sum(axis=-1) * ~unclear
     failed = (bounds.censored | diverged).sum(axis=-1) * ~unclear
     n, share = runs.sum(axis=-1), ratio(failed.sum(axis=-1), runs.sum(axis=-1))
-    wider = np.c_[design, _second_order(design)]
+    wider = designs.joined(design, designs.second_order(design))
     normal = weighted_products(wider, runs, wider)
     total = np.nan_to_num(failed - share[:, None] * runs) @ wider
     explained = np.vecdot(total, (inverse(normal) @ total[..., None])[..., 0])
-    freedom = np.round(np.sum(inverse(normal) * normal, axis=(1, 2))) - 1
+    freedom = designs.rank(normal) - 1
     statistic = ratio(explained * (n - 1), n * share * (1 - share))
     p[cells] = np.where((freedom > 0) & (share > 0), special.chdtrc(freedom, statistic), np.nan)
     return p

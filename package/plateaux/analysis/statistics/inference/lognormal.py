@@ -21,13 +21,14 @@ from plateaux.analysis.statistics.inference.sample import Sample
 OPEN = 1e6  # stands for an infinite log time, and gives 0 where inf would give NaN
 
 _EXACT = 1e-6  # a narrower gap in log time is taken for a point
-_TOLERANCE = 1e-9  # the gain in log-likelihood at which Newton's method stops
+_TOLERANCE = 1e-8  # the gain in log-likelihood at which Newton's method stops
 _MOST_STEPS = 60
 _MOST_HALVINGS = 20
 _LONGEST_STEP = 2  # in log σ or log odds, beyond which the quadratic model is not trusted
 # Where a line passes through the gap of every run, the likelihood is highest at σ = 0. Adding the
 # square of this share of the mean gap to the residual sum of squares keeps σ just above it.
 _LEAST_SPREAD = 0.01
+_TAIL = 20  # standard deviations within which Φ needs no logarithm
 _LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 
@@ -85,6 +86,10 @@ class Terms(NamedTuple):
     log_likelihood: np.ndarray
     score: list[np.ndarray]
     information: dict[tuple[int, int], np.ndarray]  # minus the second derivatives, for i <= j
+
+    def select(self, cells: np.ndarray) -> "Terms":
+        information = {key: one[cells] for key, one in self.information.items()}
+        return Terms(self.log_likelihood[cells], [one[cells] for one in self.score], information)
 
 
 class Model(NamedTuple):
@@ -200,16 +205,17 @@ def _normal_terms(bounds: Bounds, mean: np.ndarray, log_sigma: np.ndarray) -> Te
     scale = np.exp(-log_sigma)
     a, b = (bounds.lower - mean) * scale, (bounds.upper - mean) * scale
     exact = bounds.upper - bounds.lower < _EXACT
-    log_p, k0, k1, k2, k3 = moments = np.empty((5, *a.shape))
     if exact.all():
-        moments[:] = _point(a)
+        moments = _point(a)
     elif exact.any():
+        moments = list(np.empty((5, *a.shape)))
         for into, point, gap in zip(
             moments, _point(a[exact]), _gap(a[~exact], b[~exact]), strict=True
         ):
             into[exact], into[~exact] = point, gap
     else:
-        moments[:] = _gap(a, b)
+        moments = _gap(a, b)
+    log_p, k0, k1, k2, k3 = moments
     information = {
         (0, 0): (k0 * k0 - k1) * scale**2,
         (0, 1): (k0 * k1 + k0 - k2) * scale,
@@ -220,12 +226,19 @@ def _normal_terms(bounds: Bounds, mean: np.ndarray, log_sigma: np.ndarray) -> Te
 
 def _gap(a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
     # Φ is precise only in its lower tail, so a gap in the upper one is mirrored.
-    near, far = special.log_ndtr(np.minimum(b, -a)), special.log_ndtr(np.minimum(a, -b))
-    log_p = near + np.log(-np.expm1(far - near))
-    left, right = (np.exp(-z * z / 2 - _LOG_ROOT_TWO_PI - log_p) for z in (a, b))
+    near, far = np.minimum(b, -a), np.minimum(a, -b)
+    if near.min() > -_TAIL:  # nothing underflows, and this way takes half the time
+        a, b = np.maximum(a, -1.5 * _TAIL), np.minimum(b, 1.5 * _TAIL)
+        log_p = np.log(special.ndtr(near) - special.ndtr(far))
+    else:
+        near, far = special.log_ndtr(near), special.log_ndtr(far)
+        log_p = near + np.log(-np.expm1(far - near))
+    offset = _LOG_ROOT_TWO_PI + log_p
+    left, right = (np.exp(-0.5 * z * z - offset) for z in (a, b))
     found = [log_p, left - right]
     for _ in range(3):
-        left, right = left * a, right * b
+        left *= a
+        right *= b
         found.append(left - right)
     return found
 
@@ -254,10 +267,15 @@ def _mixed(normal: Terms, learned: np.ndarray, log_odds: np.ndarray) -> Terms:
     return Terms(either + special.log_expit(-log_odds), scores, information)
 
 
+def total_score(model: Model, found: Terms) -> np.ndarray:
+    pairs = zip(found.score, model.designs, strict=True)
+    return np.hstack([over_seeds(score) @ design for score, design in pairs])
+
+
 def totals(model: Model, found: Terms) -> tuple[np.ndarray, np.ndarray]:
     """Return each cell's score and observed information for the parameters of `model`."""
     designs, blocks = model.designs, model.blocks
-    score = np.hstack([over_seeds(one) @ x for one, x in zip(found.score, designs, strict=True)])
+    score = total_score(model, found)
     information = np.empty((*score.shape, score.shape[1]))
     for (i, j), weights in found.information.items():
         block = weighted_products(designs[i], over_seeds(weights), designs[j])
@@ -290,7 +308,7 @@ def _least_spread(bounds: Bounds) -> np.ndarray:
 
 def over_seeds(values: np.ndarray) -> np.ndarray:
     """Sum over the last axis; for a short one this is several times as quick as `sum`."""
-    return np.einsum("...s->...", values)
+    return values[..., 0] if values.shape[-1] == 1 else np.einsum("...s->...", values)
 
 
 def weighted_products(left: np.ndarray, weights: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -12,10 +12,14 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.inference import lognormal
-from plateaux.analysis.statistics.inference.lognormal import Bounds, Fit, Model
+from plateaux.analysis.statistics.inference import designs, lognormal
+from plateaux.analysis.statistics.inference.lognormal import Bounds, Fit, Model, Terms
 
-_SPREAD_LEVEL = 0.01  # of the score test for unequal spreads
+OVERDUE = 3  # in σ: a run that is still waiting so long after its fitted time is not just slow
+
+_LEAST_OVERDUE = 0.02  # of the censored runs
+_SPREAD_LEVELS = 0.02, 0.2  # of the tests for unequal spreads, from normal and from free scores
+_EVENTS_A_TERM = 20  # from which the spread may follow squares and products of the terms too
 _NEVER_GAIN = 3.0  # in log-likelihood, that runs which never learn must bring: about p = 0.01
 # Standard deviations of the priors, per standard deviation of a term. They only keep a condition
 # whose few runs happen to agree from getting a spread of 0, or a share of exactly 0 or 1.
@@ -31,13 +35,14 @@ class Chosen(NamedTuple):
     score: np.ndarray  # (cell, condition, seed): the derivative of a run's log-likelihood by μ
     weight: np.ndarray  # minus the second derivative; 1 / σ² for an exact time
     never: np.ndarray  # whether a censored run is more likely than not never to learn
-    rival: np.ndarray  # the coefficients if spreads differ by less than the runs can show
+    # (cell, 2, term): the coefficients if spreads differ a little, or log times are not normal.
+    rivals: np.ndarray
     rival_variance: np.ndarray
 
     @classmethod
-    def of(cls, bounds: Bounds, fit: Fit) -> "Chosen":
+    def of(cls, bounds: Bounds, fit: Fit, terms: Terms | None = None) -> "Chosen":
         predictors = fit.model.predictors(fit.parameters)
-        terms, mean = lognormal.terms(bounds, predictors), fit.model.blocks[0]
+        terms, mean = terms or lognormal.terms(bounds, predictors), fit.model.blocks[0]
         never = np.zeros(bounds.lower.shape, bool)
         if len(predictors) > 2:
             never = bounds.censored & (terms.score[2] + special.expit(predictors[2]) > 0.5)
@@ -48,7 +53,7 @@ class Chosen(NamedTuple):
             terms.score[0],
             terms.information[0, 0],
             never,
-            fit.coefficients.copy(),
+            np.stack([fit.coefficients] * 2, axis=1),
             fit.covariance.diagonal(0, 1, 2)[:, mean].copy(),
         )
 
@@ -63,88 +68,119 @@ class Chosen(NamedTuple):
 def choose(bounds: Bounds, design: np.ndarray) -> Chosen:
     """Fit the plain model, and in cells with censored runs whichever extensions they call for."""
     plain = lognormal.fit(bounds, design)
-    chosen = Chosen.of(bounds, plain)
+    terms = lognormal.terms(bounds, plain.model.predictors(plain.parameters))
+    chosen = Chosen.of(bounds, plain, terms)
     enough = bounds.learned.sum(axis=(1, 2)) > design.shape[1] + 1
-    cells = np.flatnonzero(enough & (bounds.started != bounds.learned).any(axis=(1, 2)))
-    if not cells.size:
+    wanted = enough & (bounds.started != bounds.learned).any(axis=(1, 2))
+    if not wanted.any():
         return chosen
-    bounds, plain, basis = bounds.select(cells), plain.select(cells), _basis(design)
-    mixed_cells, mixed = _with_never(bounds, plain, basis)
-    others = np.setdiff1d(np.arange(len(cells)), mixed_cells)
-    if mixed_cells.size:
-        chosen.put(cells[mixed_cells], Chosen.of(bounds.select(mixed_cells), mixed))
-    for rows, fit in ((mixed_cells, mixed), (others, plain.select(others))):
-        if not rows.size or basis.shape[1] == 1:
-            continue
-        model, start = _with_spreads(fit, basis)
-        step, covariance, p_value = _first_step(bounds.select(rows), model, start)
-        mean = model.blocks[0]
-        chosen.rival[cells[rows]] += step[:, mean]
-        chosen.rival_variance[cells[rows]] = covariance.diagonal(0, 1, 2)[:, mean]
-        if (unequal := p_value < _SPREAD_LEVEL).any():
-            some = bounds.select(rows[unequal])
-            wider = lognormal.maximize(some, model, start[unequal])
-            chosen.put(cells[rows[unequal]], Chosen.of(some, wider))
+    basis = _basis(design)
+    cells, mixed = _with_never(bounds, plain, basis, wanted)
+    if cells.size:
+        some = bounds.select(cells)
+        found = lognormal.terms(some, mixed.model.predictors(mixed.parameters))
+        chosen.put(cells, _with_rivals(some, mixed, found, found, basis))
+        wanted[cells] = False
+    if (cells := np.flatnonzero(wanted)).size:
+        some, fit, found = bounds.select(cells), plain.select(cells), terms.select(cells)
+        free = _distribution_free(some, fit, found)
+        chosen.put(cells, _with_rivals(some, fit, found, free, basis))
     return chosen
 
 
 def _basis(design: np.ndarray) -> np.ndarray:
     """Return a constant, and uncorrelated columns of variance 1 that span the rest of `design`."""
-    centred = design - design.mean(axis=0)
-    centred = centred[:, np.ptp(design, axis=0) > 0]
-    centred /= centred.std(axis=0)
-    variances, directions = np.linalg.eigh(centred.T @ centred / len(design))
-    kept = variances > 1e-10
-    return np.c_[np.ones(len(design)), centred @ (directions[:, kept] / np.sqrt(variances[kept]))]
+    return designs.joined(np.ones((len(design), 1)), designs.orthonormal(designs.standard(design)))
 
 
-def _with_never(bounds: Bounds, plain: Fit, basis: np.ndarray) -> tuple[np.ndarray, Fit]:
-    """Return the cells in which some runs seem never to learn, and their fits."""
-    designs, prior = plain.model.designs, np.full(basis.shape[1], _ODDS_PRIOR**-2)
-    prior[0] /= 10  # the common share is nearly free
-    model = Model([*designs, basis], np.r_[plain.model.precision, prior])
-    # Start from the other extreme: that none of the censored runs would ever have learned.
-    censored, learned = (one.sum(axis=(1, 2)) for one in (bounds.censored, bounds.learned))
-    odds = np.zeros((len(censored), basis.shape[1]))
-    odds[:, 0] = np.log((censored + 0.5) / learned)
-    start = np.c_[lognormal.least_squares(bounds.without(bounds.censored), designs[0]), odds]
-    at_start = lognormal.terms(bounds, model.predictors(start)).log_likelihood.sum(axis=(1, 2))
-    # The climb is slow, so it is made only if it starts near the plain fit's height, or if a small
-    # share of such runs would raise that: its score is Σ 1/P over censored runs, less the runs.
-    log_p = lognormal.terms(bounds, plain.model.predictors(plain.parameters)).log_likelihood
-    scores = np.exp(np.minimum(-log_p, 50)) * bounds.censored - bounds.used
-    rises = scores.sum(axis=(1, 2)) > np.sqrt(np.sum(scores**2, axis=(1, 2)))
-    near = at_start > plain.log_likelihood - 5 * _NEVER_GAIN
-    cells = np.flatnonzero((censored > 0) & (near | rises))
+def _with_never(
+    bounds: Bounds, plain: Fit, basis: np.ndarray, wanted: np.ndarray
+) -> tuple[np.ndarray, Fit]:
+    """Return those of the `wanted` cells in which some runs seem never to learn, and their fits.
+
+    That takes runs which were watched until well after the slowest learner, as set against a fit
+    to the learners alone. Otherwise they may belong to a long tail or a second hump.
+    """
+    plain_designs, censored = plain.model.designs, bounds.censored.sum(axis=(1, 2))
+    alone = lognormal.least_squares(bounds.without(bounds.censored), plain_designs[0])
+    mean, log_sigma = plain.model.predictors(alone)
+    waited = (bounds.lower - mean) * np.exp(-log_sigma)
+    slowest = np.max(waited, axis=(1, 2), where=bounds.learned, initial=OVERDUE, keepdims=True)
+    overdue = np.sum(bounds.censored & (waited > slowest), axis=(1, 2))
+    cells = np.flatnonzero(wanted & (overdue > _LEAST_OVERDUE * censored))
     if not cells.size:
         return cells, plain.select(cells)
-    mixed = lognormal.maximize(bounds.select(cells), model, start[cells])
+
+    prior = np.full(basis.shape[1], _ODDS_PRIOR**-2)
+    prior[0] /= 10  # the common share is nearly free
+    model = Model([*plain_designs, basis], np.r_[plain.model.precision, prior])
+    bounds, odds = bounds.select(cells), np.zeros((len(cells), basis.shape[1]))
+    odds[:, 0] = np.log(overdue[cells] / bounds.learned.sum(axis=(1, 2)))
+    mixed = lognormal.maximize(bounds, model, np.c_[alone[cells], odds])
     better = np.flatnonzero(mixed.log_likelihood > plain.log_likelihood[cells] + _NEVER_GAIN)
     return cells[better], mixed.select(better)
+
+
+def _distribution_free(bounds: Bounds, fit: Fit, terms: Terms) -> Terms:
+    """Give each censored run the mean scores of the runs with larger residuals.
+
+    This is the step of Buckley and James (1979), from the Kaplan–Meier curve of the residuals. It
+    makes the scores unbiased whether or not log times are normal.
+    """
+    mean, log_sigma = fit.model.predictors(fit.parameters)
+    sigma, shape = np.exp(log_sigma), bounds.lower.shape
+    residual = np.where(bounds.learned, terms.score[0] * sigma, (bounds.lower - mean) / sigma)
+    order = np.argsort(residual.reshape(len(mean), -1), axis=-1)
+    order += order.shape[1] * np.arange(len(order))[:, None]
+    learned = bounds.learned.take(order)
+    learned[:, -1] = True  # beyond the last residual only the model knows
+    hazard = learned / np.arange(order.shape[1], 0, -1)
+    waiting = np.cumprod(np.c_[np.ones(len(order)), 1 - hazard[:, :-1]], axis=-1)
+    scores = []
+    for score in terms.score:
+        later = np.empty(shape)
+        later.ravel()[order] = (
+            np.cumsum((waiting * hazard * score.take(order))[:, ::-1], axis=-1)[:, ::-1] / waiting
+        )
+        scores.append(np.where(bounds.censored, later, score))
+    return terms._replace(score=scores)
+
+
+def _with_rivals(bounds: Bounds, fit: Fit, normal: Terms, free: Terms, basis: np.ndarray) -> Chosen:
+    """Step towards unequal spreads from both kinds of score, and go on if both show them."""
+    chosen = Chosen.of(bounds, fit, free)
+    if basis.shape[1] == 1:
+        return chosen
+    model, start = _with_spreads(fit, basis)
+    mean, extra = model.blocks[0], slice(model.blocks[1].start + 1, model.blocks[1].stop)
+    _, information = lognormal.totals(model, normal)
+    covariance = lognormal.inverse(information + np.diag(model.precision))
+    chosen.rival_variance[:] = covariance.diagonal(0, 1, 2)[:, mean]
+    precision = lognormal.inverse(covariance[:, extra, extra])
+    unequal = np.ones(len(start), bool)
+    for index, (terms, level) in enumerate(zip((normal, free), _SPREAD_LEVELS, strict=True)):
+        score = lognormal.total_score(model, terms) - start * model.precision
+        step = (covariance @ score[..., None])[..., 0]
+        chosen.rivals[:, index] += step[:, mean]
+        # The score test. As in Koenker's form of Breusch and Pagan's, long tails do not count.
+        tails = ratio(np.sum(terms.score[1] ** 2, (1, 2)), terms.information[1, 1].sum((1, 2)))
+        statistic = np.vecdot(step[:, extra], (precision @ step[:, extra, None])[..., 0])
+        unequal &= special.chdtrc(basis.shape[1] - 1, statistic / np.fmax(tails, 1)) < level
+    if not unequal.any():
+        return chosen
+    # Many runs would show the bias of a spread that is only roughly right.
+    richer = designs.joined(basis, designs.second_order(basis))
+    many = bounds.learned.sum(axis=(1, 2)) >= _EVENTS_A_TERM * richer.shape[1]
+    for wanted, columns in ((unequal & ~many, basis), (unequal & many, richer)):
+        if (cells := np.flatnonzero(wanted)).size:
+            some, (model, start) = bounds.select(cells), _with_spreads(fit.select(cells), columns)
+            chosen.put(cells, Chosen.of(some, lognormal.maximize(some, model, start)))
+    return chosen
 
 
 def _with_spreads(fit: Fit, basis: np.ndarray) -> tuple[Model, np.ndarray]:
     """Return the model whose spread changes with the terms, and `fit` as parameters of it."""
     places = [fit.model.blocks[1].stop] * (basis.shape[1] - 1)
-    designs = [fit.model.designs[0], basis, *fit.model.designs[2:]]
-    model = Model(designs, np.insert(fit.model.precision, places, _SPREAD_PRIOR**-2))
+    wider = [fit.model.designs[0], basis, *fit.model.designs[2:]]
+    model = Model(wider, np.insert(fit.model.precision, places, _SPREAD_PRIOR**-2))
     return model, np.insert(fit.parameters, places, 0, axis=1)
-
-
-def _first_step(
-    bounds: Bounds, model: Model, start: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return Newton's step towards unequal spreads, its covariance, and the score test's p-value.
-
-    As in Koenker's form of Breusch and Pagan's test, long tails are not taken for unequal spreads.
-    """
-    terms = lognormal.terms(bounds, model.predictors(start))
-    score, information = lognormal.totals(model, terms)
-    score -= start * model.precision
-    covariance = lognormal.inverse(information + np.diag(model.precision))
-    step = (covariance @ score[..., None])[..., 0]
-    tails = ratio(
-        np.sum(terms.score[1] ** 2, axis=(1, 2)), terms.information[1, 1].sum(axis=(1, 2))
-    )
-    statistic = np.vecdot(step, score) / np.fmax(tails, 1)
-    return step, covariance, special.chdtrc(model.designs[1].shape[1] - 1, statistic)

@@ -52,7 +52,7 @@ class Projection(NamedTuple):
 
     @classmethod
     def of(cls, scores: Scores, design: np.ndarray) -> "Projection":
-        loadings = design @ inverse(weighted_products(design, scores.total_weight, design))
+        loadings = (inverse(weighted_products(design, scores.total_weight, design)) @ design.T).mT
         coefficients = (over_seeds(scores.score)[:, None, :] @ loadings)[:, 0]
         leverage = np.einsum("kct,ct->kc", loadings, design)
         return cls(coefficients, loadings, coefficients @ design.T, leverage)
