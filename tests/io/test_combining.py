@@ -343,7 +343,7 @@ def test_recorded_runs_of_different_lengths_join():
     assert_unchanged(joined.sel(seed=[0], time=short["time"]), short)
     assert_unchanged(joined.sel(seed=[1], time=long["time"]), long)
     with pytest.raises(ValueError, match="give them different seeds"):
-        combine(short, recorded(6))
+        combine(short, recorded(6, seed=0))
 
 
 def test_times_clash_by_their_settings_even_if_taken_from_bare_arrays():

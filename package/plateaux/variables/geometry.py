@@ -12,8 +12,13 @@ _MEASURES = declare(
         "A component's share of the variance.",
         ("component",),
     ),
+    weight_norm=("weight norm |w|", "The length of the vector of all parameters.", ("time",)),
     intact_loss=("loss before the lesion", "The mean of ½·error² without damage."),
     lesion_loss=("loss after the lesion", "The mean of ½·error² after damage.", ("lesion",)),
+)
+
+_HESSIANS = declare(
+    Role.MEASURE,
     hessian=(
         "Hessian",
         "Second derivatives of the mean loss, weight decay included.",
@@ -35,6 +40,11 @@ _MEASURES = declare(
     min_eigenvalue=("lowest eigenvalue", "Negative at a point that is no minimum."),
     max_eigenvalue=("highest eigenvalue", "The sharpest curvature."),
     gradient_norm=("gradient norm", "The length of the mean loss's gradient."),
+    newton_distance=(
+        "Newton step ÷ weights",
+        "The distance from a stationary point, |H⁻¹g| / |w|; without a spectrum, a lower bound.",
+    ),
+    eigenvalue_error=("error of the eigenvalues", "How far they may be off; less is not negative."),
     n_parameters=("parameters", "The number of weights and biases."),
     n_data=("data values", "The number of target values that the loss is taken over."),
 )
@@ -50,6 +60,14 @@ _STATISTICS = declare(
         "share with a negative eigenvalue",
         "Among converged runs: those at no minimum.",
     ),
+    nonstationary_rate=(
+        "share not stationary",
+        "Among converged runs: those with a Newton step that is too long.",
+    ),
+    minimum_rate=(
+        "share that passes both tests",
+        "Among converged runs: stationary, and with no negative eigenvalue.",
+    ),
     missed_rate=(
         "share missed by the diagonal",
         "Among runs with a negative eigenvalue: no negative entry.",
@@ -64,7 +82,9 @@ _STATISTICS = declare(
         "condition number",
         "The largest magnitude of an eigenvalue over the smallest not flat.",
     ),
+    n_whole=("whole spectra", "The number of runs used whose eigenvalues are all known."),
     data_per_parameter=("data per parameter", "Target values over weights and biases."),
 )
 
-VARIABLES = _MEASURES | _STATISTICS
+OF_A_HESSIAN = tuple(_HESSIANS)
+VARIABLES = _MEASURES | _HESSIANS | _STATISTICS

@@ -1,52 +1,160 @@
 """Follow a path through weight space, keeping only the points at which windows start."""
 
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+
+from plateaux.kernels.formulas import coherence_ratio
+from plateaux.models.parameters import Shapes, named_arrays
+from plateaux.models.recorder.schedule import Schedule
+from plateaux.models.recorder.space import Groups, Point, Space, split
+from plateaux.models.recorder.tally import running_sum
+
+MOST_KEPT_PARAMETERS = 5_000_000  # each needs a label
 
 
 @dataclass
 class _Start:
-    point: np.ndarray
-    needed_until: int
-    path: float = 0.0  # summed afresh from each start, so that late, small steps are not lost
+    point: Point
+    path: np.ndarray  # summed afresh from each start, so that late, small steps are not lost
 
 
 class Trail:
-    """Measures windows that end at multiples of `every`, and at the step `last`."""
+    """Measures `windows` that end with the records of a `schedule`, for each seed and group.
 
-    def __init__(self, every: int, windows: list[int], last: int | None) -> None:
-        self._every, self._windows, self._last = every, windows, last
+    The points stay on the weights' device, and so do the squared distances between them until the
+    caller fetches those. `seeds` is None if the weights have no axis of seeds.
+    """
+
+    def __init__(
+        self, schedule: Schedule, windows: list[int], groups: Groups, seeds: int | None, kept: bool
+    ) -> None:
+        self._schedule, self._windows, self._groups = schedule, windows, groups
+        self._seeds, self._kept = seeds, kept
         self._starts: dict[int, _Start] = {}
-        self._recent = 0.0  # the path since it was last added to the starts
-        self.point: np.ndarray | None = None
+        self.space: Space
+        self.point: Point = None
+        self.framework = "numpy"  # that of the model, also while restored points are on the host
 
-    def move(self, time: int, point: np.ndarray) -> float | None:
-        """Go to `point`, and return the length of the step unless it is the first point."""
-        length = None if self.point is None else _distance(point, self.point)
-        self.point = point
-        self._recent += length or 0.0
-        ends = [time + window for window in self._windows]
-        if ends := [end for end in ends if end % self._every == 0 or end == self._last]:
-            self._starts = {t: s for t, s in self._starts.items() if s.needed_until >= time}
+    @property
+    def shapes(self) -> Shapes:
+        """The shapes of one seed's parameters."""
+        first = 0 if self._seeds is None else 1
+        return {name: shape[first:] for name, shape in self.space.shapes.items()}
+
+    def read(self, weights: Any) -> tuple[dict[str, Any], Space | None]:
+        """Check `weights`, and return their arrays; also their space, if that is a new one."""
+        arrays = named_arrays(weights)
+        if self.point is not None and self.space.fits(arrays):
+            return arrays, None
+        if self.point is not None:
+            arrays = _unwrapped(arrays, self.space.shapes)
+            if self.space.fits(arrays):
+                return arrays, None
+        space = Space.of(arrays, self._groups, self._seeds or 1)
+        self._check(space)
+        return arrays, space
+
+    def enter(self, space: Space) -> None:
+        """Take all points to `space`: the model was moved, or the run has been resumed."""
+        if self.point is not None:
+            self.point = space.from_vector(self.space.to_vector(self.point))
             for start in self._starts.values():
-                start.path += self._recent
-            self._starts[time], self._recent = _Start(point, max(ends)), 0.0
-        return length
+                start.point = space.from_vector(self.space.to_vector(start.point))
+        self.space, self.framework = space, space.framework
 
-    def measure(self, time: int) -> np.ndarray:
-        """Return the displacement and the path of each window that ends now, as (2, windows)."""
-        measures = np.full((2, len(self._windows)), np.nan)
-        for i, window in enumerate(self._windows):
-            if (start := self._starts.get(time - window)) and self.point is not None:
-                measures[:, i] = _distance(self.point, start.point), start.path + self._recent
-        return measures
+    def move(self, arrays: Mapping[str, Any]) -> Any:
+        """Go to `arrays`, and return the step's squares unless this is the first point."""
+        if self.point is None:
+            self.point, squares = self.space.copy(arrays), None
+        else:
+            self.point, squares = self.space.advance(self.point, arrays)
+        return squares
+
+    def mark(self, time: int, arrays: Mapping[str, Any]) -> None:
+        """Keep `arrays` if a window starts with them, and let go of those that have ended."""
+        if self._needed(time, time):
+            self._starts = {t: start for t, start in self._starts.items() if self._needed(t, time)}
+            path = np.zeros((self.space.seeds, 1 + len(self._groups)))
+            self._starts[time] = _Start(self.space.copy(arrays), path)
+
+    def walk(self, time: int, lengths: np.ndarray) -> None:
+        """Add the `lengths` of the steps up to `time` to the path of every window under way."""
+        before = time - len(lengths)
+        for began, start in self._starts.items():
+            start.path = running_sum(start.path, lengths[max(0, began - before) :])
+
+    def squares(self, time: int) -> list[Any]:
+        """Return those of the weights' norm, and of the displacement in each window that ends."""
+        origins = [None, *(start.point for start in self._ending(time).values())]
+        return [self.space.squares(self.point, origin) for origin in origins]
+
+    def measures(self, time: int, squares: list[np.ndarray]) -> dict[str, np.ndarray]:
+        """Return what the fetched `squares` give, on (seed, window, group) or (seed, group)."""
+        norm, *nets = self.space.distances(squares)
+        net, path = np.full((2, len(norm), len(self._windows), norm.shape[1]), np.nan)
+        for (i, start), distance in zip(self._ending(time).items(), nets, strict=True):
+            net[:, i], path[:, i] = distance, start.path
+        return {
+            "weight_norm": norm,
+            "coherence": coherence_ratio(net, path),
+            "displacement": net / np.array(self._windows)[:, None],
+        }
+
+    def state(self) -> tuple[dict[str, Any], list[np.ndarray]]:
+        """Return what `restore` needs: facts that JSON can hold, and the points."""
+        paths = [(time, start.path.tolist()) for time, start in self._starts.items()]
+        points = [self.point, *(start.point for start in self._starts.values())]
+        facts = {"shapes": self.space.shapes, "paths": paths, "framework": self.framework}
+        return facts, list(map(self.space.to_vector, points))
+
+    def restore(self, facts: Mapping[str, Any], vectors: list[np.ndarray]) -> None:
+        """Take up a `state`. Its points stay on the host until a step shows where they belong."""
+        shapes = {name: tuple(shape) for name, shape in facts["shapes"].items()}
+        self.space = Space(split(vectors[0], shapes), list(shapes), self._groups, self._seeds or 1)
+        self.framework = facts["framework"]
+        self.point, *points = map(self.space.from_vector, vectors)
+        self._starts = {
+            time: _Start(point, np.array(path))
+            for (time, path), point in zip(facts["paths"], points, strict=True)
+        }
+
+    def _needed(self, start: int, time: int) -> bool:
+        """Say whether a window from `start` ends with a record, at `time` or later."""
+        ends = (start + window for window in self._windows)
+        return any(end >= time and self._schedule.ends_record(end) for end in ends)
+
+    def _ending(self, time: int) -> dict[int, _Start]:
+        begins = {i: time - window for i, window in enumerate(self._windows)}
+        return {i: self._starts[begin] for i, begin in begins.items() if begin in self._starts}
+
+    def _check(self, space: Space) -> None:
+        for name, shape in space.shapes.items():
+            if self._seeds is not None and shape[:1] != (self._seeds,):
+                raise ValueError(
+                    f"{name or 'The array'} has the shape {shape}; with {self._seeds} seeds, the "
+                    f"first axis of every array must be of that length."
+                )
+        if self._kept and space.size > MOST_KEPT_PARAMETERS:
+            raise ValueError(
+                f"The dataset can hold {MOST_KEPT_PARAMETERS:,} weights, not {space.size:,}; "
+                "leave them out of record=, or give a part of the model."
+            )
+        if self.point is not None and space.shapes != (known := self.space.shapes):
+            name = next(n for n in known | space.shapes if known.get(n) != space.shapes.get(n))
+            raise ValueError(
+                f"The weights have changed form: {name or 'the array'} had the shape "
+                f"{known.get(name)} and now has {space.shapes.get(name)}; "
+                "give them alike at every step."
+            )
 
 
-@np.errstate(invalid="ignore", over="ignore")
-def _distance(a: np.ndarray, b: np.ndarray) -> float:
-    step = a - b
-    # Both sum in double precision; dot is quicker, but would need a copy of float32 weights.
-    square = step.dot(step) if step.dtype == float else np.einsum("i,i", step, step, dtype=float)
-    return math.sqrt(square)
+def _unwrapped(arrays: dict[str, Any], known: Shapes) -> dict[str, Any]:
+    """Undo or redo the ``module.`` that DistributedDataParallel puts before every name."""
+    if known.keys() <= arrays.keys():
+        return arrays
+    plain = {name.removeprefix("module."): array for name, array in arrays.items()}
+    wrapped = {f"module.{name}": array for name, array in arrays.items()}
+    return next((one for one in (plain, wrapped) if known.keys() <= one.keys()), arrays)

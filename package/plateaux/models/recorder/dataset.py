@@ -1,0 +1,84 @@
+"""A run's records as a dataset, like the one that `read_logs` makes of its file."""
+
+import hashlib
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from plateaux.io.folding import folded
+from plateaux.io.readers.diverging import settle_divergence
+from plateaux.io.readers.privacy import public_labels
+from plateaux.io.readers.runs import Curve
+from plateaux.models.parameters import parameter_labels
+from plateaux.models.recorder.journal import Row
+from plateaux.models.recorder.run import Run
+from plateaux.variables import labelled, provenance, with_travelling_settings
+
+
+def as_dataset(run: Run) -> xr.Dataset:
+    """Return `run` as it is if it stops now, on (conditions, ``seed``, ``time``)."""
+    options, rows = run.options, run.end()
+    seeds = np.atleast_1d(0 if options.seed is None else options.seed)
+    curves, diverged_at = _curves(rows, len(seeds))
+    data = xr.Dataset(
+        {name: (("seed", "time"), values) for name, values in curves.items()},
+        {"seed": seeds, "time": list(rows)},
+    )
+    if options.record & {"weights", "final_weights"} and run.trail.point is not None:
+        data = data.merge(_weights(run, list(rows)))
+    facts = {"last_time": np.full(len(seeds), float(run.time)), "diverged_at": diverged_at}
+    data = data.assign({name: ("seed", values) for name, values in facts.items()})
+    data = data.expand_dims({name: _label(name, one) for name, one in options.conditions.items()})
+    data = labelled(data.set_coords(list(facts)))
+    # A user's `loss` or `r` is not what a simulation means by that name.
+    for name in {*run.metrics.columns, *options.conditions, "seed"} & set(data.variables):
+        data.variables[name].attrs = {"long_name": name}
+    if options.seed is None:
+        data["seed"].attrs["numbered"] = "by position"
+    # The diagonal of a logged Hessian is on `parameter` too, and may lack the frozen ones.
+    weights = data[[name for name in ("final_weights", "weights") if name in data]]
+    curves_alone = folded(data.drop_dims("parameter", errors="ignore"))
+    data = curves_alone.merge(weights, join="outer", compat="override")
+    return with_travelling_settings(data.copy(deep=True).assign_attrs(provenance("Recorder", {})))
+
+
+def _label(name: str, value: Any) -> np.ndarray:
+    """Return a condition's label. Where privacy changes it, a digest keeps it apart from others."""
+    if isinstance(value, str) and (public := public_labels(name, [value])[0]) != value:
+        digest = hashlib.sha256(value.encode(errors="replace")).hexdigest()[:4]
+        value = f"{public.removesuffix(' 1')} #{digest}"
+    return np.array([value])
+
+
+def _curves(rows: dict[int, Row], seeds: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return each column as (seed, time), and the step at which each seed diverged."""
+    by_column: dict[str, dict[int, list[float | None]]] = defaultdict(dict)
+    for time, row in rows.items():
+        for name, values in row.items():
+            by_column[name][time] = values
+    times, diverged_at = np.array(list(rows)), np.full(seeds, np.nan)
+    arrays = {name: np.full((seeds, len(rows)), np.nan) for name in by_column}
+    for seed in range(seeds):
+        curves = {}
+        for name, column in by_column.items():
+            own = {time: one[seed] for time, one in column.items() if one[seed] is not None}
+            curves[name] = Curve(np.array(list(own), float), np.array(list(own.values()), float))
+        diverged_at[seed], curves = settle_divergence(curves)
+        for name, curve in curves.items():
+            arrays[name][seed, np.searchsorted(times, curve.steps)] = curve.values
+    return arrays, diverged_at
+
+
+def _weights(run: Run, times: list[int]) -> xr.Dataset:
+    final = run.trail.space.to_vector(run.trail.point)
+    weights = xr.Dataset(
+        {"final_weights": (("seed", "parameter"), final)},
+        {"parameter": parameter_labels(run.trail.shapes)},
+    )
+    if "weights" in run.options.record:
+        points, absent = run.points | {run.time: final}, np.full_like(final, np.nan)
+        stacked = np.stack([points.get(time, absent) for time in times], axis=1)
+        weights["weights"] = ("seed", "time", "parameter"), stacked
+    return weights.sortby("parameter")
