@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import xarray as xr
 from matplotlib.axes import Axes
 
+from plateaux.analysis.geometry.hessians import mode_of
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Palette
 from plateaux.plots._text import statistic_title, title
@@ -18,13 +19,15 @@ from plateaux.plots._traces import (
     variable,
 )
 from plateaux.validate import as_names, require_dim, type_checked
-from plateaux.variables import CLOCKS
+from plateaux.variables import CLOCKS, with_seeds
 
 _RATES = {
     "convergence_rate": "converged (of all runs)",
     "negative_diagonal_rate": "negative diagonal entry",
     "negative_eigenvalue_rate": "negative eigenvalue",
+    "nonstationary_rate": "not stationary",
     "missed_rate": "missed by the diagonal test",
+    "minimum_rate": "pass both tests",
 }
 
 
@@ -43,8 +46,9 @@ def rates(
     Parameters
     ----------
     names
-        The shares to draw. By default ``convergence_rate``, ``negative_diagonal_rate`` and
-        ``negative_eigenvalue_rate``, as far as they vary `along` the axis.
+        The shares to draw. By default ``convergence_rate``, ``negative_diagonal_rate``,
+        ``negative_eigenvalue_rate`` and ``nonstationary_rate``, as far as they vary `along` the
+        axis.
     along
         The x axis: by default ``relative_tolerance``, ``hidden_size`` or another setting.
 
@@ -60,7 +64,7 @@ def rates(
     along = choose_axis(result[always], along, ("relative_tolerance", "hidden_size"))
     if names is None:
         dims = {along} & set(result[always].dims)
-        names = [n for n in list(_RATES)[:3] if n in result and dims <= set(result[n].dims)]
+        names = [n for n in list(_RATES)[:4] if n in result and dims <= set(result[n].dims)]
     names = as_names(names)
     if not names or not set(names) <= set(known := [name for name in _RATES if name in result]):
         raise ValueError(f"names={names} must be some of {[n for n in _RATES if n in result]}.")
@@ -92,7 +96,8 @@ def spectrum(
     Parameters
     ----------
     result
-        From `hessian`, for single runs, or an `estimate` of its ``hessian_eigenvalues``.
+        From `hessian` or `model_hessian`, for single runs,
+        or an `estimate` of its ``hessian_eigenvalues``.
     seeds
         Of single runs, how many to show or a list of them.
 
@@ -104,15 +109,16 @@ def spectrum(
     """
     estimated = isinstance(result, xr.Dataset) and "estimate" in result
     values = variable(result, "estimate" if estimated else "hessian_eigenvalues")
-    require_dim(values, "mode")
+    mode = mode_of(values)
+    require_dim(values, mode)
     label = title(values) if values.name else title("hessian_eigenvalues")
     chart = Chart(label, hue, palette, "linear", yscale, reference=0, curves=True, dots=True)
     if isinstance(result, xr.Dataset) and estimated:
-        ax = plot_estimates(ax, given_estimates({"": result}), "mode", chart)
+        ax = plot_estimates(ax, given_estimates({"": result}), mode, chart)
     else:
-        traces = single_runs(values, "mode", seeds)
+        traces = single_runs(with_seeds(values), mode, seeds)
         with canvas(ax) as ax:
-            draw(ax, traces, values["mode"], chart)
+            draw(ax, traces, values[mode], chart)
     ax.set_xlabel("rank of the eigenvalue, from the lowest")
     return ax
 
@@ -157,6 +163,40 @@ def curvature(
     chart = Chart(label if len(quantities) > 1 else title(first), hue, palette, None, yscale)
     along = choose_axis(first, along, (*CLOCKS, "hidden_size"))
     return plot_estimates(ax, quantities, along, chart._replace(reference=0, dodge=False))
+
+
+@type_checked
+def stationarity(
+    result: xr.Dataset,
+    *,
+    along: str | None = None,
+    hue: str | None = None,
+    palette: Palette | None = None,
+    yscale: str = "log",
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the distance from a stationary point through training, or against a setting.
+
+    Parameters
+    ----------
+    result
+        From `hessian_statistics`. Below the line a run counts as stationary.
+    along
+        The dimension on the x axis: by default ``lag``, ``time`` or a setting.
+
+    Examples
+    --------
+    >>> from plateaux import hessian, hessian_statistics, simulate_patterns
+    >>> runs = simulate_patterns("xor", seeds=4, hidden_size=[3, 4])
+    >>> stationarity(hessian_statistics(hessian(runs))).get_ylabel()
+    'median Newton step ÷ weights'
+    """
+    name = "newton_distance"
+    require_result(result, name, "hessian_statistics")
+    along = choose_axis(result[name], along, (*CLOCKS, "hidden_size"))
+    chart = Chart(statistic_title(result, title(name)), hue, palette, None, yscale)
+    chart = chart._replace(reference=result.attrs.get("stationary_within"), dodge=False)
+    return plot_estimates(ax, {"": (result, name)}, along, chart)
 
 
 @type_checked

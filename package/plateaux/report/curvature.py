@@ -8,49 +8,64 @@ from plateaux.report import phrases as say
 from plateaux.report.document import Table
 from plateaux.report.tabulation import Column, counted, tabulate
 
+_SHARES = {
+    "converged": "convergence_rate",
+    "negative diagonal entry": "negative_diagonal_rate",
+    "negative eigenvalue": "negative_eigenvalue_rate",
+    "missed by the diagonal": "missed_rate",
+}
+
 
 def curvature_findings(statistics: xr.Dataset) -> list[str]:
     """Say how many runs of `hessian_statistics` are at no minimum, and how clearly."""
     statistics = say.latest(statistics)
-    used = statistics["n_used"]
     noun = "converged run" if "convergence_rate" in statistics else "run"
-    if not used.any():
+    if not statistics["n_used"].any():
         return [f"There is no {noun} with a finite Hessian to judge."]
+    sentences = _of_curvature(statistics, noun)
+    if "nonstationary_rate" in statistics and statistics["nonstationary_rate"].count():
+        sentences += _of_gradient(statistics, noun)
+    lacking = int((statistics["n_runs"] - statistics["n_used"]).sum())
+    if lacking and "convergence_rate" not in statistics:
+        sentences.append(
+            f"That leaves out {formatting.count(lacking, 'run')} with no finite Hessian."
+        )
+    return sentences
 
-    def runs_with(name: str) -> int:
-        return round(float((statistics[name] * used).sum()))
 
-    def spread(name: str, subject: str) -> str:
-        rates = statistics[name]
-        ends = [say.extreme(statistics, rates, highest) for highest in (False, True)]
-        low, high = (describe_share(cell, name) + say.under(labels) for labels, cell in ends)
-        if low != high and rates.count() <= say.MOST_NAMED:
-            found = say.cells(statistics, rates.notnull())
-            shares = [describe_share(cell, name) + say.under(labels) for labels, cell in found]
-            return f" {subject} is {say.each(shares)}."
-        if low != high:
-            return f" {subject} ranges from {low}, to {high}."
-        return f" {subject} is {low}." if used.size == 1 and used.sum() > 1 else ""
+def runs_with(statistics: xr.Dataset, name: str) -> int:
+    """Return the number of runs that the share `name` stands for, in all conditions."""
+    return round(float((statistics[name] * statistics["n_used"]).sum()))
 
-    indefinite, total = runs_with("negative_eigenvalue_rate"), int(used.sum())
+
+def is_bound(statistics: xr.Dataset) -> bool:
+    """Say whether some Newton steps are only lower bounds, for want of a whole spectrum."""
+    return bool((statistics["n_whole"] < statistics["n_used"]).any())
+
+
+def _of_curvature(statistics: xr.Dataset, noun: str) -> list[str]:
+    indefinite = runs_with(statistics, "negative_eigenvalue_rate")
+    total = int(statistics["n_used"].sum())
     if not indefinite:
         return [
             f"No negative eigenvalue was found in the Hessians of {formatting.count(total, noun)}."
         ]
     labels, cell = say.extreme(statistics, statistics["relative_min_eigenvalue"], highest=False)
     sentences = [
-        f"In {formatting.share(indefinite, total, noun)} the Hessian has a negative "
-        f"eigenvalue, so the "
-        f"weights are at no minimum.{spread('negative_eigenvalue_rate', 'That share')}"
+        f"In {formatting.share(indefinite, total, noun)} the Hessian has a negative eigenvalue, "
+        f"so the weights are at no minimum."
+        f"{_spread(statistics, 'negative_eigenvalue_rate', 'That share')}"
     ]
     if "negative_diagonal_rate" in statistics:
-        caught = runs_with("negative_diagonal_rate")
-        sentences.append(
-            f"The test for a negative diagonal entry flags "
-            f"{formatting.share(caught, total, noun)}, and "
-            f"misses {formatting.share(indefinite - caught, indefinite, 'run')} with a negative "
-            f"eigenvalue.{spread('negative_diagonal_rate', 'The share flagged')}"
-        )
+        tested = statistics.where(statistics["negative_diagonal_rate"].notnull())
+        caught = runs_with(tested, "negative_diagonal_rate")
+        among, of = runs_with(tested, "negative_eigenvalue_rate"), int(tested["n_used"].sum())
+        if among:
+            sentences.append(
+                f"The test for a negative diagonal entry flags {formatting.share(caught, of, noun)}"
+                f", and misses {formatting.share(among - caught, among, 'run')} with a negative "
+                f"eigenvalue.{_spread(statistics, 'negative_diagonal_rate', 'The share flagged')}"
+            )
     if cell["relative_min_eigenvalue"] < 0:
         ratio = describe(cell, "relative_min_eigenvalue")
         where = f"{say.under(labels)}, where it is lowest" if labels else ""
@@ -60,46 +75,114 @@ def curvature_findings(statistics: xr.Dataset) -> list[str]:
     return sentences
 
 
-def curvature_tables(statistics: xr.Dataset) -> list[Table]:
-    """Return the shares and the spectra of `hessian_statistics`, at its last time."""
-    statistics = say.latest(statistics)
-
-    def share(name: str) -> Column:
-        return lambda cell: describe_share(cell, name)
-
-    def median(name: str, interval: bool = False) -> Column:
-        return lambda cell: describe(cell, name, interval=interval)
-
-    shares = {
-        "converged": "convergence_rate",
-        "negative diagonal entry": "negative_diagonal_rate",
-        "negative eigenvalue": "negative_eigenvalue_rate",
-        "missed by the diagonal": "missed_rate",
-    }
-    rates = {"runs": counted("n_runs")}
-    rates |= {head: share(name) for head, name in shares.items() if name in statistics}
-    spectra = {"parameters": counted("n_parameters")}
-    if "data_per_parameter" in statistics:
-        spectra["data a parameter"] = lambda cell: f"{float(cell['data_per_parameter']):.3g}"
-    spectra |= {
-        "lowest eigenvalue": median("min_eigenvalue", interval=True),
-        "highest": median("max_eigenvalue"),
-        "negative": median("n_negative"),
-        "flat": median("n_flat"),
-        "condition number": median("condition_number"),
-    }
-    used = "converged runs" if "convergence_rate" in statistics else "runs with finite weights"
-    rates_note = (
-        f"Shares of the {used}; the last is of those with a negative eigenvalue. Negative means "
-        f"below −{float(statistics['relative_tolerance']):g} times the run's highest eigenvalue."
-    ).replace("e-0", "e-")
-    spectra_note = (
-        f"Medians over the {used}. Negative and flat count directions; the condition number "
-        "leaves out the flat ones."
-    )
-    ran, finite = statistics["n_runs"] > 0, statistics["n_used"] > 0
-    tables = [
-        tabulate("Tests for a minimum", "minima", statistics, ran, rates, rates_note),
-        tabulate("Spectra of the Hessians", "spectra", statistics, finite, spectra, spectra_note),
+def _of_gradient(statistics: xr.Dataset, noun: str) -> list[str]:
+    total = int(statistics["n_used"].where(statistics["nonstationary_rate"].notnull()).sum())
+    moving, passing = (runs_with(statistics, n) for n in ("nonstationary_rate", "minimum_rate"))
+    limit = f"{100 * statistics.attrs['stationary_within']:g}% of their length"
+    if moving:
+        least = "at least " if is_bound(statistics) else ""
+        where = " in the conditions" if statistics["newton_distance"].count() > 1 else ""
+        sentence = (
+            f"In {formatting.share(moving, total, noun)} the weights are not stationary: a Newton "
+            f"step would move them by over {limit}. The median{where} is "
+            f"{least}{say.span(100 * statistics['newton_distance'], '%')}."
+        )
+    else:
+        sentence = f"In no {noun} was a Newton step found that moves the weights by over {limit}."
+    if not passing:
+        return [f"{sentence} No {noun} passes both tests for a minimum."]
+    caveat = ""
+    if is_bound(statistics):
+        caveat = " Without the whole spectrum, that does not prove a minimum."
+    return [
+        sentence,
+        f"Both tests for a minimum are passed by {formatting.share(passing, total, noun)}."
+        f"{_spread(statistics, 'minimum_rate', 'That share')}{caveat}",
     ]
-    return [table for table in tables if table.rows]
+
+
+def _spread(statistics: xr.Dataset, name: str, subject: str) -> str:
+    """Say how the share `name` differs between conditions, or how sure it is."""
+    rates, used = statistics[name], statistics["n_used"]
+    ends = [say.extreme(statistics, rates, highest) for highest in (False, True)]
+    low, high = (describe_share(cell, name) + say.under(labels) for labels, cell in ends)
+    if low != high and rates.count() <= say.MOST_NAMED:
+        found = say.cells(statistics, rates.notnull())
+        shares = [describe_share(cell, name) + say.under(labels) for labels, cell in found]
+        return f" {subject} is {say.each(shares)}."
+    if low != high:
+        return f" {subject} ranges from {low}, to {high}."
+    return f" {subject} is {low}." if used.size == 1 and used.sum() > 1 else ""
+
+
+def curvature_tables(statistics: xr.Dataset) -> list[Table]:
+    """Return the shares, gradients and spectra of `hessian_statistics`, at its last time."""
+    statistics = say.latest(statistics)
+    used = "converged runs" if "convergence_rate" in statistics else "runs with a finite Hessian"
+    tables = [table(statistics, used) for table in (_tests, _gradients, _spectra)]
+    return [table for table in tables if table and table.rows]
+
+
+def _share(name: str) -> Column:
+    return lambda cell: describe_share(cell, name)
+
+
+def _median(name: str, interval: bool = False) -> Column:
+    return lambda cell: describe(cell, name, interval=interval)
+
+
+def _tests(statistics: xr.Dataset, used: str) -> Table:
+    columns = {"runs": counted("n_runs")}
+    columns |= {head: _share(name) for head, name in _SHARES.items() if name in statistics}
+    last = (
+        "; the last is of those with a negative eigenvalue" if "missed_rate" in statistics else ""
+    )
+    tolerance = f"{float(statistics['relative_tolerance']):g}".replace("e-0", "e-")
+    note = (
+        f"Shares of the {used}{last}. Negative means below −{tolerance} times the run's highest "
+        "eigenvalue, and beyond the error of the arithmetic."
+    )
+    ran = statistics["n_runs"] > 0
+    return tabulate("Tests for a minimum", "minima", statistics, ran, columns, note)
+
+
+def _gradients(statistics: xr.Dataset, used: str) -> Table | None:
+    if "newton_distance" not in statistics:
+        return None
+    columns = {"gradient norm": _median("gradient_norm")} if "gradient_norm" in statistics else {}
+    columns |= {
+        "Newton step ÷ weights": _median("newton_distance", interval=True),
+        "not stationary": _share("nonstationary_rate"),
+        "pass both tests": _share("minimum_rate"),
+    }
+    note = (
+        f"Medians and shares of the {used}. A run is not stationary if its Newton step is over "
+        f"{statistics.attrs['stationary_within']:g} times as long as its weights, and passes both "
+        "tests if it is stationary and has no negative eigenvalue."
+    )
+    if is_bound(statistics):
+        note += " Without the whole spectrum, the step is a lower bound."
+    title, finite = "Distance from a stationary point", statistics["n_used"] > 0
+    return tabulate(title, "stationarity", statistics, finite, columns, note)
+
+
+def _spectra(statistics: xr.Dataset, used: str) -> Table:
+    columns = {"parameters": counted("n_parameters")} if "n_parameters" in statistics else {}
+    if "data_per_parameter" in statistics:
+        columns["data a parameter"] = lambda cell: f"{float(cell['data_per_parameter']):.3g}"
+    columns |= {
+        "lowest eigenvalue": _median("min_eigenvalue", interval=True),
+        "highest": _median("max_eigenvalue"),
+    }
+    note = f"Medians over the {used}."
+    if "n_negative" in statistics:
+        columns |= {
+            "negative": _median("n_negative"),
+            "flat": _median("n_flat"),
+            "condition number": _median("condition_number"),
+        }
+        note += (
+            " Negative and flat count directions; the condition number leaves out the flat ones."
+        )
+    finite = statistics["n_used"] > 0
+    return tabulate("Spectra of the Hessians", "spectra", statistics, finite, columns, note)

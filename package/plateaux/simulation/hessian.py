@@ -7,13 +7,14 @@ import xarray as xr
 
 from plateaux.kernels import derivatives
 from plateaux.kernels.compiler import aligned
+from plateaux.kernels.newton import newton_distance
 from plateaux.simulation.trained import Networks, measure, weights_at
 from plateaux.validate import type_checked
 from plateaux.variables import labelled
 
 MOST_PARAMETERS = 5000
 
-_SCALARS = ("min_diagonal", "min_eigenvalue", "max_eigenvalue", "gradient_norm")
+_SCALARS = ("min_diagonal", "min_eigenvalue", "max_eigenvalue", "gradient_norm", "newton_distance")
 _MATRICES = ("hessian", "gauss_newton", "residual")
 
 
@@ -22,10 +23,13 @@ def hessian(runs: xr.Dataset, time: Any = None, *, matrix: bool = False) -> xr.D
     """Return the exact Hessian of each run's loss: its diagonal, spectrum and gradient norm.
 
     The loss is the mean of ``½·error²`` plus ``½·weight_decay·|w|²``, as in training. The mean is
-    over all patterns; for the tent map over 256 evenly spaced quantiles of the input, the same for
-    every seed; for a series over all examples, or the 1,024 at evenly spaced ranks of the target.
-    Diverged runs give NaN, and a smaller network has NaN for the parameters and the last modes
-    that it lacks.
+    over the problem's fixed sample, the same for every seed: all patterns; 256 evenly spaced
+    quantiles of a map's input; or a series' examples, at most 1,024 at evenly spaced ranks of the
+    target. Diverged runs give NaN, and a smaller network has NaN for the parameters and the last
+    modes that it lacks.
+
+    A minimum needs a zero gradient too. ``newton_distance`` says how far that is: the length of
+    the Newton step ``H⁻¹g`` as a share of that of the weights.
 
     Parameters
     ----------
@@ -76,7 +80,14 @@ def _describe(networks: Networks, size: int, matrix: bool) -> dict[str, Any]:
     finite = np.isfinite(full).all(axis=(1, 2))  # LAPACK may fail on NaN, or hide it.
     diagonal, spectrum = np.full((2, len(full), size), np.nan)
     diagonal[:, columns] = np.einsum("nii->ni", full)
-    spectrum[finite, :count] = np.linalg.eigvalsh(full if finite.all() else full[finite])
+    sound, distance = full if finite.all() else full[finite], np.full(len(full), np.nan)
+    spectrum[finite, :count] = np.linalg.eigvalsh(sound)
+    distance[finite] = newton_distance(
+        sound,
+        gradient[finite],
+        np.abs(spectrum[finite, :count]).max(axis=1),
+        np.linalg.norm(networks.weights[finite], axis=1),
+    )
     found = {
         "hessian_diagonal": diagonal,
         "hessian_eigenvalues": spectrum,
@@ -84,6 +95,7 @@ def _describe(networks: Networks, size: int, matrix: bool) -> dict[str, Any]:
         "min_eigenvalue": spectrum[:, 0],
         "max_eigenvalue": spectrum[:, count - 1],
         "gradient_norm": np.hypot.reduce(gradient, axis=1),
+        "newton_distance": distance,
         "n_parameters": count,
         "n_data": len(networks.sample) * networks.architecture.sizes[-1],
     }

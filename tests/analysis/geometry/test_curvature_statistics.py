@@ -5,6 +5,7 @@ from scipy import stats
 
 import plateaux as plx
 from plateaux import pieces
+from plateaux.analysis.geometry.curvature import curvature_overview
 
 NAN = np.nan
 
@@ -46,6 +47,67 @@ def test_shares_and_spectra_are_taken_among_converged_runs(curvature):
     }
     assert {name: result[name].item() for name in expected} == pytest.approx(expected)
     np.testing.assert_allclose(result["convergence_rate_ci"], stats.binomtest(3, 5).proportion_ci())
+
+
+def test_the_condition_number_counts_negative_eigenvalues():
+    spectra = [[-8, 1, 2], [-0.25, 1, 2], [-1e-12, 1, 2]]
+    results = [plx.hessian_statistics([one], n_parameters=3) for one in spectra]
+    assert [result["condition_number"] for result in results] == [8, 8, 2]
+
+
+@pytest.mark.parametrize("size", [None, 79_000])
+def test_a_partial_spectrum_gives_only_what_it_can(size):
+    result = plx.hessian_statistics([[-3, -2, -1, 10, 20, 30]], n_parameters=size)
+    assert (result["min_eigenvalue"], result["negative_eigenvalue_rate"]) == (-3, 1)
+    assert not {"n_negative", "n_flat", "condition_number"} & set(result)
+    assert result.get("n_parameters") == size
+
+
+def test_a_minimum_needs_both_tests_and_an_eigenvalue_beyond_its_error():
+    ends = xr.Dataset(
+        {
+            "min_eigenvalue": ("seed", [-1e-6, -1e-6, 0.1, 0.1, -1]),
+            "eigenvalue_error": ("seed", [1e-5, 1e-7, 0, 0, 0]),
+            "max_eigenvalue": ("seed", [1, 1, 1, 1, 1]),
+            "newton_distance": ("seed", [0, 0, 1e-4, 0.02, 0.3]),
+        }
+    )
+    names = ["negative_eigenvalue_rate", "nonstationary_rate", "minimum_rate", "newton_distance"]
+    strict, loose = (plx.hessian_statistics(ends, stationary_within=x) for x in (1e-3, 0.1))
+    assert [strict[name] for name in names] == [0.4, 0.4, 0.4, 1e-4]
+    assert [loose[name] for name in names] == [0.4, 0.2, 0.6, 1e-4]
+
+
+def test_simulated_runs_that_still_fall_are_not_stationary():
+    options = {"seeds": 3, "hidden_size": 2, "record_every": 10**5}
+    runs = plx.simulate_patterns("xor", **options)
+    curvature = plx.hessian(runs, matrix=True).where(runs["converged"], drop=True)
+    stopped = plx.hessian_statistics(curvature)
+    assert (stopped["negative_eigenvalue_rate"], stopped["minimum_rate"]) == (0, 0)
+    # The step lies between those that the stiffest and the softest curvature would give.
+    length = np.sqrt((runs["final_weights"] ** 2).sum("parameter"))
+    curvatures = curvature["gradient_norm"] / (curvature["newton_distance"] * length)
+    assert (
+        (curvature["min_eigenvalue"] < curvatures) & (curvatures < curvature["max_eigenvalue"])
+    ).all()
+    decayed = plx.simulate_patterns(
+        "xor", steps=10**5, weight_decay=2e-4, stop_below=None, **options
+    )
+    assert plx.hessian_statistics(plx.hessian(decayed))["minimum_rate"] == 1
+
+
+def test_runs_are_judged_by_their_own_last_hessian_whatever_a_condition_is_called():
+    recorders = [plx.Recorder(record_every=1, seed=i, conditions={"mode": "a"}) for i in range(3)]
+    for recorder, losses in zip(recorders, ([1, 1], [1, 1, 1, 1, 1], [1, 1, NAN]), strict=True):
+        for step, loss in enumerate(losses, 1):
+            recorder.step(loss)
+            if step % 2 == 0:
+                spectrum = xr.DataArray([step - 3, step], dims="mode")
+                recorder.log(hessian_eigenvalues=spectrum, n_parameters=2)
+    course = plx.hessian_statistics(recorders).squeeze("mode")
+    assert course["negative_eigenvalue_rate"].to_series().to_dict() == {2: 1, 4: 0}
+    last = curvature_overview(plx.combine(recorders), 0.95).squeeze("mode")
+    assert [last[name] for name in ("max_eigenvalue", "n_used", "n_diverged")] == [3, 2, 1]
 
 
 def test_a_list_of_tolerances_becomes_a_dimension(curvature):

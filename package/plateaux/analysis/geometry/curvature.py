@@ -9,14 +9,26 @@ import pandas as pd
 import xarray as xr
 
 from plateaux.analysis._arrays import ratio
+from plateaux.analysis.geometry.hessians import (
+    ENDS,
+    as_hessians,
+    holds_hessians,
+    last_hessians,
+    mode_of,
+    only_hessians,
+)
 from plateaux.analysis.statistics.inference.limits import proportion, quantile
 from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
 from plateaux.pieces import by_pieces
-from plateaux.validate import require_dim, require_dims, type_checked
+from plateaux.validate import require_positive, type_checked
 
 __all__ = ["hessian_statistics"]
 
-_PER_RUN = ("min_diagonal", "converged", "n_parameters", "n_data", "last_time", "diverged_at")
+# Single precision leaves a Newton step of up to 3e-4 at a true minimum.
+STATIONARY_WITHIN = 1e-3
+
+_PER_RUN = [*ENDS, "min_diagonal", "eigenvalue_error", "gradient_norm", "newton_distance"]
+_PER_RUN += ["converged", "n_parameters", "n_data", "last_time", "diverged_at"]
 
 
 @type_checked
@@ -24,22 +36,33 @@ def hessian_statistics(
     curvature: Any,
     *,
     tolerance: float | Sequence[float] = 1e-8,
+    stationary_within: float = STATIONARY_WITHIN,
+    n_parameters: int | None = None,
     dim: str = "seed",
     confidence_level: float = 0.95,
 ) -> xr.Dataset:
     """Summarise the Hessians of an ensemble.
 
-    Everything but ``convergence_rate`` is taken over the runs that converged or, if the data has
-    no ``converged``, over all that have a finite spectrum; ``n_used`` counts them.
+    A minimum needs a zero gradient and no negative curvature, and both are tested. Everything but
+    ``convergence_rate`` is taken over the runs that converged or, if the data has no
+    ``converged``, over all that have finite eigenvalues; ``n_used`` counts them.
 
     Parameters
     ----------
     curvature
-        The result of `hessian`, or spectra from elsewhere: a DataArray over `dim` and ``mode``, or
-        a list with the eigenvalues of each run, in any order. NaN pads a shorter spectrum.
+        The result of `hessian`; one or a list of results of `model_hessian`; runs that logged
+        such; or eigenvalues from elsewhere: a DataArray over `dim` and ``mode``, or a list with
+        those of each run, in any order, both ends among them. NaN pads a shorter spectrum.
     tolerance
         A curvature is negative below ``-tolerance`` times the run's largest eigenvalue, and flat
-        within that distance of 0. A list adds the dimension ``relative_tolerance``.
+        within that distance of 0, or within its ``eigenvalue_error`` if that is more. A list adds
+        the dimension ``relative_tolerance``.
+    stationary_within
+        A run is not stationary if its ``newton_distance``, the length of the Newton step as a
+        share of that of the weights, is above this.
+    n_parameters
+        The size of the model, for eigenvalues from elsewhere. Only a spectrum that is known to be
+        whole gives ``n_negative``, ``n_flat`` and ``condition_number``.
     dim, confidence_level
         As for `summarize`.
 
@@ -47,11 +70,13 @@ def hessian_statistics(
     -------
     xarray.Dataset
         With ``_ci`` and ``_confidence``, and as far as the data allows: ``convergence_rate``,
-        ``negative_diagonal_rate``, ``negative_eigenvalue_rate`` and ``missed_rate`` (the share of
-        runs with a negative eigenvalue whose diagonal shows nothing); the medians of
-        ``min_eigenvalue``, ``max_eigenvalue``, their quotient ``relative_min_eigenvalue``,
-        ``n_negative``, ``n_flat`` and ``condition_number`` (of the directions that are not flat).
-        Without intervals: ``n_parameters``, ``data_per_parameter``, ``n_runs``, ``n_used``,
+        ``negative_diagonal_rate``, ``negative_eigenvalue_rate``, ``missed_rate`` (the share of
+        runs with a negative eigenvalue whose diagonal shows nothing), ``nonstationary_rate`` and
+        ``minimum_rate`` (the share that is stationary and has no negative eigenvalue); the medians
+        of ``min_eigenvalue``, ``max_eigenvalue``, their quotient ``relative_min_eigenvalue``,
+        ``gradient_norm``, ``newton_distance``, ``n_negative``, ``n_flat`` and ``condition_number``
+        (of the directions that are not flat). Without intervals: ``n_parameters``,
+        ``data_per_parameter``, ``n_runs``, ``n_used``, ``n_whole`` (those with a whole spectrum),
         ``n_diverged`` and ``n_missing``. A share of no runs is NaN.
 
     Examples
@@ -62,12 +87,27 @@ def hessian_statistics(
     """
     alpha = error_rate(confidence_level)
     tolerances = _tolerances(tolerance)
-    data = _as_curvature(curvature, dim)
-    summarise = partial(_summarise, tolerances=tolerances, dim=dim, alpha=alpha)
-    result = by_pieces(summarise, data, whole=[dim, "mode"], growth=4)
+    require_positive(stationary_within=stationary_within, n_parameters=n_parameters)
+    data = _needed(as_hessians(curvature, dim), n_parameters)
+    summarise = partial(
+        _summarise, tolerances=tolerances, within=stationary_within, dim=dim, alpha=alpha
+    )
+    result = by_pieces(summarise, data, whole=[dim, mode_of(data)], growth=4)
     if np.ndim(tolerance) == 0:
         result = result.squeeze("relative_tolerance")
-    return finished(result, "hessian_statistics", data, confidence_level)
+    if "n_negative" in result and result["n_used"].any() and not result["n_whole"].any():
+        counts = ("n_negative", "n_flat", "condition_number")
+        result = result.drop_vars([name for name in result if str(name).startswith(counts)])
+    within = {"stationary_within": stationary_within} if "newton_distance" in data else {}
+    return finished(result, "hessian_statistics", data, confidence_level, **within)
+
+
+def curvature_overview(data: xr.Dataset, confidence_level: float) -> xr.Dataset:
+    """Return the statistics of the Hessians in `data`, if any; for runs, of the last of each."""
+    if not holds_hessians(data):
+        return xr.Dataset()
+    hessians = data if only_hessians(data) else last_hessians(data)
+    return hessian_statistics(hessians, confidence_level=confidence_level)
 
 
 def _tolerances(tolerance: Any) -> np.ndarray:
@@ -81,69 +121,67 @@ def _tolerances(tolerance: Any) -> np.ndarray:
     return values.astype(float)
 
 
-def _as_curvature(data: Any, dim: str) -> xr.Dataset:
-    if isinstance(data, list | tuple | np.ndarray):
-        spectra = [np.asarray(spectrum) for spectrum in data]
-        if not spectra or any(one.ndim != 1 or one.dtype.kind not in "iuf" for one in spectra):
-            raise ValueError(
-                "Give a list of real eigenvalues for each run, as in [[0.1, 2.0], ...]."
-            )
-        size = max(map(len, spectra))
-        padded = [np.append(one, np.full(size - len(one), np.nan)) for one in spectra]
-        data = xr.DataArray(padded, dims=(dim, "mode"))
-    require_dim(data, dim)
-    if isinstance(data, xr.DataArray):
-        if data.ndim == 2 and "mode" not in data.dims and data.name != "hessian_diagonal":
-            data = data.rename({other: "mode" for other in data.dims if other != dim})
-        data = data.to_dataset(name="hessian_eigenvalues")
-    if "hessian_eigenvalues" not in data:
-        raise ValueError(
-            f"The data has no hessian_eigenvalues, only {list(data)}; call hessian(runs) first."
-        )
-    require_dims(data["hessian_eigenvalues"], dim, "mode")
-    if "min_diagonal" not in data and "hessian_diagonal" in data:
-        data = data.assign(min_diagonal=data["hessian_diagonal"].min("parameter"))
-    return data[["hessian_eigenvalues", *(name for name in _PER_RUN if name in data.variables)]]
+def _needed(data: xr.Dataset, n_parameters: int | None) -> xr.Dataset:
+    """Return the spectra, and what is known of each run."""
+    if n_parameters is not None:
+        data = data.assign(n_parameters=n_parameters)
+    if "hessian_diagonal" in data:
+        if "min_diagonal" not in data:
+            data = data.assign(min_diagonal=data["hessian_diagonal"].min("parameter"))
+        if "n_parameters" not in data:
+            data = data.assign(n_parameters=data["hessian_diagonal"].count("parameter"))
+    if "hessian_eigenvalues" in data and "eigenvalue_error" not in data:
+        data = data.drop_vars(ENDS, errors="ignore")  # Only model_hessian has runs with ends alone.
+    return data[[name for name in ("hessian_eigenvalues", *_PER_RUN) if name in data.variables]]
 
 
-def _summarise(data: xr.Dataset, tolerances: np.ndarray, dim: str, alpha: float) -> xr.Dataset:
-    spectra = Cells(data["hessian_eigenvalues"], dim, "mode").rows(
-        data.variables["hessian_eigenvalues"]
-    )
-    cells = Cells(data["hessian_eigenvalues"].isel(mode=0, drop=True), dim)
+def _summarise(
+    data: xr.Dataset, tolerances: np.ndarray, within: float, dim: str, alpha: float
+) -> xr.Dataset:
+    cells, spectra = _spectra(data, dim)
     given = {name: cells.rows(data.variables[name]) for name in _PER_RUN if name in data.variables}
     modes = np.count_nonzero(~np.isnan(spectra), axis=-1)
-    finite = (modes > 0) & ~np.isinf(spectra).any(axis=-1)
+    lowest = np.where(modes > 0, np.fmin.reduce(spectra, axis=-1), given.get(ENDS[0], np.nan))
+    highest = np.where(modes > 0, np.fmax.reduce(spectra, axis=-1), given.get(ENDS[1], np.nan))
+    finite = np.isfinite(lowest) & np.isfinite(highest)
     ran = finite | ~np.isnan(given.get("last_time", 0.0))
     ran &= ~pd.isna(given.get("converged", ran))  # `where` masks a run, but not its coordinates.
     converged = given.get("converged", ran) == 1
     used = finite & converged
-    spectra = np.where(used[..., None], spectra, np.nan)
-    lowest, highest = np.fmin.reduce(spectra, axis=-1), np.fmax.reduce(spectra, axis=-1)
+    lowest, highest = np.where(used, [lowest, highest], np.nan)
+    parameters = np.where(finite, given.get("n_parameters", np.nan), np.nan)
+    whole = used & (modes == parameters)
+    if (modes > parameters).any():
+        raise ValueError("A run has more eigenvalues than n_parameters; give the model's size.")
+    distance = given.get("newton_distance", np.full(used.shape, np.nan))
+    judged = used & ~np.isnan(distance)
 
     def share(flags: np.ndarray, among: np.ndarray = used) -> Interval:
         return proportion((flags & among).sum(axis=-1), among.sum(axis=-1), alpha)
 
-    def median(values: np.ndarray) -> Interval:
-        return quantile(np.where(used, values, np.nan), 0.5, alpha)
+    def median(values: np.ndarray, among: np.ndarray = used) -> Interval:
+        return quantile(np.where(among, values, np.nan), 0.5, alpha)
 
     def at_tolerance(tolerance: float) -> dict[str, Interval]:
-        margin = tolerance * np.abs(highest)
-        sizes, indefinite = np.abs(spectra), lowest < -margin
-        flat = sizes <= margin[..., None]
-        softest = np.fmin.reduce(np.where(flat, np.nan, sizes), axis=-1)
-        found = {
-            "negative_eigenvalue_rate": share(indefinite),
-            "n_negative": median(np.sum(spectra < -margin[..., None], axis=-1)),
-            "n_flat": median(flat.sum(axis=-1)),
-            "condition_number": median(np.maximum(highest, -lowest) / softest),
-        }
-        if "min_diagonal" in given:
-            caught = given["min_diagonal"] < -margin
+        margin = np.fmax(tolerance * np.abs(highest), given.get("eigenvalue_error", np.nan))
+        indefinite = lowest < -margin
+        found = {"negative_eigenvalue_rate": share(indefinite)}
+        if "hessian_eigenvalues" in data and "n_parameters" in given:
+            flat = np.abs(spectra) <= margin[..., None]
+            softest = np.fmin.reduce(np.where(flat, np.nan, np.abs(spectra)), axis=-1)
             found |= {
-                "negative_diagonal_rate": share(caught),
-                "missed_rate": share(~caught, indefinite),
+                "n_negative": median(np.sum(spectra < -margin[..., None], axis=-1), whole),
+                "n_flat": median(flat.sum(axis=-1), whole),
+                "condition_number": median(ratio(np.maximum(highest, -lowest), softest), whole),
             }
+        if "min_diagonal" in given:
+            caught, known = given["min_diagonal"] < -margin, ~np.isnan(given["min_diagonal"])
+            found |= {
+                "negative_diagonal_rate": share(caught, used & known),
+                "missed_rate": share(~caught, indefinite & known),
+            }
+        if "newton_distance" in given:
+            found["minimum_rate"] = share(~indefinite & (distance <= within), judged)
         return found
 
     results: dict[str, Interval | np.ndarray] = {}
@@ -155,17 +193,33 @@ def _summarise(data: xr.Dataset, tolerances: np.ndarray, dim: str, alpha: float)
             np.stack([one[name][i] for one in each], -1) for i in range(4)
         )
         results[name] = Interval(value, lower, upper, level, first.method)
-    parameters = np.where(finite, given.get("n_parameters", modes), np.nan)
+    if "newton_distance" in given:
+        results["nonstationary_rate"] = share(distance > within, judged)
     results |= {
         "min_eigenvalue": median(lowest),
         "max_eigenvalue": median(highest),
         "relative_min_eigenvalue": median(ratio(lowest, np.abs(highest))),
-        "n_parameters": np.fmax.reduce(parameters, axis=-1),
         "n_runs": ran.sum(axis=-1),
         "n_used": used.sum(axis=-1),
+        "n_whole": whole.sum(axis=-1),
         "n_diverged": (ran & ~finite & ~np.isnan(given.get("diverged_at", 0.0))).sum(axis=-1),
         "n_missing": (~ran).sum(axis=-1),
     }
-    if "n_data" in given:
-        results["data_per_parameter"] = np.fmax.reduce(given["n_data"] / parameters, axis=-1)
+    for name in ("gradient_norm", "newton_distance"):
+        if name in given:
+            results[name] = median(given[name])
+    if "n_parameters" in given:
+        results["n_parameters"] = np.fmax.reduce(parameters, axis=-1)
+        if "n_data" in given:
+            results["data_per_parameter"] = np.fmax.reduce(given["n_data"] / parameters, axis=-1)
     return cells.dataset(results, {"relative_tolerance": tolerances})
+
+
+def _spectra(data: xr.Dataset, dim: str) -> tuple[Cells, np.ndarray]:
+    """Return the cells of `data`, and its eigenvalues as (cell, run, mode); NaN if it has none."""
+    if "hessian_eigenvalues" not in data:
+        cells = Cells(data[ENDS[0]], dim)
+        return cells, np.full((*cells.rows(data.variables[ENDS[0]]).shape, 1), np.nan)
+    spectra, mode = data["hessian_eigenvalues"], mode_of(data)
+    cells = Cells(spectra.isel({mode: 0}, drop=True), dim)
+    return cells, Cells(spectra, dim, mode).rows(spectra.variable)

@@ -1,6 +1,7 @@
 """The sections that need the trained networks: their path, their function, and their Hessians."""
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -8,6 +9,7 @@ from matplotlib.axes import Axes
 
 from plateaux import formatting, plots
 from plateaux.analysis.geometry.curvature import hessian_statistics
+from plateaux.analysis.geometry.hessians import holds_hessians
 from plateaux.plots import panel
 from plateaux.report import phrases as say
 from plateaux.report.document import Figure, Paragraph
@@ -16,18 +18,20 @@ from plateaux.report.sections.appendix import is_simulated
 from plateaux.report.sections.evidence import Evidence, Group, panels
 from plateaux.report.sections.hessians import minima
 from plateaux.report.sections.transitions import Transitions
-from plateaux.variables import GIVEN, on_time
+from plateaux.variables import GIVEN, fixed_settings, on_time
+
+if TYPE_CHECKING:
+    from plateaux.simulation.problems import Problem
 
 # The work of a Hessian is about parameters² × examples; this much takes a few seconds.
 _MOST_WORK = 4e9
 _MOST_NETWORKS = 100_000
-_EXAMPLES = {"simulate": 256, "simulate_series": 1024}
 _COURSE_SEEDS, _COURSE_LAGS, _COURSE_PANELS = 16, 25, 2
 _MOST_PATH_VALUES = 4_000_000
 
 
 def path(transitions: Transitions) -> Part:
-    """Follow one typical run: its weights and, on the tent map, the function that they compute."""
+    """Follow one typical run: its weights and, if it learns a map, the function they compute."""
     runs, title = transitions.runs, "One run, up close"
     groups = transitions.groups(single=True)
     if "weights" not in runs or "parameter" not in runs["weights"].dims or not groups:
@@ -48,14 +52,15 @@ def path(transitions: Transitions) -> Part:
             time=(weights["time"] <= 2 * critical).values
             | (weights["time"] == weights["time"].min()).values
         )
-    weights = weights.isel(time=slice(None, None, -(-weights.size // _MOST_PATH_VALUES)))
-    is_map = runs.attrs.get("source") == "simulate" and _has_networks(runs)
+    weights = weights.isel(time=slice(None, None, math.ceil(weights.size / _MOST_PATH_VALUES)))
+    is_map = _has_networks(runs) and _problem(runs).draws_map
     components = principal_components(weights.compute())
     marks = groups[0].of(transitions.times).isel(seed=[seed])
     axes = [plots.weight_trajectory(components, marks, ax=panel(half=is_map))]
+    typical = ", whose critical time is the median one" if math.isfinite(critical) else ""
     caption = (
         f"Seed {formatting.value(run['seed'].item())}{say.under(groups[0].labels)}"
-        f"{', whose critical time is the median one' * math.isfinite(critical)}: the weights at "
+        f"{typical}: the weights at "
         "each record in their first three principal components. Dots lie far apart where they "
         "move fast."
     )
@@ -74,7 +79,7 @@ def path(transitions: Transitions) -> Part:
 def final_curvature(evidence: Evidence) -> Part:
     """Test whether runs on patterns, and runs whose weights were recorded, end at a minimum."""
     runs, title = evidence.runs, "Are the runs at a minimum?"
-    if "hessian_eigenvalues" in runs:
+    if holds_hessians(runs):
         return minima(evidence, runs, title)
     if not (_has_networks(runs) and "final_weights" in runs):
         return Part(title, [])
@@ -85,7 +90,9 @@ def final_curvature(evidence: Evidence) -> Part:
     if not seeds:
         text = "These networks are too large or too many for a report; plateaux.hessian takes them."
         return Part(title, [Paragraph(text)])
-    scope = f"Hessians were taken for the first {seeds:,} of {total:,} seeds." * (seeds < total)
+    scope = (
+        f"Hessians were taken for the first {seeds:,} of {total:,} seeds." if seeds < total else ""
+    )
     return minima(evidence, hessian(runs.isel(seed=slice(seeds))), title, scope)
 
 
@@ -137,8 +144,17 @@ def _has_networks(runs: xr.Dataset) -> bool:
     return True
 
 
+def _problem(runs: xr.Dataset) -> "Problem":
+    from plateaux.simulation.problems import problem_of  # Numba is slow to import.
+
+    return problem_of(runs)
+
+
 def _affordable(runs: xr.Dataset) -> int:
     """Return how many Hessians a report may take."""
     size = runs.sizes["parameter"]
-    examples = _EXAMPLES.get(runs.attrs["source"]) or runs.sizes["pattern"]
+    problem = _problem(runs)
+    swept = [name for name in problem.sample_settings if name in runs.coords]
+    first = {name: runs[name].values.ravel().tolist()[0] for name in swept}
+    examples = len(problem.sample(fixed_settings(runs) | first))
     return min(int(_MOST_WORK / (size**2 * (examples + size / 4))), _MOST_NETWORKS)

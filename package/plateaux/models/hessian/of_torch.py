@@ -1,0 +1,179 @@
+"""Hessian-vector products of PyTorch, by differentiating the gradient again."""
+
+import itertools
+import random
+import sys
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+
+from plateaux.models.frameworks import to_numpy
+from plateaux.models.hessian.derivatives import Batches, Derivatives, require_scalar
+
+
+class TorchDerivatives(Derivatives):
+    """Use it inside `twice_differentiable`."""
+
+    def __init__(self, batches: Batches, parameters: Mapping[str, Any], keep_graph: bool) -> None:
+        import torch
+
+        trained = {k: v for k, v in parameters.items() if getattr(v, "requires_grad", False)}
+        if not trained:
+            raise ValueError(
+                "No weight requires a gradient; give the model or its parameters, and not its "
+                "state_dict()."
+            )
+        self.shapes = {name: tuple(tensor.shape) for name, tensor in trained.items()}
+        self._tensors, self._batches = list(trained.values()), batches
+        self._sizes = [tensor.numel() for tensor in self._tensors]
+        self.precision = max(torch.finfo(tensor.dtype).eps for tensor in self._tensors)
+        double = any(tensor.dtype == torch.float64 for tensor in self._tensors)
+        self._kind = {
+            "dtype": torch.float64 if double else torch.float32,
+            "device": self._tensors[0].device,
+        }
+        self.weights = self._flat(self._tensors)
+        self._graphs = list(self._computed()) if keep_graph else None
+        self.gradient = sum(map(self._flat, self._gradients()))
+
+    def vector(self, values: np.ndarray) -> Any:
+        import torch
+
+        return torch.tensor(values, **self._kind)
+
+    def basis(self, rows: int) -> Any:
+        return self.weights.new_empty(rows, len(self.weights))
+
+    def product(self, vector: Any) -> Any:
+        return sum(self._product(gradient, vector) for gradient in self._gradients())
+
+    def matrix(self) -> np.ndarray:
+        units = self.vector(np.eye(sum(self._sizes), dtype=np.float32))
+        total = units.new_zeros(units.shape)
+        for gradient in self._gradients():
+            for row, unit in zip(total, units, strict=True):
+                row += self._product(gradient, unit)
+        return to_numpy(total)
+
+    def _gradients(self) -> Iterator[tuple[Any, ...]]:
+        """Yield each batch's part of the gradient, with its graph. Every pass sees the same."""
+        if self._graphs is not None:
+            yield from self._graphs
+        else:
+            with _same_buffers():
+                yield from self._computed()
+
+    def _computed(self) -> Iterator[tuple[Any, ...]]:
+        import torch
+
+        with _same_randomness(self._tensors):
+            for loss, share in self._batches:
+                value = loss()
+                require_scalar(value, isinstance(value, torch.Tensor), "loss()")
+                parts: tuple[Any, ...] = ()
+                if value.requires_grad:
+                    parts = torch.autograd.grad(
+                        share * value, self._tensors, create_graph=True, allow_unused=True
+                    )
+                if all(part is None for part in parts):
+                    raise ValueError(
+                        "The loss does not depend on these weights. Compute it from them inside "
+                        "loss(), without no_grad() or detach()."
+                    )
+                yield parts
+
+    def _product(self, gradient: tuple[Any, ...], vector: Any) -> Any:
+        import torch
+
+        outputs, directions = [], []
+        for part, piece in zip(gradient, vector.split(self._sizes), strict=True):
+            if part is not None and part.requires_grad:  # Else the loss is linear in that tensor.
+                outputs.append(part)
+                directions.append(piece.view(part.shape).to(part))
+        if not outputs:
+            return torch.zeros_like(vector)
+        return self._flat(
+            torch.autograd.grad(
+                outputs, self._tensors, directions, retain_graph=True, allow_unused=True
+            )
+        )
+
+    def _flat(self, parts: Any) -> Any:
+        import torch
+
+        return torch.cat(
+            [
+                torch.zeros(size, **self._kind)
+                if part is None
+                else part.detach().to_dense().reshape(-1).to(**self._kind)
+                for part, size in zip(parts, self._sizes, strict=True)
+            ]
+        )
+
+
+@contextmanager
+def twice_differentiable(weights: Any) -> Iterator[None]:
+    """Turn gradients on, and turn off the kernels and the compiler that have only one.
+
+    Buffers are put back at the end, since a graph that is kept may hold them.
+    """
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+        if "torch._dynamo" in sys.modules:  # Else nothing is compiled, and its import is slow.
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        stack.enter_context(_same_buffers(weights))
+        yield
+
+
+@contextmanager
+def _same_randomness(tensors: list[Any]) -> Iterator[None]:
+    import torch
+
+    devices = list({tensor.device for tensor in tensors if tensor.device.type != "cpu"})
+    kind = devices[0].type if devices else "cpu"
+    of_python, of_numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        with torch.random.fork_rng(devices, device_type=kind):
+            yield
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)  # noqa: NPY002
+
+
+@contextmanager
+def _same_buffers(weights: Any = None) -> Iterator[None]:
+    """Put back the buffers of every module that runs, such as the statistics of a batch norm."""
+    import torch
+
+    saved: dict[int, list[tuple[Any, ...]]] = {}
+
+    def save(outer: Any, *inputs: Any) -> None:
+        for module in () if id(outer) in saved else outer.modules():
+            if id(module) not in saved:
+                buffers = module.named_buffers(recurse=False)
+                saved[id(module)] = [
+                    (module, name, one, one.detach().clone()) for name, one in buffers
+                ]
+
+    if isinstance(weights, torch.nn.Module):  # The loss may call a method other than its forward.
+        save(weights)
+    try:
+        with (
+            torch.nn.modules.module.register_module_forward_pre_hook(save),
+            warnings.catch_warnings(),
+        ):
+            warnings.filterwarnings("ignore", ".*when there are global hooks")  # of torch.compile
+            yield
+    finally:
+        for module, name, buffer, before in itertools.chain(*saved.values()):
+            if buffer.layout == torch.strided and not buffer.equal(before):
+                buffer.data.copy_(before)  # By `data`, or graphs of the user's would be void.
+            setattr(module, name, buffer)

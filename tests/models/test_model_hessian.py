@@ -1,0 +1,255 @@
+import copy
+import random
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import torch
+import xarray as xr
+from flax import nnx
+from jax.flatten_util import ravel_pytree
+from torch import nn
+
+import plateaux as plx
+from plateaux.models import hessian as module
+from plateaux.models.hessian import model_hessian
+
+RNG = np.random.default_rng(0)
+X, Y = RNG.normal(size=(24, 4)).astype("float32"), RNG.normal(size=(24, 2)).astype("float32")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def loss_of(model, rows=slice(None)):
+    dtype = next(model.parameters()).dtype
+    x, y = (torch.tensor(array[rows], dtype=dtype) for array in (X, Y))
+    return lambda: (model(x) - y).square().mean()
+
+
+def dense_twin(model):
+    """Return the Hessian, the gradient and the weights in double precision, sorted by name."""
+    model = copy.deepcopy(model).double()
+    named = dict(sorted(model.named_parameters()))
+
+    def loss(vector):
+        parts = vector.split([tensor.numel() for tensor in named.values()])
+        weights = {name: part.view_as(named[name]) for name, part in zip(named, parts, strict=True)}
+        y = torch.func.functional_call(model, weights, torch.tensor(X).double())
+        return (y - torch.tensor(Y)).square().mean()
+
+    point = nn.utils.parameters_to_vector(named.values()).detach()
+    autodiff = torch.autograd.functional
+    return [
+        one.numpy()
+        for one in (autodiff.hessian(loss, point), autodiff.jacobian(loss, point), point)
+    ]
+
+
+def mlp(width=8):
+    return nn.Sequential(nn.Linear(4, width), nn.Tanh(), nn.Linear(width, 2))
+
+
+def ends(result):
+    return [result["min_eigenvalue"].item(), result["max_eigenvalue"].item()]
+
+
+def test_a_small_model_gives_its_dense_hessian():
+    model = mlp().double()
+    hessian, gradient, weights = dense_twin(model)
+    result = model_hessian(loss_of(model), model, matrix=True)
+    values, vectors = np.linalg.eigh(hessian)
+    step = vectors.T @ gradient / np.hypot(values, 2**-26 * values[-1])
+    expected = {
+        "hessian": hessian,
+        "hessian_eigenvalues": values,
+        "hessian_diagonal": hessian.diagonal(),
+        "min_diagonal": hessian.diagonal().min(),
+        "gradient_norm": np.linalg.norm(gradient),
+        "newton_distance": np.linalg.norm(step) / np.linalg.norm(weights),
+        "n_parameters": 58,
+    }
+    for name, value in expected.items():
+        np.testing.assert_allclose(result[name], value, atol=1e-12, err_msg=name)
+    assert result["parameter"][0] == "0.bias[000]"
+
+
+@pytest.mark.parametrize("room", [0, 12, 1000])
+@pytest.mark.parametrize("tolerance", [1e-2, 1e-4])
+def test_lanczos_finds_both_ends_repeatably_and_bounds_the_step(tolerance, room, monkeypatch):
+    model = mlp(30)
+    monkeypatch.setattr(module, "_BASIS_ENTRIES", room * 212)
+    hessian, gradient, weights = dense_twin(model)
+    result, again = (
+        model_hessian(loss_of(model), model, exact=False, tolerance=tolerance) for _ in range(2)
+    )
+    values, vectors = np.linalg.eigh(hessian)
+    np.testing.assert_allclose(ends(result), values[[0, -1]], rtol=tolerance)
+    assert abs(result["min_eigenvalue"] - values[0]) <= result["eigenvalue_error"]
+    assert result.identical(again) and "hessian_eigenvalues" not in result
+    step = np.linalg.norm(vectors.T @ gradient / np.hypot(values, 3.5e-4 * values[-1]))
+    least = np.linalg.norm(gradient) / values[-1]
+    assert least < result["newton_distance"] * np.linalg.norm(weights) < step
+
+
+@pytest.mark.parametrize("exact", [False, True])
+@pytest.mark.parametrize("curvatures", [[-5, 1, 2], [-3, -2, -2], [4, 4, 4]])
+def test_a_quadratic_has_its_closed_form_in_any_units(curvatures, exact):
+    centre, offset = torch.tensor([10.0, 0, 0]), torch.tensor([0, 3.0, 4.0])
+    for scale in (1e-12, 1e9):
+        w = (centre + offset).double().requires_grad_()
+        factors = scale * torch.tensor(curvatures, dtype=float)
+        result = model_hessian(lambda: factors @ (w - centre) ** 2 / 2, w, exact=exact)  # noqa: B023
+        np.testing.assert_allclose(ends(result), [factors.min(), factors.max()])
+        assert result["newton_distance"] == pytest.approx(5 / 125**0.5)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_flat_directions_in_single_precision_do_not_spoil_a_minimum(exact):
+    x = torch.randn(6, 40)
+    w = torch.linalg.lstsq(x.double(), torch.ones(6, 1).double()).solution.float().requires_grad_()
+    result = model_hessian(lambda: (x @ w - 1).square().mean(), w, exact=exact)
+    assert plx.hessian_statistics(result)["minimum_rate"] == 1
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_saddle_with_no_gradient_and_a_linear_loss_are_no_minima(exact):
+    w = torch.zeros(2, requires_grad=True)
+    results = [model_hessian(loss, w, exact=exact) for loss in (w.prod, w.sum)]
+    np.testing.assert_allclose([ends(one) for one in results], [[-1, 1], [0, 0]], atol=1e-6)
+    statistics = plx.hessian_statistics(results)
+    rates = [
+        statistics[f"{name}_rate"] for name in ("negative_eigenvalue", "nonstationary", "minimum")
+    ]
+    assert rates == [0.5, 0.5, 0]
+
+
+@pytest.mark.parametrize("options", [{}, {"exact": False}, {"exact": False, "keep_graph": True}])
+def test_batches_stand_for_their_weighted_mean(options):
+    model = mlp().double()
+    batches = (loss_of(model, rows) for rows in (slice(20), slice(20, None)))
+    found = model_hessian(batches, model, batch_sizes=[20, 4], **options)
+    xr.testing.assert_allclose(found, model_hessian(loss_of(model), model, **options), atol=1e-9)
+
+
+@pytest.mark.parametrize("keep_graph", [False, True])
+def test_the_model_its_gradients_and_the_random_state_stay_as_they_were(keep_graph):
+    layers = [nn.Linear(4, 3), nn.BatchNorm1d(3), nn.Dropout(0.3), nn.Tanh()]
+    model = nn.Sequential(*layers, nn.utils.spectral_norm(nn.Linear(3, 2)))
+
+    def loss():
+        return loss_of(model)() * (1 + random.random())
+
+    loss().backward()
+    pending = loss()
+
+    def state():
+        gradients = [tensor.grad for tensor in model.parameters()]
+        tensors = [*model.state_dict().values(), *gradients, torch.get_rng_state()]
+        return [tensor.tolist() for tensor in tensors], random.getstate(), model.training
+
+    before = state()
+    with torch.no_grad():
+        found = model_hessian(loss, model.parameters(), exact=False, keep_graph=keep_graph)
+    assert state() == before
+    np.testing.assert_allclose(ends(found), ends(model_hessian(loss, model)), rtol=1e-3)
+    pending.backward()
+
+
+def test_attention_a_compiled_model_and_frozen_or_unused_parameters_work():
+    layer = nn.TransformerEncoderLayer(4, 2, 4, dropout=0, batch_first=True).eval()
+    model = nn.Sequential(nn.Unflatten(0, (4, 6)), layer, nn.Flatten(0, 1), nn.Linear(4, 2))
+    model[3].requires_grad_(False)
+    weights = [torch.compile(model, backend="eager"), nn.Parameter(torch.ones(3))]
+    with torch.inference_mode():
+        result = model_hessian(lambda: loss_of(weights[0])(), weights)
+    with nn.attention.sdpa_kernel(nn.attention.SDPBackend.MATH):
+        hessian = dense_twin(model)[0][:-10, :-10]
+    assert result["n_parameters"] == len(hessian) + 3
+    np.testing.assert_allclose(ends(result), np.linalg.eigvalsh(hessian)[[0, -1]], rtol=1e-4)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_diverged_model_gives_nan(exact):
+    model = mlp()
+    nn.init.constant_(model[0].bias, np.nan)
+    result = model_hessian(loss_of(model), model, exact=exact)
+    assert np.isnan([*ends(result), result["newton_distance"]]).all()
+
+
+def test_running_out_of_products_is_said():
+    model = mlp()
+    with pytest.warns(UserWarning, match="After 3 products"):
+        model_hessian(loss_of(model), model, exact=False, max_products=3)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m: model_hessian(loss_of(m)(), m), "must be a function"),
+        (lambda m: model_hessian(lambda: loss_of(m)().item(), m), r"without \.item"),
+        (lambda m: model_hessian(lambda: m(torch.ones(4)), m), r"shape \(2,\)"),
+        (lambda m: model_hessian(loss_of(m), mlp()), "does not depend"),
+        (lambda m: model_hessian(loss_of(m), m.state_dict()), "not its state_dict"),
+        (lambda m: model_hessian([loss_of(m)], m, batch_sizes=[1, 2]), "one for each loss"),
+        (lambda m: model_hessian(loss_of(m), m, tolerance=0), "between 0 and 1"),
+        (lambda m: model_hessian(loss_of(big := mlp(2000)), big, exact=True), "stop at 10,000"),
+    ],
+)
+def test_mistakes_are_explained(call, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        call(mlp())
+
+
+def jax_loss(variables, rows=slice(None)):
+    w = variables["params"]
+    hidden = jnp.tanh((X[rows] - variables["batch_stats"]["mean"]) @ w["first"] + w["a"])
+    return jnp.mean((hidden @ w["second"] + w["b"] - Y[rows]) ** 2)
+
+
+def test_jax_gives_the_dense_hessian_of_the_parameters_whole_or_in_batches():
+    bias = jnp.full(2, 0.1)  # One array starts two parameters.
+    params = {"a": bias, "b": bias, "first": X[:4, :2], "second": jnp.asarray(Y[:2])}
+    variables = {"params": params, "batch_stats": {"mean": jnp.ones(4)}}
+    with jax.enable_x64():
+        flat, unravel = ravel_pytree(jax.tree.map(lambda one: np.asarray(one, float), params))
+        dense = jax.jit(jax.hessian(lambda v: jax_loss(variables | {"params": unravel(v)})))(flat)
+    whole = model_hessian(jax_loss, variables, matrix=True)
+    np.testing.assert_allclose(whole["hessian"], dense, atol=1e-5)
+    halves = [lambda w, first=first: jax_loss(w, slice(first, first + 12)) for first in (0, 12)]
+    partial = model_hessian(halves, variables, exact=False)
+    np.testing.assert_allclose(ends(partial), np.linalg.eigvalsh(dense)[[0, -1]], rtol=1e-3)
+    assert partial["gradient_norm"] == pytest.approx(whole["gradient_norm"].item(), rel=1e-5)
+
+
+def test_an_nnx_module_keeps_its_statistics_and_its_random_state():
+    rngs = nnx.Rngs(0)
+    layers = nnx.Linear(4, 2, rngs=rngs), nnx.BatchNorm(2, rngs=rngs), nnx.Dropout(0.2, rngs=rngs)
+    model = nnx.Sequential(*layers)
+    graph, params, rest = nnx.split(model, nnx.Param, ...)
+    flat, unravel = ravel_pytree(params)
+
+    def loss(model):
+        return jnp.mean((model(X) - Y) ** 2)
+
+    before = str(nnx.to_pure_dict(nnx.state(model)))
+    result = model_hessian(loss, model)
+    assert str(nnx.to_pure_dict(nnx.state(model))) == before
+    dense = jax.jit(jax.hessian(lambda v: loss(nnx.merge(graph, unravel(v), rest, copy=True))))(
+        flat
+    )
+    np.testing.assert_allclose(result["hessian_eigenvalues"], np.linalg.eigvalsh(dense), atol=1e-5)
+
+
+def test_neither_framework_is_imported_unasked():
+    program = (
+        "import sys, plateaux.models.hessian, plateaux as plx\n"
+        "recorder = plx.Recorder([0.0]); recorder.step(1.0, [1.0]); recorder.to_dataset()\n"
+        "assert not {'torch', 'jax', 'flax', 'numba'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)
