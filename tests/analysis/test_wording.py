@@ -12,14 +12,12 @@ QUICK = [100, 110, 120, 130, 136]
 @pytest.mark.parametrize(
     ("baseline", "other", "text"),
     [
-        ([INF] * 5, QUICK, "at least 7.3×"),
-        (QUICK, [INF] * 5, "at most 0.14×"),
-        ([INF] * 3, QUICK[:3], "at least 8.3× (90% CI)"),
-        ([INF] * 10, [*QUICK, 140, 150, *[INF] * 3], "at least 1×"),
+        ([INF] * 5, QUICK, "no factor"),
+        (QUICK, [INF] * 5, "no factor"),
         ([INF] * 5, [INF] * 5, "not determined"),
-        ([INF], [100], "faster in these runs, too few for a bound"),
+        ([INF], [100], "not determined"),
         ([400], [100], "4× (no interval from these runs)"),
-        ([200, 300, 400], [50, 100, 101], "3.96× (90% CI 1.98× to 8×)"),
+        ([200, 300, 400], [50, 100, 101], "3.62× (95% CI 1.53× to 8.57×)"),
         (QUICK, [], "no runs"),
         ([], QUICK, "no baseline runs"),
     ],

@@ -52,15 +52,21 @@ def test_runs_that_all_diverged_are_not_shown_as_still_waiting():
 
 
 def test_a_bounded_speedup_is_an_arrow_from_its_bound_either_way():
-    result = plx.compare(TIMES, "condition", "never")
+    times = plx.event_times({"at once": [10] * 5, "late": [500, 600, 700, 800, 900]}, resolution=10)
+    result = plx.compare(times, "condition", "late")
     ax = plots.speedup(result, ax=axes())
     assert marks(ax, "o", hollow=True) == [[result["speedup_ci"].values[0, 0], 0]]
     assert len(marks(ax, ">")) == 1 and words(ax)[0].startswith("at least")
 
-    result = plx.compare(TIMES, "condition", "fast")
+    result = plx.compare(times, "condition", "at once")
     ax = plots.speedup(result, ax=axes())
     assert marks(ax, "o", hollow=True) == [[result["speedup_ci"].values[1, 1], 1]]
     assert len(marks(ax, "<")) == 1 and words(ax)[1].startswith("at most")
+
+
+def test_a_level_that_learns_more_often_has_its_verdict_and_no_mark():
+    ax = plots.speedup(plx.compare(TIMES, "condition", "never"), ax=axes())
+    assert words(ax)[0] == "more often" and not marks(ax, "o", hollow=True)
 
 
 def test_the_bar_of_a_row_is_its_interval():

@@ -154,7 +154,7 @@ def test_sixty_conditions_take_few_sentences_and_panels(compose):
     labels = {"width": np.arange(1, 21), "method": list("abc"), "seed": np.arange(4)}
     times = xr.DataArray(np.random.default_rng(0).uniform(100, 900, (20, 3, 4)), labels)
     sections = compose(times)
-    assert sum(len(block.sentences) for block in sections["Findings"]) <= 6
+    assert sum(len(block.sentences) for block in sections["Findings"]) <= 7
     figure = blocks(sections, Figure)[0]
     assert len(figure.panels) == 6
     assert "6 of 20 possible panels" in figure.caption

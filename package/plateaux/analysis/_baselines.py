@@ -7,16 +7,35 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from plateaux.variables.metrics import words
+
 _SAME_RUNS = ("threshold", "transition", "window", "weight_group")
 _CONTROLS = ("baseline", "control", "base", "default", "vanilla", "none", "false")
-_CONTROL_INPUTS = ("uniform", "shuffled")
+_CONTROL_INPUTS = ("uniform", "shuffled", "reversed")
+# Nobody asks which game is the faster; the other settings are compared across these.
+_TASKS = {"task", "env", "environment", "game", "dataset", "benchmark"}
 
 
-def usual_dims(n_runs: xr.DataArray, logged: bool) -> list[str]:
-    """Return the dimensions whose levels are different runs, the most telling one first."""
-    dims = [str(dim) for dim, size in n_runs.sizes.items() if size > 1]
-    dims = [dim for dim in dims if logged or dim not in _SAME_RUNS]
-    return sorted(dims, key=lambda dim: (dim != "input_type", n_runs[dim].dtype.kind in "iuf"))
+def condition_dims(times: xr.Dataset, logged: bool) -> list[str]:
+    """Return the dimensions whose levels are different runs."""
+    sizes = times["critical_time"].sizes
+    dims = [str(dim) for dim, size in sizes.items() if size > 1 and dim != "seed"]
+    of_logs = times["last_time"].dims if logged else ()
+    return [dim for dim in dims if dim in of_logs or dim not in _SAME_RUNS]
+
+
+def usual_dims(times: xr.Dataset, dims: list[str]) -> list[str]:
+    """Return those of `dims` that are worth comparing along, the most telling one first."""
+    methods = [dim for dim in dims if not words(dim) - {"name", "id"} <= _TASKS]
+    return sorted(
+        methods or dims, key=lambda dim: (dim != "input_type", times[dim].dtype.kind in "iuf")
+    )
+
+
+def ordered_input(labels: list[Any]) -> Any:
+    """Return the one input that is none of the controls, or else None."""
+    others = [label for label in labels if label not in _CONTROL_INPUTS]
+    return others[0] if len(others) == 1 else None
 
 
 def choose_baselines(n_runs: xr.DataArray, dims: list[str], given: Any) -> dict[str, Any]:
@@ -54,5 +73,5 @@ def _label(labels: list[Any], value: Any) -> Any:
 def _usual_baseline(n_runs: xr.DataArray, dim: str) -> Any:
     runs = n_runs.sum([other for other in n_runs.dims if other != dim]).values
     labels = n_runs[dim].values[np.flatnonzero(runs) if runs.any() else slice(None)].tolist()
-    controls = (_label(labels, name) for name in (*_CONTROLS, *_CONTROL_INPUTS))
+    controls = (_label(labels, name) for name in (*_CONTROLS, *_CONTROL_INPUTS[:2]))
     return next((label for label in controls if label is not None), labels[0])

@@ -45,8 +45,9 @@ def analyze(
     threshold, direction, sustained, all_transitions, best, min_change, transition, clock
         As for `critical_time`. `clock` may name any variable of the runs.
     by
-        The dimensions to compare along; by default every one with several values. In logs these
-        are the columns that hold the conditions, and any others that tell runs apart are kept.
+        The dimensions to compare along; by default every one with several values, but for a
+        ``task``, ``env`` or ``game``. Each is compared across all the others. In logs these are
+        the columns that hold the conditions, and any others that tell runs apart are kept.
     baseline
         A label of one of them, also as text, or a mapping of dimensions to labels. By default a
         label such as ``uniform``, ``baseline`` or ``control``, or else the first.

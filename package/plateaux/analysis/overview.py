@@ -1,20 +1,23 @@
 """The usual analysis of any dataset in one call: times, summary, survival and comparisons."""
 
 import inspect
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._baselines import choose_baselines, usual_dims
+from plateaux.analysis._baselines import choose_baselines, condition_dims, ordered_input, usual_dims
+from plateaux.analysis._searches import search_formula
 from plateaux.analysis.events.clocks import find_clock
 from plateaux.analysis.events.times import as_times
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.geometry.curvature import hessian_statistics
-from plateaux.analysis.statistics.comparison import compare
-from plateaux.analysis.statistics.inference.rank_tests import holm
+from plateaux.analysis.statistics.arms import Arms
+from plateaux.analysis.statistics.comparison import comparison
+from plateaux.analysis.statistics.contenders import contenders
 from plateaux.analysis.statistics.survival import MOST_STEPS, summarize, survival
 from plateaux.io.sources import as_runs
 from plateaux.validate import as_names
@@ -22,27 +25,46 @@ from plateaux.variables import Role, fixed_settings, provenance, with_role
 
 __all__ = ["Comparison", "Overview", "survey"]
 
-_OF_COMPARISONS = ("speedup", "probability_faster", "p_value", "adjusted_p_value")
+MANY_LEVELS = 5  # from so many on, the question is which could be the fastest
+
+_OF_COMPARISONS = ("verdict", "speedup", "fraction_difference", "probability_faster", "p_value", "adjusted_p_value", "assumption")
 _OF_LESIONS = {"intact_loss", "lesion_loss"}
 _MOST_POINTS = 500_000  # of all survival curves together
 _CONVERGENCE = "when the run met its stopping criterion"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Comparison:
     """A `result` of `compare`, whose ``adjusted_p_value`` allows for every test in it."""
 
     by: str
     baseline: Any
     result: xr.Dataset
+    across: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Overview:
     """What `analyze` found. Where the data does not allow a part, that is an empty Dataset.
 
-    `order` compares tent with shuffled input where the baseline is another, and `curvature` is
-    the `hessian_statistics` of data that holds spectra.
+    Attributes
+    ----------
+    times, summary, survival
+        As from `critical_time`, `summarize` and `survival`.
+    comparisons
+        Along each compared dimension, cell by cell.
+    effects
+        Along each, with one answer across the other settings, if there are any.
+    contenders
+        For each compared dimension of five or more levels, which of them could be the fastest.
+    regression
+        The result of `regress`, if the conditions are a random search.
+    order
+        The ordered against the shuffled input, where the baseline is another.
+    if_never
+        The `summary` if the runs that were stopped early never learn, if there are such runs.
+    curvature
+        The `hessian_statistics` of data that holds spectra.
     """
 
     times: xr.Dataset
@@ -52,6 +74,14 @@ class Overview:
     order: Comparison | None
     curvature: xr.Dataset
     confidence_level: float
+    effects: tuple[Comparison, ...] = ()
+    contenders: dict[str, xr.Dataset] = field(default_factory=dict)
+    regression: xr.Dataset = field(default_factory=xr.Dataset)
+    if_never: xr.Dataset = field(default_factory=xr.Dataset)
+
+    def effect(self, by: str) -> Comparison | None:
+        """Return the main effect of `by`, if the study has other settings."""
+        return next((one for one in self.effects if one.by == by), None)
 
     @property
     def metric(self) -> str | None:
@@ -78,15 +108,20 @@ class Overview:
         """Return the summary and the comparisons, which make one row for each condition.
 
         The first comparison keeps the names of `compare`. Later ones have ``speedup_by_r`` and so
-        on, and that of tent with shuffled input ``speedup_of_order``.
+        on, and that of ordered with shuffled input ``speedup_of_order``. A main effect is
+        ``speedup_across``, ``speedup_across_by_r`` and so on.
         """
         suffixes = [f"_by_{one.by}" if i else "" for i, one in enumerate(self.comparisons)]
         named = dict(zip(suffixes, self.comparisons, strict=True))
+        for suffix, one in list(named.items()):
+            if effect := self.effect(one.by):
+                named[f"_across{suffix}"] = effect
         if self.order:
             named["_of_order"] = self.order
         parts = [self.summary, self.curvature.drop_vars(list(self.summary), errors="ignore")]
         for suffix, one in named.items():
-            result = one.result.reindex({one.by: self.summary[one.by]})
+            blank = {"verdict": "", "assumption": ""}
+            result = one.result.reindex({one.by: self.summary[one.by]}, fill_value=blank)
             part = _renamed(result, {name: name + suffix for name in _OF_COMPARISONS})
             for name in _OF_COMPARISONS:
                 part[name + suffix].attrs |= {"by": one.by, "baseline": str(one.baseline)}
@@ -127,16 +162,38 @@ def survey(
     if not times:
         return Overview(nothing, nothing, nothing, (), None, curvature, confidence_level)
     summary = summarize(times, **level)
-    if by is None:
-        by = usual_dims(summary["n_runs"], logged=data.attrs.get("source") == "read_logs")
-    baselines = choose_baselines(summary["n_runs"], as_names(by), baseline)
-    comparisons = tuple(_compare(times, *pair, confidence_level) for pair in baselines.items())
-    order, pair = None, ["tent", "shuffled"]
-    inputs = times["input_type"].values.tolist() if "input_type" in baselines else []
-    if set(pair) <= set(inputs) and baselines["input_type"] not in pair:
-        order = _compare(times.sel(input_type=pair), "input_type", "shuffled", confidence_level)
-    curves = survival(times, at=_grid(times, summary["n_runs"].size), **level)
-    return Overview(times, summary, curves, comparisons, order, curvature, confidence_level)
+    dims = condition_dims(times, logged=data.attrs.get("source") == "read_logs")
+    compared = usual_dims(times, dims) if by is None else as_names(by)
+    baselines = choose_baselines(summary["n_runs"], compared, baseline)
+    regression = _regression(times, dims, confidence_level) if baselines else nothing
+    if regression and baseline is None and summary["n_runs"].max() == 1:
+        baselines = {}  # Lone runs against the first of them would say nothing.
+    others = {name: tuple(dim for dim in dims if dim != name) for name in baselines}
+    many = [name for name in baselines if times.sizes[name] >= MANY_LEVELS]
+    return Overview(
+        times,
+        summary,
+        survival(times, at=_grid(times, summary["n_runs"].size), **level),
+        tuple(_compare(times, *pair, confidence_level) for pair in baselines.items()),
+        _order(times, baselines.get("input_type"), confidence_level),
+        curvature,
+        confidence_level,
+        tuple(
+            _compare(times, name, label, confidence_level, others[name])
+            for name, label in baselines.items()
+            if others[name]
+        ),
+        {name: contenders(times, name, across=others[name], **level) for name in many},
+        regression,
+        _if_never(times, confidence_level),
+    )
+
+
+def stopped_early(times: xr.Dataset) -> xr.DataArray:
+    """Say which runs ended without learning, before another run of their condition learned."""
+    time = times["critical_time"]
+    latest = time.where(time < np.inf, 0).max("seed")
+    return (time == np.inf) & (times["status"] != "diverged") & (times["last_time"] < latest)
 
 
 def holds_curves(data: xr.Dataset) -> bool:
@@ -198,11 +255,38 @@ def _grid(times: xr.Dataset, conditions: int) -> list[float] | None:
     return known[np.linspace(0, len(known) - 1, most).astype(int)].tolist()
 
 
-def _compare(times: xr.Dataset, by: str, baseline: Any, confidence_level: float) -> Comparison:
-    result = compare(times, by, baseline, confidence_level=confidence_level)
-    p_values = result["p_value"].values
-    result["adjusted_p_value"].values = holm(p_values.reshape(1, -1)).reshape(p_values.shape)
-    return Comparison(by, baseline, result)
+def _compare(
+    times: xr.Dataset, by: str, baseline: Any, level: float, across: tuple[str, ...] = ()
+) -> Comparison:
+    result = comparison(Arms(times, by, across, "seed"), baseline, level, jointly=True)
+    return Comparison(by, baseline, result, across)
+
+
+def _order(times: xr.Dataset, baseline: Any, level: float) -> Comparison | None:
+    """Shuffling an input keeps its values and destroys their order."""
+    inputs = [] if baseline is None else times["input_type"].values.tolist()
+    pair = [ordered_input(inputs), "shuffled"]
+    if baseline in pair or not set(pair) <= set(inputs):
+        return None
+    return _compare(times.sel(input_type=pair), "input_type", "shuffled", level)
+
+
+def _regression(times: xr.Dataset, dims: list[str], level: float) -> xr.Dataset:
+    if not (formula := search_formula(times, dims)):
+        return xr.Dataset()
+    from plateaux.analysis.statistics.regression import regress  # Few studies need formulas.
+
+    with warnings.catch_warnings(action="ignore"):  # The findings word a poor fit themselves.
+        return regress(times, formula, confidence_level=level)
+
+
+def _if_never(times: xr.Dataset, level: float) -> xr.Dataset:
+    stopped = stopped_early(times)
+    if not stopped.any():
+        return xr.Dataset()
+    last = times["last_time"].reset_coords(drop=True)
+    waited = last.where(~stopped, last.max("seed"))
+    return summarize(times.assign_coords(last_time=waited.variable), confidence_level=level)
 
 
 def _renamed(result: xr.Dataset, names: dict[str, str]) -> xr.Dataset:

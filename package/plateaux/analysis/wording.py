@@ -2,13 +2,40 @@
 
 import math
 
+import numpy as np
 import xarray as xr
 
 from plateaux import formatting
+from plateaux.analysis.statistics.inference.results import result_name
 
-__all__ = ["describe", "describe_p_value", "describe_share", "describe_speedup", "describe_time"]
+__all__ = [
+    "describe",
+    "describe_moment",
+    "describe_p_value",
+    "describe_share",
+    "describe_speedup",
+    "describe_time",
+]
 
 _NO_RUNS = "no runs"
+_NUMBERED = ("step", "epoch", "row", "episode")  # clocks whose ticks have a number, as in "step 5"
+_WITHOUT_FACTOR = {
+    "more_often": "no factor",
+    "less_often": "no factor",
+    "not_comparable": "not comparable",
+}
+
+
+def describe_moment(time: float, unit: str) -> str:
+    """Word a point on a clock.
+
+    Examples
+    --------
+    >>> describe_moment(20_000, "step"), describe_moment(3600.4, "second")
+    ('step 20,000', '3,600 seconds')
+    """
+    number = formatting.number(time)
+    return f"{unit} {number}" if unit in _NUMBERED else f"{number} {unit}s"
 
 
 def describe_time(cell: xr.Dataset, name: str = "median_time", *, interval: bool = True) -> str:
@@ -27,8 +54,10 @@ def describe_time(cell: xr.Dataset, name: str = "median_time", *, interval: bool
     if 0 < _value(cell, "n_diverged") == _value(cell, "n_runs"):
         return "never: every run diverged"
     if _value(cell, name) == math.inf:
-        return f"not reached by step {formatting.number(_value(cell, 'horizon'))}"
-    return _worded(cell, name, interval, floor=0, digits=3)
+        unit = cell.attrs.get("time_unit", "step")
+        return f"not reached by {describe_moment(_value(cell, result_name(cell, 'horizon')), unit)}"
+    floor = -math.inf if cell.attrs.get("quantity") == "delay" else 0
+    return _worded(cell, name, interval, floor=floor, digits=3)
 
 
 def describe_speedup(cell: xr.Dataset, *, interval: bool = True) -> str:
@@ -37,25 +66,24 @@ def describe_speedup(cell: xr.Dataset, *, interval: bool = True) -> str:
     Examples
     --------
     >>> from plateaux import compare, event_times
-    >>> times = event_times({"a": [math.inf] * 5, "b": [90, 100, 110, 120, 137]}, last_time=1000)
+    >>> times = event_times({"a": [400, 520, 700], "b": [100, 130, 175]})
     >>> describe_speedup(compare(times, "condition").sel(condition="b"))
-    'at least 7.2×'
+    '4× (95% CI 2.12× to 7.54×)'
     """
-    value = _value(cell, "speedup")
+    value, verdict = _value(cell, "speedup"), str(cell.get("verdict", np.array("")).item())
     lower, upper = cell["speedup_ci"].values.ravel().tolist()
     if math.isnan(lower):
         return _NO_RUNS if _value(cell, "n_runs") == 0 else "no baseline runs"
     if math.isnan(_value(cell, "p_value")):
         return "baseline"
+    if math.isnan(value):
+        return _WITHOUT_FACTOR.get(verdict, "not determined")
     if 0 < value < math.inf:
         return _worded(cell, "speedup", interval, floor=0, unit="×")
-    level = f" ({_level(cell, 'speedup')})" if interval and _falls_short(cell, "speedup") else ""
     if lower > 0:
-        return f"at least {formatting.outwards(lower, 2, -1):,g}×{level}"
+        return f"at least {formatting.outwards(lower, 2, -1):,g}×"
     if upper < math.inf:
-        return f"at most {formatting.outwards(upper, 2, 1):,g}×{level}"
-    if math.isnan(value):
-        return "not determined"
+        return f"at most {formatting.outwards(upper, 2, 1):,g}×"
     return f"{'faster' if value else 'slower'} in these runs, too few for a bound"
 
 
@@ -127,7 +155,8 @@ def _worded(
     limits = (
         f"{number(lower)} or more" if upper == math.inf else f"{number(lower)} to {number(upper)}"
     )
-    caveat = "" if cell.get("reliable", True) else ", if the values are not skewed"
+    allowed_for = cell.get("reliable", True) or _falls_short(cell, name)
+    caveat = "" if allowed_for else ", if the values are not skewed"
     return f"{number(value)} ({_level(cell, name)} {limits}{caveat})"
 
 

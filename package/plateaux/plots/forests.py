@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.analysis.wording import describe_speedup, describe_time
+from plateaux.analysis.wording import describe, describe_speedup, describe_time
 from plateaux.plots import _marks
 from plateaux.plots._axes import (
     LETTERS_PER_INCH,
@@ -76,7 +76,8 @@ def speedup(
 ) -> Axes:
     """Draw each condition's speed-up over the baseline with its interval, from `compare`.
 
-    A speed-up that is only bounded is a hollow point at the bound, with an arrow.
+    A speed-up that is only bounded is a hollow point at the bound, with an arrow. Beside each row
+    stand its factor and its verdict.
 
     Examples
     --------
@@ -88,13 +89,60 @@ def speedup(
     label = title(require_result(result, "speedup", "compare")["speedup"])
     if "baseline" in result.attrs:
         label += f" over {setting_text(result.attrs.get('by'), result.attrs['baseline'])}"
+    if "across" in result.attrs:
+        label += f", across {result.attrs['across']}"
 
     def words(cell: xr.Dataset) -> str:
-        return describe_speedup(cell, interval=False).split(" in these runs")[0]
+        factor = describe_speedup(cell, interval=False).split(" in these runs")[0]
+        verdict = cell["verdict"].item() if "verdict" in cell else "open"
+        if verdict in ("faster", "slower"):
+            return f"{factor}, {verdict}"
+        return factor if verdict in ("open", "baseline") else verdict.replace("_", " ")
 
+    result = result.assign(speedup_ci=result["speedup_ci"].where(result["speedup"].notnull()))
     ax = _forest(ax, result, "speedup", label, "log", words, hue, palette)
     ax.axvline(1, **RULE)
     as_factor(ax.xaxis)
+    return ax
+
+
+@type_checked
+def effects(
+    result: xr.Dataset,
+    *,
+    hue: str | None = None,
+    palette: Palette | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the coefficients of `regress`, or the common speed-ups of `compare` with `across`.
+
+    The intercept is left out, and so is the baseline.
+
+    Examples
+    --------
+    >>> import plateaux as plx
+    >>> pace = xr.DataArray([4.0, 1.0], {"optimizer": ["sgd", "adam"]})
+    >>> tasks = xr.DataArray([[90, 100, 120], [700, 900, 950]], dims=("task", "seed"))
+    >>> result = plx.compare(plx.event_times(pace * tasks), "optimizer", across="task")
+    >>> effects(result).get_xlabel()
+    'speed-up over sgd, across task'
+    """
+    if "speedup" in result:
+        by = result.attrs.get("by")
+        if result.sizes.get(by, 0) > 2:  # A lone row would have no name.
+            result = result.isel({by: result[by].astype(str) != str(result.attrs["baseline"])})
+        return speedup(result, hue=hue, palette=palette, ax=ax)
+    require_result(result, "coefficient", "regress, or compare")
+    terms = result[[name for name in result if "term" in result[name].dims]]
+    if terms.sizes["term"] > 1:
+        terms = terms.drop_sel(term="Intercept", errors="ignore")
+
+    def words(cell: xr.Dataset) -> str:
+        return describe(cell, "coefficient", interval=False)
+
+    label = "coefficient of log time (below 0: faster)"
+    ax = _forest(ax, terms, "coefficient", label, "linear", words, hue, palette)
+    ax.axvline(0, **RULE)
     return ax
 
 
@@ -120,7 +168,7 @@ def _forest(
         anchors = [0.8, 1.25] if name == "speedup" else [0]
         extent = finite(rows.value, rows.lower, rows.upper, anchors)
         set_axis(ax.xaxis, label, scale, extent, 0.12 if np.isinf(rows.upper).any() else 0.06)
-        if scale == "linear":
+        if scale == "linear" and name != "coefficient":
             ax.set_xlim(left=extent.min())
         names = _name_rows(ax, [labels for labels, _ in cells], looks.varying)
         colours = [looks(labels).color for labels, _ in cells]
@@ -135,7 +183,7 @@ def _forest(
         if np.isnan(rows.lower[(rows.lower != 1) | (rows.upper != 1)]).all():  # but the baseline
             keys = [symbol(NO_INTERVAL)]
         if (rows.bound & np.isfinite(rows.value) & (rows.value > 0)).any():
-            keys.append(_marks.bound_key("only a bound" if name == "speedup" else NOT_REACHED))
+            keys.append(_marks.bound_key(NOT_REACHED if name.endswith("_time") else "only a bound"))
         letters = sum(max(map(len, "\n".join(side).split("\n"))) for side in (names, texts))
         indent = 0.4 + letters / LETTERS_PER_INCH
         set_label(ax.xaxis, label, indent - 0.6)

@@ -4,10 +4,12 @@ import numpy as np
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.analysis.overview import Overview
+from plateaux.analysis.overview import Overview, stopped_early
+from plateaux.analysis.wording import describe_share
 from plateaux.report import phrases as say
 from plateaux.report.curvature import curvature_findings
 from plateaux.report.document import Findings
+from plateaux.report.searches import search_findings
 from plateaux.report.speedups import comparison_findings
 
 __all__ = ["findings"]
@@ -33,24 +35,27 @@ def by_topic(overview: Overview) -> list[Findings]:
     """Return the findings on the times, each group under its topic."""
     if not overview.summary:
         return []
-    topics = [Findings([_outcome(overview)], "Outcome")]
+    outcome, differences = [_outcome(overview)], []
     if np.isfinite(overview.times["critical_time"]).any():
-        topics = [Findings([_outcome(overview), _timing(overview)], "Outcome")]
-        topics += comparison_findings(overview)
-    return [
-        topic for topic in (*topics, Findings(_caveats(overview), "Caveats")) if topic.sentences
-    ]
+        outcome += [_timing(overview), *_stopped_early(overview)]
+        differences = [*search_findings(overview), *comparison_findings(overview)]
+    topics = [Findings([*outcome, *_collapses(overview)], "Outcome"), *differences]
+    topics.append(Findings(_caveats(overview), "Caveats"))
+    return [topic for topic in topics if topic.sentences]
 
 
 def _total(overview: Overview, status: str) -> int:
-    return int(overview.summary[f"n_{status}"].sum())
+    return int((overview.times["status"] == status).sum())
 
 
 def _outcome(overview: Overview) -> str:
-    runs, censored, diverged = (_total(overview, n) for n in ("runs", "censored", "diverged"))
+    runs, events = (
+        overview.summary["n_runs"].sum(),
+        (overview.times["critical_time"] < np.inf).sum(),
+    )
     if not runs:
         return "No run has a record to judge."
-    (learn, learned), events = say.verb(overview), runs - censored - diverged
+    learn, learned = say.verb(overview)
     sentence = f"{say.capital(formatting.share(events, runs, 'run'))} {learned}"
     if runs == 1 and not events:
         sentence = f"The one run did not {learn}"
@@ -61,21 +66,29 @@ def _outcome(overview: Overview) -> str:
         sentence += f" (judged by {overview.metric})"
     if events and not _total(overview, "learned"):
         sentence += ", but not from a plateau"
-    ends = overview.times["last_time"].where(overview.times["status"] == "censored")
-    first, last = (f"{float(end):,.10g}" for end in (ends.min(), ends.max()))
-    when = f"by {overview.unit} {last}"
-    if first != last:
-        when = f"by their end, between {overview.unit}s {first} and {last}"
-    when = when if ends.count() else "by the end"
-    if censored == runs:
-        return f"{sentence} {when}."
-    others = [f"{censored:,} had not {when}"] * bool(censored)
-    others += [f"{diverged:,} diverged"] * bool(diverged)
+    if _total(overview, "censored") == runs:
+        return f"{sentence} {_by_their_end(overview)}."
+    fates = {
+        "censored": f"had not {_by_their_end(overview)}",
+        "stalled": "stalled at an earlier stage than other seeds reached",
+        "diverged": "diverged",
+    }
+    counts = {status: _total(overview, status) for status in fates}
+    others = [f"{count:,} {fates[status]}" for status, count in counts.items() if count]
     return "; ".join([sentence, *others]) + "."
+
+
+def _by_their_end(overview: Overview) -> str:
+    ends = overview.times["last_time"].where(overview.times["status"] == "censored")
+    if not ends.count():
+        return "by the end"
+    first, last = (say.moment(overview, end) for end in (ends.min(), ends.max()))
+    return f"by {last}" if first == last else f"by their end, between {first} and {last}"
 
 
 def _timing(overview: Overview) -> str:
     summary, (_, learned) = overview.summary, say.verb(overview)
+    summary = overview.if_never or summary
     medians, ran = summary["median_time"], summary["n_runs"] > 0
     reached, lone = medians < np.inf, bool(summary["n_runs"].max() == 1)
     subject = f"The {'' if lone else 'median '}{say.time_name(overview)}, in {overview.unit}s,"
@@ -86,8 +99,8 @@ def _timing(overview: Overview) -> str:
     if not reached.any():
         first = float(overview.times["critical_time"].min())
         return (
-            f"Too few runs {learned} to give a median time; the first did so at {overview.unit} "
-            f"{first:,.10g}."
+            f"Too few runs {learned} to give a median time; the first did so at "
+            f"{say.moment(overview, first)}."
         )
     if reached.sum() <= say.MOST_NAMED:
         times = [worded(*pair) for pair in say.cells(summary, reached)]
@@ -110,6 +123,43 @@ def _timing(overview: Overview) -> str:
     return sentence
 
 
+def _stopped_early(overview: Overview) -> list[str]:
+    """The medians above take such runs never to learn; say what the usual estimate would be."""
+    if not overview.if_never:
+        return []
+    (learn, learned), stopped = say.verb(overview), stopped_early(overview.times)
+    runs = formatting.count(stopped.sum(), "run")
+    sentence = (
+        f"That counts the {runs} that ended while other seeds still {learned} as never to {learn}."
+    )
+    hopeful, median = overview.summary, overview.if_never["median_time"]
+    if not (moved := hopeful["median_time"] < median).any():
+        return []
+    labels, cell = say.extreme(hopeful, stopped.sum("seed").where(moved), highest=True)
+    time = say.median(overview, cell, interval=False)
+    share = describe_share(cell, interval=False)
+    return [
+        f"{sentence} Only if they were like the others would {share} {learn}{say.under(labels)}, "
+        f"with a median of {time}."
+    ]
+
+
+def _collapses(overview: Overview) -> list[str]:
+    times = overview.times
+    if "collapsed" not in times or not (collapsed := times["collapsed"] == 1).any():
+        return []
+    _, learned = say.verb(overview)
+    runs = formatting.share(collapsed.sum(), (times["critical_time"] < np.inf).sum(), "run")
+    sentence = f"{say.capital(runs)} that {learned} later collapsed, by diverging or falling back"
+    counts = collapsed.sum("seed")
+    named = [
+        f"{int(cell['count']):,}{say.under(labels)}"
+        for labels, cell in say.cells(counts.to_dataset(name="count"), counts > 0)
+    ]
+    where = f" ({say.each(named)})" if counts.size > 1 and len(named) <= say.MOST_NAMED else ""
+    return [f"{sentence} to the plateau{where}."]
+
+
 def _caveats(overview: Overview) -> list[str]:
     sentences = []
     seeds = overview.times["seed"].values.tolist()
@@ -121,10 +171,12 @@ def _caveats(overview: Overview) -> list[str]:
     if smooth := _total(overview, "no_plateau"):
         sentences.append(
             f"{formatting.count(smooth, 'run')} improved without a plateau that the records "
-            f"resolve; such "
-            "a run counts as learned, at the time when it was halfway."
+            "resolve; such a run counts as learned, at the time when it was halfway."
         )
-    if relapsed := int(overview.times.get("relapsed", np.zeros(1)).sum()):
+    fell, collapsed = (
+        overview.times.get(name, np.zeros(())) == 1 for name in ("relapsed", "collapsed")
+    )
+    if relapsed := int((fell & ~collapsed).sum()):
         sentences.append(
             f"{formatting.count(relapsed, 'run')} later fell back across the level that counts as "
             "learning, at least for a while."

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.overview import Overview
-from plateaux.analysis.wording import describe_time
+from plateaux.analysis.wording import describe_moment, describe_time
 from plateaux.formatting import condition, listed, three_digits
 
 Labels = Mapping[Hashable, Any]
@@ -85,4 +85,16 @@ def time_name(overview: Overview) -> str:
 
 def median(overview: Overview, cell: xr.Dataset, name: str = "median_time", **options: bool) -> str:
     """Word a time of `summarize` in the overview's own unit."""
-    return describe_time(cell, name, **options).replace("by step", f"by {overview.unit}")
+    return describe_time(cell.assign_attrs(time_unit=overview.unit), name, **options)
+
+
+def moment(overview: Overview, time: Any) -> str:
+    """Return ``step 900`` or ``900 tokens``."""
+    return describe_moment(float(time), overview.unit)
+
+
+def some(names: list[str], most: int = 6) -> str:
+    """List `names`, or the first of them and how many more there are."""
+    if len(names) <= most:
+        return listed(names)
+    return listed([*names[: most - 1], f"{len(names) - most + 1:,} more"])

@@ -1,4 +1,6 @@
-"""What comparisons show, in sentences that claim no more than the intervals and tests carry."""
+"""What comparisons show, in sentences that take every claim from the ``verdict``."""
+
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -8,198 +10,219 @@ from plateaux.analysis.overview import Comparison, Overview
 from plateaux.analysis.wording import describe_p_value, describe_speedup
 from plateaux.report import phrases as say
 from plateaux.report.document import Findings, Verdict
+from plateaux.report.order import order_and_density
 
-_TOO_FEW = "These are too few runs to rule out chance"
-
-
-def leaning(result: xr.Dataset) -> xr.DataArray:
-    """Return 1 where the speed-up's interval lies above 1, −1 where below, and otherwise 0."""
-    lower, upper = _limits(result)
-    return (lower > 1).astype(int) - (upper < 1)
+_BETTER, _WORSE = ["faster", "more_often"], ["slower", "less_often"]
+_CLAIMS = [*_BETTER, *_WORSE]
+_MOST_DETAILED = 3  # verdicts among many levels that get a sentence each
 
 
-def direction(result: xr.Dataset, p_value: str = "adjusted_p_value") -> xr.DataArray:
-    """Return `leaning` where the test holds too, after allowing for the other tests, or else 0."""
-    return leaning(result) * significant(result, p_value)
-
-
-def significant(result: xr.Dataset, p_value: str = "adjusted_p_value") -> xr.DataArray:
-    return result[p_value] <= 1 - result.attrs["confidence_level"] + 1e-12
+def direction(result: xr.Dataset) -> xr.DataArray:
+    """Return 1 where the verdict favours the level, −1 where the baseline, and otherwise 0."""
+    return result["verdict"].isin(_BETTER).astype(int) - result["verdict"].isin(_WORSE)
 
 
 def verdict(cell: xr.Dataset) -> Verdict:
-    """Judge one cell of a comparison."""
-    if sign := int(direction(cell)):
-        return Verdict("faster", "yes") if sign > 0 else Verdict("slower", "no")
-    return Verdict({1: "leans faster", -1: "leans slower", 0: "open"}[int(leaning(cell))])
+    """Return the verdict of one cell for a table."""
+    word = cell["verdict"].item()
+    tone: Any = "yes" if word in _BETTER else "no" if word in _WORSE else "open"
+    return Verdict(word.replace("_", " "), tone)
+
+
+def shares(overview: Overview, cell: xr.Dataset) -> str:
+    """Word the two shares that learned, which are taken at one horizon."""
+    mine, theirs = (float(cell[f"fraction_of_{side}"]) for side in ("level", "baseline"))
+    text = f"{formatting.percent(mine)} against {formatting.percent(theirs)}"
+    if "common_horizon" in cell and min(mine, theirs) < 1:
+        text += f" by {say.moment(overview, cell['common_horizon'])}"
+    return text
+
+
+def assumptions(result: xr.Dataset) -> list[str]:
+    """State what the speed-ups of `result` assume, if anything."""
+    timed = result["speedup"].notnull() & result["p_value"].notnull()
+    stated = result["assumption"].values[timed.values]
+    if not (found := sorted(set(stated.tolist()) - {""}, key=len)):
+        return []
+    found = [one for one in found if not any(o != one and o.startswith(f"{one},") for o in found)]
+    where = "" if all(stated) else " in part"
+    return [f"With so few seeds or records, the speed-ups{where} assume {'; or '.join(found)}."]
 
 
 def comparison_findings(overview: Overview) -> list[Findings]:
-    """Word every comparison, in a few sentences however many conditions there are."""
-    if overview.summary["n_runs"].max() == 1:
+    """Word each compared dimension in a few sentences, led by its effect across the others."""
+    if overview.summary["n_runs"].max() == 1 and not overview.effects:
         lone = "With one run in each condition, no difference can be told from chance."
         return [Findings([lone], "Comparison")] if overview.comparisons else []
-    topics = []
-    for comparison in overview.comparisons:
-        topic = f"By {formatting.setting(comparison.by)}"
-        topics.append(Findings(_of_comparison(overview, comparison), topic))
-        if comparison.by == "input_type":
-            topics.append(Findings(_order_and_density(overview, comparison), "Order or density"))
-    return topics
+    topics, assumed = [], []
+    for detail in overview.comparisons:
+        main = overview.effect(detail.by) or detail
+        sentences = _Sentences(overview, main, detail).all()
+        topics.append(Findings(sentences, f"By {formatting.setting(detail.by)}"))
+        if detail.by == "input_type":
+            topics.append(Findings(order_and_density(overview, detail), "Order or density"))
+        assumed += assumptions(main.result)
+    return [*topics, Findings(list(dict.fromkeys(assumed)), "Assumed")]
 
 
-def _of_comparison(overview: Overview, comparison: Comparison) -> list[str]:
-    result, by = comparison.result, comparison.by
-    tested = result["p_value"].notnull()
-    present = tested.any([dim for dim in tested.dims if dim != by])
-    levels = result[by].values[present.values].tolist()
-    baseline, tests = formatting.condition({by: comparison.baseline}), int(tested.sum())
-    if len(levels) >= say.MOST_NAMED:
-        if np.count_nonzero(direction(result)) == 1:
-            labels, cell = next(say.cells(result, direction(result) != 0))
-            sentence = _single(overview, cell, f"Runs{say.under(labels)}", baseline, tests)
-            return [f"{sentence} The other {tests - 1:,} comparisons remain open."]
-        subject = f"runs with other values of {formatting.setting(by)}"
-        subject = "the other conditions" if by == "condition" else subject
-        return [_several(overview, result, subject, baseline, tests)]
-    sentences = []
-    for level in levels:
-        part, subject = result.sel({by: level}), f"runs with {formatting.condition({by: level})}"
-        if part["p_value"].count() > 1:
-            sentences.append(_several(overview, part, subject, baseline, tests))
-        else:
-            labels, cell = next(say.cells(part, part["p_value"].notnull()))
-            sentences.append(say.opening(labels, _single(overview, cell, subject, baseline, tests)))
-    return sentences
+class _Sentences:
+    """The sentences on the `main` comparison of a dimension, with the `detail` beneath it."""
 
+    def __init__(self, overview: Overview, main: Comparison, detail: Comparison) -> None:
+        self.overview, self.result, self.by = overview, main.result, main.by
+        self.across, self.detail, self.label = main.across, detail.result, main.baseline
+        self.baseline = formatting.condition({main.by: main.baseline})
+        self.tested = main.result["p_value"].notnull()
+        self.learn, self.learned = say.verb(overview)
 
-def _single(overview: Overview, cell: xr.Dataset, subject: str, baseline: str, tests: int) -> str:
-    (learn, learned), others = say.verb(overview), f"those with {baseline}"
-    p = "adjusted " * (tests > 1) + describe_p_value(cell["adjusted_p_value"])
-    pace = "faster" if leaning(cell) > 0 else "slower"
-    if direction(cell):
-        return f"{subject} were {pace} to {learn} than {others}: {_size(cell)}, {p}."
-    if leaning(cell):
-        doubt = f"Among {tests:,} tests that could be chance"
-        doubt = doubt if direction(cell, "p_value") else _TOO_FEW
-        return f"{subject} looked {pace} than {others}: {_size(cell)}. {doubt} ({p})."
-    if np.isnan(cell["speedup"]):
-        return f"{subject} cannot be compared with {others}, since too few {learned}."
-    return f"{subject} showed no clear difference from {others}: {_size(cell)}, {p}."
+    def all(self) -> list[str]:
+        few = self.by not in self.overview.contenders and self.tested.sum() <= say.MOST_NAMED
+        if few:
+            return [self.one(*pair) for pair in say.cells(self.result, self.tested)]
+        decided = self.tested & (self.result["verdict"] != "open")
+        sentences = self.contenders()
+        if 0 < decided.sum() <= _MOST_DETAILED:
+            sentences += [self.one(*pair) for pair in say.cells(self.result, decided)]
+            rest = formatting.count((self.tested & ~decided).sum(), "comparison")
+            return [*sentences, f"The other {rest} with {self.baseline} remain open."]
+        return [*sentences, self.tally()] if self.tested.any() else sentences
 
-
-def _several(
-    overview: Overview, result: xr.Dataset, subject: str, baseline: str, tests: int
-) -> str:
-    total, shown = int(result["p_value"].count()), bool(direction(result).any())
-    signs = direction(result) if shown else leaning(result)
-    (learn, _), faster, slower = say.verb(overview), int((signs > 0).sum()), int((signs < 0).sum())
-    if not faster + slower:
-        return (
-            f"Against {baseline}, {subject} showed no clear difference in "
-            f"{'either' if total == 2 else f'any of {total:,}'} comparison{'s' * (total > 2)}."
-        )
-    tallies = [f"faster to {learn} in {formatting.share(faster, total, 'comparison')}"] * bool(
-        faster
-    )
-    if slower:
-        whole = f"slower to {learn} in {formatting.share(slower, total, 'comparison')}"
-        tallies.append(f"slower in {slower:,}" if faster else whole)
-    verb = "were" if shown else "looked"
-    sentence = f"Against {baseline}, {subject} {verb} {formatting.listed(tallies)}"
-    if rest := total - faster - slower:
-        sentence += f"; {rest:,} {'remains' if rest == 1 else 'remain'} open"
-    doubt = "" if shown else f" {_TOO_FEW}."
-    if not shown and direction(result, "p_value").any():
-        doubt = f" It takes more seeds for any one of them to hold among {tests:,} tests."
-    return f"{sentence}. {_range(result, signs)}{doubt}"
-
-
-def _range(result: xr.Dataset, signs: xr.DataArray) -> str:
-    """Word each effect, or else the extremes. A bound stands in where there is no estimate."""
-    (lower, upper), value = _limits(result), result["speedup"]
-    sizes = value.where(np.isfinite(value), lower).where(value != 0, upper).where(signs != 0)
-    faster, slower = bool((signs > 0).any()), bool((signs < 0).any())
-    name = "speed-up" if faster else "slow-down"
-    if np.count_nonzero(signs) <= say.MOST_NAMED:
-        words = _size if faster and slower else _factor
-        named = [words(cell) + say.under(labels) for labels, cell in say.cells(result, signs != 0)]
-        return f"{'There is' if faster and slower else f'The {name} is'} {say.each(named)}."
-    ends = [say.extreme(result, sizes, highest) for highest in (not faster, faster)]
-    if faster and slower:
-        low, high = (f"{_size(cell)}{say.under(labels)}" for labels, cell in ends)
-        return f"The extremes are {high}, and {low}."
-    low, high = (f"{_factor(cell)}{say.under(labels)}" for labels, cell in ends)
-    return f"The {name} is {low}." if low == high else f"The {name} ranges from {low}, to {high}."
-
-
-def _order_and_density(overview: Overview, inputs: Comparison) -> list[str]:
-    """Split the speed-up of tent input: shuffling keeps its density and destroys its order."""
-    if overview.order is None or inputs.baseline != "uniform":
-        labels = inputs.result["input_type"].values.tolist()
-        if inputs.baseline == "uniform" and "tent" in labels and _below_two(inputs.result):
-            return [
-                "Below r = 2 tent input differs from uniform input in its density as well as its "
-                "order; runs with shuffled input would tell the two apart."
-            ]
-        return []
-    order = overview.order.result.sel(input_type="tent", drop=True)
-    density = inputs.result.sel(input_type="shuffled", drop=True)
-    known = order["speedup"].notnull() & density["speedup"].notnull()
-    (order_low, order_high), (density_low, density_high) = _limits(order), _limits(density)
-    by_order = known & (direction(order, "p_value") > 0) & (order_low > density_high)
-    by_density = known & (direction(density, "p_value") > 0) & (density_low > order_high)
-    if not known.any():
-        return []
-    if known.sum() > say.MOST_NAMED:
-        total = int(known.sum())
-        return [
-            "Shuffling tent input keeps its density and destroys its order. Going by the "
-            f"intervals, order matters more in "
-            f"{formatting.share(by_order.sum(), total, 'setting')} and "
-            f"density in {int(by_density.sum()) or 'none'}."
+    def contenders(self) -> list[str]:
+        found = self.overview.contenders.get(self.by)
+        if found is None or found["contender"].dims != (self.by,):
+            return []
+        found = found.sortby("mean_rank")
+        names = [
+            formatting.value(v) for v in found[self.by].values[found["contender"].values].tolist()
         ]
-    parts = xr.Dataset({"order": by_order, "density": by_density})
-    sentences = []
-    for labels, cell in say.cells(parts, known):
-        answer = "the runs do not say whether order or density matters more"
-        if cell["order"]:
-            answer = "the order of tent input matters more than its density"
-        if cell["density"]:
-            answer = "the density of tent input matters more than its order"
-        sizes = [describe_speedup(part.sel(labels)) for part in (order, density)]
-        sentence = (
-            f"{answer}: order alone (tent against shuffled) gives {sizes[0]}, and density alone "
-            f"(shuffled against uniform) {sizes[1]}."
+        levels = int((found["n_runs"] > 0).sum())
+        setting = formatting.setting(self.by)
+        among = (
+            f"{levels:,} conditions"
+            if self.by == "condition"
+            else f"{levels:,} values of {setting}"
         )
-        sentences.append(say.opening(labels, sentence))
-    return sentences
+        if len(names) == levels:
+            return [f"Any of the {among} could be the fastest; {names[0]} ranks first."]
+        if len(names) == 1:
+            sentence = f"Of the {among}, {names[0]} is the fastest"
+        else:
+            sentence = f"Of the {among}, {len(names):,} could be the fastest: {say.some(names)}"
+        if short := int(found["ends_worse"].sum()):
+            sentence += f". That leaves out {short:,} that {'ends' if short == 1 else 'end'} worse"
+        return [f"{sentence}."]
+
+    def tally(self) -> str:
+        words = self.result["verdict"].values[self.tested.values].tolist()
+        names = {
+            "faster": "faster",
+            "slower": "slower",
+            "more_often": f"{self.learned} more often",
+            "less_often": f"{self.learned} less often",
+            "not_comparable": "not comparable, as the earlier side ends worse",
+            "open": "open",
+        }
+        if set(words) == {"open"}:
+            return (
+                f"None of {len(words):,} comparisons with {self.baseline} shows a clear difference."
+            )
+        counts = [f"{words.count(word):,} {name}" for word, name in names.items() if word in words]
+        return f"Of {len(words):,} comparisons with {self.baseline}: {'; '.join(counts)}."
+
+    def one(self, labels: say.Labels, cell: xr.Dataset) -> str:
+        """Word one level against the baseline."""
+        level: dict[Any, Any] = {self.by: cell[self.by].item()}
+        rest = {dim: label for dim, label in labels.items() if dim != self.by}
+        subject, others = f"runs with {formatting.condition(level)}", f"those with {self.baseline}"
+        if self.across:
+            settings = formatting.listed(map(formatting.setting, self.across))
+            subject = f"across {settings}, {subject}"
+        word, p = cell["verdict"].item(), describe_p_value(cell["adjusted_p_value"])
+        if self.tested.sum() > 1:
+            p = f"adjusted {p}"
+        if word == "not_comparable":
+            text = (
+                f"{subject} cannot be compared in speed with {others}: {self.levels(level | rest)}."
+            )
+        elif word in ("more_often", "less_often"):
+            often = word.replace("_", " ")
+            both = shares(self.overview, cell)
+            text = f"{subject} {self.learned} {often} than {others}: {both}, {p}."
+        elif word in _CLAIMS:
+            text = f"{subject} were {word} to {self.learn} than {others}: {_size(cell)}, {p}."
+        else:
+            size = "" if np.isnan(cell["speedup"]) else f"{_size(cell)}, "
+            text = f"{subject} showed no clear difference from {others}: {size}{p}."
+        return " ".join([say.opening(rest, text), *self.remarks(level | rest, cell)])
+
+    def remarks(self, labels: dict[Any, Any], cell: xr.Dataset) -> list[str]:
+        """Say what the speed-up leaves out, and where cells depart from it."""
+        remarks, word = [], cell["verdict"].item()
+        if word not in ("more_often", "less_often") and _some_wait(cell):
+            remark = f"The shares that {self.learned} are {shares(self.overview, cell)}"
+            if cell["n_never"] and cell["speedup"].notnull():
+                remark += f", and the factor is among the runs that {self.learn}"
+            remarks.append(f"{remark}.")
+        if not self.across:
+            return remarks
+        cells = self.detail.sel(labels)
+        factors = cells["speedup"]
+        alpha = 1 - self.overview.confidence_level
+        if cell["heterogeneity_p_value"] <= alpha and cell["speedup"] > 0 and factors.count() > 1:
+            low, high = (
+                describe_speedup(one, interval=False) + say.under(where)
+                for where, one in (say.extreme(cells, factors, top) for top in (False, True))
+            )
+            p = describe_p_value(cell["heterogeneity_p_value"])
+            remarks.append(f"The speed-up varies ({p}), from {low} to {high}.")
+        sign = int(direction(cell))
+        contrary = direction(cells) == -sign if sign else direction(cells) != 0
+        if 0 < contrary.sum() <= say.MOST_NAMED:
+            named = [
+                f"{verdict(one)}{say.under(where)}" for where, one in say.cells(cells, contrary)
+            ]
+            remarks.append(f"Taken singly, the verdict is {say.each(named)}.")
+        elif contrary.any():
+            remarks.append(f"Taken singly, {int(contrary.sum()):,} cells have another verdict.")
+        if word != "not_comparable" and (
+            unlike := int((cells["verdict"] == "not_comparable").sum())
+        ):
+            count = formatting.share(unlike, cells["p_value"].count(), "cell")
+            remarks.append(f"The speed-up leaves out {count}, where the earlier side ends worse.")
+        return remarks
+
+    def levels(self, labels: dict[Any, Any]) -> str:
+        """Give the levels at which the two sides end; across cells, in the first that shows it."""
+        cells = self.detail.sel(labels)
+        unlike = cells["verdict"] == "not_comparable"
+        where = next(say.cells(cells, unlike), ({}, None))[0]
+        times = self.overview.times.sel({**labels, **where, self.by: [labels[self.by], self.label]})
+        ends = times["final_level"].where(times["critical_time"] < np.inf)
+        mine, theirs = (
+            formatting.three_digits(float(ends.isel({self.by: i}).median())) for i in (0, 1)
+        )
+        metric = (
+            self.overview.metric if self.overview.metric not in (None, "value") else "the curve"
+        )
+        text = f"{metric} ends at {mine} against {theirs}{say.under(where)}"
+        if self.across:
+            count = formatting.share(unlike.sum(), cells["p_value"].count(), "cell")
+            return f"the earlier side ends worse in {count} ({text})"
+        return f"the earlier side ends worse ({text})"
 
 
-def _below_two(result: xr.Dataset) -> bool:
-    return "r" in result.coords and bool((result["r"] < 2).any())
-
-
-def _limits(result: xr.Dataset) -> tuple[xr.DataArray, xr.DataArray]:
-    limits = result["speedup_ci"]
-    return limits.sel(ci_bound="lower", drop=True), limits.sel(ci_bound="upper", drop=True)
-
-
-def _is_slower(cell: xr.Dataset) -> bool:
-    return bool(leaning(cell) < 0)
-
-
-def _factor(cell: xr.Dataset) -> str:
-    """Word a speed-up, or turn it over if it is a slow-down: 4× is plainer than 0.25×."""
-    if _is_slower(cell):
-        with np.errstate(divide="ignore"):
-            limits = ("ci_bound", 1 / cell["speedup_ci"].values[::-1])
-            cell = cell.assign(speedup=1 / cell["speedup"].values, speedup_ci=limits)
-    return describe_speedup(cell)
+def _some_wait(cell: xr.Dataset) -> bool:
+    return bool(cell["fraction_of_level"] < 1 or cell["fraction_of_baseline"] < 1)
 
 
 def _size(cell: xr.Dataset) -> str:
-    factor = _factor(cell)
+    """Word a speed-up, or turn it over if the level is slower: 4× is plainer than 0.25×."""
+    slower = cell["verdict"] == "slower"
+    if slower:
+        with np.errstate(divide="ignore"):
+            limits = ("ci_bound", 1 / cell["speedup_ci"].values[::-1])
+            cell = cell.assign(speedup=1 / cell["speedup"].values, speedup_ci=limits)
+    factor = describe_speedup(cell)
     if "×" not in factor:
         return factor
-    return f"a {'slow-down' if _is_slower(cell) else 'speed-up'} of {factor}"
+    return f"a {'slow-down' if slower else 'speed-up'} of {factor}"

@@ -6,22 +6,24 @@ import numpy as np
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.analysis.overview import Comparison, Overview
+from plateaux.analysis.overview import Comparison, Overview, stopped_early
 from plateaux.analysis.statistics.estimation import estimate
+from plateaux.analysis.statistics.inference.results import result_name
 from plateaux.analysis.wording import describe, describe_p_value, describe_share, describe_speedup
 from plateaux.report import phrases as say
 from plateaux.report.curvature import curvature_tables
 from plateaux.report.document import Table
-from plateaux.report.speedups import direction, leaning, significant, verdict
+from plateaux.report.speedups import assumptions, shares, verdict
 from plateaux.report.tabulation import Column, counted, tabulate
 
 __all__ = ["overview_tables"]
 
 _LEVELS = ("level_before", "level_after")
+_ALIKE = 0.9  # the ratio from which two horizons need not be told apart
 
 
 def overview_tables(overview: Overview) -> list[Table]:
-    """Return the summary, each comparison, and the statistics of Hessians if there are any.
+    """Return the main effects, the summary, each comparison, and any statistics of Hessians.
 
     Examples
     --------
@@ -29,7 +31,9 @@ def overview_tables(overview: Overview) -> list[Table]:
     >>> overview_tables(analyze(event_times([1200, 1500, 4100])))[0].rows
     [['3', '100% (95% CI 29% to 100%)', '1,500 (75% CI 1,200 to 4,100)', '1,200 to 4,100']]
     """
-    tables = [summary_table(overview), *comparison_tables(overview)] if overview.summary else []
+    tables = []
+    if overview.summary:
+        tables = [*effect_tables(overview), summary_table(overview), *comparison_tables(overview)]
     return tables + (curvature_tables(overview.curvature) if overview.curvature else [])
 
 
@@ -45,7 +49,15 @@ def side_by_side(estimates: Mapping[str, xr.Dataset]) -> xr.Dataset:
 
 
 def summary_table(overview: Overview) -> Table:
-    summary, (_, learned) = overview.summary, say.verb(overview)
+    summary, (learn, learned) = overview.if_never or overview.summary, say.verb(overview)
+    horizon = result_name(summary, "horizon")
+    ends = summary[horizon].where(summary["fraction_learned"] < 1)
+
+    def share(cell: xr.Dataset) -> str:
+        """A share that is short of all means little without its horizon, where those differ."""
+        dated = ends.min() < _ALIKE * summary[horizon].max() and cell["fraction_learned"] < 1
+        when = f" by {say.moment(overview, cell[horizon])}" if dated else ""
+        return describe_share(cell) + when
 
     def quartiles(cell: xr.Dataset) -> str:
         names = ("lower_quartile_time", "upper_quartile_time")
@@ -55,7 +67,7 @@ def summary_table(overview: Overview) -> Table:
 
     columns: dict[str, Column] = {
         "runs": counted("n_runs"),
-        learned: describe_share,
+        learned: share,
         f"median ({overview.unit}s)": lambda cell: say.median(overview, cell),
         "middle half": quartiles,
     }
@@ -70,7 +82,14 @@ def summary_table(overview: Overview) -> Table:
         summary = summary.assign(levels)
         columns[f"{overview.metric} before → after"] = _levels
         note += " The levels are those just before and just after the transition (medians)."
-    others = {"no plateau": "n_no_plateau", "diverged": "n_diverged", "missing": "n_missing"}
+    times = overview.times
+    flags = {"n_stopped": stopped_early(times), "n_stalled": times["status"] == "stalled"}
+    flags["n_collapsed"] = times.get("collapsed", xr.zeros_like(flags["n_stalled"])) == 1
+    summary = summary.assign({name: flag.sum("seed") for name, flag in flags.items()})
+    if overview.if_never:
+        note += f" Runs that were stopped early are taken never to {learn}."
+    others = {"no plateau": "n_no_plateau", "stalled": "n_stalled", "stopped early": "n_stopped"}
+    others |= {"diverged": "n_diverged", "collapsed": "n_collapsed", "missing": "n_missing"}
     ran = summary["n_runs"] > 0
     columns |= {head: counted(n) for head, n in others.items() if summary[n].where(ran, 0).any()}
     if empty := int((~ran).sum()):
@@ -83,8 +102,16 @@ def _levels(cell: xr.Dataset) -> str:
     return "–" if np.isnan(levels).any() else " → ".join(map(formatting.three_digits, levels))
 
 
+def effect_tables(overview: Overview) -> list[Table]:
+    """Return the tables that answer for the whole study: main effects, or a regression."""
+    tables = [_comparison_table(overview, one, f"effect_of_{one.by}") for one in overview.effects]
+    if overview.regression:
+        tables.append(_regression_table(overview.regression))
+    return [table for table in tables if table.rows]
+
+
 def comparison_tables(overview: Overview) -> list[Table]:
-    """Return a table for each comparison that has a test in it."""
+    """Return a table for each comparison, cell by cell, that has a test in it."""
     named = {f"speedup_by_{one.by}": one for one in overview.comparisons}
     if overview.order:
         first, *others = named.items()
@@ -93,35 +120,55 @@ def comparison_tables(overview: Overview) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
+def _p_value(name: str) -> Column:
+    return lambda cell: describe_p_value(cell[name]).removeprefix("p ").removeprefix("= ")
+
+
 def _comparison_table(overview: Overview, comparison: Comparison, name: str) -> Table:
-    result = comparison.result
+    result, (learn, learned) = comparison.result, say.verb(overview)
     tested = result["p_value"].notnull()
-    many, (learn, _) = tested.sum() > 1, say.verb(overview)
-    columns: dict[str, Column] = {
-        "speed-up": describe_speedup,
-        "chance to be first": lambda cell: describe_share(cell, "probability_faster"),
-        "adjusted p" if many else "p": lambda cell: (
-            describe_p_value(cell["adjusted_p_value"]).removeprefix("p ").removeprefix("= ")
-        ),
-        "verdict": verdict,
-    }
-    note = (
-        f"A speed-up above 1 is faster than the baseline. The chance to be first is that of one "
-        f"run to {learn} before one baseline run."
-    ) * (comparison is overview.comparisons[0])
+    many = tested.sum() > 1
+    columns: dict[str, Column] = {"speed-up": describe_speedup}
+    notes = ["A speed-up above 1 is faster than the baseline."]
+    if (result["fraction_of_level"] < 1).any() or (result["fraction_of_baseline"] < 1).any():
+        columns[learned] = lambda cell: shares(overview, cell)
+    if comparison.across:
+        columns["one speed-up for all"] = lambda cell: (
+            describe_p_value(cell["heterogeneity_p_value"]) if cell["speedup"] > 0 else "–"
+        )
+    else:
+        columns["chance to be first"] = lambda cell: describe_share(cell, "probability_faster")
+        notes.append(f"The chance to be first is that of a run to {learn} before a baseline run.")
+    columns |= {"adjusted p" if many else "p": _p_value("adjusted_p_value"), "verdict": verdict}
+    if comparison.by in overview.contenders and overview.effect(comparison.by) in (
+        None,
+        comparison,
+    ):
+        result = result.assign(contender=overview.contenders[comparison.by]["contender"])
+        columns["could be the fastest"] = lambda cell: "yes" if cell["contender"] else "no"
     if many:
-        note += f" The p-values allow for these {int(tested.sum()):,} tests (Holm's method)."
-    if (leaning(result) != direction(result)).any():
-        note += " A comparison leans where its interval leaves out 1 but its p-value is too large."
-    if ((leaning(result) == 0) & significant(result)).any():
-        note += " A comparison stays open, whatever its p-value, while its interval reaches 1."
-    if overview.summary["n_runs"].max() == 1:
+        notes.append(f"The p-values allow for these {int(tested.sum()):,} tests (Holm's method).")
+    notes += assumptions(result)
+    if overview.summary["n_runs"].max() == 1 and not comparison.across:
         columns = {"speed-up": lambda cell: describe_speedup(cell, interval=False)}
-        note = "One run against one: above 1 it was faster, which says little about other seeds."
+        notes = ["One run against one: above 1 it was faster, which says little about other seeds."]
     title = f"Speed-up over {formatting.condition({comparison.by: comparison.baseline})}"
+    if comparison.across:
+        title += f", across {formatting.listed(map(formatting.setting, comparison.across))}"
     if comparison is overview.order:
         title += ": the effect of order alone"
-    return tabulate(title, name, result, tested, columns, note)
+    return tabulate(title, name, result, tested, columns, " ".join(notes))
+
+
+def _regression_table(result: xr.Dataset) -> Table:
+    terms = result[["coefficient", "coefficient_ci", "coefficient_confidence", "p_value"]]
+    columns: dict[str, Column] = {
+        "coefficient": lambda cell: describe(cell, "coefficient"),
+        "p": _p_value("p_value"),
+    }
+    note = "Of log time: below 0 is faster, and that of a logarithm is an exponent."
+    shown = terms["p_value"].copy(data=np.ones(terms["p_value"].shape, bool))
+    return tabulate("Regression on the settings", "regression", terms, shown, columns, note)
 
 
 def lesion_table(medians: Mapping[str, xr.Dataset]) -> Table:

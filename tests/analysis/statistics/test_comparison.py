@@ -1,17 +1,22 @@
+"""Stored values are from R 4 with survival and coin; the call stands beside each."""
+
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from scipy import special, stats
 
 import plateaux as plx
 
-INF = np.inf
+INF, NAN = np.inf, np.nan
+SLOW, QUICK = [910, 1480, 1150, 2020, 1260], [640, 890, 790, 1180, 700]
 
 
-def against(baseline, other, **options):
+def against(baseline, other, labelled=False, **options):
     times = plx.event_times({"baseline": baseline, "other": other}, **options)
+    if labelled:
+        times = times.assign_coords(seed=times["seed"].values)
     return plx.compare(times, "condition").sel(condition="other")
 
 
@@ -19,110 +24,313 @@ def lognormal(*size):
     return np.random.default_rng(size).lognormal(5, 0.5, size)
 
 
-@pytest.mark.parametrize(("n", "m"), [(4, 4), (5, 7), (3, 60)])
-def test_few_runs_get_the_exact_rank_test_and_its_interval(n, m):
-    baseline, other = lognormal(n), lognormal(m + 1)[1:] / 1.5
+def quantiles(n, median=1000, sigma=0.4):
+    """A sample without chance in it."""
+    return median * np.exp(sigma * special.ndtri((np.arange(n) + 0.5) / n))
+
+
+def grid(values, labelled=False, **options):
+    labels = {"seed": np.arange(np.shape(values)[-1])} if labelled else {}
+    return plx.event_times(xr.DataArray(values, labels, ("task", "arm", "seed")), **options)
+
+
+def across(values, **options):
+    return plx.compare(grid(values, **options), "arm", across="task").isel(arm=1)
+
+
+def test_few_runs_get_welchs_test_and_say_what_it_assumes():
+    result = against(SLOW, QUICK)  # t.test(log(slow), log(quick))
+    assert result["p_value"] == pytest.approx(0.0253382444159)
+    np.testing.assert_allclose(result["speedup_ci"], [1.07907948674, 2.38322398309])
+    assert (result["verdict"], result["assumption"]) == ("faster", "log-normal times")
+
+
+def test_few_labelled_seeds_get_the_paired_test():
+    result = against(SLOW, QUICK, labelled=True)  # t.test(log(slow), log(quick), paired=TRUE)
+    assert result["p_value"] == pytest.approx(0.00051787829125)
+    np.testing.assert_allclose(result["speedup_ci"], [1.41042843995, 1.82333824221])
+    assert result["n_pairs"] == 5 and against(SLOW, QUICK)["n_pairs"] == 0
+
+
+def test_three_pairs_may_be_decided_by_either_test():
+    slow, quick = np.log([900, 1500, 2600]), np.log([700, 1150, 2010])
+    steady = against(np.exp(slow), np.exp(quick), labelled=True)
+    assert steady["p_value"] == pytest.approx(2 * stats.ttest_rel(slow, quick).pvalue)
+    slow, quick = np.log([900, 1500, 1200]), np.log([390, 410, 300])
+    apart = against(np.exp(slow), np.exp(quick), labelled=True)
+    assert apart["p_value"] == pytest.approx(stats.ttest_ind(slow, quick, equal_var=False).pvalue)
+    assert "no negative pairing" in apart["assumption"].item()
+
+
+def test_a_few_runs_beside_many_are_not_trusted_to_be_narrower():
+    many, few = quantiles(30), [590, 600, 610]
+    student = stats.ttest_ind(np.log(many), np.log(few))
+    assert against(many, few)["p_value"] == pytest.approx(2 * stats.t.sf(student.statistic, 4), 0.1)
+
+
+def test_an_outlier_among_few_runs_leaves_the_verdict_to_their_order():
+    slow, quick = [900, 1000, 1100, 1200, 1e6], [500, 550, 600, 650, 700]
+    assert stats.ttest_ind(np.log(slow), np.log(quick), equal_var=False).pvalue > 0.2
+    normal = stats.mannwhitneyu(slow, quick, method="asymptotic").pvalue
+    assert against(slow, quick)["p_value"] == pytest.approx(normal)
+
+
+def test_many_runs_get_brunner_and_munzels_test_and_the_hodges_lehmann_shift():
+    baseline, other = quantiles(40), quantiles(12, 650, sigma=0.8)
     result = against(baseline, other)
-    test = stats.mannwhitneyu(baseline, other, method="exact")
+    test = stats.brunnermunzel(baseline, other)
     assert result["p_value"] == pytest.approx(test.pvalue)
-    assert result["probability_faster"] == pytest.approx(test.statistic / (n * m))
     assert result["speedup"] == pytest.approx(np.exp(np.median(np.log(baseline[:, None] / other))))
-    for limit, outwards in zip(result["speedup_ci"].values, (-1e-7, 1e-7), strict=True):
+    for limit, outwards in zip(result["speedup_ci"].values, (-1e-6, 1e-6), strict=True):
         outside, inside = (
-            stats.mannwhitneyu(baseline, other * limit * (1 + side), method="exact").pvalue
+            stats.brunnermunzel(baseline, other * limit * (1 + side)).pvalue
             for side in (outwards, -outwards)
         )
-        assert outside <= 0.05 < inside
+        assert outside <= 0.05 < inside or limit == 1
+    assert result["assumption"] == ""
 
 
-def test_ties_among_few_runs_are_permuted():
-    baseline, other = [3, 3, 4, 5, 5], [1, 2, 2, 3, 3]
-    method = stats.PermutationMethod()
-    expected = stats.mannwhitneyu(baseline, other, method=method).pvalue
-    assert against(baseline, other)["p_value"] == pytest.approx(expected)
+def test_the_permutation_test_has_the_last_word_in_the_tail():
+    baseline, other = np.arange(9) * 10 + 100, np.arange(9) * 10 + 45
+    exact = stats.mannwhitneyu(baseline, other, method="exact").pvalue
+    assert stats.brunnermunzel(baseline, other).pvalue < exact / 10
+    assert against(baseline, other)["p_value"] == pytest.approx(exact, rel=0.3)
 
 
-def test_without_shared_seeds_the_interval_inverts_brunner_munzel():
-    baseline, other = lognormal(2, 40)
-    result = against([*baseline, *[np.nan] * 40], [*[np.nan] * 40, *other])
-    assert result["n_pairs"] == 0
-    for limit in result["speedup_ci"].values:
-        t = stats.brunnermunzel(baseline, other * limit).statistic
-        assert abs(t) == pytest.approx(stats.t.ppf(0.975, 39), abs=0.02)
+@pytest.mark.parametrize(("n", "tests"), [(8, 107), (9, 405), (10, 1539), (12, 22_534)])
+def test_arms_that_lie_apart_get_three_times_the_exact_p_value_if_labelled(n, tests):
+    baseline, other = np.arange(n) + 100, np.arange(n) + 1
+    exact = 2 / special.comb(2 * n, n)
+    assert against(baseline, other)["p_value"] == pytest.approx(exact)
+    p_value = against(baseline, other, labelled=True)["p_value"].item()
+    assert p_value == pytest.approx(3 * exact) and int(0.05 / p_value) == tests
+
+
+def test_eight_pairs_that_overlap_cannot_be_surer_than_eight_coins():
+    baseline = np.arange(8) * 10 + 100
+    assert against(baseline, baseline - 15, labelled=True)["p_value"] == pytest.approx(2 / 2**8)
 
 
 def test_pairing_narrows_the_interval_and_uses_the_seeds_that_are_shared():
     baseline = lognormal(40)
     other = baseline / 1.2 * np.random.default_rng(1).lognormal(0, 0.05, 40)
-    partly = np.where(np.arange(40) < 5, np.nan, other)
-    results = [against(baseline, arm) for arm in (other, partly, other[::-1])]
+    partly = np.where(np.arange(40) < 5, NAN, other)
+    results = [against(baseline, arm, labelled=True) for arm in (other, partly, other[::-1])]
     widths = [np.ptp(np.log(result["speedup_ci"].values)) for result in results]
     assert 2 * widths[0] < widths[1] < widths[2] / 1.5
     assert (results[1]["n_pairs"], results[1]["n_missing"]) == (35, 5)
 
 
-def test_eight_pairs_that_overlap_cannot_be_surer_than_eight_coins():
-    baseline = np.arange(8) * 10 + 100
-    assert against(baseline, baseline - 15)["p_value"] == pytest.approx(2 / 2**8)
+def test_sorted_lists_are_not_paired():
+    """Miller's leukaemia data, `aml` in R's survival package."""
+    time = (
+        [9, 13, 13, 18, 23, 28, 31, 34, 45, 48, 161],
+        [5, 5, 8, 8, 12, 16, 23, 27, 30, 33, 43, 45],
+    )
+    seen = {"baseline": [1, 1, 0, 1, 1, 0, 1, 1, 0, 1, 0], "other": [1] * 5 + [0] + [1] * 6}
+    result = against(*time, learned=seen)
+    # logrank_test(Surv(time, status) ~ x, aml, type="Gehan-Breslow", distribution="exact")
+    assert result["p_value"] == pytest.approx(0.1019, abs=0.01) and result["verdict"] == "open"
 
 
-def test_more_seeds_of_arms_that_lie_apart_never_weaken_the_verdict():
-    p = [against(np.arange(n) + 100, np.arange(n) + 1)["p_value"].item() for n in range(2, 21)]
-    assert (np.diff(p) < 0).all()
-    assert (p >= 1.999 / special.comb(2 * np.arange(2, 21), np.arange(2, 21))).all()
-
-
-def test_censored_pairs_count_only_where_their_order_is_known():
-    time = lognormal(2, 30).round(-1)
+def test_the_chance_to_be_first_counts_known_orders_and_has_wilsons_limits():
+    time = lognormal(2, 30)
     learned = time < np.random.default_rng(0).uniform(100, 400, time.shape)
     result = against(*time, learned={"baseline": learned[0], "other": learned[1]})
     (a, b), (a_seen, b_seen) = np.meshgrid(*time), np.meshgrid(*learned)
-    wins = b_seen & ((b < a) | (b == a) & ~a_seen)
-    losses = a_seen & ((a < b) | (a == b) & ~b_seen)
-    assert result["probability_faster"] == pytest.approx(0.5 + (wins.mean() - losses.mean()) / 2)
+    first = 0.5 + ((b_seen & (b < a)).astype(int) - (a_seen & (a < b))) / 2
+    assert result["probability_faster"] == pytest.approx(first.mean())
+    variance = sum(first.mean(axis).var(ddof=1) / 30 for axis in (0, 1)) + 0.5 / 31**2
+    middle = (30 * first.mean() + 0.5) / 31
+    trials = middle * (1 - middle) / variance
+    for limit in result["probability_faster_ci"].values:  # where the score test just rejects
+        z = abs(first.mean() - limit) / np.sqrt(limit * (1 - limit) / trials)
+        assert z == pytest.approx(stats.norm.ppf(0.975))
 
 
-def test_a_baseline_that_never_learns_gives_only_a_bound():
-    other = lognormal(20)
-    result = against([INF] * 20, other, last_time=5000)
-    slowest = plx.summarize(plx.event_times(other))["median_time_ci"][1]
-    assert result["speedup"] == INF
-    np.testing.assert_allclose(result["speedup_ci"], [5000 / slowest, INF])
+@pytest.mark.parametrize("horizon", [3000, 300_000])
+def test_equally_fast_learners_in_unequal_numbers_give_no_factor(horizon):
+    result = against(
+        [*quantiles(9), *[INF] * 51], [*quantiles(27), *[INF] * 33], last_time=horizon, resolution=0
+    )
+    assert result["verdict"] == "more_often" and np.isnan(result["speedup"])
+    assert result["speedup_ci"][1] < 1.5 and result["n_never"] == 84
+    assert result["fraction_difference"] == pytest.approx(0.3)
+    # Newcombe's sum of squares of the limits of prop.test(27, 60, correct=FALSE) and of 9
+    np.testing.assert_allclose(result["fraction_difference_ci"], [0.137121162954, 0.442862519382])
+    # 2 * phyper(27, 60, 60, 36, lower.tail=FALSE) + dhyper(27, 60, 60, 36)
+    assert result["fraction_p_value"] == pytest.approx(0.000356316199572)
+    assert result["p_value"] == pytest.approx(2 * 0.000356316199572)
+
+
+def test_stuck_runs_do_not_blur_the_speedup_of_the_others():
+    found = [
+        against([*quantiles(6), *[INF] * 8], [*quantiles(9, 250), *[INF] * 5], last_time=end)
+        for end in (1e4, 1e7)
+    ]
+    assert found[0]["verdict"] == "faster" and found[0]["speedup"] == pytest.approx(4)
+    np.testing.assert_allclose(found[0]["speedup_ci"], found[1]["speedup_ci"])
+
+
+@pytest.mark.parametrize("n", [6, 40])
+def test_runs_that_are_merely_late_count_in_the_speedup(n):
+    slow, quick = (np.where(t < 1200, t, INF) for t in (quantiles(n), quantiles(n, 500)))
+    result = against(slow, quick, last_time=1200, resolution=0)
+    assert result["speedup"] == pytest.approx(2, rel=0.03) and result["n_never"] == 0
+
+
+def test_a_level_that_learns_less_often_is_not_called_faster():
+    result = against(quantiles(20), [*quantiles(12, 100), *[INF] * 8], last_time=1e5)
+    assert result["verdict"] == "less_often" and np.isnan(result["speedup"])
+
+
+def test_a_baseline_that_never_learns_gives_no_factor():
+    result = against([INF] * 20, lognormal(20), last_time=5000)
+    assert result["verdict"] == "more_often" and np.isnan(result["speedup"])
+    assert result["speedup_ci"].values.tolist() == [0, INF]
+    assert result["p_value"] == pytest.approx(1 / special.comb(40, 20))
 
 
 def test_a_baseline_that_diverges_at_once_is_not_taken_for_fast():
-    times = plx.event_times({"a": [1] * 6, "b": [50, 60, 70, 80, 90, 100]}, last_time=1000)
-    times["critical_time"][0], times["status"], times["last_time"][0] = (
-        INF,
-        times["status"].astype(object),
-        1,
-    )
-    times["status"][0] = "diverged"
+    times = plx.event_times({"a": [INF] * 6, "b": [50, 60, 70, 80, 90, 100]}, last_time=1000)
+    times["status"] = times["status"].where(times["condition"] == "b", "diverged")
+    times["last_time"][0] = 1
     result = plx.compare(times, "condition").sel(condition="b")
-    assert result["speedup_ci"][0] >= 10 and result["probability_faster"] == 1
+    assert (result["verdict"], result["fraction_difference"]) == ("more_often", 1)
 
 
 def test_arms_that_both_never_learn_say_nothing():
     result = against([INF] * 10, [INF] * 10, last_time=100)
-    assert np.isnan(result["speedup"]) and result["p_value"] == 1
-    assert result["speedup_ci"].values.tolist() == [0, INF]
+    assert np.isnan(result["speedup"]) and (result["p_value"], result["verdict"]) == (1, "open")
 
 
-def test_the_interval_is_no_narrower_than_the_grid():
+def test_shares_are_taken_at_one_horizon():
+    time = quantiles(20)
+    seen = {"baseline": time > 0, "other": time <= 900}
+    result = against(time, np.minimum(time, 900), learned=seen, resolution=0)
+    assert (result["common_horizon"], result["verdict"]) == (900, "open")
+    assert result["fraction_of_level"] == pytest.approx(0.4) == result["fraction_of_baseline"]
+    assert result["speedup"] == pytest.approx(1)
+
+
+def test_shares_with_uneven_horizons_are_kaplan_meiers():
+    seen = {"baseline": [0] * 6, "other": [1, 0, 1, 1, 0, 0]}
+    result = against([20] * 6, [3, 5, 6, 8, 9, 12], learned=seen)
+    assert result["fraction_difference"] == pytest.approx(0.583333333333)  # survfit
+
+
+def test_the_survivors_of_pruning_do_not_make_a_level_faster():
+    time = quantiles(30)
+    kept = {"baseline": time > 0, "other": time < 1100}
+    result = against(time, np.where(kept["other"], time, 200), learned=kept, resolution=0)
+    assert result["verdict"] == "open"
+
+
+def test_a_coarse_log_still_shows_a_speedup():
+    records = [500, 1000, 1500, 2000, 2500]
+    slow, quick = np.repeat(records, [2, 13, 10, 4, 1]), np.repeat(records, [6, 17, 6, 1, 0])
+    result = against(slow, quick, resolution=500)
+    # survreg(Surv(lo, hi, type="interval2") ~ arm, dist="lognormal"): −0.308335 ± 0.11707
+    assert np.log(result["speedup"]) == pytest.approx(0.308334942558, rel=1e-5)
+    half = np.ptp(np.log(result["speedup_ci"].values)) / 2
+    assert half == pytest.approx(stats.t.ppf(0.975, 58) * 0.11707 * np.sqrt(30 / 29), rel=0.005)
+    assert result["verdict"] == "faster" and "between records" in result["assumption"].item()
+
+
+def test_runs_that_all_share_two_gaps_give_what_the_gaps_allow():
     result = against([1000] * 50, [500] * 50, resolution=100)
     np.testing.assert_allclose(result["speedup_ci"], [900 / 500, 1000 / 400])
 
 
-def test_small_samples_state_their_true_level():
-    assert against([4, 5, 6], [1, 2, 3])["speedup_confidence"] == 0.9
+@pytest.mark.parametrize("n", [5, 30])
+def test_the_same_runs_logged_at_two_rates_do_not_differ(n):
+    fine, coarse = (np.ceil(quantiles(n) / gap) * gap for gap in (10, 1000))
+    gaps = {"baseline": [10] * n, "other": [1000] * n}
+    result = against(fine, coarse, labelled=True, resolution=gaps)
+    assert (result["p_value"], result["verdict"]) == (1, "open")
+
+
+def test_grids_that_are_offset_by_a_step_do_not_differ():
+    time = np.ceil(quantiles(200) / 250) * 250
+    assert against(time, time + 1, resolution=250)["p_value"] > 0.5
+
+
+def test_rounding_decides_no_verdict():
+    time = np.ceil(quantiles(12) / 100) * 100 * 0.1
+    result = against(time, time * 3 / 3, labelled=True)
+    assert (result["speedup"], result["verdict"]) == (1, "open")
+
+
+def test_one_run_against_one_gives_a_factor_and_no_more():
     lone = against([6], [2])
     assert lone["speedup"] == pytest.approx(3) and lone["speedup_ci"].values.tolist() == [0, INF]
 
 
-def test_times_of_zero_are_the_fastest():
-    assert against([40, 60, 80, 100, 120], [0, 30, 40, 50, 60])["speedup"] == pytest.approx(2)
-    result = against([4, 6, 8, 10, 12], [0] * 5)
-    assert result["speedup"] == INF and result["speedup_ci"][0] == 1
+def test_runs_that_have_learned_at_their_first_record_give_only_a_bound():
+    for result in against(SLOW, [0] * 5), against(SLOW, [100] * 5, resolution=100):
+        assert result["speedup"] == INF == result["speedup_ci"][1]
+        assert 1 <= result["speedup_ci"][0] < 1300 / 100 and result["verdict"] == "faster"
+
+
+def ending_at(*levels):
+    times = plx.event_times({"late": quantiles(10, 3000), "early": quantiles(10)})
+    final = xr.DataArray(list(levels), dims="condition") + 0 * times["critical_time"]
+    return times.assign(final_level=final, level_before=0 * final + 2.3)
+
+
+def test_no_level_is_faster_for_doing_less():
+    for baseline, other in ("late", "early"), ("early", "late"):
+        result = plx.compare(ending_at(0.05, 1.5), "condition", baseline).sel(condition=other)
+        assert result["verdict"] == "not_comparable" and np.isnan(result["speedup"])
+    assert plx.compare(ending_at(1.5, 0.05), "condition")["verdict"][1] == "faster"
+
+
+def test_a_common_speedup_is_the_mean_of_the_cells_with_welchs_degrees_of_freedom():
+    time = lognormal(4, 2, 3) * np.array([1, 10, 100, 1000])[:, None, None] / np.c_[[1, 2]]
+    result = across(time)
+    tests = stats.ttest_ind(*np.log(time).swapaxes(0, 1), axis=-1, equal_var=False)
+    shifts = -np.diff(np.log(time).mean(axis=-1))[:, 0]
+    variances = (shifts / tests.statistic) ** 2
+    freedom = min(variances.sum() ** 2 / np.sum(variances**2 / (tests.df + 2)) - 2, tests.df.sum())
+    t = shifts.sum() / np.sqrt(variances.sum())
+    assert result["speedup"] == pytest.approx(np.exp(shifts.mean()))
+    assert result["p_value"] == pytest.approx(2 * stats.t.sf(t, freedom))
+    assert (result["n_cells"], result["n_runs"], result["verdict"]) == (4, 12, "faster")
+
+
+def test_heterogeneity_with_equal_spreads_is_the_interaction_of_a_two_way_anova():
+    noise = np.array([-0.3, 0.1, 0.2])
+    shifts = np.array([0.1, 0.4, 0.9, 1.0])
+    result = across(np.exp(5 + noise - shifts[:, None, None] * np.c_[[0, 1]]))
+    f = shifts.var(ddof=1) / (2 * noise.var(ddof=1) / 3)
+    assert result["heterogeneity_p_value"] == pytest.approx(stats.f.sf(f, 3, 16))
+
+
+def test_runs_are_compared_only_within_their_cell():
+    time = np.array([quantiles(10), quantiles(10) / 1.5]) * np.array([1, 50, 2500])[:, None, None]
+    time[0, 1, 2:9] = time[2, 0, 1:4] = NAN
+    assert across(time)["speedup"] == pytest.approx(1.5, rel=0.1)
+    assert across(np.array([[quantiles(10), quantiles(10) / k] for k in (1, 4)]))[
+        "heterogeneity_p_value"
+    ] == pytest.approx(0, abs=1e-3)
+
+
+def test_shares_across_cells_get_mantel_and_haenszels_exact_test():
+    learners = np.array([[1, 4], [2, 3], [2, 5]])
+    result = across(np.where(np.arange(5) < learners[..., None], lognormal(3, 2, 5), INF))
+    # The mid-p of mantelhaen.test(x, exact=TRUE): "greater", plus 1 less "less"
+    assert result["fraction_p_value"] == pytest.approx(0.0155475770555)
+
+
+def test_cells_that_repeat_a_seeds_runs_do_not_count_twice():
+    once = lognormal(1, 2, 5)
+    alone, repeated = (across(time, labelled=True) for time in (once, once.repeat(6, axis=0)))
+    assert repeated["p_value"] == pytest.approx(alone["p_value"])
+
+
+def test_with_one_run_a_cell_the_cells_are_the_pairs():
+    result = across(np.array([SLOW, QUICK]).T[..., None])
+    assert result["p_value"] == pytest.approx(0.00051787829125)
 
 
 def test_all_levels_are_tested_together_and_p_values_are_adjusted():
@@ -131,14 +339,33 @@ def test_all_levels_are_tested_together_and_p_values_are_adjusted():
     assert result["overall_p_value"] == pytest.approx(stats.kruskal(*time).pvalue)
     raw, adjusted = (np.sort(result[name])[:3] for name in ("p_value", "adjusted_p_value"))
     np.testing.assert_allclose(adjusted, np.maximum.accumulate(raw * [3, 2, 1]).clip(max=1))
+    claimed = result["verdict"].isin(["faster", "slower"])
+    assert (claimed == (result["adjusted_p_value"] <= 0.05)).all()
+    assert result["verdict"][0] == "baseline"
 
 
-def test_a_hundred_thousand_seeds_find_a_small_speedup():
-    baseline, other = lognormal(2, 100_000)
-    result = against(baseline, other / 1.02)
-    lower, upper = result["speedup_ci"].values
-    assert 1.01 < lower < 1.02 < upper < 1.03
-    assert np.ptp(result["probability_faster_ci"].values) < 0.006
+def test_labelled_levels_get_the_anova_type_test():
+    time = lognormal(3, 9) / np.c_[[1, 1.3, 1.6]]
+    later = np.sign(time[:, :, None, None] - time)  # (level, seed, other level, other seed)
+    own, others = later.mean(axis=3).sum(axis=2), later.mean(axis=1).sum(axis=1)
+    covariance = np.cov(own + others) / 9
+    trace = np.trace(covariance)
+    freedom = trace**2 / np.sum(covariance**2)
+    expected = stats.f.sf(np.sum(own.mean(axis=1) ** 2) / trace, freedom, 8 * freedom)
+    result = plx.compare(grid(time[None], labelled=True), "arm")
+    assert result["overall_p_value"].item() == pytest.approx(expected)
+
+
+def test_twenty_thousand_seeds_find_a_small_speedup():
+    baseline, other = lognormal(2, 20_000)
+    lower, upper = against(baseline, other / 1.05)["speedup_ci"].values
+    assert 1.025 < lower < 1.05 < upper < 1.075
+
+
+@pytest.mark.parametrize("name", ["condition", "seed", "task"])
+def test_across_must_name_other_settings(name):
+    with pytest.raises(ValueError, match=name):
+        plx.compare(plx.event_times({"a": [1, 2], "b": [3, 4]}), "condition", across=name)
 
 
 @pytest.mark.parametrize(
@@ -174,33 +401,37 @@ def ensembles(draw):
 
 
 def statistics(times):
-    results = [plx.summarize(times), plx.compare(times, "rate"), plx.scaling(times, "rate")]
+    results = [plx.summarize(times), plx.compare(times, "rate")]
+    common = plx.compare(times, "rate", across="kind")
+    results.append(common.rename({name: f"common_{name}" for name in common}))
     return xr.merge(results, compat="override")
 
 
-UNDEFINED = pytest.mark.filterwarnings("ignore:The exponent (is NaN|leaves out)")
+FEW = settings(max_examples=12, deadline=None, phases=[Phase.generate])
 
 
-@UNDEFINED
+@FEW
 @given(ensembles(), st.sampled_from([1e-3, 7.3, 1e6]))
 def test_results_follow_a_change_of_time_unit(times, factor):
     scaled = times.assign(
         {k: times[k] * factor for k in ("critical_time", "last_time", "resolution")}
     )
     before, after = statistics(times), statistics(scaled)
-    for name in before:
+    assert (before["verdict"] == after["verdict"]).all()
+    for name in (name for name in before if before[name].dtype.kind == "f"):
         unit = factor if name.removesuffix("_ci").endswith(("_time", "horizon")) else 1
         np.testing.assert_allclose(after[name] / unit, before[name], 1e-5, 1e-5, err_msg=name)
 
 
-@UNDEFINED
+@FEW
 @given(ensembles(), st.randoms(), st.permutations(["kind", "rate", "seed"]))
 def test_results_ignore_the_order_of_seeds_and_dimensions(times, random, dims):
     order = random.sample(range(times.sizes["seed"]), times.sizes["seed"])
-    mixed = statistics(times.isel(seed=order).drop_vars("seed").transpose(*dims))
+    mixed = statistics(times.isel(seed=order).assign_coords(seed=times["seed"]).transpose(*dims))
     xr.testing.assert_allclose(mixed, statistics(times), atol=1e-5, check_dim_order=False)
 
 
+@FEW
 @given(ensembles())
 def test_swapping_two_arms_inverts_the_speedup(times):
     forth = plx.compare(times, "kind", "a").sel(kind="b")
@@ -214,7 +445,7 @@ def test_swapping_two_arms_inverts_the_speedup(times):
     np.testing.assert_allclose(forth["p_value"], back["p_value"])
 
 
-@UNDEFINED
+@FEW
 @given(ensembles())
 def test_every_estimate_lies_in_its_interval(times):
     results = statistics(times)

@@ -1,27 +1,30 @@
-"""How much sooner runs learn under one condition than under another."""
+"""Whether runs learn more often under one condition than under another, and how much sooner."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
-from scipy import special
 
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.events.times import Times, as_times
-from plateaux.analysis.statistics.inference.gehan import LogTimes, fit, statistic
-from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
-from plateaux.analysis.statistics.inference.rank_tests import (
-    ARMS,
-    all_levels,
-    exact_critical,
-    holm,
-    two_levels,
-)
+from plateaux.analysis.statistics.arms import Arms
+from plateaux.analysis.statistics.inference.duels import SLACK, Duels
+from plateaux.analysis.statistics.inference.gaps import on_common_grid
+from plateaux.analysis.statistics.inference.gehan import LogTimes
+from plateaux.analysis.statistics.inference.rank_tests import all_levels, holm
 from plateaux.analysis.statistics.inference.results import Interval, error_rate, finished
-from plateaux.analysis.statistics.inference.sample import Sample, sample_of
-from plateaux.validate import require_choice, type_checked
+from plateaux.validate import type_checked
 
 __all__ = ["compare"]
+
+# What each estimate is at the baseline, and how it is found.
+_ESTIMATES = {
+    "speedup": (1, "shift of log times, by Gehan's test or below 8 runs by Student's t"),
+    "fraction_difference": (0, "Kaplan–Meier shares with Newcombe's limits"),
+    "probability_faster": (0.5, "Gehan's scores with Wilson's limits"),
+}
 
 
 @type_checked
@@ -30,143 +33,176 @@ def compare(
     by: str,
     baseline: Any = None,
     *,
+    across: str | Sequence[str] | None = None,
     dim: str = "seed",
     confidence_level: float = 0.95,
 ) -> xr.Dataset:
-    """Compare the time to learn at each level of `by` with that at a baseline.
+    """Compare each level of `by` with a baseline: do more of its runs learn, and do they sooner?
 
-    The speed-up is the factor by which a level's times must be stretched for Gehan's test to find
-    them no different from the baseline's. It equals the ratio of the medians only if the two
-    distributions have one shape. From 8 runs a level, runs of the same seed are paired wherever
-    both exist; below that the test is exact and unpaired.
+    The speed-up is the factor s by which a level's times must be stretched for a test to find them
+    no different from the baseline's, and its interval holds every s that the test accepts. From 8
+    runs a level that is Gehan's rank test, studentised as by Brunner and Munzel. With fewer it is
+    Welch's t test on log times, and ``assumption`` says so. Labelled seeds are paired.
+
+    Runs that are merely late count in the speed-up as censored. Runs that diverged or are stuck
+    count only in the share that learns, so no factor is set by the horizon. docs/comparing.md has
+    the rules and their sources.
 
     Parameters
     ----------
     times, dim, confidence_level
         As for `summarize`.
     by
-        The dimension whose levels are compared. It stays in the result, like all but `dim`.
+        The dimension whose levels are compared.
     baseline
         One of its labels; by default the first.
+    across
+        Dimensions, such as tasks, over which to give one common answer. Runs are compared only
+        within each of their cells. All other dimensions but `dim` pass through.
 
     Returns
     -------
     xarray.Dataset
-        ``speedup`` (above 1: faster than the baseline) and ``probability_faster``, each with
-        ``_ci`` and ``_confidence``; ``p_value`` and ``adjusted_p_value`` (Holm, along `by`; NaN at
-        the baseline); ``overall_p_value`` across all levels; ``n_runs``, ``n_missing`` and
-        ``n_pairs``. If only the baseline's median is not reached the speed-up is inf, and the
-        lower limit is the answer ("at least"); in the opposite case it is 0, with an upper limit.
-        It is NaN if the runs say nothing about it.
+        ``verdict``: ``faster``, ``slower``, ``more_often``, ``less_often``, ``not_comparable``
+        (the earlier arm ends materially worse), ``open`` or ``baseline``.
+
+        ``speedup`` (above 1: faster; NaN where the verdict or the runs allow no factor),
+        ``fraction_difference`` and ``probability_faster``, each with ``_ci`` and ``_confidence``.
+
+        ``p_value`` of no difference, from ``speed_p_value`` and ``fraction_p_value``;
+        ``adjusted_p_value`` (Holm, along `by`), on which the verdict rests; ``overall_p_value``
+        of all levels; and with `across` the ``heterogeneity_p_value`` of one speed-up for all
+        ``n_cells``. Also ``fraction_of_level`` and ``fraction_of_baseline`` (by the
+        ``common_horizon``), ``n_runs``, ``n_missing``, ``n_pairs`` and ``n_never``.
 
     Examples
     --------
     >>> from plateaux import event_times
-    >>> times = event_times({"sgd": [400, 520, 610, 700], "adam": [100, 130, 150, 175]})
+    >>> times = event_times({"sgd": [400, 520, 700], "adam": [100, 130, 175]})
     >>> adam = compare(times, "condition", baseline="sgd").sel(condition="adam")
     >>> adam["speedup"].values.round(1), adam["speedup_ci"].values.round(1)
-    (np.float64(4.0), array([2.3, 7. ]))
+    (np.float64(4.0), array([2.1, 7.5]))
+    >>> adam["verdict"].item(), adam["assumption"].item()
+    ('faster', 'log-normal times')
     """
-    alpha = error_rate(confidence_level)
-    times = as_times(times)
-    cells, sample = sample_of(times, by, dim)
-    labels = times[by].values.tolist()
-    if len(labels) < 2 or len(set(labels)) < len(labels):
-        raise ValueError(
-            f"by={by!r} has the levels {labels}; two or more distinct ones are needed."
-        )
-    baseline = labels[0] if baseline is None else baseline
-    require_choice(baseline, "baseline", labels)
-    base = labels.index(baseline)
+    return comparison(Arms(as_times(times), by, across, dim), baseline, confidence_level)
 
-    logs, n = LogTimes.of(sample), sample.n
-    numbers = np.full((9, *n.shape), np.nan)
-    numbers[:8, n[:, base] > 0, base] = np.array([[1, 1, 1, 1 - alpha, 0.5, 0.5, 0.5, 1 - alpha]]).T
-    tested = (n > 0) & (n[:, [base]] > 0) & (np.arange(len(labels)) != base)
-    cell, level = np.nonzero(tested)
-    for rows in np.array_split(np.arange(len(cell)), 1 + len(cell) * times.sizes[dim] // 50_000):
-        if rows.size:
-            arms = np.stack([level[rows], np.full(rows.size, base)], axis=-1)
-            pairs = sample.select((cell[rows, None], arms))
-            numbers[:, cell[rows], level[rows]] = _two_arms(pairs, alpha)
 
-    p_value = numbers[8]
-    only_two = np.count_nonzero(n, axis=-1) == 2
-    overall = np.fmin.reduce(p_value, axis=-1)
-    if (more := ~only_two | np.isnan(overall)).any():
-        overall[more] = all_levels(logs.select(more))
-    results: dict[str, Interval | np.ndarray] = {
-        "speedup": Interval._make([*numbers[:4], "shift of log times by Gehan's test"]),
-        "probability_faster": Interval._make([*numbers[4:8], "Gehan with Wilson limits"]),
-        "p_value": p_value,
-        "adjusted_p_value": holm(p_value),
-        "overall_p_value": overall,
-        "n_runs": n,
-        "n_missing": times.sizes[dim] - n,
-        "n_pairs": (logs.present & logs.present[:, [base]]).sum(axis=-1),
+def comparison(arms: Arms, baseline: Any, level: float, jointly: bool = False) -> xr.Dataset:
+    """Do the work of `compare`. Adjust `jointly` for the tests of all rows, or else row by row."""
+    alpha, base = error_rate(level), arms.position(baseline)
+    found = _against(arms, base, alpha)
+    p_value = found["p_value"]
+    adjusted = holm(p_value.reshape(1, -1) if jointly else p_value).reshape(p_value.shape)
+    verdict = verdicts(found, adjusted, alpha)
+    verdict[:, base] = "baseline"
+    found["speedup"][np.isin(verdict, ["more_often", "less_often"])] = np.nan
+
+    results: dict[str, Interval | np.ndarray] = {"verdict": verdict}
+    for name, (neutral, method) in _ESTIMATES.items():
+        parts = [found[name + end] for end in ("", "_lower", "_upper")]
+        for part in parts:
+            part[arms.meets(base)[:, base], base] = neutral
+        results[name] = Interval._make([*parts, 1 - alpha, method])
+    results |= {name: found[name] for name in ("p_value", "speed_p_value", "fraction_p_value")}
+    results["adjusted_p_value"] = adjusted
+    results["overall_p_value"] = _overall(arms, p_value)
+    extra = ["heterogeneity_p_value", "n_cells"] if arms.across else ["common_horizon"]
+    extra += ["fraction_of_level", "fraction_of_baseline", "assumption", "n_never"]
+    results |= {name: found[name] for name in extra} | _counts(arms, base)
+
+    times, label = arms.times, arms.labels[base]
+    result = arms.cells.dataset(results, {arms.by: None})
+    order = [name for name in times["critical_time"].dims if name in result.dims]
+    attrs = {"by": arms.by, "baseline": label if type(label) in (int, float) else str(label)}
+    if arms.across:
+        attrs["across"] = ", ".join(arms.across)
+    return finished(result.transpose(*order, "ci_bound"), "compare", times, level, **attrs)
+
+
+def verdicts(found: dict[str, np.ndarray], adjusted: np.ndarray, alpha: Any) -> np.ndarray:
+    """Say which way each level differs, of those whose `adjusted` p-value shows that it does.
+
+    Each of the two questions is held to the level that Holm's method left for the comparison. A
+    level that learns less often is not called faster.
+    """
+    left = alpha * np.where(adjusted > 0, ratio(found["p_value"], adjusted), 1) + SLACK
+    differs = adjusted <= alpha + SLACK
+    pace = np.where(differs & (found["speed_p_value"] <= left), found["pace"], 0)
+    often = np.where(differs & (found["fraction_p_value"] <= left), found["often"], 0)
+    cases = {
+        "faster": (pace > 0) & (often >= 0),
+        "slower": (pace < 0) & (often <= 0),
+        "more_often": often > 0,
+        "less_often": often < 0,
+        "not_comparable": found["comparable"] == 0,
     }
-    order = [name for name in times["critical_time"].dims if name != dim]
-    result = cells.dataset(results, {by: None}).transpose(*order, "ci_bound")
-    label = labels[base] if type(labels[base]) in (int, float) else str(labels[base])  # for netCDF
-    return finished(result, "compare", times, confidence_level, by=by, baseline=label)
+    return np.select(list(cases.values()), list(cases), "open")
 
 
-def _two_arms(sample: Sample, alpha: float) -> list[np.ndarray]:
-    logs = LogTimes.of(sample)
-    p_value = two_levels(logs)
-    return [*_speedup(sample, logs, p_value, alpha), *_probability_faster(logs, alpha), p_value]
+def tests_of(duels: Duels) -> dict[str, np.ndarray]:
+    """Return what `verdicts` needs."""
+    return {
+        "p_value": duels.p_value,
+        "speed_p_value": np.where(duels.timed, duels.speed_p, np.nan),
+        "fraction_p_value": duels.fraction_p,
+        "pace": duels.pace,
+        "often": duels.counts_share * np.sign(duels.shares.difference),
+        "comparable": duels.comparable,
+    }
 
 
-def _speedup(sample: Sample, logs: LogTimes, p_value: np.ndarray, alpha: float) -> list[np.ndarray]:
-    paired = logs.paired
-    critical = special.stdtrit(logs.fewest - 1, 1 - alpha / 2)
-    confidence = np.full(len(critical), 1 - alpha)
-    for row, (n, m) in zip(np.flatnonzero(~paired), logs.n[~paired].tolist(), strict=True):
-        critical[row], confidence[row] = exact_critical(n, m, alpha)
-    value, lower, upper = _bounded(sample, np.exp(fit(sample, ARMS, critical, paired)), alpha)
-    # Times of 0 give a direction but no factor.
-    lower[np.isinf(lower)], upper[upper == 0] = 1, 1
-    # The p-value takes a second test into account; the interval must not claim more than it does.
-    open_question = p_value > 1 - confidence + 1e-12
-    lower = np.where(open_question, np.minimum(lower, 1), lower)
-    upper = np.where(open_question, np.maximum(upper, 1), upper)
-    lone = confidence <= 0  # one run against one
-    lower[lone], upper[lone], confidence[lone] = 0, np.inf, 1 - alpha
-    return [value, lower, upper, confidence]
+def _estimates(duels: Duels) -> dict[str, np.ndarray]:
+    shares = duels.shares
+    with np.errstate(over="ignore"):
+        factors = np.exp(duels.shift[:3])
+    intervals: dict[str, Any] = {
+        "speedup": factors,
+        "fraction_difference": (shares.difference, *duels.fraction_limits()),
+        "probability_faster": duels.probability_faster(),
+    }
+    return {
+        name + end: part
+        for name, parts in intervals.items()
+        for end, part in zip(("", "_lower", "_upper"), parts, strict=True)
+    } | {
+        "heterogeneity_p_value": duels.shift.heterogeneity,
+        "fraction_of_level": shares.means[:, 0],
+        "fraction_of_baseline": shares.means[:, 1],
+        "common_horizon": shares.horizon[:, 0],
+        "assumption": duels.assumptions(),
+        "n_cells": duels.n_cells,
+        "n_never": duels.n_never,
+    }
 
 
-def _bounded(sample: Sample, fitted: np.ndarray, alpha: float) -> list[np.ndarray]:
-    """An arm whose median is not reached shows only its earliest runs, so claim just a bound."""
-    value, lower, upper = fitted
-    curves = [KaplanMeier(sample.select(np.s_[:, arm])) for arm in (0, 1)]
-    mine, theirs = (curve.median(alpha) for curve in curves)
-    # An arm whose runs all learned or diverged is known for as long as the other one.
-    longest = np.maximum(curves[0].horizon, curves[1].horizon)
-    my_end, their_end = (np.where(curve.open_ended, curve.horizon, longest) for curve in curves)
-    cases = [
-        np.isinf(theirs.value) & np.isfinite(mine.value),
-        np.isinf(mine.value) & np.isfinite(theirs.value),
-    ]
-    # Which arm is faster is for the test alone to say.
-    least = np.fmin(lower, np.fmax(ratio(their_end, mine.upper), 1))
-    most = np.fmax(upper, np.fmin(ratio(theirs.upper, my_end), 1))
-    return [
-        np.select(cases, [np.inf, 0], value),
-        np.select(cases, [least, 0], lower),
-        np.select(cases, [np.inf, most], upper),
-    ]
+def _against(arms: Arms, base: int, alpha: float) -> dict[str, np.ndarray]:
+    """Return every number as (row, level); NaN where there is nothing to compare."""
+    wanted = arms.meets(base)
+    found: dict[str, Any] = defaultdict(lambda: np.full(wanted.shape, np.nan))
+    found["assumption"] = np.full(wanted.shape, "", object)
+    found["n_cells"], found["n_never"] = np.zeros((2, *wanted.shape), int)
+    for where, duels in arms.duels(base, wanted, alpha):
+        for name, values in (tests_of(duels) | _estimates(duels)).items():
+            found[name][where] = values
+    found["assumption"] = found["assumption"].astype(str)
+    return found
 
 
-def _probability_faster(logs: LogTimes, alpha: float) -> list[np.ndarray]:
-    """Wilson's limits, for the number of trials that would give the variance seen over seeds."""
-    total, variance = statistic(logs, ARMS)
-    pairs, n = logs.n.prod(axis=-1, dtype=float), logs.fewest
-    value = 0.5 + total / (2 * pairs)
-    # An imagined seed that went the other way keeps the variance from vanishing when all agree.
-    variance = variance / (2 * pairs) ** 2 + 0.5 / (n + 1) ** 2
-    middle = (n * value + 0.5) / (n + 1)
-    trials = np.where(n > 1, middle * (1 - middle) / variance, 1)
-    pull = special.ndtri(1 - alpha / 2) ** 2 / trials
-    half = np.sqrt(pull * value * (1 - value) + pull**2 / 4)
-    lower, upper = ((value + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
-    return [value, np.clip(lower, 0, value), np.clip(upper, value, 1), np.full(len(n), 1 - alpha)]
+def _overall(arms: Arms, p_value: np.ndarray) -> np.ndarray:
+    """Test all levels at once; across cells, by the least adjusted p-value."""
+    overall = np.fmin.reduce(holm(p_value), axis=-1)
+    if arms.across:
+        return overall
+    sample = arms.sample.select(np.s_[:, 0])
+    if (more := (np.count_nonzero(sample.n, axis=-1) != 2) | np.isnan(overall)).any():
+        logs = LogTimes.spread(on_common_grid(sample.select(more)))
+        overall[more] = all_levels(logs, arms.labelled)
+    return overall
+
+
+def _counts(arms: Arms, base: int) -> dict[str, np.ndarray]:
+    present = ~np.isnan(arms.sample.duration)
+    pairs = present & present[:, :, [base]] & arms.labelled
+    counted = {"n_runs": present, "n_missing": ~present, "n_pairs": pairs}
+    return {name: runs.sum(axis=(1, 3)) for name, runs in counted.items()}

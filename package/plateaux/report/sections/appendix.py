@@ -31,6 +31,15 @@ def is_simulated(runs: xr.Dataset) -> bool:
     return runs.attrs.get("source") in _SIMULATIONS
 
 
+def simulated_problem(runs: xr.Dataset) -> Any:
+    """Return the class of the problem that the runs were simulated on, or else None."""
+    if not is_simulated(runs):
+        return None
+    from plateaux.simulation.problems import PROBLEMS  # Numba is slow to import.
+
+    return PROBLEMS[runs.attrs["source"]]
+
+
 def doubts(runs: xr.Dataset) -> list[str]:
     """Repeat what the simulation warned of, such as an orbit that collapses, for the reader."""
     if not is_simulated(runs):
@@ -82,10 +91,8 @@ def _seeds_and_end(runs: pd.DataFrame) -> list[str]:
 def _values(values: list[Any]) -> str:
     if len(values) > 3 and isinstance(values[0], int) and (np.diff(values) == 1).all():
         return f"{values[0]} to {values[-1]}"
-    more = len(values) - _MOST_VALUES
-    return ", ".join(map(formatting.value, values[:_MOST_VALUES])) + f" and {more:,} more" * (
-        more > 0
-    )
+    shown, more = ", ".join(map(formatting.value, values[:_MOST_VALUES])), values[_MOST_VALUES:]
+    return f"{shown} and {len(more):,} more" if more else shown
 
 
 def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
@@ -102,15 +109,11 @@ def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
             values.setdefault(name, _values(value if isinstance(value, list) else [value]))
     # A user's `r` or `bias` is not what a simulation means by that name.
     explained = is_simulated(runs) or runs.attrs.get("source") == "hessian"
-    rows = [
-        [
-            name,
-            say.shortened(text),
-            *[VARIABLES[name].meaning if name in VARIABLES else ""] * explained,
-        ]
-        for name, text in values.items()
-    ]
-    header = ["setting", "value", *["meaning"] * explained]
+    header = ["setting", "value"]
+    rows = [[name, say.shortened(text)] for name, text in values.items()]
+    if explained:
+        header.append("meaning")
+        rows = [[*row, VARIABLES[row[0]].meaning if row[0] in VARIABLES else ""] for row in rows]
     blocks: list[Block] = [Table("", header, rows, name="settings")] if rows else []
     if legend := _legend(runs):
         blocks.append(legend)

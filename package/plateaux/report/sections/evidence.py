@@ -1,5 +1,6 @@
 """The data of a report, and which parts of it a figure shows."""
 
+import math
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
@@ -69,7 +70,7 @@ class Evidence:
                 groups.append(Group(labels, index))
                 continue
             levels = np.flatnonzero(present.isel(index).values)
-            for part in np.array_split(levels, -(-len(levels) // _MOST_COLOURS)):
+            for part in np.array_split(levels, math.ceil(len(levels) / _MOST_COLOURS)):
                 lone = (
                     {self.hue: present[self.hue].values[part].tolist()[0]} if len(part) == 1 else {}
                 )
@@ -99,9 +100,9 @@ def panels(
     shown = evenly(groups, most)
     if len(shown) < len(groups):
         caption += f" Shown: {len(shown)} of {len(groups):,} possible panels"
-        caption += (
-            ", from those in which runs learned" * (len({g.lively for g in groups}) > 1) + "."
-        )
+        if len({group.lively for group in groups}) > 1:
+            caption += ", from those in which runs learned"
+        caption += "."
     axes = [
         draw(one, panel(formatting.condition(one.labels), half=len(shown) > 1)) for one in shown
     ]

@@ -10,16 +10,18 @@ from matplotlib.axes import Axes
 from plateaux import formatting, plots
 from plateaux.analysis.overview import Comparison
 from plateaux.plots import panel
+from plateaux.plots.forests import effects
 from plateaux.report import phrases as say
 from plateaux.report.document import Block, Figure
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Evidence, Group, panels
-from plateaux.report.tables import comparison_tables, summary_table
+from plateaux.report.tables import comparison_tables, effect_tables, summary_table
 from plateaux.variables.metrics import is_loss, is_outcome
 
 _RUNS_A_PANEL, _MOST_SEEDS = 12, 8
 _MOST_LINES, _MOST_FOREST_ROWS = 6, 64
 _MOST_METRICS = 4
+_MOST_EFFECTS = 3
 
 
 def learning(evidence: Evidence) -> Part:
@@ -96,10 +98,13 @@ def _curves_caption(evidence: Evidence, metric: str) -> str:
     caption = f"The {metric} of every run"
     if seeds < evidence.n_runs.max():
         caption = f"The {metric} of the first {formatting.count(seeds, 'run').removeprefix('1 ')}"
-        caption += " of each condition" * (evidence.n_runs.size > 1)
+        if evidence.n_runs.size > 1:
+            caption += " of each condition"
     if (overview.times["critical_time"] < float("inf")).any():
         caption += f", with a dot at each run's {say.time_name(overview)}"
-    return f"{caption}." + " The dotted line is the threshold." * (overview.threshold is not None)
+    if overview.threshold is not None:
+        caption += ". The dotted line is the threshold"
+    return f"{caption}."
 
 
 def _in_own_words(evidence: Evidence, ax: Axes) -> Axes:
@@ -116,8 +121,8 @@ def _in_own_words(evidence: Evidence, ax: Axes) -> Axes:
 def _medians(evidence: Evidence) -> list[Figure]:
     """Draw the medians against a numeric setting if that takes few lines, or else as a list."""
     overview, palette = evidence.overview, evidence.palette
-    summary = overview.summary
-    caption = f"The {'median ' * bool(evidence.n_runs.max() > 1)}{say.time_name(overview)}"
+    summary = overview.if_never or overview.summary
+    caption = f"The {'median ' if evidence.n_runs.max() > 1 else ''}{say.time_name(overview)}"
     medians = summary["median_time"]
     if (medians < float("inf")).sum() < 2:
         return []
@@ -136,34 +141,46 @@ def _medians(evidence: Evidence) -> list[Figure]:
 
 
 def comparisons(evidence: Evidence) -> Part:
-    """Show the main comparison and that of order as figures, and every comparison as a table."""
+    """Show the main effects, and then the comparisons cell by cell."""
     overview = evidence.overview
-    if not (overview.comparisons and (overview.times["critical_time"] < float("inf")).any()):
+    if not (overview.times["critical_time"] < float("inf")).any():
         return Part("Comparisons", [])
-    figures = _forest(evidence, overview.comparisons[0], "speedup")
+    blocks: list[Block] = []
+    if overview.regression:
+        caption = "The coefficients of log time. Left of the line is faster."
+        ax = effects(overview.regression, ax=panel(half=False))
+        blocks.append(Figure(ax, caption, "regression"))
+    for effect in overview.effects[:_MOST_EFFECTS]:
+        blocks += _forest(evidence, effect, f"effect-{len(blocks) + 1}")
+    blocks += effect_tables(overview)
+    for comparison in overview.comparisons[:1]:
+        blocks += _forest(evidence, comparison, "speedup")
     if overview.order:
-        figures += _forest(evidence, overview.order, "speedup-of-order")
-    return Part("Comparisons", [*figures, *comparison_tables(overview)])
+        blocks += _forest(evidence, overview.order, "speedup-of-order")
+    return Part("Comparisons", [*blocks, *comparison_tables(overview)])
 
 
 def _forest(evidence: Evidence, comparison: Comparison, name: str) -> list[Figure]:
     overview, result, by = evidence.overview, comparison.result, comparison.by
+    others = result.isel({by: result[by].values != comparison.baseline})
     if result["speedup"].size > 2:  # A lone row would have no name.
-        result = result.isel({by: result[by].values != comparison.baseline})
-    shown = result["speedup"].count() and evidence.n_runs.max() > 1
+        result = others
+    shown = others["speedup"].count() and (comparison.across or evidence.n_runs.max() > 1)
     if not shown or result["speedup"].size > _MOST_FOREST_ROWS:
         return []
-    subject = "How many times sooner runs"
+    caption = "How many times sooner runs"
     if comparison is overview.order:
-        subject = "Order alone: how many times sooner runs with tent input"
-    caption = (
-        f"{subject} {say.verb(overview)[0]} than with "
-        f"{formatting.condition({by: comparison.baseline})}. "
-        "Right of the line is faster."
+        ordered = formatting.condition({by: others[by].item()})
+        caption = f"Order alone: how many times sooner runs with {ordered}"
+    caption += (
+        f" {say.verb(overview)[0]} than with {formatting.condition({by: comparison.baseline})}"
     )
-    return [
-        Figure(plots.speedup(result, ax=panel(half=False), **evidence.colours()), caption, name)
-    ]
+    colours = evidence.colours()
+    if comparison.across:
+        caption += f", across {formatting.listed(map(formatting.setting, comparison.across))}"
+        colours["hue"] = by
+    ax = plots.speedup(result, ax=panel(half=False), **colours)
+    return [Figure(ax, f"{caption}. Right of the line is faster.", name)]
 
 
 def other_metrics(evidence: Evidence) -> Part:

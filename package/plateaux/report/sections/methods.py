@@ -3,34 +3,19 @@
 import xarray as xr
 
 from plateaux import formatting
+from plateaux.analysis.events.times import seeds_pair
 from plateaux.analysis.overview import Overview
 from plateaux.report import phrases as say
 from plateaux.report.document import Paragraph
-
-_TASKS = {
-    "simulate": (
-        "Each run is a small layered network that learns the tent map f(x) = r·min(x, 1 − x) by "
-        "online gradient descent, one example a step. Tent input is the map's own orbit; shuffled "
-        "and reversed input reorder that orbit; uniform input is drawn independently on [0, 1]."
-    ),
-    "simulate_series": (
-        "Each run is a small layered network that learns to predict the next value of a series "
-        "from its past values by online gradient descent, one example a step. When the examples "
-        "run out it starts again from the first."
-    ),
-    "simulate_patterns": (
-        "Each run is a layered network that learns a table of patterns by backpropagation. Time "
-        "counts epochs."
-    ),
-}
+from plateaux.report.sections.appendix import simulated_problem
 
 
 def methods(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
     """Describe the runs, the times and the statistics."""
     paragraphs = []
-    if task := _TASKS.get(runs.attrs.get("source", "")):
+    if problem := simulated_problem(runs):
         text = (
-            f"{task} The loss is the mean of ½·error². A seed gives the same initial weights "
+            f"{problem.description} The loss is the mean of ½·error². A seed gives the same initial weights "
             "wherever the network is the same."
         )
         paragraphs.append(Paragraph(text, "Runs."))
@@ -50,18 +35,53 @@ def methods(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
         return paragraphs
     paragraphs.append(Paragraph(text, "Summaries."))
     if overview.comparisons and (overview.times["critical_time"] < float("inf")).any():
-        text = (
-            "The speed-up is the factor by which one condition's times must be stretched for "
-            "Gehan's rank test to find them no different from the baseline's. It is the ratio of "
-            "the medians only if both distributions have one shape. From 8 runs a condition, runs "
-            "with the same seed are paired; below that the test is exact and unpaired. If one "
-            "median is not reached, only a bound is given. A condition is called faster or slower "
-            "if the interval leaves out 1 and the p-value, adjusted by Holm's method over its "
-            f"table, is at most {1 - overview.confidence_level:.3g}. The intervals are not "
-            "adjusted, and an open comparison does not show that two conditions are alike."
-        )
-        paragraphs.append(Paragraph(text, "Comparisons."))
+        paragraphs.append(Paragraph(_comparisons(overview), "Comparisons."))
+    if overview.regression:
+        paragraphs.append(Paragraph(_regression(overview), "Regression."))
     return paragraphs
+
+
+def _comparisons(overview: Overview) -> str:
+    alpha = f"{1 - overview.confidence_level:.3g}"
+    sentences = [
+        "The speed-up is the factor by which one condition's times must be stretched for a test to "
+        "find them no different from the baseline's: from 8 runs a condition Gehan's rank test, "
+        "and with fewer a t test on log times, both allowing for unequal spreads.",
+        "Runs with the same seed are paired."
+        if seeds_pair(overview.times)
+        else "The seeds have no labels, so runs are not paired.",
+    ]
+    if (overview.times["critical_time"] == float("inf")).any():
+        sentences.append(
+            "Runs that diverged, or that waited long after the others had learned, count in the "
+            "share that learns (Fisher's exact test, by mid-p, at a common horizon) and not in the "
+            "speed-up. Where both are tested, the smaller p-value is doubled."
+        )
+    if overview.effects:
+        sentences.append(
+            "A main effect compares runs within each combination of the other settings, and takes "
+            "a weighted mean of those comparisons."
+        )
+    if "final_level" in overview.times:
+        sentences.append("Where the earlier condition ends materially worse, there is no speed-up.")
+    if overview.contenders:
+        sentences.append(
+            "A condition could be the fastest unless another beats it in a one-sided test, at "
+            f"{alpha} over the number of other conditions (Gupta's subset selection)."
+        )
+    sentences.append(
+        f"A verdict needs a p-value of at most {alpha}, after Holm's adjustment over its table. "
+        "The intervals are not adjusted, and an open comparison does not show that two conditions "
+        "are alike."
+    )
+    return " ".join(sentences)
+
+
+def _regression(overview: Overview) -> str:
+    return (
+        f"Log time is fitted to {overview.regression.attrs['formula']} by maximum likelihood, as "
+        "log-normal and known only to lie between two records, or after the end of a run."
+    )
 
 
 def _rule(overview: Overview) -> str:

@@ -1,7 +1,10 @@
 """Gehan's rank statistic for log times that move in proportion to a covariate.
 
-Arrays are (cell, level, seed). With the covariate ±½ on two levels the slope is a log speed-up;
-with the logarithm of a setting it is an exponent.
+A pair of runs counts +1 or −1 if the records show which of them learned first, and 0 if they do
+not. Arrays end in (level, seed). With the covariate ±½ on two levels the slope is a log speed-up.
+
+Gehan (1965), "A generalized Wilcoxon test for comparing arbitrarily singly-censored samples",
+Biometrika 52.
 """
 
 from collections.abc import Callable
@@ -10,9 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from plateaux.analysis._arrays import at, ratio
+from plateaux.analysis.statistics.inference.gaps import spread_evenly
 from plateaux.analysis.statistics.inference.sample import Sample
 
-PAIRED_FROM = 8  # with fewer seeds a variance from the pairs is too unsure
+RANKS_FROM = 8  # runs a level; with fewer, ranks give too few p-values and too unsure a variance
+ARMS = np.array([-0.5, 0.5])  # the covariate of a condition and of its baseline
 _TOLERANCE = 1e-6  # of the search, on the scale of log time
 _JUST_AFTER = 1e-11  # a run censored at a time is slower than one that learned at that time
 
@@ -21,10 +26,11 @@ class LogTimes(NamedTuple):
     value: np.ndarray  # −inf for a time of 0, inf for a missing run
     event: np.ndarray
     present: np.ndarray
-    diverged: np.ndarray
+    tie: np.ndarray  # runs of a level with one number here were put in an order that is unknown
 
     @classmethod
     def of(cls, sample: Sample) -> "LogTimes":
+        """Take each run at its recorded time."""
         present, diverged = ~np.isnan(sample.duration), np.isinf(sample.duration)
         with np.errstate(divide="ignore"):
             value = np.log(sample.duration) + _JUST_AFTER * ~sample.event
@@ -35,7 +41,18 @@ class LogTimes(NamedTuple):
             value[row][diverged[row]] = _horizons(
                 value[row][others], censored[row][others], diverged[row].sum()
             )
-        return cls(value, sample.event, present, diverged)
+        tie = np.where(
+            diverged, diverged.argmax(axis=-1, keepdims=True), np.arange(value.shape[-1])
+        )
+        return cls(value, sample.event, present, tie)
+
+    @classmethod
+    def spread(cls, sample: Sample) -> "LogTimes":
+        """Spread the runs evenly over their gaps, so that the statistic is smooth in the slope."""
+        if not sample.resolution.any():
+            return cls.of(sample)
+        sample, tie = spread_evenly(sample)
+        return cls.of(sample)._replace(tie=tie)
 
     @property
     def n(self) -> np.ndarray:
@@ -44,7 +61,7 @@ class LogTimes(NamedTuple):
     @property
     def paired(self) -> np.ndarray:
         """Whether each cell has enough runs, at every level that has any, to use the pairing."""
-        return self.fewest >= PAIRED_FROM
+        return self.fewest >= RANKS_FROM
 
     @property
     def fewest(self) -> np.ndarray:
@@ -55,7 +72,9 @@ class LogTimes(NamedTuple):
         return LogTimes(*(array[rows] for array in self))
 
     def less(self, slope: np.ndarray, x: np.ndarray) -> "LogTimes":
-        return self._replace(value=self.value - (slope[:, None] * x)[..., None])
+        """Return the residuals from a `slope`, which has a value for each index of axis 0."""
+        slope = slope.reshape(-1, *[1] * (self.value.ndim - 1))
+        return self._replace(value=self.value - slope * x[:, None])
 
 
 def _horizons(times: np.ndarray, censored: np.ndarray, count: int) -> np.ndarray:
@@ -72,8 +91,13 @@ class Ranking:
     """Which runs are known to be slower than which, within each cell."""
 
     def __init__(self, logs: LogTimes) -> None:
-        self.shape, self.diverged = logs.value.shape, logs.diverged
-        rows = logs.value.reshape(self.shape[0], -1)
+        self.shape = logs.value.shape
+        seeds = self.shape[-1]
+        self.ties = None
+        if (logs.tie != np.arange(seeds)).any():
+            levels = np.arange(0, logs.tie.size, seeds)
+            self.ties = (logs.tie.reshape(-1, seeds) + levels[:, None]).ravel()
+        rows = logs.value.reshape(-1, self.shape[-2] * seeds)
         self.order = np.argsort(rows, axis=-1) + rows.shape[1] * np.arange(len(rows))[:, None]
         ordered = rows.take(self.order)
         self.event, self.present = logs.event.take(self.order), logs.present.take(self.order)
@@ -92,12 +116,11 @@ class Ranking:
         slower = (passed[:, -1:] - passed).take(self.starts + self.sizes - 1)
         ordered = faster.repeat(self.sizes) * self.present.ravel()
         ordered -= slower.repeat(self.sizes) * self.event.ravel()
-        scores = np.empty(self.shape)
-        scores.ravel()[self.order.ravel()] = ordered
-        if self.diverged.any():  # which of them got which horizon must not matter
-            shared = ratio(np.vecdot(scores, self.diverged), self.diverged.sum(axis=-1))
-            return np.where(self.diverged, shared[..., None], scores)
-        return scores
+        scores = np.empty(ordered.size)
+        scores[self.order.ravel()] = ordered
+        if self.ties is not None:  # which run of a tie got which place must not matter
+            scores = np.bincount(self.ties, scores)[self.ties] / np.bincount(self.ties)[self.ties]
+        return scores.reshape(self.shape)
 
 
 def statistic(logs: LogTimes, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

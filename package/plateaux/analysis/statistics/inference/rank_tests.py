@@ -1,109 +1,107 @@
-"""Tests on Gehan's scores of whether conditions differ; arrays are (cell, level, seed)."""
+"""Tests on Gehan's scores of whether conditions differ, and Holm's adjustment."""
 
-from functools import lru_cache
-from itertools import combinations, product
-from math import comb
+from itertools import product
 
 import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.inference.gehan import LogTimes, Ranking, centred, statistic
+from plateaux.analysis.statistics.inference.contrasts import cell_weights
+from plateaux.analysis.statistics.inference.gehan import RANKS_FROM, LogTimes, Ranking, centred
 
-ARMS = np.array([-0.5, 0.5])  # the covariate of a condition and of its baseline
-_FLIPPED = 10  # pairs whose signs are enumerated
-_MOST_SPLITS = 5000
+_FLIPPED = 10  # seeds whose signs are enumerated
+_NORMAL_WEIGHT = 1 / 3  # the most with which arms that lie apart still get their exact p-value
 _SECOND_CHANCE = 3  # the price of one more test; the eighth seed gains a factor of 3.75
-_MOST_PERMUTED = 50  # runs in the smaller arm; from there on the signs alone reach 1e-11
 
 
-def two_levels(logs: LogTimes) -> np.ndarray:
-    """Return the two-sided p-value of each cell, which has two levels with runs in both."""
-    scores = Ranking(logs).scores()
-    total, variance = statistic(logs, ARMS)
-    t = np.where(np.abs(total) < 1e-9, 0, ratio(np.abs(total), np.sqrt(variance)))
-    studentised, flipped = 2 * special.stdtr(logs.fewest - 1, -t), _sign_flip(scores, logs.present)
-    unpaired = np.ones(len(t))
-    for cell in np.flatnonzero(logs.fewest <= _MOST_PERMUTED):
-        arms = (scores[cell, arm, logs.present[cell, arm]] for arm in (0, 1))
-        unpaired[cell] = _permutation(*arms)
-    # The studentised test is too bold in its tails, so an exact one must agree. Either will do:
-    # 8 signs cannot give less than 0.008, where 7 runs against 7 can give 0.0006.
-    confirmed = np.maximum(studentised, np.minimum(flipped, _SECOND_CHANCE * unpaired))
-    return np.minimum(np.where(logs.paired, confirmed, unpaired), 1)
+def permuted(logs: LogTimes, labelled: bool) -> np.ndarray:
+    """Return the p-value from permuting two arms within cells; arrays are (row, cell, arm, seed).
+
+    For labelled seeds either of two permutations will do, since the signs of 8 pairs cannot give
+    less than 0.008, where shuffling 8 runs against 8 can give 0.0002.
+    """
+    n = logs.n
+    weights = cell_weights(n) / np.maximum(n.prod(axis=-1), 1)
+    scores = Ranking(logs).scores() * weights[..., None, None]
+    shuffled = _shuffled(scores, n * (weights > 0)[..., None], weights.max(axis=-1))
+    if not labelled:
+        return shuffled
+    return np.minimum(_sign_flip(scores, logs.present), _SECOND_CHANCE * shuffled)
+
+
+def _shuffled(scores: np.ndarray, n: np.ndarray, step: np.ndarray) -> np.ndarray:
+    """Approximate the permutation test from the first two moments, corrected for continuity.
+
+    Far in the tail the normal approximation is too cautious and Student's t on the scores too
+    bold, so we take a weighted geometric mean; for few runs, the normal one. The result is never
+    below the chance of the most extreme order, in either direction.
+    """
+    total = n.sum(axis=-1)
+    observed = np.maximum(np.abs(scores[:, :, 0].sum(axis=(1, 2))) - step, 0)
+    variance = _shuffle_variance((scores**2).sum(axis=(2, 3)), n).sum(axis=-1)
+    freedom = np.maximum(total - 1, 0).sum(axis=-1)
+    explained = np.clip(np.where(observed > 0, ratio(observed**2, variance * freedom), 0), 0, 1)
+    t = np.sqrt(ratio(explained * (freedom - 1), 1 - explained))
+    orders = special.gammaln(total + 1) - special.gammaln(n + 1).sum(axis=-1)
+    least = 2 * np.exp(-orders.sum(axis=-1))
+    normal = special.ndtr(-np.sqrt(explained * freedom))
+    between = normal**_NORMAL_WEIGHT * special.stdtr(freedom - 1, -t) ** (1 - _NORMAL_WEIGHT)
+    tail = np.where(freedom + 1 < 2 * RANKS_FROM, normal, between)
+    return np.minimum(np.fmax(2 * tail, least), 1)
+
+
+def _shuffle_variance(squares: np.ndarray, n: np.ndarray) -> np.ndarray:
+    """Return the variance of one arm's sum, if centred scores with these `squares` are shuffled."""
+    total = np.maximum(n.sum(axis=-1), 2)
+    return squares * n.prod(axis=-1) / (total * (total - 1))
 
 
 def _sign_flip(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Swap the two runs of a seed, and shuffle the runs that have no partner.
+    """Swap the two arms of a seed in all cells at once, and shuffle runs that have no partner.
 
     The largest differences are enumerated, and the sum of the rest is taken as normal.
     """
-    both = present.all(axis=1, keepdims=True)
-    halves = np.diff(scores * both, axis=1)[:, 0] / 2
+    both = present.all(axis=-2, keepdims=True)
+    halves = np.diff(scores * both, axis=-2).sum(axis=(1, 2)) / 2
     single = present & ~both
-    n, m = single.sum(axis=-1).T
-    count = np.maximum(n + m, 2)
-    loose = (scores - ((scores * single).sum(axis=(1, 2)) / count)[:, None, None]) * single
-    loose *= (n * m > 0)[:, None, None]
-    observed = np.abs(halves.sum(axis=-1) + loose[:, 1].sum(axis=-1))
+    n = single.sum(axis=-1)
+    mean = (scores * single).sum(axis=(2, 3)) / np.maximum(n.sum(axis=-1), 1)
+    loose = (scores - mean[..., None, None]) * single * n.all(axis=-1)[..., None, None]
+    observed = np.abs(halves.sum(axis=-1) + loose[:, :, 1].sum(axis=(1, 2)))
 
     sizes = np.sort(np.abs(halves), axis=-1)
     largest, rest = sizes[:, -_FLIPPED:], sizes[:, :-_FLIPPED]
-    variance = np.vecdot(rest, rest) + (loose**2).sum(axis=(1, 2)) * n * m / (count * (count - 1))
+    variance = np.vecdot(rest, rest) + _shuffle_variance((loose**2).sum(axis=(2, 3)), n).sum(-1)
     flipped = largest @ np.array(list(product([-1, 1], repeat=largest.shape[1]))).T
-    beyond = ratio(flipped - observed[:, None] + 1e-9, np.sqrt(variance)[:, None])
-    return 2 * special.ndtr(beyond).mean(axis=-1)
+    beyond = ratio(flipped - observed[:, None] + 1e-12, np.sqrt(variance)[:, None])
+    return np.minimum(2 * special.ndtr(beyond).mean(axis=-1), 1)
 
 
-def _permutation(first: np.ndarray, second: np.ndarray) -> float:
-    n, m = len(first), len(second)
-    observed = abs(first.sum())
-    if comb(n + m, n) <= _MOST_SPLITS:
-        sums = np.append(first, second)[_splits(n + m, min(n, m))].sum(axis=-1)
-        return np.mean(np.abs(sums) >= observed - 1e-9)
-    return 2 * _mann_whitney(n, m)[int(np.ceil((n * m - observed) / 2 - 1e-9))]
+def all_levels(logs: LogTimes, labelled: bool) -> np.ndarray:
+    """Test that no level differs from another; arrays are (cell, level, seed).
 
-
-@lru_cache(maxsize=64)
-def _splits(size: int, chosen: int) -> np.ndarray:
-    return np.array(list(combinations(range(size), chosen)))
-
-
-@lru_cache(maxsize=64)
-def _mann_whitney(n: int, m: int) -> np.ndarray:
-    """Return the distribution function of Mann and Whitney's U, up to just past its middle."""
-    n, m = sorted((n, m))
-    ways = np.zeros(n * m // 2 + 2)
-    ways[0] = 1
-    for i in range(1, n + 1):  # the Gaussian binomial: times (1 − q^(m+i)) / (1 − q^i)
-        ways[m + i :] -= ways[: -m - i].copy()
-        for start in range(i):
-            ways[start::i] = np.cumsum(ways[start::i])
-    return np.cumsum(ways) / float(comb(n + m, n))
-
-
-def exact_critical(n: int, m: int, alpha: float) -> tuple[float, float]:
-    """Return the largest statistic that the exact test accepts, and the level that it states."""
-    chances = _mann_whitney(n, m)
-    rejected = max(int(np.searchsorted(chances, alpha / 2 + 1e-12)) - 1, 0)
-    return n * m - 2 * rejected - 0.5, 1 - max(alpha, 2 * chances[0])
-
-
-def all_levels(logs: LogTimes) -> np.ndarray:
-    """Return the p-value of each cell for the hypothesis that no level differs from another."""
+    This is Kruskal and Wallis's test on Gehan's scores, or for enough labelled seeds an ANOVA-type
+    test with seeds as clusters.
+    """
     ranking, n = Ranking(logs), logs.n
     scores = ranking.scores()
     between = np.sum(scores.sum(axis=-1) ** 2 / np.maximum(n, 1), axis=-1)
     spread = ratio((scores**2).sum(axis=(1, 2)), n.sum(axis=-1) - 1)
     levels = np.count_nonzero(n, axis=-1)
-    p = special.chdtrc(levels - 1, np.where(between > 0, ratio(between, spread), 0))
-    if (paired := logs.paired & (levels > 1)).any():
+    p = special.chdtrc(levels - 1, np.where(between > 1e-9, ratio(between, spread), 0))
+    if (paired := labelled & (logs.fewest >= RANKS_FROM) & (levels > 1)).any():
         p[paired] = _anova_type(logs.select(paired))
     return np.where(levels > 1, p, np.nan)
 
 
 def _anova_type(logs: LogTimes) -> np.ndarray:
-    """Compare each level's mean score against all levels with its variance over seeds."""
+    """Compare each level's mean score against all levels with its covariance V over seeds.
+
+    F = Σ effect² / tr V, on f = (tr V)² / tr V² and f (seeds − 1) degrees of freedom.
+
+    Brunner, Domhof and Langer (2002), Nonparametric Analysis of Longitudinal Data in Factorial
+    Experiments.
+    """
     ranking = Ranking(logs)
     weight = 1 / np.maximum(logs.n, 1)[..., None]
     against_all = ranking.scores(weight) * weight
@@ -123,7 +121,11 @@ def _anova_type(logs: LogTimes) -> np.ndarray:
 
 
 def holm(p: np.ndarray) -> np.ndarray:
-    """Adjust each row of p-values for their number; NaN marks no test."""
+    """Adjust each row of p-values for their number; NaN marks no test.
+
+    Holm (1979), "A simple sequentially rejective multiple test procedure", Scandinavian Journal of
+    Statistics 6.
+    """
     order = np.argsort(p, axis=-1)
     left = np.count_nonzero(~np.isnan(p), axis=-1, keepdims=True) - np.arange(p.shape[-1])
     stepped = np.maximum.accumulate(np.take_along_axis(p, order, -1) * left, axis=-1)
