@@ -14,7 +14,8 @@ from plateaux.analysis._searches import search_formula
 from plateaux.analysis.events.clocks import find_clock
 from plateaux.analysis.events.times import as_times
 from plateaux.analysis.events.transitions import critical_time
-from plateaux.analysis.geometry.curvature import hessian_statistics
+from plateaux.analysis.geometry.curvature import curvature_overview
+from plateaux.analysis.geometry.hessians import only_hessians
 from plateaux.analysis.statistics.arms import Arms
 from plateaux.analysis.statistics.comparison import comparison
 from plateaux.analysis.statistics.contenders import contenders
@@ -27,7 +28,15 @@ __all__ = ["Comparison", "Overview", "survey"]
 
 MANY_LEVELS = 5  # from so many on, the question is which could be the fastest
 
-_OF_COMPARISONS = ("verdict", "speedup", "fraction_difference", "probability_faster", "p_value", "adjusted_p_value", "assumption")
+_OF_COMPARISONS = (
+    "verdict",
+    "speedup",
+    "fraction_difference",
+    "probability_faster",
+    "p_value",
+    "adjusted_p_value",
+    "assumption",
+)
 _OF_LESIONS = {"intact_loss", "lesion_loss"}
 _MOST_POINTS = 500_000  # of all survival curves together
 _CONVERGENCE = "when the run met its stopping criterion"
@@ -157,7 +166,7 @@ def survey(
     data = as_runs(data)
     level: dict[str, Any] = {"confidence_level": confidence_level}
     nothing = xr.Dataset()
-    curvature = hessian_statistics(data, **level) if "hessian_eigenvalues" in data else nothing
+    curvature = curvature_overview(data, confidence_level)
     times = _times(data, metric, _chosen(rule))
     if not times:
         return Overview(nothing, nothing, nothing, (), None, curvature, confidence_level)
@@ -198,7 +207,7 @@ def stopped_early(times: xr.Dataset) -> xr.DataArray:
 
 def holds_curves(data: xr.Dataset) -> bool:
     """Say whether `data` has curves to judge, and not results that were taken from them."""
-    results = {"critical_time", "hessian_eigenvalues"} & set(data) or set(data) == _OF_LESIONS
+    results = "critical_time" in data or only_hessians(data) or set(data) == _OF_LESIONS
     return not results and any("time" in array.dims for array in data.values())
 
 
@@ -230,7 +239,7 @@ def _times(data: xr.Dataset, metric: str | None, asked: dict[str, Any]) -> xr.Da
     if set(data) == _OF_LESIONS:
         return xr.Dataset()
     criterion = "converged" in data and settings.get("stop_below", 0) is not None
-    if "hessian_eigenvalues" in data:
+    if only_hessians(data):
         if not (criterion and "last_time" in data.coords):
             return xr.Dataset()
         data = data[["converged"]].assign(stop_time=data["last_time"].variable)

@@ -85,18 +85,11 @@ def _parts(evidence: Evidence, sustained: bool | int) -> list[Part]:
     return [*parts, networks.final_curvature(evidence), lesions(evidence)]
 
 
-def _problem_title(runs: xr.Dataset) -> str:
-    if not appendix.is_simulated(runs):
-        return ""
-    from plateaux.simulation.problems import PROBLEMS  # Numba is slow to import.
-
-    return PROBLEMS[runs.attrs["source"]].title
-
-
 def _title(evidence: Evidence) -> str:
     overview = evidence.overview
-    if task := _problem_title(evidence.runs):
-        title = task
+    problem = appendix.simulated_problem(evidence.runs)
+    if problem and problem.title:
+        title = problem.title
     elif not overview.times:
         title = "Curvature of the loss" if overview.curvature else "Lesions"
     elif overview.of_convergence:

@@ -15,8 +15,8 @@ def methods(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
     paragraphs = []
     if problem := simulated_problem(runs):
         text = (
-            f"{problem.description} The loss is the mean of ½·error². A seed gives the same initial weights "
-            "wherever the network is the same."
+            f"{problem.description} The loss is the mean of ½·error². A seed gives the same "
+            "initial weights wherever the network is the same."
         )
         paragraphs.append(Paragraph(text, "Runs."))
     if not overview.times:

@@ -169,7 +169,9 @@ def _earlier_but_worse(racing: Sample, worse: np.ndarray) -> np.ndarray:
     return unlike & racing.n.all(axis=-1)
 
 
-def _in_step(lower: np.ndarray, upper: np.ndarray, shown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _in_step(
+    lower: np.ndarray, upper: np.ndarray, shown: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Move limits to 0 where they say more or less than the sign that the test has `shown`."""
     lower = np.where(shown > 0, np.maximum(lower, 0), np.minimum(lower, 0))
     upper = np.where(shown < 0, np.minimum(upper, 0), np.maximum(upper, 0))
