@@ -156,12 +156,13 @@ def survey(
     by: str | Sequence[str] | None = None,
     baseline: Any = None,
     confidence_level: float = 0.95,
+    detail_only: bool = False,
     **rule: Any,
 ) -> Overview:
     """Find when runs learn, summarise that, and compare the conditions.
 
     This is `plateaux.analyze` for data that is at hand, with names spelled exactly. `rule` holds
-    options of `critical_time`.
+    options of `critical_time`. With `detail_only` there are no results across conditions.
     """
     data = as_runs(data)
     level: dict[str, Any] = {"confidence_level": confidence_level}
@@ -174,27 +175,29 @@ def survey(
     dims = condition_dims(times, logged=data.attrs.get("source") == "read_logs")
     compared = usual_dims(times, dims) if by is None else as_names(by)
     baselines = choose_baselines(summary["n_runs"], compared, baseline)
-    regression = _regression(times, dims, confidence_level) if baselines else nothing
+    wanted = baselines and not detail_only
+    regression = _regression(times, dims, confidence_level) if wanted else nothing
     if regression and baseline is None and summary["n_runs"].max() == 1:
         baselines = {}  # Lone runs against the first of them would say nothing.
-    others = {name: tuple(dim for dim in dims if dim != name) for name in baselines}
-    many = [name for name in baselines if times.sizes[name] >= MANY_LEVELS]
+    effects, fastest = [], {}
+    for name, label in baselines.items() if wanted else ():
+        others = tuple(dim for dim in dims if dim != name)
+        if others:
+            effects.append(_compare(times, name, label, confidence_level, others))
+        if times.sizes[name] >= MANY_LEVELS:
+            fastest[name] = contenders(times, name, across=others, **level)
     return Overview(
-        times,
-        summary,
-        survival(times, at=_grid(times, summary["n_runs"].size), **level),
-        tuple(_compare(times, *pair, confidence_level) for pair in baselines.items()),
-        _order(times, baselines.get("input_type"), confidence_level),
-        curvature,
-        confidence_level,
-        tuple(
-            _compare(times, name, label, confidence_level, others[name])
-            for name, label in baselines.items()
-            if others[name]
-        ),
-        {name: contenders(times, name, across=others[name], **level) for name in many},
-        regression,
-        _if_never(times, confidence_level),
+        times=times,
+        summary=summary,
+        survival=survival(times, at=_grid(times, summary["n_runs"].size), **level),
+        comparisons=tuple(_compare(times, *pair, confidence_level) for pair in baselines.items()),
+        order=_order(times, baselines.get("input_type"), confidence_level),
+        curvature=curvature,
+        confidence_level=confidence_level,
+        effects=tuple(effects),
+        contenders=fastest,
+        regression=regression,
+        if_never=_if_never(times, confidence_level),
     )
 
 

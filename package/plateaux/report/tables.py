@@ -16,7 +16,7 @@ from plateaux.report.document import Table
 from plateaux.report.speedups import assumptions, shares, verdict
 from plateaux.report.tabulation import Column, counted, tabulate
 
-__all__ = ["overview_tables"]
+__all__ = ["brief_tables", "overview_tables"]
 
 _LEVELS = ("level_before", "level_after")
 _ALIKE = 0.9  # the ratio from which two horizons need not be told apart
@@ -35,6 +35,14 @@ def overview_tables(overview: Overview) -> list[Table]:
     if overview.summary:
         tables = [*effect_tables(overview), summary_table(overview), *comparison_tables(overview)]
     return tables + (curvature_tables(overview.curvature) if overview.curvature else [])
+
+
+def brief_tables(overview: Overview) -> list[Table]:
+    """Return `overview_tables` without the detail that main effects or a regression stand for."""
+    detail = {f"speedup_by_{one.by}" for one in overview.effects}
+    if overview.regression:
+        detail.add("summary")
+    return [table for table in overview_tables(overview) if table.name not in detail]
 
 
 def side_by_side(estimates: Mapping[str, xr.Dataset]) -> xr.Dataset:

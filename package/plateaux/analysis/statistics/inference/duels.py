@@ -49,7 +49,7 @@ class Duels:
         self._doubt_survivors()
 
         # A test that could not reach the level whatever its outcome costs nothing (Tarone, 1990).
-        can_time = self.timed & (racing.n.min(axis=-1) > 1).any(axis=-1)
+        self.can_time = can_time = self.timed & (racing.n.min(axis=-1) > 1).any(axis=-1)
         self.counts_share = ~can_time | ((self.n_never > 0) & (least_p <= alpha / 2))
         price = np.where(can_time & self.counts_share, 2, 1)
         share_p = np.where(self.counts_share, self.fraction_p, 1)
@@ -110,7 +110,7 @@ class Duels:
         pairs = self.labelled & present.all(axis=2).any(axis=(1, 2))
         several = np.count_nonzero(self.racing.n.all(axis=-1), axis=-1) > 1
         cases = {
-            "": ~self.timed,
+            "": ~self.can_time,
             "log-normal times, and no negative pairing": (
                 few & pairs & shifts.has_few_pairs(present)
             ),

@@ -86,10 +86,12 @@ def estimate(sample: Sample, labelled: bool, alpha: float) -> Shift:
 def _methods(sample: Sample, labelled: bool) -> list[tuple[np.ndarray, "Method"]]:
     """Return the methods, each with its rows.
 
-    An outlier or a second hump blunts the t test, so there the ranks of few runs may decide too.
+    An outlier, a second hump or a coarse grid blunts the t test, so there the ranks of few runs may
+    decide too.
     """
     many = has_ranks(sample)
-    outlying = ~many & _has_outliers(sample)
+    enough = (sample.n.min(axis=-1) >= _FEWEST_RANKS).any(axis=-1)
+    outlying = ~many & enough & (_has_outliers(sample) | is_coarse(sample))
     if outlying.any():
         part = sample.select(outlying)
         means = Means(part, labelled)
