@@ -83,7 +83,11 @@ def exponents(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterato
     rates = np.array([0.7, 1, 1.4, 2.5])
     times = draw(cell, rates**EXPONENT, repetitions, rng).assign_coords(level=rates)
     floor = cell.grid * (rates[0] ** -EXPONENT + rates[2] ** -EXPONENT) / np.log(2)
-    yield interval("exponent", plx.scaling(times, "level"), "exponent", EXPONENT, floor=floor)
+    fit = plx.scaling(times, "level")
+    row = interval("exponent", fit, "exponent", EXPONENT, floor=floor)
+    # To deny a true power law its exponent is a miss too.
+    yield row | {"rate": row["rate"] - np.mean(~fit["form"].isin(["power", "curved"]).values)}
+    yield alarms("lack_of_fit_p_value, scaling", fit["lack_of_fit_p_value"])
 
 
 def plans(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterator[Row]:
@@ -107,7 +111,9 @@ def estimates(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterato
     estimate = partial(plx.estimate, dim="dim_1", n_resamples=400, rng=rng)
     for key, truth in {"mean": population.mean(), "iqm": stats.trim_mean(population, 0.25)}.items():
         yield interval(key, estimate(data, key), "estimate", truth)
-        for method in ["bootstrap", "t"] if key == "mean" else ["bootstrap"]:
+        for method in (
+            ["bootstrap", "t"] if (key, cell.shape) == ("mean", "normal") else ["bootstrap"]
+        ):
             yield interval(
                 f"{key}, {method}", estimate(data, key, method=method), "estimate", truth
             )
@@ -116,7 +122,10 @@ def estimates(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterato
     for limit in np.quantile(population, [0.03, 0.4]):
         result = estimate(data <= limit, "proportion")
         yield interval("proportion", result, "estimate", np.mean(population <= limit))
-    yield interval("callable (np.std)", estimate(data, np.std), "estimate", population.std())
+    few = data[: repetitions // (1 + cell.n // 50)]
+    for function in (np.mean, np.std):
+        name = f"function (np.{function.__name__})"
+        yield interval(name, estimate(few, function), "estimate", function(population))
 
 
 def bands(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterator[Row]:
@@ -133,8 +142,7 @@ def bands(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterator[Ro
         level = result["estimate_confidence"].values
         row = scored(f"simultaneous {key}", worst, (lower.mean(-1), upper.mean(-1)), truth, level)
         missed = ((lower > truth + 1e-9) | (upper < truth - 1e-9)).any(axis=-1)
-        unwarned = np.mean(missed & result["reliable"].all("time").values)
-        yield row | {"rate": 1 - missed.mean(), "unwarned": unwarned}
+        yield row | {"rate": 1 - missed.mean()}
 
 
 def curvatures(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterator[Row]:

@@ -19,6 +19,7 @@ SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "two-humped": lambda z: np.exp(0.3 * z + 2 * special.expit(20 * (z - 0.4))),
     "tied": lambda z: np.exp(0.4 * z),  # and recorded on the grid
 }
+VERY_SKEWED = "very skewed"  # log-normal with σ = 1.5, only for `estimate`
 CENSORING = ("0%", "30%", "70%", "100%", "uneven", "diverged", "both")
 DIVERGING = ("diverged", "both")
 PAIRING = ("paired", "unpaired", "partly shared")
@@ -48,6 +49,8 @@ def draw(cell: Cell, stretch: Any, repetitions: int, rng: np.random.Generator) -
     shared = CORRELATION * (cell.pairing != "unpaired")
     z = rng.normal(size=(repetitions, 1, cell.n)) * shared**0.5
     shape = SHAPES[cell.shape]
+    if cell.pairing == "opposed":
+        z = z * np.c_[(-1.0) ** np.arange(len(stretch))]
     z = z + rng.normal(size=size) * (1 - shared) ** 0.5
     if cell.spreads != "equal":  # from half the usual spread at the first level to 1.5 times it
         z *= np.c_[np.linspace(0.5, 1.5, len(stretch))]
@@ -76,6 +79,8 @@ def draw(cell: Cell, stretch: Any, repetitions: int, rng: np.random.Generator) -
 
 def values(shape: str, z: np.ndarray) -> np.ndarray:
     """Turn scores into plain values, which may also be normal."""
+    if shape == VERY_SKEWED:
+        return np.exp(1.5 * z)
     found = z if shape == "normal" else SHAPES[shape](z)
     return np.ceil(found / GRID) if shape == "tied" else found
 

@@ -16,6 +16,8 @@ def scored(
     """Score intervals. The ideal one is centred on the estimate, and as short as still holds."""
     lower, upper = limits
     hit = (lower <= truth + 1e-9) & (truth - 1e-9 <= upper)
+    if not hit.size:
+        return {"name": name, "stated": np.nan, "trials": 0, "rate": np.nan}
     stated, errors = np.mean(level), np.nan_to_num(np.abs(value - truth), nan=np.inf, posinf=np.inf)
     ideal = max(2 * np.quantile(errors, stated, method="higher"), np.mean(floor))
     widths = (upper - lower)[np.isfinite(upper - lower)]
@@ -28,16 +30,12 @@ def interval(
     name: str, result: xr.Dataset, key: str, truth: Any, scale: Any = np.asarray, floor: Any = 0
 ) -> Row:
     value, level = (result[one].values.ravel() for one in (key, f"{key}_confidence"))
-    lower, upper = limits = result[f"{key}_ci"].values.reshape(-1, 2).T
-    made = ~np.isnan(lower)  # a baseline, or a study without usable runs, has no interval
+    limits = result[f"{key}_ci"].values.reshape(-1, 2).T
+    made = ~np.isnan(limits[0])  # a baseline, or a study without usable runs, has no interval
     value, limits, truths = (
         scale(one[..., made]) for one in (value, limits, np.broadcast_to(truth, value.shape))
     )
-    row = scored(name, value, limits, truths, level[made], floor)
-    if "reliable" in result:
-        missed = ~((lower <= truth + 1e-9) & (truth - 1e-9 <= upper))
-        row["unwarned"] = np.mean(missed & result["reliable"].values.ravel())
-    return row
+    return scored(name, value, limits, truths, level[made], floor)
 
 
 def alarms(name: str, p: Any, null: bool = True) -> Row:
@@ -46,9 +44,9 @@ def alarms(name: str, p: Any, null: bool = True) -> Row:
 
 
 def excess(row: Row) -> float:
-    """How far one of our cells is past its limit; a miss that came with a warning is no fault."""
-    if row["name"].startswith("SciPy") or "power" in row:
+    """How far one of our cells is past its limit."""
+    if row["name"].startswith("SciPy") or "power" in row or "named" in row:
         return -1
     if "alarms" in row:
         return row["alarms"] - ALARMS
-    return row.get("unwarned", 1 - row["rate"]) - (1 - row["stated"]) - SHORTFALL
+    return row["stated"] - row["rate"] - SHORTFALL

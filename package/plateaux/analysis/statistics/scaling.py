@@ -7,10 +7,10 @@ import xarray as xr
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.events.times import Times, as_times
-from plateaux.analysis.statistics.inference import lack_of_fit
+from plateaux.analysis.events.times import Times, as_times, seeds_pair
+from plateaux.analysis.statistics.inference import lack_of_fit, rank_regression
 from plateaux.analysis.statistics.inference.forms import forms
-from plateaux.analysis.statistics.inference.gehan import LogTimes, fit
+from plateaux.analysis.statistics.inference.gehan import LogTimes
 from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
 from plateaux.analysis.statistics.inference.lognormal import Bounds
 from plateaux.analysis.statistics.inference.model_choice import choose
@@ -89,8 +89,9 @@ def scaling(
     logs = LogTimes.of(sample)
     critical, confidence = _critical(logs.n, x, alpha)
     critical = np.where(logs.paired, special.stdtrit(logs.fewest - 1, 1 - alpha / 2), critical)
-    # A sweep spans the whole record, so some levels learn in just one or two of its gaps.
-    value, lower, upper = fit(sample, x, critical, logs.paired, cautious=True)
+    value, lower, upper = rank_regression.fit(
+        sample, x, critical, logs.paired, seeds_pair(times, dim)
+    )
     if np.isnan(value).any():
         warnings.warn(
             f"The exponent is NaN in {np.isnan(value).sum()} of {value.size} cells, where too few "

@@ -36,7 +36,7 @@ def of(values: np.ndarray, sample: Sample, alpha: float) -> list[np.ndarray]:
     p_value = np.where(chance > 0, 2 * special.ndtr(-ratio(beyond, np.sqrt(chance))), np.nan)
     influence = agreement - (2 * value - 1)[..., None, None] * pairs
     variance = ratio(np.sum(influence**2, axis=(2, 3)), (2 * count) ** 2)
-    runs = np.minimum(np.count_nonzero(pairs, axis=(2, 3)), 2 * count)
+    runs = np.minimum(np.count_nonzero(pairs, axis=(2, 3)), count)
     return [value, *_wilson(value, variance, runs, alpha), p_value, n.sum(axis=-1)]
 
 
@@ -88,7 +88,7 @@ def _wilson(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Wilson's limits for the number of trials that would give `variance`."""
     # A pseudo-count keeps the variance above 0 when all pairs agree.
-    variance = variance + 1 / (runs + 1) ** 2
+    variance = variance + 1.5 / (runs + 1) ** 2
     middle = (runs * value + 0.5) / (runs + 1)
     pull = special.ndtri(1 - alpha / 2) ** 2 * variance / (middle * (1 - middle))
     half = np.sqrt(pull * value * (1 - value) + pull**2 / 4)

@@ -20,6 +20,7 @@ OVERDUE = 3  # in σ: a run that is still waiting so long after its fitted time 
 _LEAST_OVERDUE = 0.02  # of the censored runs
 _SPREAD_LEVELS = 0.02, 0.2  # of the tests for unequal spreads, from normal and from free scores
 _EVENTS_A_TERM = 20  # from which the spread may follow squares and products of the terms too
+_FINE = 0.5  # in σ: the mean gap between records up to which residuals can be ranked
 _NEVER_GAIN = 3.0  # in log-likelihood, that runs which never learn must bring: about p = 0.01
 # Standard deviations of the priors, per standard deviation of a term. They only keep a condition
 # whose few runs happen to agree from getting a spread of 0, or a share of exactly 0 or 1.
@@ -136,13 +137,15 @@ def _distribution_free(bounds: Bounds, fit: Fit, terms: Terms) -> Terms:
     learned[:, -1] = True  # beyond the last residual only the model knows
     hazard = learned / np.arange(order.shape[1], 0, -1)
     waiting = np.cumprod(np.c_[np.ones(len(order)), 1 - hazard[:, :-1]], axis=-1)
+    # Across coarse gaps the order of the residuals is not known.
+    replaced = bounds.censored & (bounds.mean_gap < _FINE * fit.sigma)[:, None, None]
     scores = []
     for score in terms.score:
         later = np.empty(shape)
         later.ravel()[order] = (
             np.cumsum((waiting * hazard * score.take(order))[:, ::-1], axis=-1)[:, ::-1] / waiting
         )
-        scores.append(np.where(bounds.censored, later, score))
+        scores.append(np.where(replaced, later, score))
     return terms._replace(score=scores)
 
 
