@@ -13,7 +13,7 @@ from coverage_study.scoring import ALARMS, SHORTFALL, WIDEST
 
 def table(rows: pd.DataFrame, column: str, across: str, show: Callable[[pd.DataFrame], str]) -> str:
     rows = rows.dropna(subset=column)
-    heads = [head for head in (*REPETITIONS, *CENSORING) if head in set(rows[across])]
+    heads = [head for head in (*REPETITIONS, *CENSORING, "never") if head in set(rows[across])]
     lines = [
         ["Seeds" if across == "n" else "", *map(str, heads)],
         ["---", *["--:"] * len(heads)],
@@ -27,16 +27,13 @@ def table(rows: pd.DataFrame, column: str, across: str, show: Callable[[pd.DataF
 def lowest_coverage(rows: pd.DataFrame) -> str:
     worst = rows.loc[(rows["rate"] - rows["stated"]).idxmin()]
     stated = "" if abs(worst["stated"] - 0.95) < 0.0005 else f" of {100 * worst['stated']:.1f}"
-    flagged = worst["rate"] < worst["stated"] - SHORTFALL and worst["excess"] <= 0
-    return f"{100 * worst['rate']:.1f}{stated}" + "†" * bool(
-        flagged and pd.notna(worst["unwarned"])
-    )
+    return f"{100 * worst['rate']:.1f}{stated}"
 
 
 def listing(rows: pd.DataFrame, figure: Callable[[Any], str]) -> str:
     lines = (
-        f"- {row.name}, {row.n:,} seeds, {row.shape}, censoring {row.censoring}, {row.pairing}: "
-        + figure(row)
+        f"- {row.name}, {row.n:,} seeds, {row.shape}, censoring {row.censoring}, {row.pairing}, "
+        f"spreads {row.spreads}: " + figure(row)
         for row in rows.itertuples()
     )
     return "\n".join(lines) or "None."
@@ -59,13 +56,12 @@ def percent(column: str) -> Callable[[pd.DataFrame], str]:
     return lambda rows: f"{100 * rows[column].mean():.0f}"
 
 
-def markdown(rows: pd.DataFrame, effort: float, seconds: float) -> str:
-    ours = rows[~rows["name"].str.startswith("SciPy") & rows["power"].isna()]
+def markdown(rows: pd.DataFrame, effort: float, seconds: float, verdicts: str) -> str:
+    ours = rows[~rows["name"].str.startswith("SciPy") & rows["power"].isna() & rows["named"].isna()]
     failed, wide = ours[ours["excess"] > 0], ours[(ours["width"] > WIDEST) & (ours["n"] >= 30)]
     timed = rows[rows["name"].isin(rows["name"][rows["censoring"] != "0%"])]
     unbounded = ours[ours["name"].isin(["median_time", "speedup", "exponent"]) & (ours["n"] >= 30)]
-    warned = (ours["rate"] < ours["stated"] - SHORTFALL) & (ours["excess"] <= 0)
-    warned_names = "; ".join(ours["name"][warned].unique())
+    functions = ours[ours["name"].str.startswith("function")]
     shared = rows["name"].isin(["median_time", "speedup", "mean"]) | ~rows.index.isin(ours.index)
     easy = rows[shared & (rows["censoring"] == "0%") & (rows["shape"] != "tied")]
     counts = ", ".join(f"{int(r * effort):,} at {n:,}" for n, r in REPETITIONS.items())
@@ -74,26 +70,35 @@ def markdown(rows: pd.DataFrame, effort: float, seconds: float) -> str:
 `python analyses/calibration.py` made this page in {seconds:.0f} s of processor time. Of its
 {len(ours):,} cells:
 
-- {len(failed)} cover more than {100 * SHORTFALL:.0f} points below their stated level without a
-  warning, or raise more than {ALARMS:.0%} false alarms at 5%.
-- {warned.sum()} fall that short but say so. All are from `estimate`: {warned_names}.
+- {len(failed)} cover more than {100 * SHORTFALL:.0f} points below their stated level, or raise more
+  than {ALARMS:.0%} false alarms at 5%.
 - {len(wide)} are more than {WIDEST} times as wide as an ideal interval from 30 seeds on, and
   {(ours["width"] > WIDEST).sum() - len(wide)} with fewer seeds.
+
+The verdicts of `compare` have [a section of their own](#verdicts).
 
 ## Design
 
 - **Shapes.** Log-normal (σ = 0.4); skewed (σ = 1.2); two humps, sevenfold apart; and tied, which
-  is the first on a grid of {GRID} medians. `estimate` also gets normal values. The *hardest
-  grid* delays one arm of a tenfold speed-up by about a standard error.
+  is the first on a grid of {GRID} medians. `estimate` also gets normal values, and very skewed
+  ones (σ = 1.5). The *hardest grid* delays one arm of a tenfold speed-up by about a standard error.
 - **Censoring.** One horizon that stops 0, 30, 70 or 100% of the baseline's runs; *uneven*, a
   horizon for each run, longer at each further level; *diverged*, 30% and a fifth that diverge;
-  *both*, uneven and diverged.
+  *both*, uneven and diverged; *never*, a horizon 100 times the median, by which 5% of the runs at
+  the first level and 30% at the last have not learned.
 - **Pairing.** Runs of a seed correlate by {CORRELATION}, or not at all, or each level also lacks
   a different quarter of the seeds. The true speed-up is {SPEEDUP} and the exponent {EXPONENT}.
+- **Regression.** A grid of 4 rates and 2 optimizers; two groups; and a random search of two
+  settings, with one run a condition and as many runs as the grid. Spreads are equal, or grow
+  threefold from the first level to the last, where there may also be a third as many runs. Two
+  groups also get seeds that correlate by −{CORRELATION}.
+- **Delays** are negative in a fifth of runs, and the horizon can cut off either event.
+  **Precursors** get one measure that foretells the time, and three random walks at four times.
+  *Between records* reads the share that has learned halfway between two doublings of time.
 - **Monte Carlo error.** Studies a cell, by seeds:
   {counts}.
-  That is a standard error of 0.7 to 1.5 points at the default effort, so a cell that seems past a
-  limit is run afresh with 4 and then 16 times as many, and its last run stands. The tables show
+  That is a standard error of 0.9 to 1.8 points at the default effort, so a cell that seems past a
+  limit is run afresh with 4 and then 12 times as many, and its last run stands. The tables show
   the worst of many cells, which chance pushes towards the limit; a cell that is truly a point past
   it can still slip through. `--effort` multiplies the studies, and `--csv` saves every cell.
 - **SciPy** gets a quarter of the studies (at least 100), 200 resamples, and 0 or 70% censoring
@@ -101,8 +106,8 @@ def markdown(rows: pd.DataFrame, effort: float, seconds: float) -> str:
 
 ## Lowest coverage (%)
 
-The stated level is 95 unless given. † marks a shortfall that the result announces, with
-`reliable` false: misses that come without that warning stay within the limit.
+Each entry is the cell that falls furthest below its stated level, which is 95 unless given. A mean
+of few values states a lower level, since they cannot rule out skew.
 
 {table(rows, "rate", "n", lowest_coverage)}
 
@@ -128,6 +133,10 @@ bound a median, and for an exponent where tied, censored runs span only two or t
 
 {table(unbounded, "open", "censoring", percent("open"))}
 
+A function given to `estimate` has no interval where a bootstrap would not hold (%, all shapes):
+
+{table(functions, "open", "n", percent("open"))}
+
 ## False alarms at 5% (mean / highest, %)
 
 {table(rows, "alarms", "n", false_alarms)}
@@ -138,6 +147,15 @@ For a speed-up of {SPEEDUP} without censoring, averaged over shapes and pairing.
 owes some of its power at few seeds to its false alarms.
 
 {table(rows[rows["censoring"] == "0%"], "power", "n", percent("power"))}
+
+## Telling laws apart (%)
+
+How often `scaling` names the true `form`, over six sizes from 2 to 2,048 with σ = 0.4. Time is
+size^0.3, log(size), or has its least value at 32 and is eight times that at 2,048.
+
+{table(rows, "named", "n", percent("named"))}
+
+{verdicts.strip()}
 
 ## Cells past a limit
 

@@ -7,6 +7,7 @@ from scipy import stats
 
 import plateaux as plx
 from plateaux import pieces
+from plateaux.analysis.statistics.inference import bootstrap
 
 INF, NAN = np.inf, np.nan
 TRIMMED = partial(stats.trim_mean, proportiontocut=0.25)
@@ -147,3 +148,77 @@ def test_the_values_of_a_diverging_loss_do_not_overflow(statistic, options, fact
     data = xr.DataArray(np.random.default_rng(0).lognormal(size=(9, 3)), dims=("seed", "time"))
     plain, far = (plx.estimate(data * one, statistic, **options) for one in (1, factor))
     np.testing.assert_allclose(far["estimate_ci"] / factor, plain["estimate_ci"], rtol=1e-5)
+
+
+def test_the_limit_on_the_long_side_moves_as_by_johnson():
+    values = np.array([1, 1.1, 1.3, 2, 9])
+    t, error = stats.t.isf(0.025, 4), stats.sem(values)
+    shift = stats.skew(values) * (2 * t**2 + 1) / (6 * np.sqrt(5))
+    expected = values.mean() + error * np.array([-t, t + shift])
+    np.testing.assert_allclose(plx.estimate(seeds(values))["estimate_ci"], expected)
+    np.testing.assert_allclose(plx.estimate(seeds(-values))["estimate_ci"], -expected[::-1])
+
+
+def test_a_quantile_is_interpolated_as_by_nyblom():
+    n, q = 20, 0.3
+
+    def position(chance):
+        r = int(stats.binom.ppf(chance, n, q))
+        before, after = stats.binom.cdf([r - 1, r], n, q)
+        return r + 1 / (1 + r * (1 - q) * (after - chance) / ((n - r) * q * (chance - before)))
+
+    limits = plx.estimate(seeds(np.arange(1, n + 1)), q)["estimate_ci"]
+    np.testing.assert_allclose(limits, [position(0.025), position(0.975)])
+
+
+def test_the_interquartile_mean_has_nearly_the_limits_of_tukey_and_mclaughlin():
+    values = stats.norm.ppf((np.arange(400) + 0.5) / 400)
+    error = np.std(np.clip(values, values[100], values[299]), ddof=1) / (0.5 * np.sqrt(400))
+    limits = plx.estimate(seeds(values), "iqm")["estimate_ci"]
+    np.testing.assert_allclose(limits, stats.t.interval(0.95, 199, 0, error), rtol=0.05)
+
+
+def test_the_bootstrap_is_expanded_as_by_hesterberg():
+    """Replicates that are exponential have a short side and a long one."""
+    replicates = stats.expon.ppf((np.arange(100_000) + 0.5) / 100_000)[None]
+    found = bootstrap.interval(np.ones(1), replicates, np.array([20]), 0.05)
+    t = stats.t.isf(0.025, 19) * np.sqrt(20 / 19)
+    expected = [1 - t, stats.expon.isf(stats.norm.sf(t))]
+    np.testing.assert_allclose([found.lower[0], found.upper[0]], expected, rtol=1e-3)
+
+
+def test_independent_points_of_a_band_get_sidaks_level():
+    data = xr.DataArray(np.random.default_rng(0).normal(size=(500, 3)), dims=("seed", "time"))
+    band = plx.estimate(data[:, [0, 1, 2] * 5], method="t", band="simultaneous", n_resamples=20_000)
+    each = plx.estimate(data, method="t", confidence_level=0.95 ** (1 / 3))
+    np.testing.assert_allclose(band["estimate_ci"][:3], each["estimate_ci"], rtol=0.04)
+
+
+@pytest.mark.parametrize("n", [3, 5, 12, 30])
+@pytest.mark.parametrize("statistic", ["mean", "band", np.std])
+def test_few_skewed_seeds_get_their_true_level_or_no_interval(statistic, n):
+    data = xr.DataArray(
+        np.random.default_rng(n).lognormal(0, 1.2, (300, 10, n)), dims=("study", "time", "seed")
+    )
+    truth, options = np.exp(0.72), {"n_resamples": 100}
+    if callable(statistic):
+        truth *= np.sqrt(np.exp(1.44) - 1)
+        with pytest.warns(UserWarning, match="no interval"):
+            result = plx.estimate(data[:, :1], statistic, **options)
+    else:
+        result = plx.estimate(
+            data, band="simultaneous" if statistic == "band" else "pointwise", **options
+        )
+    holds = (result["estimate_ci"][..., 0] <= truth) & (truth <= result["estimate_ci"][..., 1])
+    holds = holds.all("time") if statistic == "band" else holds
+    assert holds.mean() > result["estimate_confidence"].mean() - 0.02
+
+
+def test_the_level_is_lowered_only_where_skew_cannot_be_ruled_out():
+    few, many = seeds([1.0, 2, 3]), seeds(np.arange(40.0))
+    assert plx.estimate(few)["estimate_confidence"] == pytest.approx(0.95 - 8 / 27)
+    assert plx.estimate(few, method="t")["estimate_confidence"] == 0.95
+    assert plx.estimate(many[:15])["estimate_confidence"] == 0.95
+    skewed = plx.estimate(np.exp(many / 3))["estimate_confidence"]
+    assert skewed == pytest.approx(0.95 - 1.5 * 0.05**0.3 / np.sqrt(43))
+    assert np.isfinite(plx.estimate(many, TRIMMED)["estimate_ci"]).all()

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import stats
 
 import plateaux as plx
 
@@ -31,10 +32,61 @@ def test_a_level_that_learns_within_the_first_record_does_not_flatten_the_expone
     assert result["n_used"].values.tolist() == [200, 200, 200, 0]
 
 
-def test_two_levels_give_the_speedup():
-    times = power_law(20, rates=RATES[:2])
-    speedup = plx.compare(times, "rate").sel(rate=0.05)["speedup_ci"]
-    np.testing.assert_allclose(2 ** -plx.scaling(times, "rate")["exponent_ci"][::-1], speedup)
+@pytest.mark.parametrize("paired", [False, True])
+def test_the_limits_are_the_slopes_at_which_the_rank_test_starts_to_reject(paired):
+    times = power_law(12).assign_coords({"seed": np.arange(12)} if paired else {})
+    x, y = np.log(RATES).repeat(12), np.log(times["critical_time"].values).ravel()
+
+    def t(slope):
+        residual = y - slope * x
+        shares = np.sum((x[:, None] - x) * np.sign(residual[:, None] - residual), 1).reshape(4, 12)
+        parts = (shares - shares.mean(axis=1, keepdims=True)) * np.sqrt(12 / 11)
+        return shares.sum() / 2 / np.linalg.norm(parts.sum(axis=0) if paired else parts)
+
+    lower, upper = plx.scaling(times, "rate")["exponent_ci"].values
+    assert t(lower - 1e-5) > stats.t.isf(0.025, 11) > t(lower + 1e-5)
+    assert t(upper - 1e-5) > -stats.t.isf(0.025, 11) > t(upper + 1e-5)
+
+
+def following(law, sizes):
+    noise = np.random.default_rng(0).lognormal(0, 0.2, (len(sizes), 8))
+    time = xr.DataArray(np.c_[law] * noise, {"size": sizes}, ("size", "seed"))
+    return plx.event_times(time, last_time=1e5)
+
+
+SIZES = 2.0 ** np.arange(1, 12, 2)
+
+
+@pytest.mark.parametrize(
+    ("law", "form"),
+    [
+        ([np.inf, 100, np.inf], "optimum"),
+        (SIZES / 10 + 100 / SIZES, "optimum"),
+        (50 + 100 * np.log(SIZES), "logarithm"),
+        ([100, 50, 25, np.inf], "optimum"),
+    ],
+)
+def test_what_is_no_power_law_gets_no_exponent(law, form):
+    with pytest.warns(UserWarning) as caught:
+        result = plx.scaling(following(law, SIZES[: len(law)]), "size")
+    assert "No power law of 'size' fits" in str(caught[-1].message)
+    assert result["form"] == form and result["lack_of_fit_p_value"] < 0.01
+    assert np.isnan(result["exponent"]) and np.isnan(result["fitted_time"]).all()
+
+
+def test_the_share_that_learns_sets_no_exponent():
+    time = power_law(60, rates=np.array([1, 1.001]))["critical_time"]
+    time[0, 9:] = time[1, 27:] = np.inf
+    with pytest.warns(UserWarning, match="how many runs ever learn"):
+        result = plx.scaling(plx.event_times(time.drop_vars("last_time"), last_time=1e3), "rate")
+    assert result["form"] == "shares" and np.isnan(result["exponent"])
+
+
+def test_an_exponent_that_drifts_has_limits_that_take_in_both_ends():
+    with pytest.warns(UserWarning, match="drifts"):
+        result = plx.scaling(following(SIZES + SIZES**2 / 100, SIZES), "size")
+    lower, upper = result["exponent_ci"].values
+    assert result["form"] == "curved" and lower < 1.2 < result["exponent"] < 1.6 < upper
 
 
 def test_single_runs_give_the_weighted_median_slope_and_the_level_they_allow():

@@ -163,3 +163,63 @@ def test_the_restricted_mean_allows_for_slow_runs_that_a_sample_can_miss():
     assert 0.95 * 24_000 + 0.05 * 600_000 < upper < 0.93 * 24_000 + 0.07 * 600_000
     near = plx.summarize(times, horizon=30_000)["restricted_mean_time_ci"]
     assert 22_000 < near[0] < 24_000 < near[1] < 26_000
+
+
+def test_the_median_and_the_restricted_mean_are_those_of_r():
+    """R: summary(survfit(Surv(time, learned) ~ 1), rmean = 100)."""
+    time, learned = [30, 50, 50, 70, 90, 100, 100, 40, 100, 60], [1, 1, 1, 1, 1, 0, 0, 1, 1, 1]
+    summary = plx.summarize(plx.event_times(time, learned, 0))
+    assert (summary["median_time"], summary["restricted_mean_time"]) == (65, pytest.approx(69))
+
+
+def test_the_limits_of_the_restricted_mean_match_a_simulated_beta_product():
+    time = np.array([10.0, 25, 30, 55, 60, 80, 85, 90])
+    limits = plx.summarize(plx.event_times(time, last_time=100))["restricted_mean_time_ci"]
+    shares = np.random.default_rng(0).dirichlet(np.ones(9), 100_000)
+    expected = [
+        np.quantile(shares @ np.r_[0, time], 0.025),
+        np.quantile(shares @ np.r_[time, 100], 0.975),
+    ]
+    np.testing.assert_allclose(limits, expected, rtol=0.01)
+
+
+def test_between_two_records_the_limits_span_the_shares_at_both():
+    recorded = np.repeat([100, 1000, 10_000], [3, 21, 6])
+    times = plx.event_times(recorded, resolution=0.9 * recorded)
+    at_first, at_second = (stats.binomtest(count, 30).proportion_ci() for count in (3, 24))
+    band = plx.survival(times, at=[100, 500, 1000])["fraction_learned_ci"]
+    np.testing.assert_allclose(band, [at_first, (at_first.low, at_second.high), at_second])
+    xr.testing.assert_allclose(
+        plx.summarize(times, horizon=500)["fraction_learned_ci"], band[1].drop_vars("time")
+    )
+
+
+def test_stalled_runs_are_counted_apart_and_watched_like_censored_ones():
+    times = plx.event_times([10, 20, INF, INF], last_time=50)
+    stalled = times.assign(status=("seed", ["learned", "learned", "stalled", "censored"]))
+    summary, counts = plx.summarize(stalled), ["n_stalled", "n_censored"]
+    assert [summary[name] for name in counts] == [1, 1]
+    xr.testing.assert_equal(summary.drop_vars(counts), plx.summarize(times).drop_vars(counts))
+
+
+def test_the_clock_keeps_its_name():
+    times = plx.event_times([3, 4, 5], unit="epoch")
+    for data in (times, times["critical_time"]):
+        summary = plx.summarize(data)
+        assert summary.attrs["time_unit"] == "epoch"
+        assert summary["median_time_ci"].attrs["long_name"].endswith("median time (epochs)")
+    assert "epoch" in plx.survival(times)["time"].attrs["long_name"]
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        plx.summarize,
+        plx.survival,
+        lambda times: plx.regress(times, "1"),
+        lambda times: plx.estimate(times["critical_time"]),
+    ],
+)
+def test_copies_of_a_seed_are_refused(statistic):
+    with pytest.raises(ValueError, match="12 runs may be only 3"):
+        statistic(xr.concat([plx.event_times([3, 4, 5])] * 4, "seed"))

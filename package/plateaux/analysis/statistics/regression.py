@@ -17,10 +17,11 @@ from plateaux.analysis.statistics.inference.model_choice import Chosen, choose
 from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
 from plateaux.analysis.statistics.inference.sample import Sample, sample_of
 from plateaux.validate import require_choice, type_checked
+from plateaux.variables import with_role
+from plateaux.variables.declaration import Role
 
 __all__ = ["regress"]
 
-_OF_THE_TIMES = {"critical_time", "status", "resolution", "last_time", "start_resolution"}
 _SPARE_CONDITIONS = 8  # from which the scatter of a random search's conditions can be measured
 _BATCH = 2**22  # values in one working array
 
@@ -130,7 +131,9 @@ def regress(
 def _settings(times: xr.Dataset) -> list[str]:
     dims = times["critical_time"].dims
     names = [name for name, one in times.variables.items() if set(one.dims) <= set(dims)]
-    return [str(name) for name in names if name not in _OF_THE_TIMES]
+    # What was found of a run is no setting, though it may share a name with one, as width does.
+    results = {*with_role(Role.EVENT)} & {*times.data_vars} | {"last_time", "start_resolution"}
+    return [str(name) for name in names if name not in results]
 
 
 def _usable_conditions(study: _Study, settings: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -180,7 +183,7 @@ def _fitted(study: _Study, everywhere: np.ndarray, alpha: float) -> dict[str, np
         "lack_of_fit_p_value": np.where(learned, p_value, np.nan),
         "form": _forms(bounds, fit, design, diverged, p_value < lack_of_fit.REJECTED),
         "fitted_time": fitted_times(bounds, fit, design.matrix, everywhere),
-        "spread": np.where(learned, np.sqrt(np.mean(fit.sigma**2, axis=-1)), np.nan),
+        "spread": np.where(learned, np.exp(np.log(fit.sigma).mean(axis=-1)), np.nan),
         "n_runs": study.sample.n.sum(axis=-1),
         "n_never": np.sum(diverged | fit.never, axis=(1, 2)),
     }
@@ -244,7 +247,9 @@ def _warn(found: Mapping[str, np.ndarray], terms: list[str]) -> None:
             for form, text in _ADVICE.items()
             if form in seen
         ]
-        advice = advice or ["it may lack an interaction, or the share of runs that learn may vary"]
+        if found["n_never"][rejected].any():
+            advice.append("they leave out runs that never learn, whose share may vary")
+        advice = advice or ["it may lack an interaction or a setting"]
         warnings.warn(
             f"The formula does not fit{where(rejected)} (p = {np.fmin.reduce(p_value):.2g}), so "
             f"its coefficients are only averages: {'; '.join(advice)}.",

@@ -15,7 +15,8 @@ from plateaux.analysis.statistics.inference.sandwich import Scores
 # all but this share of what exact times would tell of a term, or where σ is this share of a gap.
 _FLAT, _SHARP = 0.01, 0.25
 _ALIASED = 1e9  # a variance inflation factor that only rounding keeps finite
-_FAR = 40  # a change of log time that no study could show
+_LEVEL = 0.01  # a t that is nothing but what the fits have left to climb
+_FAR = 30  # a change of log time that no study could show
 
 
 class Coefficients(NamedTuple):
@@ -144,17 +145,24 @@ def _profile(
         loss = np.maximum(best.log_likelihood[cells] - held.log_likelihood, 0)
         return np.sqrt(freedom[cells] * np.expm1(np.minimum(2 * loss / events[cells], 100)))
 
-    cells = np.arange(len(value))
-    reach = _FAR / (np.ptp(column) or np.abs(column).max())
-    limits = find_root(
-        lambda x, cells: np.arcsinh(t_at(x, cells)) - np.arcsinh(critical[cells]),
-        (np.r_[value - reach, value], np.r_[value, value + reach]),
-        args=(np.r_[cells, cells],),
-        tolerances={"xatol": 1e-5 * reach, "fatol": 1e-4},
-    )
-    open_ends = np.repeat([-np.inf, np.inf], len(cells))
-    lower, upper = np.where(limits.success, limits.x, open_ends).reshape(2, -1)
+    # Both sides of each cell. One is open if the likelihood is still level a good way out.
+    cells, side = np.tile(np.arange(len(value)), 2), np.repeat([-1, 1], len(value))
+    unit = side / (np.ptp(column) or np.abs(column).max())
+    probe = (3 * best.sigma + 2 * bounds.mean_gap + 1)[cells]
+    closed = np.flatnonzero(t_at(value[cells] + unit * probe, cells) > _LEVEL)
+
+    def excess(distance: np.ndarray, index: np.ndarray) -> np.ndarray:
+        t = t_at(value[cells[index]] + unit[index] * distance, cells[index])
+        return np.arcsinh(t) - np.arcsinh(critical[cells[index]])
+
+    distance = np.full(len(cells), np.inf)
+    if closed.size:
+        root = find_root(
+            excess, (0, _FAR), args=(closed,), tolerances={"xatol": 1e-4, "fatol": 1e-4}
+        )
+        distance[closed] = np.where(root.success, root.x, np.inf)
+    lower, upper = (value[cells] + unit * distance).reshape(2, -1)
     with np.errstate(invalid="ignore"):
         value = np.where(np.isinf(lower) | np.isinf(upper), lower + upper, value)
-    p_value = 2 * special.stdtr(freedom, -t_at(np.zeros(len(cells)), cells))
+    p_value = 2 * special.stdtr(freedom, -t_at(np.zeros(len(value)), np.arange(len(value))))
     return Coefficients(value, lower, upper, np.where(np.isnan(value), np.nan, p_value))

@@ -1,6 +1,5 @@
 """Tests of whether a regression misses something."""
 
-
 import numpy as np
 from scipy import special
 
@@ -29,12 +28,14 @@ def p_value(bounds: Bounds, fit: Chosen, design: np.ndarray, diverged: np.ndarra
     base = Projection.of(scores, design)
     tests = [np.full(len(diverged), np.nan), shares_differ(bounds, fit, design, diverged)]
     extra = designs.second_order(design)
+    wider = designs.joined(design, extra)
     if extra.size:
-        wider = designs.joined(design, extra)
         tests.append(_extension(scores, design, base, wider))
-    # With a single condition to spare, the two are one test.
-    if bounds.lower.shape[-1] > 1 and len(design) > design.shape[1] + extra.shape[1]:
-        tests.append(_pure_error(scores, design, base))
+    if bounds.lower.shape[-1] > 1:
+        # Where the wider design already fits every condition freely, the two are one test.
+        occupied = (scores.ideal > 0).any(axis=-1)
+        more = occupied.sum(axis=-1) > designs.rank(weighted_products(wider, occupied, wider))
+        tests.append(np.where(more, _pure_error(scores, design, base), np.nan))
     made = np.count_nonzero(~np.isnan(tests), axis=0)
     return np.minimum(np.fmin.reduce(tests) * made, 1)
 

@@ -24,7 +24,7 @@ _EXACT = 1e-6  # a narrower gap in log time is taken for a point
 _TOLERANCE = 1e-8  # the gain in log-likelihood at which Newton's method stops
 _MOST_STEPS = 60
 _MOST_HALVINGS = 20
-_LONGEST_STEP = 2  # in log σ or log odds, beyond which the quadratic model is not trusted
+_LONGEST_STEP = 3  # in μ, log σ or log odds, beyond which the quadratic model is not trusted
 # Where a line passes through the gap of every run, the likelihood is highest at σ = 0. Adding the
 # square of this share of the mean gap to the residual sum of squares keeps σ just above it.
 _LEAST_SPREAD = 0.01
@@ -175,7 +175,7 @@ def maximize(bounds: Bounds, model: Model, start: np.ndarray) -> Fit:
         active, step = active[climbing], step[climbing]
         if not active.size:
             break
-        longest = np.abs(step[:, model.blocks[1].start :]).max(axis=-1, keepdims=True)
+        longest = np.max([np.abs(one).max(axis=1) for one in model.predictors(step)], axis=0)
         step /= np.maximum(longest / _LONGEST_STEP, 1)
         trying = active
         for _ in range(_MOST_HALVINGS):
