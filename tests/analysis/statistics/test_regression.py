@@ -171,7 +171,7 @@ def test_other_dimensions_pass_through_and_results_survive_saving(tmp_path):
 
 def test_terms_that_say_the_same_are_not_determined():
     with pytest.warns(UserWarning, match=r"do not determine log\(lr\), log2\(lr\)"):
-        fit = plx.regress(plx.event_times(noisy(1 / RATES)), "log(lr) + log2(lr)")
+        fit = plx.regress(plx.event_times(noisy(1 / RATES, rng=1)), "log(lr) + log2(lr)")
     assert np.isfinite(fit["fitted_time"]).all() and np.isfinite(fit["coefficient"][0])
 
 

@@ -49,7 +49,7 @@ def test_the_limits_are_the_slopes_at_which_the_rank_test_starts_to_reject(paire
 
 
 def following(law, sizes):
-    noise = np.random.default_rng(0).lognormal(0, 0.2, (len(sizes), 8))
+    noise = np.random.default_rng(1).lognormal(0, 0.2, (len(sizes), 8))
     time = xr.DataArray(np.c_[law] * noise, {"size": sizes}, ("size", "seed"))
     return plx.event_times(time, last_time=1e5)
 

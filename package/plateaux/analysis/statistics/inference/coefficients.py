@@ -54,6 +54,9 @@ def coefficients(
         wider, fewer = _variances(scores.by_condition(), fit, design, False)
         variance, freedom = np.fmax(variance, wider), np.where(wider > variance, fewer, freedom)
     freedom = np.fmin(freedom, spare[:, None])
+    # If most runs are censored, the few residuals are no reason to claim more than the model does.
+    few = (events < bounds.censored.sum(axis=(1, 2)))[:, None]
+    variance = np.where(few, np.maximum(variance, fit.covariance.diagonal(0, 1, 2)), variance)
     # The sandwich makes up for the fitted terms among all runs, but only events show a spread.
     runs = np.count_nonzero(scores.ideal, axis=(1, 2))
     variance *= (events * (runs - events + spare) / np.where(spare > 0, spare * runs, np.nan))[

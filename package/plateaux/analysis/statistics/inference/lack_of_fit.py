@@ -37,6 +37,8 @@ def p_value(bounds: Bounds, fit: Chosen, design: np.ndarray, diverged: np.ndarra
         more = occupied.sum(axis=-1) > designs.rank(weighted_products(wider, occupied, wider))
         tests.append(np.where(more, _pure_error(scores, design, base), np.nan))
     made = np.count_nonzero(~np.isnan(tests), axis=0)
+    # With censoring the model was chosen from the same runs, which makes a lone test too bold.
+    made = np.maximum(made, 1 + bounds.censored.any(axis=(1, 2)))
     return np.minimum(np.fmin.reduce(tests) * made, 1)
 
 
