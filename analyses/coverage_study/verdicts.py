@@ -71,6 +71,7 @@ NO_DIFFERENCE = {
     "3 against 3, half never learn": Design((3, 3), learners=(0.5, 0.5), horizon=FAR),
     "3 seeds, 5 levels": Design((3, 3), levels=5, pairing=0),
     "3 seeds, 5 levels, two humps": Design((3, 3), levels=5, shape="two humps"),
+    "3 seeds, pairing −0.8, against the stated assumption": Design((3, 3), pairing=-0.8),
     "4 seeds, pairing −0.8": Design((4, 4), pairing=-0.8),
     "5 seeds, pairing −0.8": Design((5, 5), pairing=-0.8),
     "5 seeds, pairing 0.9, two humps": Design((5, 5), pairing=0.9, shape="two humps"),

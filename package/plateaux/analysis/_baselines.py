@@ -74,4 +74,5 @@ def _usual_baseline(n_runs: xr.DataArray, dim: str) -> Any:
     runs = n_runs.sum([other for other in n_runs.dims if other != dim]).values
     labels = n_runs[dim].values[np.flatnonzero(runs) if runs.any() else slice(None)].tolist()
     controls = (_label(labels, name) for name in (*_CONTROLS, *_CONTROL_INPUTS[:2]))
-    return next((label for label in controls if label is not None), labels[0])
+    marked = (label for label in labels if "baseline" in words(label))  # as in "adamw (baseline)"
+    return next((label for label in (*controls, *marked) if label is not None), labels[0])

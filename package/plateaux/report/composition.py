@@ -46,8 +46,11 @@ def _evidence(runs: xr.Dataset, options: dict[str, Any]) -> Evidence:
         runs = runs.assign_coords(condition=list(short.values()))
         options = options | {"baseline": _relabelled(options["baseline"], short)}
     overview = analyze(runs, **options)
+    unclocked = None
+    if options.get("clock") is not None:
+        unclocked = analyze(runs, **options | {"clock": None})
     if statistics := overview.summary or overview.curvature:
-        return Evidence(runs, overview, say.latest(statistics)["n_runs"])
+        return Evidence(runs, overview, say.latest(statistics)["n_runs"], unclocked)
     return Evidence(runs, overview, say.latest(runs)["intact_loss"].compute().count("seed"))
 
 
@@ -73,9 +76,9 @@ def _parts(evidence: Evidence, sustained: bool | int) -> list[Part]:
         # Simulated conditions differ in their plateaus, so one threshold would not suit them all.
         if overview.threshold is not None or not appendix.is_simulated(evidence.runs):
             parts.append(thresholds(evidence, sustained))
-        transitions = Transitions(evidence)
+        transitions = Transitions(evidence.on_curves)
         parts += [
-            learning.other_metrics(evidence),
+            learning.other_metrics(evidence.on_curves),
             dynamics.coherence(transitions),
             dynamics.steps(transitions),
             dynamics.cosines(transitions),
@@ -110,5 +113,7 @@ def _subtitle(evidence: Evidence) -> str:
         seeds = formatting.count(high, "seed") if low == high else f"{low:,} to {high:,} seeds"
         facts.append(f"{len(counts):,} conditions with {seeds} each")
     if "last_time" in overview.times.variables and overview.times["last_time"].count():
-        facts.append(f"up to {float(overview.times['last_time'].max()):,.10g} {overview.unit}s")
+        facts.append(
+            f"up to {formatting.number(float(overview.times['last_time'].max()))} {overview.unit}s"
+        )
     return " · ".join(facts)

@@ -38,15 +38,20 @@ def shares(overview: Overview, cell: xr.Dataset) -> str:
     return text
 
 
-def assumptions(result: xr.Dataset) -> list[str]:
-    """State what the speed-ups of `result` assume, if anything."""
-    timed = result["speedup"].notnull() & result["p_value"].notnull()
-    stated = result["assumption"].values[timed.values]
-    if not (found := sorted(set(stated.tolist()) - {""}, key=len)):
+def assumptions(*results: xr.Dataset) -> list[str]:
+    """State in one sentence what the speed-ups of `results` assume, if anything."""
+    stated = [
+        text
+        for result in results
+        for text in result["assumption"].values[(result["speed_p_value"] >= 0).values].tolist()
+    ]
+    clauses = dict.fromkeys(part for text in stated if text for part in text.split(", and "))
+    if not clauses:
         return []
-    found = [one for one in found if not any(o != one and o.startswith(f"{one},") for o in found)]
-    where = "" if all(stated) else " in part"
-    return [f"With so few seeds or records, the speed-ups{where} assume {'; or '.join(found)}."]
+    if "log-normal times" in clauses:
+        clauses = {part: None for part in clauses if not part.startswith("log-normal times ")}
+    subject = "the speed-ups" if all(stated) else "some speed-ups"
+    return [f"With so few seeds or records, {subject} assume {formatting.listed(clauses)}."]
 
 
 def comparison_findings(overview: Overview) -> list[Findings]:
@@ -54,15 +59,15 @@ def comparison_findings(overview: Overview) -> list[Findings]:
     if overview.summary["n_runs"].max() == 1 and not overview.effects:
         lone = "With one run in each condition, no difference can be told from chance."
         return [Findings([lone], "Comparison")] if overview.comparisons else []
-    topics, assumed = [], []
+    topics, mains = [], []
     for detail in overview.comparisons:
         main = overview.effect(detail.by) or detail
         sentences = _Sentences(overview, main, detail).all()
         topics.append(Findings(sentences, f"By {formatting.setting(detail.by)}"))
         if detail.by == "input_type":
             topics.append(Findings(order_and_density(overview, detail), "Order or density"))
-        assumed += assumptions(main.result)
-    return [*topics, Findings(list(dict.fromkeys(assumed)), "Assumed")]
+        mains.append(main.result)
+    return [*topics, Findings(assumptions(*mains), "Assumed")]
 
 
 class _Sentences:
@@ -109,7 +114,7 @@ class _Sentences:
         else:
             sentence = f"Of the {among}, {len(names):,} could be the fastest: {say.some(names)}"
         if short := int(found["ends_worse"].sum()):
-            sentence += f". That leaves out {short:,} that {'ends' if short == 1 else 'end'} worse"
+            sentence += f"; {short:,} {'ends' if short == 1 else 'end'} worse and cannot count"
         return [f"{sentence}."]
 
     def tally(self) -> str:
@@ -127,7 +132,13 @@ class _Sentences:
                 f"None of {len(words):,} comparisons with {self.baseline} shows a clear difference."
             )
         counts = [f"{words.count(word):,} {name}" for word, name in names.items() if word in words]
-        return f"Of {len(words):,} comparisons with {self.baseline}: {'; '.join(counts)}."
+        sentence = f"Of {len(words):,} comparisons with {self.baseline}: {'; '.join(counts)}."
+        timed = self.result["speedup"].where(self.result["verdict"].isin(["faster", "slower"]))
+        return (
+            f"{sentence} Those speed-ups go {_range(self.result, timed)}."
+            if timed.count() > 1
+            else sentence
+        )
 
     def one(self, labels: say.Labels, cell: xr.Dataset) -> str:
         """Word one level against the baseline."""
@@ -150,8 +161,12 @@ class _Sentences:
             text = f"{subject} {self.learned} {often} than {others}: {both}, {p}."
         elif word in _CLAIMS:
             text = f"{subject} were {word} to {self.learn} than {others}: {_size(cell)}, {p}."
+        elif cell["fraction_of_level"] == cell["fraction_of_baseline"] == 0:
+            return say.opening(rest, f"{subject} did not {self.learn}, and nor did {others}.")
         else:
             size = "" if np.isnan(cell["speedup"]) else f"{_size(cell)}, "
+            if cell["speedup_ci"].min() > 1 or cell["speedup_ci"].max() < 1:
+                size += "which among several tests could be chance, "
             text = f"{subject} showed no clear difference from {others}: {size}{p}."
         return " ".join([say.opening(rest, text), *self.remarks(level | rest, cell)])
 
@@ -169,12 +184,8 @@ class _Sentences:
         factors = cells["speedup"]
         alpha = 1 - self.overview.confidence_level
         if cell["heterogeneity_p_value"] <= alpha and cell["speedup"] > 0 and factors.count() > 1:
-            low, high = (
-                describe_speedup(one, interval=False) + say.under(where)
-                for where, one in (say.extreme(cells, factors, top) for top in (False, True))
-            )
             p = describe_p_value(cell["heterogeneity_p_value"])
-            remarks.append(f"The speed-up varies ({p}), from {low} to {high}.")
+            remarks.append(f"The speed-up varies ({p}), {_range(cells, factors)}.")
         sign = int(direction(cell))
         contrary = direction(cells) == -sign if sign else direction(cells) != 0
         if 0 < contrary.sum() <= say.MOST_NAMED:
@@ -209,6 +220,14 @@ class _Sentences:
             count = formatting.share(unlike.sum(), cells["p_value"].count(), "cell")
             return f"the earlier side ends worse in {count} ({text})"
         return f"the earlier side ends worse ({text})"
+
+
+def _range(result: xr.Dataset, factors: xr.DataArray) -> str:
+    low, high = (
+        describe_speedup(cell, interval=False) + say.under(labels)
+        for labels, cell in (say.extreme(result, factors, top) for top in (False, True))
+    )
+    return f"from {low} to {high}"
 
 
 def _some_wait(cell: xr.Dataset) -> bool:

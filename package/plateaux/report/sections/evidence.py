@@ -36,11 +36,20 @@ class Group(NamedTuple):
 
 @dataclass
 class Evidence:
-    """The `runs`, which may be lazy, their `overview`, and the `n_runs` of each condition."""
+    """The `runs`, which may be lazy, their `overview`, and the `n_runs` of each condition.
+
+    If the times are on another clock, `unclocked` is the overview on the curves' own time axis.
+    """
 
     runs: xr.Dataset
     overview: Overview
     n_runs: xr.DataArray
+    unclocked: Overview | None = None
+
+    @property
+    def on_curves(self) -> "Evidence":
+        """The evidence for whatever lays times over curves."""
+        return Evidence(self.runs, self.unclocked, self.n_runs) if self.unclocked else self
 
     @cached_property
     def palette(self) -> dict[Hashable, Any]:

@@ -42,7 +42,10 @@ def learning(evidence: Evidence) -> Part:
 
     drawn: dict[str, tuple[Callable[[Group, Axes], Axes], str]] = {}
     if metric:
-        drawn["curves"] = partial(_curves, evidence, metric), _curves_caption(evidence, metric)
+        drawn["curves"] = (
+            partial(_curves, evidence.on_curves, metric),
+            _curves_caption(evidence, metric),
+        )
     if evidence.n_runs.max() > 1 or not metric:
         caption = f"The share of runs that have {learned} over time, with its confidence band."
         drawn["fraction-learned"] = survival, caption
@@ -184,7 +187,7 @@ def _forest(evidence: Evidence, comparison: Comparison, name: str) -> list[Figur
 
 
 def other_metrics(evidence: Evidence) -> Part:
-    """Show the other losses and scores of a log, for the runs of the first panel of curves."""
+    """Show a log's other losses and scores, the training curve first, as in the first panel."""
     runs, metric, groups = evidence.runs, _curve_name(evidence), evidence.groups()
     names = [
         str(name)

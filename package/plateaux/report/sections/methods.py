@@ -22,7 +22,10 @@ def methods(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
     if not overview.times:
         return paragraphs
     (learn, learned), level = say.verb(overview), f"{100 * overview.confidence_level:g}%"
-    paragraphs.append(Paragraph(_rule(overview), f"{say.capital(say.time_name(overview))}."))
+    rule = _rule(overview)
+    if overview.unit != "step" and not overview.of_convergence:
+        rule += f" Time is counted in {overview.unit}s."
+    paragraphs.append(Paragraph(rule, f"{say.capital(say.time_name(overview))}."))
     text = (
         f"A run that ends before it has {learned} is censored: it counts for as long as it was "
         f"watched. A run that diverges first is taken never to {learn}. Medians, quartiles and the "
@@ -31,10 +34,16 @@ def methods(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
         f"ones where all runs have the same length. Intervals are {level} unless so few runs allow "
         "only a lower level, which is then stated. Bands hold point by point."
     )
-    if overview.summary["n_runs"].max() <= 1:
-        return paragraphs
-    paragraphs.append(Paragraph(text, "Summaries."))
-    if overview.comparisons and (overview.times["critical_time"] < float("inf")).any():
+    if overview.if_never:
+        text += (
+            f" A run that was stopped before other seeds of its condition {learned} is taken in "
+            f"the medians and shares never to {learn}."
+        )
+    several = overview.summary["n_runs"].max() > 1
+    if several:
+        paragraphs.append(Paragraph(text, "Summaries."))
+    compared = overview.effects or (several and overview.comparisons)
+    if compared and (overview.times["critical_time"] < float("inf")).any():
         paragraphs.append(Paragraph(_comparisons(overview), "Comparisons."))
     if overview.regression:
         paragraphs.append(Paragraph(_regression(overview), "Regression."))
@@ -95,10 +104,16 @@ def _rule(overview: Overview) -> str:
         level = "" if overview.threshold is None else f" of {formatting.value(overview.threshold)}"
         rule = attrs["rule"].replace("the threshold", f"the threshold{level}")
         return f"Learning means that {metric} {way}. A run's time is {rule}."
-    return (
-        f"Each run's curve of {metric} is searched on its own for the first transition, in which "
-        f"it {way} from a plateau by at least {attrs.get('min_change', 0.3):.0%} of its distance "
-        f"from the best value, {attrs.get('best', 0):.4g}. The critical time is the first record "
-        "from which the curve stays past the midpoint of the levels just before and just after. "
-        "A change at start-up, a spike and a slow drift do not count."
-    )
+    sentences = [
+        f"Each run's curve of {metric} is smoothed by a monotone fit, in which a transition is a "
+        f"stretch where it {way} faster after a plateau, by far more than its noise. The critical "
+        f"time is the first record that is {attrs['rule']}, between the levels just before and "
+        "just after. A change at start-up, a spike and a slow drift do not count.",
+        "The seeds of a condition are timed at the same stage, and a run that stops at an earlier "
+        "one has stalled, and counts as not learned.",
+    ]
+    if "min_change" in attrs:
+        sentences.append(
+            f"A transition must cover {attrs['min_change']:.0%} of the distance to the best value."
+        )
+    return " ".join(sentences)

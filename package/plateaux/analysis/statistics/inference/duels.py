@@ -36,15 +36,17 @@ class Duels:
         self.comparable = 2 * unlike.sum(axis=-1) < np.maximum(both_learn.sum(axis=-1), 1)
         self.n_cells = np.count_nonzero(racing.n.all(axis=-1), axis=-1)
         self.n_never = np.sum(never & ~np.isnan(sample.duration), axis=(1, 2, 3))
+        self.design = shifts.Design(labelled)
         if sample.duration.shape[1] > 1 and sample.n.max() == 1:
-            sample, racing, labelled = _cells_as_seeds(sample), _cells_as_seeds(racing), True
-        self.sample, self.racing, self.labelled, self.alpha = sample, racing, labelled, alpha
-        self.shares = Shares.of(sample, labelled)
+            sample, racing = _cells_as_seeds(sample), _cells_as_seeds(racing)
+            self.design = shifts.Design(labelled=True, rankable=False)
+        self.sample, self.racing, self.alpha = sample, racing, alpha
+        self.shares = Shares.of(sample, self.design.labelled)
         self.fraction_p, least_p = self.shares.test()
         self.timed = self.comparable & (self.n_cells > 0)
         self.speed_p, self.pace = np.ones(len(self.timed)), np.zeros(len(self.timed))
         if self.timed.any():
-            found = shifts.test(racing.select(self.timed), labelled)
+            found = shifts.test(racing.select(self.timed), self.design)
             self.speed_p[self.timed], self.pace[self.timed] = found
         self._doubt_survivors()
 
@@ -67,7 +69,7 @@ class Duels:
             return
         racing, pace = self.racing.select(rows), self.pace[rows]
         if (pruned := pace * _excess_pruning(racing) > _PRUNING_ERRORS).any():
-            p_value, _ = shifts.test(_to_the_end(racing.select(pruned)), self.labelled)
+            p_value, _ = shifts.test(_to_the_end(racing.select(pruned)), self.design)
             self.speed_p[rows[pruned]] = np.maximum(self.speed_p[rows[pruned]], p_value)
         lead = contrasts.of_ranks(LogTimes.spread(_to_the_end(self.sample.select(rows)))).mean
         turned = rows[lead * pace < -SLACK]
@@ -79,7 +81,7 @@ class Duels:
         found = np.tile([[np.nan], [-np.inf], [np.inf], [np.nan]], len(self.timed))
         if self.timed.any():
             racing = self.racing.select(self.timed)
-            found[:, self.timed] = shifts.estimate(racing, self.labelled, self.alpha)
+            found[:, self.timed] = shifts.estimate(racing, self.design, self.alpha)
         value, lower, upper, heterogeneity = found
         rejects = self.speed_p <= self.alpha + SLACK
         lower, upper = _in_step(lower, upper, rejects * self.pace)
@@ -92,7 +94,7 @@ class Duels:
     def probability_faster(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Give Wilson's limits, for the number of trials that would have the variance seen."""
         contrast = contrasts.of_ranks(LogTimes.spread(self.sample))
-        if self.labelled:
+        if self.design.labelled:
             variance = contrasts.by_seed(contrast).value
         else:
             variance = contrasts.over_cells(contrasts.unpaired(contrast), contrast.weights).value
@@ -105,9 +107,9 @@ class Duels:
 
     def assumptions(self) -> np.ndarray:
         """Say what the speed-up of each row assumes, beyond independent seeds."""
-        few, coarse = ~shifts.has_ranks(self.racing), shifts.is_coarse(self.racing)
+        few, coarse = ~shifts.has_ranks(self.racing, self.design), shifts.is_coarse(self.racing)
         present = ~np.isnan(self.racing.duration)
-        pairs = self.labelled & present.all(axis=2).any(axis=(1, 2))
+        pairs = self.design.labelled & present.all(axis=2).any(axis=(1, 2))
         several = np.count_nonzero(self.racing.n.all(axis=-1), axis=-1) > 1
         cases = {
             "": ~self.can_time,
@@ -116,7 +118,7 @@ class Duels:
             ),
             "log-normal times, and no seed that favours one side throughout": few & pairs & several,
             "log-normal times": few,
-            "log-normal times between records, for the interval only": coarse,
+            "log-normal times in the gaps between records": coarse,
         }
         return np.select(list(cases.values()), list(cases), "")
 

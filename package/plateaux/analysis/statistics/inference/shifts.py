@@ -34,6 +34,11 @@ _COARSE = 0.05
 _WIDEST_FIT = np.log(10)  # a wider interval means that the gaps leave the fit undetermined
 
 
+class Design(NamedTuple):
+    labelled: bool  # whether the runs at one place along the seed axis share a seed
+    rankable: bool = True  # False if the "seeds" are cells, whose times are on different scales
+
+
 class Shift(NamedTuple):
     value: np.ndarray
     lower: np.ndarray
@@ -41,10 +46,11 @@ class Shift(NamedTuple):
     heterogeneity: np.ndarray  # the p-value of one shift for all cells
 
 
-def has_ranks(sample: Sample) -> np.ndarray:
+def has_ranks(sample: Sample, design: Design) -> np.ndarray:
     """Say which rows have enough runs for ranks, in the smaller arm of their average cell."""
     fewest = sample.n.min(axis=-1)
-    return fewest.sum(axis=-1) >= RANKS_FROM * np.maximum(np.count_nonzero(fewest, axis=-1), 1)
+    cells = np.maximum(np.count_nonzero(fewest, axis=-1), 1)
+    return design.rankable & (fewest.sum(axis=-1) >= RANKS_FROM * cells)
 
 
 def has_few_pairs(present: np.ndarray) -> np.ndarray:
@@ -60,10 +66,10 @@ def is_coarse(sample: Sample) -> np.ndarray:
     return (rounding > _COARSE * squares.sum(axis=(1, 3))).any(axis=-1)
 
 
-def test(sample: Sample, labelled: bool) -> tuple[np.ndarray, np.ndarray]:
+def test(sample: Sample, design: Design) -> tuple[np.ndarray, np.ndarray]:
     """Return the p-value of no shift, and the sign of the difference."""
     p_value, sign = np.ones((2, len(sample.duration)))
-    for rows, method in _methods(sample, labelled):
+    for rows, method in _methods(sample, design):
         p_value[rows], sign[rows] = method.test()
     return p_value, sign
 
@@ -73,24 +79,24 @@ def rank_estimate(sample: Sample) -> np.ndarray:
     return Ranks(sample, labelled=False).estimate()
 
 
-def estimate(sample: Sample, labelled: bool, alpha: float) -> Shift:
+def estimate(sample: Sample, design: Design, alpha: float) -> Shift:
     """Return the shift with its limits. Every row needs a cell with learners in both arms."""
     found = np.empty((4, len(sample.duration)))
-    for rows, method in _methods(sample, labelled):
+    for rows, method in _methods(sample, design):
         found[:, rows] = method.shift(alpha)
     found[:3] = np.where(np.abs(found[:3]) < _NO_SHIFT, 0, found[:3])
     value, lower, upper, heterogeneity = found
     return Shift(value, np.fmin(lower, value), np.fmax(upper, value), heterogeneity)
 
 
-def _methods(sample: Sample, labelled: bool) -> list[tuple[np.ndarray, "Method"]]:
+def _methods(sample: Sample, design: Design) -> list[tuple[np.ndarray, "Method"]]:
     """Return the methods, each with its rows.
 
     An outlier, a second hump or a coarse grid blunts the t test, so there the ranks of few runs may
     decide too.
     """
-    many = has_ranks(sample)
-    enough = (sample.n.min(axis=-1) >= _FEWEST_RANKS).any(axis=-1)
+    many, labelled = has_ranks(sample, design), design.labelled
+    enough = design.rankable & (sample.n.min(axis=-1) >= _FEWEST_RANKS).any(axis=-1)
     outlying = ~many & enough & (_has_outliers(sample) | is_coarse(sample))
     if outlying.any():
         part = sample.select(outlying)
