@@ -32,3 +32,10 @@ def quantiles(values: np.ndarray, keep: np.ndarray, *shares: float) -> list[np.n
         + at(ordered, np.ceil(share * top).astype(int)) / 2
         for share in shares
     ]
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the value of each row that has half of the weight at or below it."""
+    order = values.argsort(axis=1)
+    passed = np.cumsum(at(weights, order), axis=1)
+    return at(values, at(order, (2 * passed < passed[:, -1:]).sum(axis=1)))

@@ -2,35 +2,23 @@
 
 from collections.abc import Sequence
 from numbers import Integral, Real
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from plateaux.analysis._rows import Rows, as_curves, by_rows
-from plateaux.analysis.events.clocks import find_clock, on_clock
-from plateaux.analysis.events.detection.falls import detect
-from plateaux.analysis.events.detection.metrics import Metric, _survey, choose_metric
-from plateaux.analysis.events.detection.peers import consult_other_runs
+from plateaux.analysis.events.detection.detector import detect
+from plateaux.analysis.events.detection.metrics import choose_metric
 from plateaux.analysis.events.detection.records import at_own_steps, watched
 from plateaux.analysis.events.detection.thresholds import reach
-from plateaux.analysis.events.detection.verdicts import (
-    CENSORED,
-    DIVERGED,
-    MISSING,
-    RunFacts,
-)
+from plateaux.analysis.events.outcomes import as_outcomes
 from plateaux.validate import type_checked
-from plateaux.variables import (
-    RUN_COORDINATES,
-    STATUSES,
-    fixed_settings,
-    labelled,
-    provenance,
-    recorded_settings,
-)
 
-MAX_TRANSITIONS = 16
+_RULES = {
+    "last": "halfway through the last substantial transition",
+    "first": "halfway through the first transition",
+    "all": "halfway through each transition",
+}
 
 
 @type_checked
@@ -93,14 +81,14 @@ def critical_time(
     >>> times["status"].values.tolist()
     ['learned', 'no_plateau', 'censored']
     """
-    clock = None if clock is None else find_clock(curves, clock)
-    curves, origin = _curves_of(curves), _origin(curves)
-    _check_options(threshold, sustained, all_transitions, best, min_change)
+    data, curves = curves, _curves_of(curves)
+    _check_options(threshold, sustained, all_transitions, best, min_change, transition)
     if threshold is None:
         metric = choose_metric(curves, direction, best, min_change)
-        found = _transitions(curves, metric, all_transitions)
-        rule = "halfway through " + ("each" if all_transitions else "the first") + " transition"
-        options = {"best": metric.best, "min_change": metric.min_change}
+        found = detect(curves, metric, "all" if all_transitions else transition)
+        rule = _RULES["all" if all_transitions else transition]
+        given = {"best": metric.best, "min_change": min_change or np.nan}
+        options = {name: value for name, value in given.items() if not np.isnan(value)}
     else:
         levels = _as_thresholds(threshold)
         metric = choose_metric(curves, direction, threshold=float(np.median(levels)))
@@ -109,17 +97,8 @@ def critical_time(
         if sustained:
             rule += ", held " + ("to the end" if sustained is True else f"for {sustained} records")
         options = {}
-    name = {"metric": str(curves.name or "value"), "direction": metric.direction, "rule": rule}
-    if unit := curves["time"].attrs.get("time_unit"):
-        name["time_unit"] = unit
-    times = _as_times(found).assign_attrs(origin | name | options)
-    times["collapsed"] = np.isfinite(times["critical_time"]) & found["diverged"].variable
-    if threshold is None:
-        end = by_rows(_survey, curves)["end"].variable
-        times["final_level"] = end.set_dims(dict(times["status"].sizes)).copy()
-        back = abs(end - times["level_before"].variable) < abs(end - times["level_after"].variable)
-        times["collapsed"] |= back
-    return labelled(times if clock is None else on_clock(times, clock))
+    attrs = {"metric": str(curves.name or "value"), "direction": metric.direction, "rule": rule}
+    return as_outcomes(found, data, attrs | options, clock)
 
 
 def _curves_of(data: xr.DataArray | xr.Dataset) -> xr.DataArray:
@@ -129,14 +108,15 @@ def _curves_of(data: xr.DataArray | xr.Dataset) -> xr.DataArray:
     return as_curves(data, "")
 
 
-def _origin(data: xr.DataArray | xr.Dataset) -> dict[str, Any]:
-    """Pass the runs' fixed settings on, so that `combine` can refuse times of different studies."""
-    return provenance("critical_time", fixed_settings(data)) if recorded_settings(data) else {}
-
-
 def _check_options(
-    threshold: object, sustained: object, every: bool, best: object, min_change: object
+    threshold: object, sustained: object, every: bool, best: object, min_change: object, transition: str,
 ) -> None:
+    if transition not in ("last", "first"):
+        raise ValueError(
+            f"transition={transition!r} is unknown; choose 'last' or 'first', or all_transitions=True."
+        )
+    if transition == "first" and (every or threshold is not None):
+        raise ValueError("transition='first' picks one detected transition; leave out threshold and all_transitions.")
     if threshold is None and sustained:
         raise ValueError("sustained needs a threshold; a detected transition always lasts.")
     if threshold is not None and (every or best is not None or min_change is not None):
@@ -161,40 +141,6 @@ def _as_thresholds(threshold: float | Sequence[float]) -> np.ndarray:
     return levels.astype(float)
 
 
-def _transitions(curves: xr.DataArray, metric: Metric, every: bool) -> xr.Dataset:
-    if curves.name != "loss" or metric.kind != "loss":
-        curves = curves.drop_vars("chance_loss", errors="ignore")
-
-    def of_rows(rows: Rows) -> dict[str, np.ndarray]:
-        logged, runs = watched(rows)
-        chance, diverged = metric.gap(_chance_loss(rows)), runs["diverged"]
-        facts = RunFacts(chance, diverged, stopped=~logged[:, -1] & ~diverged)
-        most = MAX_TRANSITIONS if every else 1
-        found = detect(rows.values, rows.time, metric, logged=logged, runs=facts, most=most)
-        return at_own_steps(rows, logged, runs | found)
-
-    found = by_rows(of_rows, curves, "transition")
-    consult_other_runs(found, metric)
-    found = found.drop_vars(["by_shape", "first_time"])
-    for name in ("level_before", "level_after"):
-        found[name].values = metric.level(found[name].values)
-    found["relapsed"].values[found["status"].values == CENSORED] = 0
-    if not every:
-        return found.isel(transition=0)
-    most = max(1, int((found["status"] < CENSORED).sum("transition").max()))
-    return found.isel(transition=slice(most)).assign_coords(transition=np.arange(1, most + 1))
-
-
-def _chance_loss(rows: Rows) -> np.ndarray:
-    """Return each run's `chance_loss`, or NaN if its curve is no longer the simulated one.
-
-    Arithmetic on a loss leaves its coordinates as they were.
-    """
-    first = rows.coordinate("first_loss")
-    fits = np.isnan(first) | np.isclose(rows.values[:, 0], first, rtol=1e-6, atol=0)
-    return np.where(fits, rows.coordinate("chance_loss"), np.nan)
-
-
 def _crossings(
     curves: xr.DataArray, levels: np.ndarray, direction: str, sustained: bool | int
 ) -> xr.Dataset:
@@ -209,29 +155,3 @@ def _crossings(
     return found if levels.ndim else found.isel(threshold=0)
 
 
-def _as_times(found: xr.Dataset) -> xr.Dataset:
-    """Name the statuses, and blank the measures of the runs that did not learn."""
-    status = found["status"]
-    last_time, diverged = (
-        found[name].variable.set_dims(dict(status.sizes)).values
-        for name in ("last_time", "diverged")
-    )
-    learned = status.values < CENSORED
-    code = np.select([np.isnan(last_time), diverged & ~learned], [MISSING, DIVERGED], status.values)
-    # A run that stops between records files its last steps under the next one.
-    late = np.maximum(found["critical_time"].values - last_time, 0)
-    never = np.where(code == MISSING, np.nan, np.inf)
-    times = {
-        "critical_time": np.where(learned, found["critical_time"].values - late, never),
-        "status": np.array(STATUSES)[code, ...],
-        "last_time": last_time.copy(),
-        "resolution": np.where(learned, found["resolution"].values - late, np.nan),
-        "relapsed": found["relapsed"].values == 1,
-    }
-    for name in ("level_before", "level_after", "transition_width"):
-        if name in found:
-            times[name] = np.where(learned, found[name].values, np.nan)
-    if "transition_width" in times and "width" not in found.coords:
-        times["width"] = times.pop("transition_width")
-    coords = found.drop_vars(RUN_COORDINATES, errors="ignore").coords
-    return xr.Dataset({name: (status.dims, values) for name, values in times.items()}, coords)

@@ -1,7 +1,14 @@
 """The working parts of `critical_time`, on plain arrays with one run in each row.
 
-`records` says which values count, and `metrics` turns them into gaps that learning closes.
-`spikes`, `smoothing` and `noise` clean those; `plateaus` finds shoulders; `verdicts` and `peers`
-say what became of each run; `falls` joins these steps and measures the result. `thresholds` is the
-other way to a time.
+In the order of the work, which `detector` joins:
+
+- `metrics` says which way is better, and `records` which values count.
+- `bins` averages them, `fit` draws a monotone curve through the averages, and `noise` measures
+  the scatter around it.
+- `speed` finds where that curve speeds up after a plateau.
+- `stages` says which of those falls count, and `timing` when they happen.
+- `conditions` picks the same stage in all seeds of a condition.
+
+Values are oriented so that learning lowers them. Every tuned number is in `constants`.
+`thresholds` is the other way to a time.
 """

@@ -15,40 +15,18 @@ _DIRECTIONS = dict.fromkeys(["down", "falling", "decreasing"], "down") | dict.fr
 
 
 class Metric(NamedTuple):
-    """How the values of a variable become gaps, which learning brings down towards 0."""
+    """Which way a variable improves, and how far it can go."""
 
     direction: str
-    kind: Literal["loss", "score", "unbounded", "logarithm"]
-    best: float  # the level at which the gap is 0
-    min_change: float  # the share of the gap that a transition closes
-    solved: float = -np.inf  # a run that holds a gap this small has learned
+    kind: Literal["loss", "score", "unbounded"]
+    best: float  # NaN if unbounded
+    min_change: float | None  # as the user gave it
+    named: bool = False  # whether the best level is known from the name or the user, not guessed
 
     @property
     def sign(self) -> int:
+        """The factor that makes learning lower the values."""
         return 1 if self.direction == "down" else -1
-
-    @property
-    def caution(self) -> float:
-        """A factor on the noise: where 0 means nothing, only the noise says what is large."""
-        return 1.5 if self.kind == "unbounded" else 1.0
-
-    def gap(self, level: np.ndarray) -> np.ndarray:
-        return level - self.best if self.direction == "down" else self.best - level
-
-    def level(self, gap: np.ndarray) -> np.ndarray:
-        return self.best + self.sign * gap
-
-    def least_fall(self, gap: np.ndarray) -> np.ndarray:
-        """Return the smallest fall from `gap` that counts as learning."""
-        if self.kind == "logarithm":  # of a loss, which must fall by min_change three times over
-            return np.full_like(gap, -3 * np.log1p(-self.min_change))
-        fall = self.min_change * np.abs(gap)
-        # Near the best level any wobble is a large share of the gap, so the metric's size counts.
-        if self.kind == "score":
-            return np.maximum(fall, self.min_change / 4 * abs(self.best))
-        if self.kind == "unbounded":
-            return np.maximum(fall, self.min_change / 2 * np.abs(self.level(gap)))
-        return fall
 
 
 def bounded(values: np.ndarray) -> np.ndarray:
@@ -68,35 +46,28 @@ def choose_metric(
         raise ValueError(f"direction={direction!r} is unknown; choose 'down', 'up' or None.")
     direction = _DIRECTIONS.get(direction or "")
     kind = kind_of(curves.name)
-    if direction != "up" and best is None and _is_simulated_loss(curves):
-        return Metric("down", "loss", 0.0, min_change or 0.3)
+    if direction == "down" or (direction is None and _is_plain_loss(curves)):
+        return Metric("down", "loss", best or 0.0, min_change)
 
     survey = by_rows(_survey, curves)
     start, end, noise = (survey[name].values.ravel() for name in ("start", "end", "noise"))
     logged = np.isfinite(start)
     start, end, noise = (x[logged] if logged.any() else np.zeros(1) for x in (start, end, noise))
-    direction = direction or _direction(kind, start, end, noise, threshold)
-    low, high = np.minimum(start, end), np.maximum(start, end)
-    signed = bool((low < -0.5 * np.abs(high) - 3 * noise).any())
-
-    if direction == "down":
-        if best is None and signed:
-            return Metric("down", "unbounded", float(low.min()), min_change or 0.2)
-        return Metric("down", "loss", best or 0.0, min_change or 0.3)
+    if (direction or _direction(kind, start, end, noise, threshold)) == "down":
+        return Metric("down", "loss", best or 0.0, min_change)
     named = best is not None or kind == "share"
-    if best is None and (low > -0.1).all():
-        ceilings = (1.0, 100.0) if named else (1.0,) if high.max() > 0.1 else ()
+    if best is None and kind != "reward" and (np.minimum(start, end) > -0.1).all():
+        ceilings = (1.0, 100.0) if named else (1.0,) if end.max() > 0.1 else ()
         best = next((top for top in ceilings if (end - noise <= 1.05 * top).all()), None)
     if best is None:
-        return Metric("up", "unbounded", float(high.max()), min_change or 0.2)
-    return Metric("up", "score", best, min_change or 0.2, 0.1 * best if named else -np.inf)
+        return Metric("up", "unbounded", np.nan, min_change)
+    return Metric("up", "score", best, min_change, named)
 
 
-def _is_simulated_loss(curves: xr.DataArray) -> bool:
-    """Spare a large study the survey; one run shows whether its loss has been transformed."""
-    if curves.name != "loss" or "chance_loss" not in curves.coords:
-        return False
-    return not (curves.isel({dim: 0 for dim in curves.dims if dim != "time"}).values < 0).any()
+def _is_plain_loss(curves: xr.DataArray) -> bool:
+    """Spare a large study the survey: one positive value shows that a loss was not negated."""
+    first_run = curves.isel({dim: 0 for dim in curves.dims if dim != "time"})
+    return kind_of(curves.name) in ("loss", "error") and bool((first_run.values > 0).any())
 
 
 def _survey(rows: Rows) -> dict[str, np.ndarray]:

@@ -1,99 +1,80 @@
-"""How noisy curves are, from second differences, which are blind to trends."""
-
-from typing import NamedTuple
+"""The noise of each run, as the standard deviation of one record near each bin."""
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from plateaux.analysis._arrays import at, quantiles
+from plateaux.analysis._arrays import weighted_median
+from plateaux.analysis.events.detection import constants
+from plateaux.analysis.events.detection.bins import Bins, Records
 
-_FIRST_BLOCK = 40  # records; each further block ends twice as late
-_HANDFUL = 12
-_JUMP = 0.35  # a bend this large in the logarithm of the level is a fall of 30%
-_LEARNING_RECORDS = 768  # the character of the noise is learned from no more than these
+_ONE_SIGMA = 0.68  # the share of a normal sample that lies within one standard deviation
+_ROUNDING = 1e-12  # of a value: what float64 arithmetic may add to it
+_OVERLAP = 4  # windows that cover each bin
 
 
-class Noise(NamedTuple):
-    """The standard deviation of a record in each bin, and for how many records noise persists."""
-
-    deviation: np.ndarray
-    memory: np.ndarray
-
-    def error(self, records: np.ndarray) -> np.ndarray:
-        """Return the standard error of an average of so many `records` around each bin."""
-        return self.deviation / np.sqrt(np.maximum(records / self.memory, 1))
+def standard_error(noise: np.ndarray | float, count: np.ndarray) -> np.ndarray:
+    """Return the standard error of the mean of `count` neighbouring records."""
+    return noise / np.sqrt(1 + (count - 1) / constants.CORRELATED_RECORDS)
 
 
 def measure_noise(
-    gaps: np.ndarray, count: np.ndarray, level: np.ndarray, edges: np.ndarray
-) -> Noise:
-    """Measure the noise of `gaps`, whose smooth `level` is known in the bins between `edges`."""
-    bin_of = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
-    log_level = np.log(np.maximum(np.abs(level), 1e-9 * np.abs(level[:, :1]) + 1e-100))
+    records: Records, bins: Bins, smooth: np.ndarray, residual: np.ndarray, is_loss: bool
+) -> np.ndarray:
+    """Return the noise that would explain the scatter of the bins around the fit.
 
-    def sample(
-        low: np.ndarray, high: np.ndarray, most: int, lag: np.ndarray | None = None
-    ) -> _Bends:
-        apart = 1 if lag is None else lag[:, None]
-        room, step = (high - low)[:, None] - 2 * apart, np.arange(most)
-        index = low[:, None] + apart + np.maximum(room, most) * step // most
-        flat = index + np.arange(len(gaps))[:, None] * gaps.shape[1]
-        left, middle, right = (gaps.take(flat + i * apart, mode="clip") for i in (-1, 0, 1))
-        here, keep = at(log_level, bin_of.take(index, mode="clip")), step < room
-        if lag is not None:  # a transition within reach is not noise
-            sides = (at(log_level, bin_of.take(index + i * apart, mode="clip")) for i in (-1, 1))
-            keep &= np.abs(sum(sides) - 2 * here) < _JUMP
-        return _Bends(np.where(keep, left - 2 * middle + right, 0), here, keep)
+    Where the fit is steep enough to follow the noise, a bin's deviation is that from the line
+    through its neighbours (Gasser, Sroka and Jennen-Steinmetz, 1986, Biometrika 73).
+    """
+    span = bins.time[:, 2:] - bins.time[:, :-2]
+    share = (bins.time[:, 1:-1] - bins.time[:, :-2]) / np.where(span > 0, span, 1)
+    line = smooth[:, :-2] + share * (smooth[:, 2:] - smooth[:, :-2])
+    deviation = np.abs(residual)
+    deviation[:, 1:-1] = np.maximum(deviation[:, 1:-1], np.abs(bins.mean[:, 1:-1] - line))
+    noise = _local_scatter(deviation / standard_error(1.0, bins.size), bins)
 
-    zero, known = np.zeros_like(count), np.minimum(count, _LEARNING_RECORDS)
-    near = sample(zero, known, 160)
-    power = near.power()
-    # Correlated noise looks small from record to record, and shows its size further apart.
-    lag = np.clip(known // 24, 1, 32)
-    close, far = near.deviation(power), sample(zero, known, 160, lag).deviation(power)
-    growth = np.minimum(far / np.where(close > 0, close, np.inf), np.sqrt(1.5 * lag)[:, None])
-    by_chance = 1 + 4 / np.sqrt(np.minimum(known, 160))[:, None]
-    growth = np.where(growth > by_chance, growth, 1)
-
-    deviation = np.empty_like(level)
-    first, stop = 0, _FIRST_BLOCK
-    while first < level.shape[1]:
-        high = np.minimum(stop, count)
-        block = sample(high // 8 if stop > _FIRST_BLOCK else zero, high, min(stop, 64))
-        last = int(np.searchsorted(edges, 0.6 * stop))
-        # Noise need not vanish with a level that happens to touch 0.
-        least = np.nan_to_num(quantiles(block.log_level, block.keep, 0.2)[0])[:, None]
-        unit = np.exp(power * np.maximum(log_level[:, first:last], least))
-        deviation[:, first:last] = block.deviation(power) * unit
-        first, stop = last, 2 * stop
-
-    # In a handful of records, one jump makes most of the bends but few of the steps.
-    steps = np.abs(np.diff(gaps[:, :_HANDFUL], append=gaps[:, :1]))
-    usual = quantiles(steps, np.arange(1, steps.shape[1] + 1) < count[:, None], 0.5)[0]
-    limit = np.where(count < _HANDFUL, np.nan_to_num(usual), np.inf)[:, None]
-    return Noise(np.minimum(deviation, limit) * growth, 3 * growth**2 - 2)
+    # The last bins hold single records again, which may scatter more than averages suggest.
+    end = (records.offsets + records.lengths)[:, None] - constants.NOISE_BINS
+    noise = np.where(bins.first_record >= end, np.maximum(noise, _scatter_at_end(records)), noise)
+    size = np.abs(smooth)
+    if is_loss:
+        usual = weighted_median(noise / np.where(size > 1e-100, size, np.inf), bins.size)
+        noise = np.clip(usual[:, None] * size, noise, constants.HIDDEN_NOISE * noise)
+    return np.maximum(noise, _ROUNDING * size + _last_digit(records, bins)[:, None])
 
 
-class _Bends(NamedTuple):
-    """A sample of second differences, with the levels at which they were taken."""
+def _local_scatter(deviation: np.ndarray, bins: Bins) -> np.ndarray:
+    """Return a robust standard deviation before or after each bin, whichever is larger."""
+    (runs, width), window = deviation.shape, constants.NOISE_BINS
+    padded = np.full((runs, width + window), np.inf)
+    padded[:, :width] = np.where(bins.size > 0, deviation, np.inf)
+    stride = window // _OVERLAP
+    starts = np.minimum(np.arange(0, width, stride), np.maximum(bins.last + 1 - window, 0)[:, None])
+    windows = sliding_window_view(padded, window, axis=1)[np.arange(runs)[:, None], starts]
+    windows.sort(axis=2)
+    rank = (_ONE_SIGMA * np.minimum(bins.last, window - 1)).astype(int)
+    scatter = windows[np.arange(runs), :, rank]
+    after = np.arange(width) // stride
+    return np.maximum(scatter[:, after], scatter[:, np.maximum(after + 1 - _OVERLAP, 0)])
 
-    bend: np.ndarray
-    log_level: np.ndarray
-    keep: np.ndarray
 
-    def power(self) -> np.ndarray:
-        """Return the power of the level that noise grows with: 0 if added, 1 if proportional."""
-        keep = self.keep & (self.bend != 0)
-        total = np.maximum(keep.sum(axis=1, keepdims=True), 1)
-        x = keep * (self.log_level - (keep * self.log_level).sum(axis=1, keepdims=True) / total)
-        y = np.log(np.where(keep, np.abs(self.bend), 1))
-        # On a curve that hardly changes its level, the one added to both sums settles it.
-        return np.clip(((x * y).sum(axis=1) + 1) / ((x * x).sum(axis=1) + 1), 0, 1)[:, None]
+def _scatter_at_end(records: Records) -> np.ndarray:
+    """Return the standard deviation of the last records, from their second differences."""
+    back = np.minimum(np.arange(constants.NOISE_BINS, 0, -1), records.lengths[:, None])
+    bends = np.diff(records.values[(records.offsets + records.lengths)[:, None] - back], 2)
+    rank = int(_ONE_SIGMA * (bends.shape[1] - 1))
+    return np.sort(np.abs(bends), axis=1)[:, rank, None] / np.sqrt(1 + 2**2 + 1)
 
-    def deviation(self, power: np.ndarray) -> np.ndarray:
-        """Return the standard deviation of a record at level 1, unmoved by spikes and jumps."""
-        bend = self.bend * np.exp(-power * self.log_level)
-        low, high = (q[:, None] for q in quantiles(bend, self.keep, 0.25, 0.75))
-        distance = np.abs(bend - (low + high) / 2)
-        usual = self.keep & (distance <= 2.2 * (high - low))  # three standard deviations
-        total = np.where(usual, distance, 0).sum(axis=1) / np.maximum(usual.sum(axis=1), 1)
-        return total[:, None] / (0.78 * np.sqrt(6))  # that mean, for independent normal noise
+
+def _last_digit(records: Records, bins: Bins) -> np.ndarray:
+    """Return the rounding error of runs with so few digits that most values repeat the last one.
+
+    A run with only a few distinct values is a staircase, and its steps are real.
+    """
+    repeats = records.values[bins.first_record] == records.values[bins.first_record - 1]
+    error = np.zeros(len(repeats))
+    offsets = records.offsets
+    for run in np.flatnonzero(2 * np.vecdot(repeats[:, 1:], bins.size[:, 1:]) > records.lengths):
+        distinct = np.unique(records.values[offsets[run] : offsets[run] + records.lengths[run]])
+        if len(distinct) > constants.NOISE_BINS:
+            error[run] = np.diff(distinct).min() / 2
+    return error

@@ -4,6 +4,8 @@ import numpy as np
 
 from plateaux.analysis._arrays import at, last_true
 from plateaux.analysis._rows import Rows
+from plateaux.analysis.events.detection.bins import Records
+from plateaux.analysis.events.detection.metrics import bounded
 
 
 def watched(rows: Rows) -> tuple[np.ndarray, dict[str, np.ndarray]]:
@@ -21,7 +23,19 @@ def watched(rows: Rows) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     stated = np.minimum(rows.coordinate("last_time"), time[-1])
     last_time = np.where(diverged & np.isfinite(stated), stated, last_time)
     last_time = np.where(stated < last_time, stated, last_time)
+    if rows.steps is not None:
+        last_time = np.where(diverged | (last < 0), last_time, at(rows.steps, last))
     return logged, {"last_time": last_time, "diverged": diverged}
+
+
+def logged_records(rows: Rows, logged: np.ndarray, sign: int) -> tuple[np.ndarray, Records]:
+    """Return the runs that have `logged` records, and those records times `sign`."""
+    count = np.count_nonzero(logged, axis=1)
+    times = np.broadcast_to(rows.time if rows.steps is None else rows.steps, logged.shape)
+    values, times = (x.ravel() if count.sum() == logged.size else x[logged] for x in (rows.values, times))
+    values = bounded(values)
+    values *= sign
+    return np.flatnonzero(count), Records(values, times.astype(float, copy=False), count[count > 0])
 
 
 def at_own_steps(
@@ -38,7 +52,4 @@ def at_own_steps(
     return found | {
         "critical_time": np.where(known, step, found["critical_time"]),
         "resolution": step - np.where(np.isnan(before), np.minimum(step, 0), before),
-        "last_time": np.where(
-            found["diverged"] | np.isnan(so_far[:, -1]), found["last_time"], so_far[:, -1]
-        ),
     }

@@ -3,7 +3,6 @@
 import numpy as np
 
 from plateaux.analysis._arrays import at, last_true
-from plateaux.analysis.events.detection.verdicts import CENSORED, LEARNED
 
 
 def reach(
@@ -15,7 +14,7 @@ def reach(
     logged: np.ndarray,
     sustained: bool | int,
 ) -> dict[str, np.ndarray]:
-    """Return the time, status, resolution and relapse of each run, as (runs, thresholds)."""
+    """Return the time (NaN if none), resolution and relapse of each run, as (runs, thresholds)."""
     columns = np.arange(len(time))
     results = []
     # In the data's own precision, a float32 that was logged as 0.95 is at 0.95.
@@ -34,8 +33,7 @@ def reach(
         since = np.where(previous < 0, np.minimum(time[record], 0), time[previous])
         results.append(
             {
-                "critical_time": time[record],
-                "status": np.where(at(starts, record), LEARNED, CENSORED).astype(np.int8),
+                "critical_time": np.where(at(starts, record), time[record], np.nan),
                 "resolution": time[record] - since,
                 "relapsed": past.any(axis=1) & (last_short > past.argmax(axis=1)),
             }

@@ -1,0 +1,98 @@
+"""Averages of each run's records, in bins that grow with its age."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from plateaux.analysis._arrays import at
+from plateaux.analysis.events.detection import constants
+
+
+class Records(NamedTuple):
+    """The logged values of several runs, one run after another."""
+
+    values: np.ndarray
+    times: np.ndarray
+    lengths: np.ndarray  # of each run; at least 1
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return np.cumsum(self.lengths) - self.lengths
+
+
+class Bins(NamedTuple):
+    """Tables of shape (runs, bins). After a run's `last` bin they repeat it, with a `size` of 0."""
+
+    first_record: np.ndarray  # as a position in the records
+    size: np.ndarray
+    time: np.ndarray
+    mean: np.ndarray
+    last: np.ndarray
+
+    def final_part(self) -> np.ndarray:
+        """Return the first bin of each run's end."""
+        passed = np.cumsum(self.size, axis=1)
+        return (passed <= (1 - constants.FINAL_SHARE) * passed[:, -1:]).sum(axis=1)
+
+
+def remove_spikes(records: Records) -> None:
+    """Put the mean of its neighbours for each spike of a loss, which could outweigh a whole bin."""
+    values = records.values
+    rises = np.flatnonzero(values[1:-1] > (1 + constants.SPIKE) * values[:-2]) + 1
+    higher = np.maximum(values[rises - 1], values[rises + 1])
+    spikes = rises[values[rises] > higher + constants.SPIKE * np.abs(higher)]
+    spikes = spikes[~np.isin(spikes, [records.offsets, records.offsets - 1])]
+    values[spikes] = (values[spikes - 1] + values[spikes + 1]) / 2
+
+
+def average(records: Records) -> Bins:
+    """Cut each run into bins, and average them."""
+    lengths, which = np.unique(records.lengths, return_inverse=True)
+    edges = [_edges(int(length), constants.BIN_SHARE) for length in lengths]
+    table = np.repeat(lengths[:, None], max(map(len, edges)) + 1, axis=1)
+    for row, own in zip(table, edges, strict=True):
+        row[: len(own)] = own
+    size = np.diff(table, axis=1)[which]
+    real = size > 0
+    first, count = (table[which, :-1] + records.offsets[:, None])[real], size[real]
+    mean = np.add.reduceat(records.values, first) / count
+    time = (records.times[first] + records.times[first + count - 1]) / 2
+    position = np.cumsum(real).reshape(real.shape) - 1
+    return Bins(first[position], size, time[position], mean[position], real.sum(axis=1) - 1)
+
+
+@lru_cache(maxsize=4096)
+def _edges(length: int, share: float) -> tuple[int, ...]:
+    """Bins shrink again at the end of a run, which may have been stopped as it learned."""
+    edges = [0]
+    while (left := length - edges[-1]) > 1:
+        edges.append(edges[-1] + max(1, min(int(share * edges[-1]), left // 2)))
+    return tuple(edges)
+
+
+def running_median(bins: Bins) -> np.ndarray:
+    """Return the median of five bins. A run keeps its first value, and its last unless it is worse."""
+    mean, width = bins.mean, bins.mean.shape[1]
+    end = np.minimum(mean[:, -1], _median(*(at(mean, bins.last - back) for back in range(3))))
+    mean = np.where(np.arange(width) >= bins.last[:, None], end[:, None], mean)
+    padded = np.pad(mean, [(0, 0), (2, 2)], mode="edge")
+    a, b, c, d, e = (padded[:, shift : shift + width] for shift in range(5))
+    # Neither the least nor the greatest of four values can be the median of five.
+    low = np.maximum(np.minimum(a, b), np.minimum(d, e))
+    high = np.minimum(np.maximum(a, b), np.maximum(d, e))
+    return _median(low, c, high)
+
+
+def _median(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+
+def held(values: np.ndarray) -> np.ndarray:
+    """Return the highest of each bin and the `HELD_BINS` up to it."""
+    highest, span = values.copy(), 1
+    while span < constants.HELD_BINS:
+        shift = min(span, constants.HELD_BINS - span)
+        highest[:, shift:] = np.maximum(highest[:, shift:], highest[:, :-shift])
+        span += shift
+    return highest

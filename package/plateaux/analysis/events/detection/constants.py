@@ -1,0 +1,75 @@
+"""The detector's constants, each with its reason. A test fails when any of them is doubled."""
+
+# The fit
+
+# A bin is this share of the records before it: steps a tenth of their time apart stay distinct,
+# and a million records make only 400 bins.
+BIN_SHARE = 1 / 32
+# A loss has a spike where one record is this share above both of its neighbours.
+SPIKE = 0.3
+# A level is held once the run has stayed there for this many bins, a third of its age.
+HELD_BINS = 12
+# This last share of a run is its end, which gives its final level.
+FINAL_SHARE = 0.1
+
+# The noise
+
+# It is judged on this many bins to either side, as it changes in the course of a run.
+NOISE_BINS = 24
+# Neighbouring records share their noise: it takes this many to make one independent value.
+CORRELATED_RECORDS = 10
+# A steep fall hides noise that wanders slowly, so that of a loss is also inferred from its usual
+# share of the level. Additive noise has no such share, so it is raised by this factor at most.
+HIDDEN_NOISE = 10.0
+# A fall is beyond the noise at this many standard errors.
+SIGNIFICANCE = 3.0
+# It is far beyond the noise, and counts whatever its size, at this many times that of a record.
+FAR_BEYOND = 8.0
+
+# A transition
+
+# It is this many times as fast as the plateau before it.
+SPEED_RATIO = 4.0
+# A plateau is taken to sink no faster than this many standard errors would hide.
+PLATEAU_ERRORS = 1.5
+# It leaves the fit above its convex minorant by this share of the fall, and twice that to split
+# a fall in two, after allowing for so many standard errors.
+CLEARANCE = 0.15
+CLEARANCE_ERRORS = 2.25
+# It closes this share of the distance to the best level, as does any fall that counts as learning.
+MIN_CHANGE = 0.15
+# Losses wander by more than that on their way down, so their transitions need this share.
+MIN_CHANGE_OF_LOSS = 0.3
+# A smaller one is a step: far beyond the noise, and over in this share of the time before it.
+STEP_WIDTH = 0.5
+# It is cut off if it has not slowed, and half of it came in this last share of the log. Without a
+# best level nothing says how much is left, and the share is half as large.
+CUT_OFF = 0.2
+
+# The stage that is timed
+
+# A transition is substantial at this share of the run's largest change. Its midpoint is then
+# within about the middle three quarters of the whole rise.
+SUBSTANTIAL = 0.3
+# What a loss does in this first share of the time up to its first transition is start-up.
+OPENING = 1 / 8
+# A loss matters down to this share of its level after the first records.
+NEGLIGIBLE = 1 / 300
+# With no transition, a loss has only started up if all but this share of its fall comes within
+# so many records (or that fraction of a shorter log), and it falls by less than this factor.
+START_UP_REST = 0.1
+START_UP_RECORDS = 10
+START_UP_DEPTH = 10.0
+# A score is solved within this share of its best level; half of that is the least that counts.
+SOLVED = 0.1
+
+# The seeds of a condition
+
+# They are timed at a transition if this share of those that get furthest show one.
+WITNESSES = 1 / 3
+# A seed has made that transition once it is this far through it. Rewards of successful seeds end
+# a factor of two apart, while a loss that stops halfway is in a local minimum.
+REACHED = 0.4
+REACHED_BY_LOSS = 0.55
+# Losses of two conditions end at the same level if they differ by less than this share.
+SAME_LEVEL = 0.1

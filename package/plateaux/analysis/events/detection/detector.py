@@ -1,0 +1,128 @@
+"""From labelled curves to the labelled measures of their transitions."""
+
+from collections.abc import Callable
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis._rows import Rows, by_rows
+from plateaux.analysis.events.detection.conditions import Found, choose, pick
+from plateaux.analysis.events.detection.fit import fit_runs
+from plateaux.analysis.events.detection.metrics import Metric
+from plateaux.analysis.events.detection.records import logged_records, watched
+from plateaux.analysis.events.detection.stages import find_stages
+from plateaux.analysis.events.detection.timing import Passage, time_passage
+
+# Working values travel under names that no condition of a user's has.
+_PRIVATE = "detector:"
+_BEFORE, _AFTER = f"{_PRIVATE}before", f"{_PRIVATE}after"
+
+
+def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
+    """Measure the ``"last"``, the ``"first"`` or ``"all"`` transitions, for `as_outcomes`."""
+    if curves.name != "loss" or metric.kind != "loss":
+        curves = curves.drop_vars("chance_loss", errors="ignore")
+    runs = _Runs(curves)
+    found = runs.apply(lambda rows: _stages(rows, metric), curves)
+    choice = choose(found, transition == "first", metric.kind == "loss")
+    chosen = {name: pick(found[name], choice.column) for name in Passage._fields}
+    if (passes := ~np.isnan(choice.before)).any():
+        levels = {_BEFORE: runs.label(choice.before), _AFTER: runs.label(choice.after)}
+        passed = runs.apply(lambda rows: _passages(rows, metric), curves.assign_coords(levels))
+        chosen = {name: np.where(passes, passed[name], chosen[name]) for name in chosen}
+    chosen |= {"no_plateau": ~choice.plateau, "stalled": choice.stalled}
+    if transition == "all":
+        chosen = _every_stage(found, chosen)
+
+    measures = {
+        "critical_time": chosen["time"],
+        "resolution": chosen["resolution"],
+        "level_before": metric.sign * chosen["before"],
+        "level_after": metric.sign * chosen["after"],
+        "transition_width": chosen["duration"],
+        "relapsed": chosen["relapsed"] == 1,
+        "no_plateau": chosen["no_plateau"],
+        "stalled": chosen["stalled"],
+        "final_level": metric.sign * found["final"],
+        "last_time": found["last_time"],
+        "diverged": found["diverged"],
+    }
+    coords = {
+        name: coordinate.variable
+        for name, coordinate in curves.coords.items()
+        if "time" not in coordinate.dims and name not in measures
+    }
+    times = xr.Dataset({name: runs.label(x) for name, x in measures.items()}, coords).compute()
+    if transition == "all":
+        return times.assign_coords(transition=np.arange(1, times.sizes["transition"] + 1))
+    return times
+
+
+class _Runs:
+    """Between the dimensions of some curves and plain arrays of shape (conditions, seeds, ...)."""
+
+    def __init__(self, curves: xr.DataArray) -> None:
+        self.dims = [dim for dim in curves.dims if dim != "time"]
+        self.seed_last = sorted(self.dims, key=lambda dim: dim == "seed")
+        self.shape = [curves.sizes[dim] for dim in self.seed_last]
+        self.seeds = curves.sizes.get("seed", 1)
+
+    def apply(self, function: Callable[[Rows], Found], curves: xr.DataArray) -> Found:
+        def renamed(rows: Rows) -> Found:
+            return {_PRIVATE + name: values for name, values in function(rows).items()}
+
+        results = {}
+        for name, result in by_rows(renamed, curves, _PRIVATE).data_vars.variables.items():
+            values = result.transpose(*self.seed_last, ...).values
+            shape = (-1, self.seeds, *values.shape[len(self.dims) :])
+            results[str(name).removeprefix(_PRIVATE)] = values.reshape(shape)
+        return results
+
+    def label(self, values: np.ndarray) -> xr.Variable:
+        extra = ["transition"] if values.ndim == 3 else []
+        values = values.reshape([*self.shape, *values.shape[2:]])
+        return xr.Variable([*self.seed_last, *extra], values).transpose(*self.dims, *extra)
+
+
+def _stages(rows: Rows, metric: Metric) -> Found:
+    logged, facts = watched(rows)
+    # A run without records is given one, so that it has its row in every table.
+    empty = ~logged.any(axis=1)
+    logged[empty, 0] = True
+    _, records = logged_records(rows, logged, metric.sign)
+    records.values[records.offsets[empty]] = 0
+    found = find_stages(fit_runs(records, metric.kind == "loss"), metric, _chance_loss(rows))
+    for table in found.values():
+        table[empty] = False if table.dtype == bool else np.nan
+    return facts | found
+
+
+def _chance_loss(rows: Rows) -> np.ndarray:
+    """Return each run's `chance_loss`, or NaN if its curve is no longer the simulated one.
+
+    Arithmetic on a loss leaves its coordinates as they were.
+    """
+    first = rows.coordinate("first_loss")
+    fits = np.isnan(first) | np.isclose(rows.values[:, 0], first, rtol=1e-6, atol=0)
+    return np.where(fits, rows.coordinate("chance_loss"), np.nan)
+
+
+def _passages(rows: Rows, metric: Metric) -> Found:
+    """Time the runs that have been given two levels on their way from one to the other."""
+    before, after = rows.coordinate(_BEFORE), rows.coordinate(_AFTER)
+    tables = np.full((len(Passage._fields), len(before)), np.nan)
+    runs, records = logged_records(rows, watched(rows)[0] & ~np.isnan(before)[:, None], metric.sign)
+    if len(runs):
+        fit = fit_runs(records, metric.kind == "loss")
+        tables[:, runs] = time_passage(fit, np.arange(len(runs)), before[runs], after[runs])
+    return dict(zip(Passage._fields, tables, strict=True))
+
+
+def _every_stage(found: Found, chosen: Found) -> Found:
+    """List each run's transitions; a run that has none keeps what was chosen for it."""
+    count = (~np.isnan(found["time"][..., 1:])).sum(axis=-1, keepdims=True)
+    most = max(1, int(count.max()))
+    every = {name: found[name][..., 1 : 1 + most] for name in Passage._fields}
+    every |= dict.fromkeys(["no_plateau", "stalled"], np.zeros(most, bool))
+    keeps = (count == 0) & (np.arange(most) == 0)
+    return {name: np.where(keeps, chosen[name][..., None], x) for name, x in every.items()}

@@ -1,0 +1,83 @@
+"""A monotone fit to each run.
+
+It is an isotonic regression (Barlow, Bartholomew, Bremner and Brunk, 1972, "Statistical Inference
+under Order Restrictions") on the averages of the records.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plateaux.analysis.events.detection import constants
+from plateaux.analysis.events.detection.bins import (
+    Bins,
+    Records,
+    average,
+    held,
+    remove_spikes,
+    running_median,
+)
+from plateaux.analysis.events.detection.noise import measure_noise, standard_error
+
+
+class Fit(NamedTuple):
+    """The tables have the shape of the `bins`."""
+
+    records: Records
+    bins: Bins
+    smooth: np.ndarray  # the running median of the bins
+    level: np.ndarray  # the monotone fit
+    noise: np.ndarray  # the standard deviation of one record
+
+    def error(self, position: np.ndarray) -> np.ndarray:
+        """Return the standard error at one bin of each run, from all records that share its level."""
+        runs = np.arange(len(position))
+        same = self.level == self.level[runs, position][:, None]
+        return standard_error(self.noise[runs, position], np.vecdot(same, self.bins.size))
+
+
+def fit_runs(records: Records, is_loss: bool) -> Fit:
+    """Average the records, set spikes, setbacks and passing gains aside, and fit a falling curve."""
+    if is_loss:  # the rare successes in a score or a reward are what it measures
+        remove_spikes(records)
+    bins = average(records)
+    smooth = running_median(bins)
+    lasting = _without_passing_gains(_without_setbacks(smooth, is_loss), bins)
+    level = _isotonic(lasting, bins.size)
+    residual = bins.mean - level - (smooth - lasting)
+    return Fit(records, bins, smooth, level, measure_noise(records, bins, smooth, residual, is_loss))
+
+
+def _without_setbacks(values: np.ndarray, is_loss: bool) -> np.ndarray:
+    """Limit a setback from a held level to what the run ever gains on that level.
+
+    So a collapse does not undo the transition before it, and coming back from an explosion is no
+    transition, while a hump on the way to a better level keeps its shape.
+    """
+    reached = held(values)
+    if not is_loss:  # first episodes can be lucky, but the first loss is where the run stands
+        reached[:, : constants.HELD_BINS - 1] = np.inf
+    reached = np.minimum.accumulate(reached, axis=1)
+    return np.minimum(values, reached + (reached - values.min(axis=1, keepdims=True)))
+
+
+def _without_passing_gains(values: np.ndarray, bins: Bins) -> np.ndarray:
+    """Limit a gain to the level that the run goes back to and holds, before its end."""
+    before_end = np.arange(values.shape[1]) < bins.final_part()[:, None]
+    back_at = np.where(before_end, -held(-values), -np.inf)
+    return np.maximum(values, np.maximum.accumulate(back_at[:, ::-1], axis=1)[:, ::-1])
+
+
+def _isotonic(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Fit all runs in one call, each scaled to [0, 1] and put wholly below the one before it."""
+    from scipy.optimize import isotonic_regression
+
+    low, spread = values.min(axis=1, keepdims=True), np.ptp(values, axis=1, keepdims=True)
+    stacked = (values - low) / np.where(spread > 0, spread, 1) - 2 * np.arange(len(values))[:, None]
+    real = weights > 0
+    fitted = isotonic_regression(stacked[real], weights=weights[real], increasing=False)
+    # The levels are taken from the values themselves, which the stacking would round.
+    means = np.add.reduceat((values * weights)[real], fitted.blocks[:-1]) / fitted.weights
+    level = np.full(values.shape, np.inf)
+    level[real] = np.repeat(means, np.diff(fitted.blocks))
+    return np.minimum.accumulate(level, axis=1)

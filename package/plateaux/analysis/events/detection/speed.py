@@ -1,0 +1,184 @@
+"""Where a fit speeds up after a plateau.
+
+Start-ups, exponentials, power laws and their sums only ever slow down, even on a logarithmic axis.
+A transition is a peak of the speed, which leaves the fit clear of its greatest convex minorant.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plateaux.analysis._arrays import at, last_true, ratio
+from plateaux.analysis.events.detection import constants
+from plateaux.analysis.events.detection.fit import Fit
+from plateaux.analysis.events.detection.noise import standard_error
+
+_SCALES = (1, 2, 4, 8, 16, 32)  # bins to either side; the last spans most of a run's age
+
+
+class Falls(NamedTuple):
+    """Stretches of runs, each from the bin `start` to the bin `stop`, in order."""
+
+    run: np.ndarray
+    start: np.ndarray
+    stop: np.ndarray
+    clearance: np.ndarray  # of the fit above its convex minorant, as a share of the fall
+
+
+class Speeds(NamedTuple):
+    """How fast the fit falls from each bin to the next."""
+
+    sure: np.ndarray  # 0 where no fall stands out of the noise
+    at_most: np.ndarray
+    if_resting: np.ndarray  # a tighter bound, by which a plateau is judged
+
+
+def on_axis(level: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """Return the logarithm of the distance from `origin`, or the level itself where that is NaN."""
+    return np.where(np.isnan(origin), level, np.log(level - origin))
+
+
+def _unit(level: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """Return the change of the level that makes one unit of `on_axis`."""
+    return np.where(np.isnan(origin), 1, level - origin)
+
+
+def find_falls(fit: Fit, origin: np.ndarray) -> Falls:
+    """Find each transition, and the bins at which to read the levels around it.
+
+    The levels are read as long before and after the fast part as that lasts, but no further out
+    than the slowest points of its two plateaus. `origin` is that of each run's logarithmic axis.
+    """
+    if fit.level.shape[1] == 1:
+        return Falls(*np.zeros((4, 0), int))
+    speeds = _speeds(fit, origin[:, None])
+    run, slowest = _plateaus(speeds)
+    begin, end = _fast_part(fit, speeds.sure, origin, run, slowest)
+    clearance = _clearance(fit, origin, run, begin, end)
+    real = (clearance > constants.CLEARANCE) & (begin > 1)  # a straight fall from the start has no plateau
+    is_first = np.diff(run[real], prepend=-1) > 0
+    real[real] = is_first | (clearance[real] > 2 * constants.CLEARANCE)
+
+    run, slowest = run[real], slowest[real]
+    time = fit.bins.time[run]
+    begin, end = (at(time, x)[:, None] for x in _fast_part(fit, speeds.sure, origin, run, slowest))
+    start = np.maximum((time <= begin - (end - begin)).sum(axis=1) - 1, slowest)
+    stop = np.minimum((time < end + (end - begin)).sum(axis=1), _next(fit, run, slowest))
+    return Falls(run, start, stop, clearance[real])
+
+
+def _speeds(fit: Fit, origin: np.ndarray) -> Speeds:
+    """Take the speed over the shortest window in which the fall stands out of the noise.
+
+    That is Lepski's (1990) choice of a bandwidth. Shorter windows give upper bounds.
+    """
+    size, time = fit.bins.size, fit.bins.time
+    if (time == time[0]).all():  # runs on one grid share the work on it
+        size, time = size[:1], time[:1]
+    height = fit.level - fit.level[:, -1:]
+    counts, times, heights = (_sums(size * x) for x in (1, time - time[:, :1], height))
+    noise = np.maximum(fit.noise[:, 1:], fit.noise[:, :-1])
+    logarithmic, floor = ~np.isnan(origin), _unit(fit.level[:, -1:], origin)
+
+    at_most, if_resting = np.full((2, *noise.shape), np.inf)
+    clear = np.zeros(noise.shape, bool)
+    with np.errstate(all="ignore"):  # past a run's end the windows are empty
+        for scale in _SCALES:
+            count = _windows(counts, scale)
+            middle, level = _windows(times, scale) / count, _windows(heights, scale) / count
+            variance = standard_error(1.0, count) ** 2
+            error = noise * np.sqrt(variance[:, :-scale] + variance[:, scale:])
+            fall = level[:, :-scale] - level[:, scale:]
+            span = (middle[:, scale:] - middle[:, :-scale]) * (logarithmic * level[:, :-scale] + floor)
+            margin = constants.SIGNIFICANCE * error
+            np.fmin(at_most, np.maximum(fall, margin) / span, out=at_most, where=~clear)
+            np.fmin(if_resting, np.maximum(fall, constants.PLATEAU_ERRORS * error) / span, out=if_resting)
+            clear |= fall > margin
+    return Speeds(np.where(clear, at_most, 0), at_most, if_resting)
+
+
+def _sums(values: np.ndarray) -> np.ndarray:
+    """Sum from each bin to the end, so that a large start-up costs later windows no precision."""
+    return np.cumsum(np.pad(values, [(0, 0), (_SCALES[-1],) * 2])[:, ::-1], axis=1)[:, ::-1]
+
+
+def _windows(sums: np.ndarray, scale: int) -> np.ndarray:
+    """Return the sums over `scale` bins that end at each bin, and go on past the last."""
+    pad, stop = _SCALES[-1], sums.shape[1] - _SCALES[-1]
+    return sums[:, pad + 1 - scale : stop] - sums[:, pad + 1 : stop + scale]
+
+
+def _plateaus(speeds: Speeds) -> tuple[np.ndarray, np.ndarray]:
+    """Return the run and the slowest bin of each plateau that a fall follows.
+
+    A run rests until its speed is `SPEED_RATIO` times the lowest since it came to rest, and then
+    falls until the speed is that many times below its peak.
+    """
+    fast = np.ascontiguousarray(speeds.sure.T)
+    # A plateau lasts for two intervals or more.
+    slowed, slow = (np.maximum(x.T[:-1], x.T[1:], order="C") for x in speeds[1:])
+    runs = fast.shape[1]
+    left = np.zeros(speeds.sure.shape, bool)
+    resting, slowest = np.ones(runs, bool), np.zeros(runs, int)
+    lowest, peak = np.full(runs, np.inf), np.zeros(runs)
+    thresholds = fast[1:] / constants.SPEED_RATIO
+    for position, threshold in enumerate(thresholds):
+        leaves = np.flatnonzero(resting & (threshold > lowest))
+        if len(leaves):
+            left[leaves, slowest[leaves]] = True
+            resting[leaves], lowest[leaves], peak[leaves] = False, np.inf, 0
+        np.maximum(peak, threshold, out=peak)
+        resting |= slowed[position] < peak
+        slower = resting & (slow[position] < lowest)
+        np.copyto(lowest, slow[position], where=slower)
+        slowest[slower] = position + 1
+    run, slowest = np.nonzero(left)
+    return run, slowest
+
+
+def _next(fit: Fit, run: np.ndarray, slowest: np.ndarray) -> np.ndarray:
+    """Return the slowest bin of the next plateau, or the run's last bin."""
+    return np.where(np.diff(run, append=-1) == 0, np.roll(slowest, -1), fit.bins.last[run])
+
+
+def _fast_part(
+    fit: Fit, speed: np.ndarray, origin: np.ndarray, run: np.ndarray, slowest: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the bins between which the fall after each plateau is within reach of its peak speed."""
+    position = np.arange(speed.shape[1])
+    own = (position >= slowest[:, None]) & (position < _next(fit, run, slowest)[:, None])
+    speed = np.where(own, speed[run], 0)
+    fast = speed > speed.max(axis=1, keepdims=True) / constants.SPEED_RATIO
+    begin, end = fast.argmax(axis=1), last_true(fast) + 1
+    # On a logarithmic axis only the end of a straight fall is fast, yet all of it belongs.
+    level, time = fit.level[run], fit.bins.time[run]
+    pace = ratio(at(level, begin) - at(level, end), at(time, end) - at(time, begin))
+    fast |= speed * _unit(level[:, 1:], origin[run, None]) > pace[:, None] / 2
+    return fast.argmax(axis=1), end
+
+
+def _clearance(
+    fit: Fit, origin: np.ndarray, run: np.ndarray, begin: np.ndarray, end: np.ndarray
+) -> np.ndarray:
+    """Return a lower confidence limit of the fit's height above its minorant, as a share of the fall.
+
+    The minorant reaches the end of a fall along the flattest chord from any point before it.
+    """
+    size, noise, position = fit.bins.size[run], fit.noise[run], np.arange(fit.level.shape[1])
+    level, time = on_axis(fit.level, origin[:, None])[run], fit.bins.time[run]
+    height, lead = level - at(level, end)[:, None], at(time, end)[:, None] - time
+    slope = np.where(position <= begin[:, None], ratio(height, lead), np.inf)
+    under = (position >= slope.argmin(axis=1)[:, None]) & (position < end[:, None])
+    with np.errstate(all="ignore"):  # a fall with no clearance gets NaN
+        clearance = np.where(under, height - slope.min(axis=1, keepdims=True) * lead, 0)
+        # The clearance is averaged with weights in proportion to itself, as in a matched filter.
+        weights = size * np.maximum(clearance, 0)
+        total = weights.sum(axis=1)
+        mean = np.vecdot(weights, clearance) / total
+        scatter = np.vecdot(weights, noise / _unit(fit.level[run], origin[run, None])) / total
+        doubt = constants.CLEARANCE_ERRORS * standard_error(scatter, total / mean) / mean
+        share = (1 - doubt) * clearance.max(axis=1) / at(height, begin)
+    # The last few records can be low by luck.
+    luck = standard_error(at(noise, end), np.vecdot(position >= end[:, None], size))
+    fall = fit.level[run, begin] - fit.level[run, end]
+    return np.where(fall > constants.SIGNIFICANCE * luck, share, 0)
