@@ -76,14 +76,20 @@ def _around(chosen: float, curves: xr.DataArray, way: str) -> list[float]:
     """Return `chosen`, with looser levels towards the start and stricter ones towards the best."""
     metric = choose_metric(curves, way)
 
-    def first_value(piece: xr.DataArray) -> xr.Dataset:
-        piece = piece.where(np.isfinite(piece))
-        return xr.Dataset({"first": piece.isel(time=piece.notnull().argmax("time"), drop=True)})
+    def ends(piece: xr.DataArray) -> xr.Dataset:
+        piece = (metric.sign * piece).where(np.isfinite(piece))
+        logged, backwards = piece.notnull(), piece.isel(time=slice(None, None, -1))
+        first = piece.isel(time=logged.argmax("time"), drop=True)
+        last = backwards.isel(time=backwards.notnull().argmax("time"), drop=True)
+        return xr.Dataset({"first": first, "last": last})
 
-    gaps = metric.gap(by_pieces(first_value, curves, whole=["time"], growth=3)["first"].values)
-    if not np.isfinite(gaps).any():
+    found = by_pieces(ends, curves, whole=["time"], growth=3)
+    first, last = (found[name].values[found[name].notnull().values] for name in ("first", "last"))
+    if not first.size:
         return []
-    start, own = float(np.median(gaps[np.isfinite(gaps)])), float(metric.gap(np.array(chosen)))
+    # Gaps are distances to the best level or, where runs go beyond that or it is unknown, theirs.
+    best = float(np.fmin(metric.sign * metric.best, min(first.min(), last.min())))
+    start, own = float(np.median(first)) - best, metric.sign * chosen - best
     if own <= 0:
         gaps = own + (start - own) * np.array([0.5, 0.2, 0.1, 0.05])
     else:
@@ -92,5 +98,5 @@ def _around(chosen: float, curves: xr.DataArray, way: str) -> list[float]:
         gaps = np.array([*(looser if len(looser) > 1 else between), own / 2, own / 5])
     # Two digits of each gap tell the levels apart, and keep them round.
     digits = {gap: 1 - int(np.floor(np.log10(abs(gap)))) for gap in gaps if gap}
-    levels = {round(float(metric.level(gap)), places) for gap, places in digits.items()}
+    levels = {round(float(metric.sign * (best + gap)), places) for gap, places in digits.items()}
     return sorted(levels | {chosen}, reverse=way == "down")

@@ -8,7 +8,7 @@ _EVENTS = declare(
     Role.EVENT,
     critical_time=(
         "critical time (steps)",
-        "When the curve first leaves its plateau; inf if it never does.",
+        "When the curve is halfway through its transition; inf if it makes none.",
     ),
     status=("status", f"What became of the run: {', '.join(STATUSES)}."),
     resolution=("resolution (steps)", "The gap to the record before the critical time."),
@@ -16,6 +16,7 @@ _EVENTS = declare(
     level_after=("level after", "The curve's level just after the transition."),
     width=("transition width (steps)", "How long the transition takes."),
     transition_width=("transition width (steps)", "`width`, where a condition has that name."),
+    peak_level=("peak level", "The height of the peak that is timed."),
     final_level=("final level", "The level at which the curve ends."),
     collapsed=("collapsed", "Whether the run learned, then diverged or ended back on its plateau."),
     relapsed=("relapsed", "Whether the curve went back across the threshold or midpoint."),

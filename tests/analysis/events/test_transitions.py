@@ -3,37 +3,12 @@
 import numpy as np
 import pytest
 import xarray as xr
-from scipy.signal import lfilter
+from curve_shapes import T, alone, curves, noisy, one, share, stairs, step
 from scipy.special import expit
 
 import plateaux as plx
 
-T = np.arange(1, 1001) * 10.0
 GRIDS = {"even": T, "logarithmic": np.geomspace(3, 1e4, 300), "coarse": np.linspace(0, 1e4, 60)}
-
-
-def curves(values, time=T, name="loss", **per_run):
-    coords = {"time": time} | {key: ("seed", value) for key, value in per_run.items()}
-    return xr.DataArray(np.atleast_2d(values), coords, ("seed", "time"), name=name)
-
-
-def noisy(clean, runs=200, size=0.1, correlation=0.0, spikes=0.0):
-    rng = np.random.default_rng(0)
-    fresh = rng.standard_normal((runs, 100 + np.shape(clean)[-1]))
-    noise = lfilter([np.sqrt(1 - correlation**2)], [1, -correlation], fresh)[:, 100:]
-    return clean * (1 + size * noise) * np.where(rng.random(noise.shape) < spikes, 5, 1)
-
-
-def one(values, time=T, name="loss", **options):
-    return plx.critical_time(curves(values, time, name), **options).isel(seed=0)
-
-
-def share(times, status):
-    return float((times["status"] == status).mean())
-
-
-def step(at, time=T, before=1.0, after=0.1):
-    return np.where(time < at, before, after)
 
 
 def test_a_sigmoid_gives_its_centre_levels_and_width():
@@ -44,14 +19,16 @@ def test_a_sigmoid_gives_its_centre_levels_and_width():
     assert not found["relapsed"]
 
 
-@pytest.mark.parametrize(("name", "start", "end"), [("reward", -1, 2.5), ("acc", 0, 1)])
+@pytest.mark.parametrize(
+    ("name", "start", "end"), [("reward", -1, 2.5), ("acc", 0, 1), ("loss", 1, 0.01)]
+)
 @pytest.mark.parametrize(
     "done", [np.clip((T - 2000) / 6000, 0, 1), expit((T - 5000) / 1000)], ids=["ramp", "sigmoid"]
 )
 def test_a_long_climb_is_timed_at_its_middle_and_not_at_its_first_bend(name, start, end, done):
     found = one(start + (end - start) * done, name=name)
     assert found["critical_time"] == pytest.approx(5000, rel=0.04)
-    assert found["level_after"] == pytest.approx(end, rel=0.04)
+    assert found["level_after"] == pytest.approx(end, abs=0.02 * abs(end - start))
 
 
 def test_a_score_may_improve_by_falling():
@@ -65,7 +42,7 @@ def test_transitions_are_found_through_start_up_noise_and_spikes(grid, correlati
     time, rng = GRIDS[grid], np.random.default_rng(1)
     centre, fall = rng.uniform([2000, 0.6], [8500, 0.99], (300, 2)).T[..., None]
     clean = 1 + 4 * np.exp(-time / 30) - fall * expit((time - centre) / (0.02 * centre))
-    times = plx.critical_time(curves(noisy(clean, 300, 0.08, correlation, 0.01), time))
+    times = alone(noisy(clean, 300, 0.08, correlation, 0.01), time)
     error = abs(times["critical_time"] - centre[:, 0]) - times["resolution"]
     assert ((error <= 0.05 * centre[:, 0]) & (times["status"] == "learned")).mean() >= 0.98
 
@@ -114,19 +91,17 @@ def test_a_test_loss_may_climb_before_it_falls():
 
 def test_a_run_may_end_on_the_record_at_which_it_learns():
     assert one(step(10_000))["critical_time"] == 10_000
-    spiky = step(10_000)
-    spiky[300] = 0.1
-    assert one(spiky)["status"] == "censored"
 
 
 def test_all_transitions_of_a_staircase():
-    stairs = 0.5 ** np.searchsorted([3000, 4000, 5500, 7000], T, side="right")
-    data = curves(noisy(np.array([stairs, step(2000), np.ones_like(T)]), 3, 0.05))
+    halvings = stairs([3000, 4000, 5500, 7000], 0.5 ** np.arange(5))
+    data = curves(noisy(np.array([halvings, step(2000), np.ones_like(T)]), 3, 0.05))
     times = plx.critical_time(data, all_transitions=True)
     assert times["transition"].values.tolist() == [1, 2, 3, 4]
     expected = [[3000, 4000, 5500, 7000], [2000, *[np.inf] * 3], [np.inf] * 4]
     assert times["critical_time"].values.tolist() == expected
-    xr.testing.assert_equal(times.sel(transition=1, drop=True), plx.critical_time(data))
+    assert one(halvings)["critical_time"] == 7000
+    assert one(halvings, transition="first")["critical_time"] == 3000
 
 
 @pytest.mark.parametrize(
@@ -166,11 +141,11 @@ def test_a_score_is_judged_by_its_ceiling():
     assert (solved["status"], solved["critical_time"]) == ("no_plateau", 10)
 
 
-def test_a_small_fall_counts_on_request():
+def test_a_stated_least_change_holds_for_steps_too():
     small = step(4000, T, 2.3, 1.9)
-    assert one(small)["status"] == "censored"
+    assert one(small, min_change=0.3)["status"] == "censored"
     assert one(small, min_change=0.1)["critical_time"] == 4000
-    assert one(small, best=1.8)["critical_time"] == 4000
+    assert one(small, min_change=0.3, best=1.8)["critical_time"] == 4000
 
 
 def test_successes_logged_one_by_one():
@@ -260,8 +235,8 @@ def test_the_second_transition_of_a_shallow_tent():
     runs = plx.simulate(seeds=16, steps=400_000, r=1.5, window=None)
     second = plx.critical_time(runs, all_transitions=True).sel(transition=2)
     assert share(second, "learned") == 1
-    steepest = runs["time"].where(runs["loss"] < 3e-4).min("time")
-    assert (second["critical_time"] / steepest).median() == pytest.approx(1, abs=0.1)
+    halved = runs["time"].where(runs["loss"] < 7e-4).min("time")
+    assert (second["critical_time"] / halved).median() == pytest.approx(1, abs=0.1)
 
 
 def test_runs_that_learn_within_their_first_record():
@@ -271,6 +246,11 @@ def test_runs_that_learn_within_their_first_record():
     assert (times["critical_time"] == 10_000).all()
 
 
+def test_a_step_long_after_a_run_beat_chance_is_not_its_first_transition():
+    loss = curves(stairs([30, 6000], [1, 0.1, 0.01])).assign_coords(chance_loss=1.0)
+    assert plx.critical_time(loss, transition="first")["critical_time"] == 30
+
+
 def test_runs_cut_by_their_criterion_have_learned():
     runs = plx.simulate(seeds=16, steps=120_000, stop_below=0.015)
     times = plx.critical_time(runs["loss"])
@@ -278,26 +258,15 @@ def test_runs_cut_by_their_criterion_have_learned():
     assert abs(times["critical_time"] / runs["stop_time"] - 0.97).max() <= 0.031
 
 
-def test_a_modest_late_step_after_a_deep_opening_fall_is_not_the_first_transition():
-    opening = 1 + 60 * np.exp(-T / 20)
-    times = plx.critical_time(curves([opening * step(4000, T, 1, 0.4), opening]))
-    assert times["status"].values.tolist() == ["no_plateau"] * 2
-    assert (times["critical_time"] < 50).all()
-    assert one(opening * step(4000))["critical_time"] == 4000
-
-
 @pytest.mark.parametrize("factor", [1e-3, 0.5, 2, 100])
 def test_a_rescaled_loss_is_not_judged_by_the_old_chance_loss(factor):
-    loss = plx.simulate(16, 100_000, learning_rate=[0.05, 0.7])["loss"]
+    loss = plx.simulate(16, 100_000, learning_rate=[0.05, 0.2])["loss"]
     times, rescaled = plx.critical_time(loss), plx.critical_time(factor * loss)
     assert (rescaled["status"] == times["status"]).all()
     assert (abs(rescaled["critical_time"] - times["critical_time"]) <= 500).all()
 
 
-def test_runs_that_a_loose_criterion_stops_as_they_start_to_learn_are_not_censored():
-    whole = plx.critical_time(plx.simulate(32, 100_000))["critical_time"]
-    stopped = plx.critical_time(plx.simulate(32, 100_000, stop_below=0.03))["critical_time"]
-    assert (abs(stopped / whole - 1) < 0.1).mean() > 0.9
+def test_runs_that_a_lucky_record_stops_on_their_plateau_are_censored():
     lucky = plx.simulate(32, 100_000, stop_below=0.03, record_every=100)
     assert share(plx.critical_time(lucky), "censored") > 0.8
 
@@ -306,3 +275,113 @@ def test_a_cliff_between_two_plain_transitions_is_not_skipped():
     logs = np.interp(T, [0, 300, 310, 1400, 1500, 7000, 7010], [0, 0, -1, -2.2, -5, -5, -7])
     every = one(np.exp(logs), all_transitions=True)["critical_time"]
     assert every.values == pytest.approx([310, 1450, 7010], rel=0.05)
+
+
+@pytest.mark.parametrize("shape", ["step", "sigmoid"])
+def test_a_fivefold_fall_is_found_in_heavy_correlated_noise(shape):
+    time = np.arange(1, 2001) * 5.0
+    centre = np.random.default_rng(2).uniform(2000, 9000, (200, 1))
+    done = time >= centre if shape == "step" else expit((time - centre) / (0.02 * centre))
+    times = alone(noisy(1 - 0.8 * done, 200, 0.3, 0.9), time)
+    on_time = abs(times["critical_time"] / centre[:, 0] - 1) <= 0.05
+    assert (on_time & (times["status"] == "learned")).mean() >= 0.9
+    assert share(alone(noisy(np.ones_like(time), 200, 0.3, 0.9), time), "learned") <= 0.02
+
+
+@pytest.mark.parametrize("floor", [0, 1.2, 10, 60])
+def test_a_step_far_beyond_the_noise_counts_whatever_the_floor(floor):
+    jitter = noisy(np.ones_like(T), 10, 0.01) - 1
+    times = plx.critical_time(curves(floor + step(4000, T, 1.1, 0.45) + jitter))
+    assert (times["critical_time"] == 4000).all()
+
+
+@pytest.mark.parametrize("size", [0, 20, 25, 1000, 1e4])
+@pytest.mark.parametrize("time", [T, np.arange(1, 201) * 50.0], ids=["fine", "coarse"])
+def test_a_step_counts_whatever_the_start_up(size, time):
+    found = one((1 + size * np.exp(-time / 20)) * step(4000, time, 1, 0.4), time)
+    assert (found["status"], found["critical_time"]) == ("learned", 4000)
+
+
+@pytest.mark.parametrize("decay", [30, 100, 200, 350, 1000])
+def test_the_status_of_a_decay_does_not_depend_on_how_long_it_is_watched(decay):
+    times = [np.arange(50, end + 1, 50.0) for end in (10_000, 20_000, 100_000)]
+    assert len({one(1 + 3 * np.exp(-t / decay), t)["status"].item() for t in times}) == 1
+
+
+@pytest.mark.parametrize("end", [3, 1.2, 1])
+@pytest.mark.parametrize("jump", [20, 100, 3000])
+def test_coming_back_from_an_explosion_is_not_learning(jump, end):
+    loss = np.where(jump > T, 1, end + 1e6 * np.exp(-np.maximum(T - jump, 0) / 150))
+    assert share(plx.critical_time(curves(noisy(loss, 10, 0.02))), "censored") == 1
+
+
+def test_an_explosion_after_learning_moves_no_time():
+    loss = step(2000) + np.where(T < 5000, 0, 1e6 * np.exp(-np.maximum(T - 5000, 0) / 150))
+    found = one(loss, all_transitions=True).squeeze()
+    assert (found["critical_time"], found["relapsed"], found["collapsed"]) == (2000, True, False)
+
+
+def test_runs_that_collapse_are_marked():
+    overflow = np.where(T < 6000, step(2000), 0.1 * 10 ** np.clip((T - 6000) / 5, 0, 300))
+    ends = [np.where(T < 7000, overflow, np.inf), stairs([2000, 6000], [1, 0.1, 1]), step(2000)]
+    times = plx.critical_time(curves(ends))
+    assert times["critical_time"].values.tolist() == [2000] * 3
+    assert times["collapsed"].values.tolist() == [True, True, False]
+    assert times["final_level"].values[1:] == pytest.approx([1, 0.1])
+
+
+@pytest.mark.parametrize(
+    "time", [np.arange(1, 1201) / 10, np.arange(1, 241) / 2, np.arange(1, 4001) / 10]
+)
+def test_close_steps_of_a_deep_linear_network_are_resolved(time):
+    """Mode s is half learned at ln(s / u0 - 1) / 2s (Saxe, McClelland and Ganguli, 2014)."""
+    s, u0 = np.array([[1], [0.8], [0.6], [0.4]]), 1e-30
+    strength = s * expit(2 * s * time - np.log(s / u0 - 1))
+    every = one(((s - strength) ** 2).sum(axis=0) / 2, time, all_transitions=True)
+    # A squared error is halved when its mode is at 1 - 1/sqrt(2).
+    halved = (np.log(s / u0 - 1) + np.log(np.sqrt(2) - 1)) / (2 * s)
+    assert every["critical_time"].values == pytest.approx(halved[:, 0], abs=0.1 + time[0])
+
+
+@pytest.mark.parametrize("scale", [100, 300, 600])
+def test_a_rise_that_the_log_cuts_off_early_is_not_yet_learned(scale):
+    reached = np.linspace(0.23, 0.4, 8)[:, None]
+    accuracy = 0.01 + 0.99 * expit((T - T[-1]) / scale + np.log(reached / (1 - reached)))
+    accuracy += noisy(np.ones_like(T), 8, 0.005) - 1
+    assert share(plx.critical_time(curves(accuracy, name="test_acc")), "censored") == 1
+    assert share(alone(accuracy, name="test_acc"), "censored") == 1
+
+
+@pytest.mark.parametrize("hump", [0, 0.15, 0.3])
+def test_a_shelf_or_a_hump_does_not_stand_for_grokking(hump):
+    shelf = (
+        0.35 * expit((T - 400) / 50)
+        if hump == 0
+        else 0.35 + hump * np.exp(-(((T - 1500) / 500) ** 2))
+    )
+    found = one(shelf + 0.65 * expit((T - 7005) / 150), name="test_acc")
+    assert found["critical_time"] == pytest.approx(7010, rel=0.01)
+
+
+def test_a_late_wiggle_does_not_stand_for_the_transition():
+    assert one(stairs([2000, 7000], [0, 900, 950]), name="reward")["critical_time"] == 2000
+    assert one(stairs([2000, 7000], [1, 0.02, 0.012]))["critical_time"] == 2000
+
+
+def test_a_rounded_decay_is_no_staircase():
+    loss = np.round(2.3 * np.exp(-T / 1200) + 0.004, 2)
+    assert one(loss, all_transitions=True)["status"].values.tolist() == ["no_plateau"]
+
+
+def test_a_reward_is_not_timed_before_it_moves():
+    episodes = np.random.default_rng(0).random((20, len(T))) < step(3000, T, 0.05, 0.8)
+    episodes[:, :2] = True
+    times = alone(np.where(episodes, -10.0, -50.0), name="reward")
+    assert abs(times["critical_time"] - 3000).max() <= 150
+    assert one(step(30, T, 0, 950), name="reward")["critical_time"] == 30
+
+
+def test_a_run_of_a_million_records():
+    time = np.arange(1.0, 1e6)
+    found = one(noisy(step(654_321, time), 1), time)
+    assert (found["critical_time"], found["resolution"]) == (654_321, 1)

@@ -51,12 +51,12 @@ def test_a_threshold_that_no_unnamed_run_reaches():
     assert plx.critical_time(at_chance, 0.95, "down")["critical_time"] == 0
 
 
-def test_a_run_does_not_depend_on_the_others(ragged):
-    together = plx.critical_time(ragged)
+def test_a_run_does_not_depend_on_the_grids_of_others(ragged):
+    together = plx.critical_time(ragged.rename(seed="run"))
     assert {"learned", "no_plateau", "censored"} == set(together["status"].values.ravel())
-    for seed, size in np.ndindex(8, 3):
-        alone = plx.critical_time(ragged[seed, size].dropna("time"))
-        xr.testing.assert_allclose(alone, together.isel(seed=seed, size=size), rtol=0.1)
+    for run, size in np.ndindex(8, 3):
+        alone = plx.critical_time(ragged.rename(seed="run")[run, size].dropna("time"))
+        xr.testing.assert_allclose(alone, together.isel(run=run, size=size))
 
 
 @given(st.permutations(["seed", "size", "time"]), st.integers(-60, 60))
@@ -116,6 +116,8 @@ def test_the_input_is_untouched_and_the_result_can_be_saved(ragged, tmp_path):
         (ACCURACY, {"threshold": 0.5, "sustained": -1}, "sustained"),
         (ACCURACY, {"threshold": 0.5, "all_transitions": True}, "for detection"),
         (ACCURACY, {"sustained": True}, "needs a threshold"),
+        (ACCURACY, {"transition": "second"}, "'last' or 'first'"),
+        (ACCURACY, {"transition": "first", "threshold": 0.5}, "leave out threshold"),
         (ACCURACY, {"min_change": 30}, "between 0 and 1"),
         (ACCURACY, {"best": np.inf}, "finite number"),
     ],

@@ -67,7 +67,8 @@ def on_clock(times: xr.Dataset, clock: xr.DataArray) -> xr.Dataset:
     read = dict(zip(moments, _read(clock, stacked), strict=True))
     new = {"critical_time": read["time"], "last_time": read["last"]}
     new["resolution"] = read["time"] - read["previous"]
-    new |= dict.fromkeys(spans, read["end"] - read["start"])
+    for name in spans:
+        new[name] = read["end"] - read["start"]
     return times.assign(new).assign_attrs(time_unit=unit_of(clock))
 
 

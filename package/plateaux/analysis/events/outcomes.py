@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.events.clocks import find_clock, on_clock
+from plateaux.analysis.events.times import in_time_unit, time_unit
 from plateaux.variables import (
     RUN_COORDINATES,
     fixed_settings,
@@ -30,7 +31,9 @@ def as_outcomes(
     """
     sizes = dict(found["critical_time"].sizes)
     values = {str(name): x.set_dims(sizes).values for name, x in found.data_vars.variables.items()}
-    time, last_time, diverged = (values[name] for name in ("critical_time", "last_time", "diverged"))
+    time, last_time, diverged = (
+        values[name] for name in ("critical_time", "last_time", "diverged")
+    )
     seen = np.isfinite(time)
     statuses = {
         "missing": np.isnan(last_time),
@@ -53,16 +56,20 @@ def as_outcomes(
     if "final_level" in values:
         final = times["final_level"] = values["final_level"].copy()
         sign = 1 if attrs["direction"] == "down" else -1
-        times["collapsed"] |= sign * final > sign * (times["level_before"] + times["level_after"]) / 2
+        times["collapsed"] |= (
+            sign * final > sign * (times["level_before"] + times["level_after"]) / 2
+        )
     coords = found.drop_vars(RUN_COORDINATES, errors="ignore").coords
     if "transition_width" in times and "width" not in {*coords, *sizes}:
         times["width"] = times.pop("transition_width")
 
     # The runs' fixed settings travel on, so that `combine` can refuse times of different studies.
     origin = provenance("critical_time", fixed_settings(data)) if recorded_settings(data) else {}
-    result = xr.Dataset({name: (tuple(sizes), x) for name, x in times.items()}, coords, origin | attrs)
+    result = xr.Dataset(
+        {name: (tuple(sizes), x) for name, x in times.items()}, coords, origin | attrs
+    )
     if clock is not None:
         result = on_clock(result, find_clock(data, clock))
     elif unit := data["time"].attrs.get("time_unit"):
         result.attrs["time_unit"] = unit
-    return labelled(result)
+    return in_time_unit(labelled(result), time_unit(result))

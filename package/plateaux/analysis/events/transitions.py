@@ -34,11 +34,12 @@ def critical_time(
     transition: str = "last",
     clock: xr.DataArray | str | None = None,
 ) -> xr.Dataset:
-    """Find, in each run, when the curve first leaves its plateau.
+    """Find, in each run, when the curve leaves its plateau.
 
-    The critical time is that of the first record from which the curve stays past the midpoint of
-    the levels just before and just after its first transition. A start-up fall, a spike and a
-    slow drift are no transitions.
+    The critical time is that of the first record past the midpoint of the levels just before and
+    just after the run's last substantial transition. All seeds of a condition are timed at the same
+    stage. A start-up fall, a spike, a passing hump and a rise that has only just begun are no
+    transitions. The manual's page on critical times gives the whole rule, which is our own.
 
     Parameters
     ----------
@@ -57,29 +58,35 @@ def critical_time(
     all_transitions
         Give every transition, up to 16, on a ``transition`` dimension that counts from 1.
     best
-        The best possible value. By default 0 for a loss, 1 or 100 for a score, and otherwise the
-        best level at which any run starts or ends.
+        The best possible value: by default 0 for a loss and 1 or 100 for a score. A reward has
+        none, and each run is judged by its own range.
     min_change
-        The share of the distance to `best` that a transition must cover: by default 0.3 for a
-        loss and 0.2 otherwise.
+        The share of the distance to `best` that every transition must cover. By default it is 0.3
+        for a loss and 0.15 otherwise, and a step far beyond the noise counts at any size.
+    transition
+        ``"last"`` for the last substantial transition, or ``"first"`` for the first that counts.
+    clock
+        A running total over ``time``, such as ``runs["tokens"]``, in whose unit all times are
+        given. With a dataset it may be a variable's name.
 
     Returns
     -------
     xarray.Dataset
-        ``critical_time`` (inf if censored or diverged, NaN if missing), ``status``,
-        ``last_time``, ``resolution`` and ``relapsed``; without a threshold also ``level_before``,
-        ``level_after`` and ``width`` (from 10% to 90% of the change). The attributes ``metric``,
-        ``direction`` and ``rule`` say what was done.
+        ``critical_time`` (inf if censored, stalled or diverged, NaN if missing), ``status``,
+        ``last_time``, ``resolution``, ``relapsed`` and ``collapsed``; without a threshold also
+        ``level_before``, ``level_after``, ``final_level`` and ``width`` (from 10% to 90% of the
+        change). The attributes ``metric``, ``direction`` and ``rule`` say what was done.
 
     Examples
     --------
     >>> step = np.arange(1, 101) * 10
-    >>> loss = [np.where(step < 400, 1.0, 0.1), np.exp(-step / 200), np.ones(100)]
+    >>> shelf = np.where(step < 200, 1.0, 0.6)
+    >>> loss = [np.where(step < 700, shelf, 0.1), shelf, np.ones(100)]
     >>> times = critical_time(xr.DataArray(loss, {"seed": [0, 1, 2], "time": step}))
     >>> times["critical_time"].values.tolist()
-    [400.0, 150.0, inf]
+    [700.0, inf, inf]
     >>> times["status"].values.tolist()
-    ['learned', 'no_plateau', 'censored']
+    ['learned', 'stalled', 'censored']
     """
     data, curves = curves, _curves_of(curves)
     _check_options(threshold, sustained, all_transitions, best, min_change, transition)
@@ -109,14 +116,21 @@ def _curves_of(data: xr.DataArray | xr.Dataset) -> xr.DataArray:
 
 
 def _check_options(
-    threshold: object, sustained: object, every: bool, best: object, min_change: object, transition: str,
+    threshold: object,
+    sustained: object,
+    every: bool,
+    best: object,
+    min_change: object,
+    transition: str,
 ) -> None:
     if transition not in ("last", "first"):
         raise ValueError(
             f"transition={transition!r} is unknown; choose 'last' or 'first', or all_transitions=True."
         )
     if transition == "first" and (every or threshold is not None):
-        raise ValueError("transition='first' picks one detected transition; leave out threshold and all_transitions.")
+        raise ValueError(
+            "transition='first' picks one detected transition; leave out threshold and all_transitions."
+        )
     if threshold is None and sustained:
         raise ValueError("sustained needs a threshold; a detected transition always lasts.")
     if threshold is not None and (every or best is not None or min_change is not None):
@@ -153,5 +167,3 @@ def _crossings(
 
     found = by_rows(of_rows, curves, "threshold").assign_coords(threshold=levels.ravel())
     return found if levels.ndim else found.isel(threshold=0)
-
-

@@ -66,7 +66,7 @@ def choose(found: Found, first: bool, is_loss: bool) -> Choice:
     fell = ~np.isnan(befores)
     surely_past = (lowest < middle) & (size > constants.FAR_BEYOND * found["noise"])
     passes = (column == NONE) & through & (fell.any(axis=-1) | surely_past)
-    moved = fell[..., 1:].any(axis=-1) | (fell[..., WHOLE] & (not is_loss))
+    moved = fell[..., 1:].any(axis=-1) | (fell[..., WHOLE] & ~found["may_be_start_up"])
     stalled = (column == NONE) & ~passes & moved & ~np.isnan(middle)
     if is_loss:
         idle = ~stage.abrupt & _only_started_up(found, column, stage.start_up)
@@ -84,7 +84,10 @@ def _own_choice(found: Found, first: bool) -> np.ndarray:
     """Return the column at which each run would be timed if it were alone."""
     if first:
         fell = ~np.isnan(found["before"])
-        return np.select([fell[..., 1], fell[..., WHOLE]], [1, WHOLE], NONE)
+        # A transition is not the first if the run has learned the half of all before it.
+        middle = (found["before"][..., WHOLE] + found["after"][..., WHOLE]) / 2
+        late = (found["before"][..., 1] < middle) & ~found["may_be_start_up"]
+        return np.select([fell[..., 1] & ~late, fell[..., WHOLE]], [1, WHOLE], NONE)
     columns = np.arange(found["before"].shape[-1])
     return np.where(found["substantial"] == 1, columns, NONE).max(axis=-1)
 

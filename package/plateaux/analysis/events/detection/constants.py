@@ -30,12 +30,10 @@ FAR_BEYOND = 8.0
 
 # It is this many times as fast as the plateau before it.
 SPEED_RATIO = 4.0
-# A plateau is taken to sink no faster than this many standard errors would hide.
-PLATEAU_ERRORS = 1.5
 # It leaves the fit above its convex minorant by this share of the fall, and twice that to split
 # a fall in two, after allowing for so many standard errors.
 CLEARANCE = 0.15
-CLEARANCE_ERRORS = 2.25
+CLEARANCE_ERRORS = 2.5
 # It closes this share of the distance to the best level, as does any fall that counts as learning.
 MIN_CHANGE = 0.15
 # Losses wander by more than that on their way down, so their transitions need this share.
@@ -53,7 +51,9 @@ CUT_OFF = 0.2
 SUBSTANTIAL = 0.3
 # What a loss does in this first share of the time up to its first transition is start-up.
 OPENING = 1 / 8
-# A loss matters down to this share of its level after the first records.
+# A loss is all but gone at this share of its first plateau, so no later fall is substantial.
+REMNANT = 1 / 30
+# Even without a plateau, it matters only down to this share of its level after the first records.
 NEGLIGIBLE = 1 / 300
 # With no transition, a loss has only started up if all but this share of its fall comes within
 # so many records (or that fraction of a shorter log), and it falls by less than this factor.

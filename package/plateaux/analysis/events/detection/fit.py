@@ -45,7 +45,9 @@ def fit_runs(records: Records, is_loss: bool) -> Fit:
     lasting = _without_passing_gains(_without_setbacks(smooth, is_loss), bins)
     level = _isotonic(lasting, bins.size)
     residual = bins.mean - level - (smooth - lasting)
-    return Fit(records, bins, smooth, level, measure_noise(records, bins, smooth, residual, is_loss))
+    return Fit(
+        records, bins, smooth, level, measure_noise(records, bins, smooth, residual, is_loss)
+    )
 
 
 def _without_setbacks(values: np.ndarray, is_loss: bool) -> np.ndarray:

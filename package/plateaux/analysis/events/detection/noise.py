@@ -9,6 +9,7 @@ from plateaux.analysis.events.detection.bins import Bins, Records
 
 _ONE_SIGMA = 0.68  # the share of a normal sample that lies within one standard deviation
 _ROUNDING = 1e-12  # of a value: what float64 arithmetic may add to it
+_SMALLEST = 1e-100  # a level that is safe to divide by
 _OVERLAP = 4  # windows that cover each bin
 
 
@@ -29,7 +30,10 @@ def measure_noise(
     share = (bins.time[:, 1:-1] - bins.time[:, :-2]) / np.where(span > 0, span, 1)
     line = smooth[:, :-2] + share * (smooth[:, 2:] - smooth[:, :-2])
     deviation = np.abs(residual)
-    deviation[:, 1:-1] = np.maximum(deviation[:, 1:-1], np.abs(bins.mean[:, 1:-1] - line))
+    bend = bins.mean[:, 1:-1] - line
+    # A smooth curve bends the same way from one bin to the next, and noise does not.
+    rough = np.minimum(np.abs(bend), np.abs(np.diff(bend, prepend=0)))
+    deviation[:, 1:-1] = np.maximum(deviation[:, 1:-1], rough)
     noise = _local_scatter(deviation / standard_error(1.0, bins.size), bins)
 
     # The last bins hold single records again, which may scatter more than averages suggest.
@@ -37,7 +41,8 @@ def measure_noise(
     noise = np.where(bins.first_record >= end, np.maximum(noise, _scatter_at_end(records)), noise)
     size = np.abs(smooth)
     if is_loss:
-        usual = weighted_median(noise / np.where(size > 1e-100, size, np.inf), bins.size)
+        scale = size + constants.NEGLIGIBLE * size[:, :1]
+        usual = weighted_median(noise / np.where(scale > _SMALLEST, scale, np.inf), bins.size)
         noise = np.clip(usual[:, None] * size, noise, constants.HIDDEN_NOISE * noise)
     return np.maximum(noise, _ROUNDING * size + _last_digit(records, bins)[:, None])
 

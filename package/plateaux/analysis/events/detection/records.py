@@ -32,7 +32,9 @@ def logged_records(rows: Rows, logged: np.ndarray, sign: int) -> tuple[np.ndarra
     """Return the runs that have `logged` records, and those records times `sign`."""
     count = np.count_nonzero(logged, axis=1)
     times = np.broadcast_to(rows.time if rows.steps is None else rows.steps, logged.shape)
-    values, times = (x.ravel() if count.sum() == logged.size else x[logged] for x in (rows.values, times))
+    values, times = (
+        x.ravel() if count.sum() == logged.size else x[logged] for x in (rows.values, times)
+    )
     values = bounded(values)
     values *= sign
     return np.flatnonzero(count), Records(values, times.astype(float, copy=False), count[count > 0])

@@ -14,6 +14,8 @@ from plateaux.analysis.events.detection.fit import Fit
 from plateaux.analysis.events.detection.noise import standard_error
 
 _SCALES = (1, 2, 4, 8, 16, 32)  # bins to either side; the last spans most of a run's age
+_STEADY = 0.8  # the share of its mean pace that a straight fall keeps, allowing for noise
+_TIE = 1 + 1e-6  # keeps rounding from deciding the ties of an even grid
 
 
 class Falls(NamedTuple):
@@ -30,7 +32,6 @@ class Speeds(NamedTuple):
 
     sure: np.ndarray  # 0 where no fall stands out of the noise
     at_most: np.ndarray
-    if_resting: np.ndarray  # a tighter bound, by which a plateau is judged
 
 
 def on_axis(level: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -55,15 +56,18 @@ def find_falls(fit: Fit, origin: np.ndarray) -> Falls:
     run, slowest = _plateaus(speeds)
     begin, end = _fast_part(fit, speeds.sure, origin, run, slowest)
     clearance = _clearance(fit, origin, run, begin, end)
-    real = (clearance > constants.CLEARANCE) & (begin > 1)  # a straight fall from the start has no plateau
+    real = (clearance > constants.CLEARANCE) & (
+        begin > 1
+    )  # a straight fall from the start has no plateau
     is_first = np.diff(run[real], prepend=-1) > 0
     real[real] = is_first | (clearance[real] > 2 * constants.CLEARANCE)
 
     run, slowest = run[real], slowest[real]
     time = fit.bins.time[run]
     begin, end = (at(time, x)[:, None] for x in _fast_part(fit, speeds.sure, origin, run, slowest))
-    start = np.maximum((time <= begin - (end - begin)).sum(axis=1) - 1, slowest)
-    stop = np.minimum((time < end + (end - begin)).sum(axis=1), _next(fit, run, slowest))
+    reach = (end - begin) / _TIE
+    start = np.maximum((time <= begin - reach).sum(axis=1) - 1, slowest)
+    stop = np.minimum((time < end + reach).sum(axis=1), _next(fit, run, slowest))
     return Falls(run, start, stop, clearance[real])
 
 
@@ -80,7 +84,7 @@ def _speeds(fit: Fit, origin: np.ndarray) -> Speeds:
     noise = np.maximum(fit.noise[:, 1:], fit.noise[:, :-1])
     logarithmic, floor = ~np.isnan(origin), _unit(fit.level[:, -1:], origin)
 
-    at_most, if_resting = np.full((2, *noise.shape), np.inf)
+    at_most = np.full(noise.shape, np.inf)
     clear = np.zeros(noise.shape, bool)
     with np.errstate(all="ignore"):  # past a run's end the windows are empty
         for scale in _SCALES:
@@ -89,12 +93,15 @@ def _speeds(fit: Fit, origin: np.ndarray) -> Speeds:
             variance = standard_error(1.0, count) ** 2
             error = noise * np.sqrt(variance[:, :-scale] + variance[:, scale:])
             fall = level[:, :-scale] - level[:, scale:]
-            span = (middle[:, scale:] - middle[:, :-scale]) * (logarithmic * level[:, :-scale] + floor)
+            span = (middle[:, scale:] - middle[:, :-scale]) * (
+                logarithmic * level[:, :-scale] + floor
+            )
             margin = constants.SIGNIFICANCE * error
             np.fmin(at_most, np.maximum(fall, margin) / span, out=at_most, where=~clear)
-            np.fmin(if_resting, np.maximum(fall, constants.PLATEAU_ERRORS * error) / span, out=if_resting)
             clear |= fall > margin
-    return Speeds(np.where(clear, at_most, 0), at_most, if_resting)
+        # In single precision, speeds that are equal but for rounding compare equal in any unit.
+        at_most = at_most.astype(np.float32)
+    return Speeds(np.where(clear, at_most, 0), at_most)
 
 
 def _sums(values: np.ndarray) -> np.ndarray:
@@ -116,11 +123,11 @@ def _plateaus(speeds: Speeds) -> tuple[np.ndarray, np.ndarray]:
     """
     fast = np.ascontiguousarray(speeds.sure.T)
     # A plateau lasts for two intervals or more.
-    slowed, slow = (np.maximum(x.T[:-1], x.T[1:], order="C") for x in speeds[1:])
+    slow = np.maximum(speeds.at_most.T[:-1], speeds.at_most.T[1:], order="C")
     runs = fast.shape[1]
     left = np.zeros(speeds.sure.shape, bool)
     resting, slowest = np.ones(runs, bool), np.zeros(runs, int)
-    lowest, peak = np.full(runs, np.inf), np.zeros(runs)
+    lowest, peak = np.full(runs, np.inf, fast.dtype), np.zeros(runs, fast.dtype)
     thresholds = fast[1:] / constants.SPEED_RATIO
     for position, threshold in enumerate(thresholds):
         leaves = np.flatnonzero(resting & (threshold > lowest))
@@ -128,7 +135,7 @@ def _plateaus(speeds: Speeds) -> tuple[np.ndarray, np.ndarray]:
             left[leaves, slowest[leaves]] = True
             resting[leaves], lowest[leaves], peak[leaves] = False, np.inf, 0
         np.maximum(peak, threshold, out=peak)
-        resting |= slowed[position] < peak
+        resting |= slow[position] < peak
         slower = resting & (slow[position] < lowest)
         np.copyto(lowest, slow[position], where=slower)
         slowest[slower] = position + 1
@@ -153,7 +160,7 @@ def _fast_part(
     # On a logarithmic axis only the end of a straight fall is fast, yet all of it belongs.
     level, time = fit.level[run], fit.bins.time[run]
     pace = ratio(at(level, begin) - at(level, end), at(time, end) - at(time, begin))
-    fast |= speed * _unit(level[:, 1:], origin[run, None]) > pace[:, None] / 2
+    fast |= speed * _unit(level[:, 1:], origin[run, None]) > _STEADY * pace[:, None]
     return fast.argmax(axis=1), end
 
 

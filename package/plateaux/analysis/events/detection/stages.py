@@ -21,7 +21,8 @@ def find_stages(fit: Fit, metric: Metric, chance: np.ndarray) -> dict[str, np.nd
     Column 0 of a table is the run's whole fall, and the others are its transitions in order; what
     does not count is NaN. `chance` is the loss of predicting the mean, or NaN. For each run there
     is also the ``start`` and the ``lowest`` level of its fit, its ``final`` level, its ``noise``,
-    and whether its whole fall has the shape of a ``start_up``.
+    whether its opening ``may_be_start_up``, and whether its whole fall has the shape of a
+    ``start_up``.
     """
     judge = _Judge(fit, metric, chance)
     falls = find_falls(fit, judge.origin)
@@ -55,6 +56,7 @@ def find_stages(fit: Fit, metric: Metric, chance: np.ndarray) -> dict[str, np.nd
         "lowest": at(fit.level, settled),
         "final": weighted_median(fit.smooth[:, since:], weights[:, since:]),
         "noise": fit.noise[:, -1],
+        "may_be_start_up": judge.is_loss & np.isnan(chance),
         "start_up": improved & judge.is_start_up(whole),
     }
 
@@ -144,7 +146,9 @@ class _Judge:
         largest = np.zeros(len(fit.level))
         np.maximum.at(largest, run, np.maximum.reduce([drift_before, change, drift_after]))
         counted = change * np.minimum(2 * clearance, 1)
-        remnant = levels[1] - self.origin[run] < 2 * self.negligible[run]
+        top = np.fmax(levels[1, np.searchsorted(run, run)], self.chance[run]) - self.best[run]
+        least = np.maximum(constants.REMNANT * top, self.negligible[run])
+        remnant = self.is_loss & (levels[1] - self.best[run] < least)
         return (counted >= constants.SUBSTANTIAL * largest[run]) & ~remnant
 
     def whole_fall(self, end: np.ndarray) -> tuple[Passage, np.ndarray]:
@@ -159,7 +163,10 @@ class _Judge:
             before = np.where(before - self.best <= constants.SOLVED * self.metric.best, 0, before)
         way = time_passage(fit, run, before, after)
         error = np.hypot(fit.error(np.zeros_like(end)), fit.error(end))
-        clear = (before - after > constants.SIGNIFICANCE * error) | (after < self.chance)
+        needed = np.full(len(run), constants.SIGNIFICANCE)
+        if self.is_loss and self.metric.min_change is None:
+            needed[~self.closes(run, way, constants.MIN_CHANGE_OF_LOSS)] = constants.FAR_BEYOND
+        clear = (before - after > needed * error) | (after < self.chance)
         large = self.closes(run, way, self.min_change) & self.beats_chance(run, after)
         return way, clear & large & ~self.is_cut_off(run, way)
 

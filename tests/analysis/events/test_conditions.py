@@ -1,0 +1,105 @@
+"""Seeds of a condition are timed at one stage, and no condition is faster for doing less."""
+
+import numpy as np
+import pytest
+import xarray as xr
+from curve_shapes import T, curves, noisy, share, stairs, step
+
+import plateaux as plx
+from plateaux.analysis.events.levels import ends_worse
+
+STEPS = np.arange(1, 201) * 50.0
+SPEEDS = np.random.default_rng(0).lognormal(0, 0.08, (10, 1))
+
+
+def arms(first, second):
+    """Two arms of ten seeds, from functions of the step; each seed runs at its own speed."""
+    values = [noisy(shape(STEPS * SPEEDS), 10, 0.01) for shape in (first, second)]
+    coords = {"arm": ["first", "second"], "seed": np.arange(10), "time": STEPS}
+    return xr.DataArray(values, coords, name="loss")
+
+
+def test_a_seed_that_stops_on_the_shelf_is_stalled():
+    groks = [stairs([500, at], [0.01, 0.36, 1]) for at in (5000, 6000)]
+    seeds = [*groks, *[stairs([500], [0.01, 0.36])] * 5, np.full_like(T, 0.01)]
+    times = plx.critical_time(curves(seeds, name="test_acc"))
+    assert times["status"].values.tolist() == ["learned"] * 2 + ["stalled"] * 5 + ["censored"]
+    assert times["critical_time"].values.tolist() == [5000, 6000] + [np.inf] * 6
+    assert times["final_level"].values == pytest.approx([1, 1, *[0.36] * 5, 0.01])
+    assert (times["last_time"] == 10_000).all()
+    assert plx.summarize(times)["n_learned"] == 2
+    first = plx.critical_time(curves(seeds, name="test_acc"), transition="first")
+    assert first["critical_time"].values.tolist() == [500] * 7 + [np.inf]
+
+
+def test_a_seed_with_no_plateau_is_timed_where_it_passes_that_of_the_others():
+    seeds = [stairs([300, at], [8, 1, 0.1]) for at in (4000, 5000)]
+    times = plx.critical_time(curves([*seeds, 0.1 + 7.9 * np.exp(-T / 1000)]))
+    assert times["critical_time"][2] == pytest.approx(1000 * np.log(7.9 / 0.45), abs=10)
+
+
+@pytest.mark.parametrize("transition", ["last", "first"])
+def test_tent_runs_with_a_faint_first_step_share_a_stage(transition):
+    runs = plx.simulate(seeds=32, steps=100_000, r=1.75, window=None)
+    time = plx.critical_time(runs, transition=transition)["critical_time"]
+    assert time.max() < 2.5 * time.min()
+
+
+@pytest.mark.parametrize("factor", [1e-3, 1, 60, 1e4])
+def test_another_tasks_scale_changes_no_verdict(factor):
+    small = np.array([step(3000, T, -20, 20), step(4000, T, -20, 15), np.full_like(T, -20)])
+    tasks = xr.concat([curves(x, name="reward") for x in (small, factor * (small + 20))], "task")
+    times = plx.critical_time(tasks)
+    assert times["critical_time"].values.tolist() == [[3000, 4000, np.inf]] * 2
+
+
+def test_a_condition_that_stays_on_the_plateau_of_another_has_not_learned():
+    def start_up(t):
+        return 1 + 30 * np.exp(-t / 60)
+
+    times = plx.critical_time(arms(start_up, lambda t: start_up(t) * step(4000, t)))
+    assert share(times.sel(arm="first"), "censored") == 1
+
+
+def test_a_fall_within_the_first_records_is_learning_if_slower_runs_end_there_too():
+    times = plx.critical_time(arms(*(lambda t, s=s: 1 + 3 * np.exp(-t / s) for s in (80, 600))))
+    assert share(times, "no_plateau") == 1
+
+
+DOING_LESS = {
+    "decays": (lambda t: 1.2 + 1.1 * np.exp(-t / 600), lambda t: 0.05 + 2.25 * np.exp(-t / 900)),
+    "steps": (lambda t: step(1100, t, 2.3, 1.5), lambda t: step(3000, t, 2.3, 0.05)),
+    "one of two steps": (
+        lambda t: step(400, t, 10, 2.3),
+        lambda t: stairs([400, 3000], [10, 2.3, 0.05], t),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", DOING_LESS)
+def test_an_arm_that_is_earlier_for_doing_less_ends_worse(case):
+    times = plx.critical_time(arms(*DOING_LESS[case]))
+    less, more = times.sel(arm="first"), times.sel(arm="second")
+    assert less["critical_time"].median() < more["critical_time"].median() < np.inf
+    assert ends_worse(less, more)
+    assert not ends_worse(more, less)
+
+
+def test_arms_that_end_about_alike_are_comparable():
+    loss = arms(lambda t: step(1000, t, 2.3, 1.65), lambda t: step(4000, t, 2.3, 1.55))
+    times = plx.critical_time(loss)
+    assert share(times, "learned") == 1
+    assert not ends_worse(times.sel(arm="first"), times.sel(arm="second"))
+
+
+def test_ends_worse_goes_by_the_direction_and_needs_levels():
+    reward = -arms(*DOING_LESS["steps"]).rename("reward")
+    for threshold, expected in [(None, [True, False]), (-2, [False, False])]:
+        times = plx.critical_time(reward, threshold)
+        assert ends_worse(times, times.sel(arm="second", drop=True)).values.tolist() == expected
+
+
+def test_a_condition_may_be_called_width():
+    times = plx.critical_time(arms(*DOING_LESS["steps"]).rename(arm="width"))
+    assert times["width"].values.tolist() == ["first", "second"]
+    assert (times["transition_width"] < 100).all()
