@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import xarray as xr
 from curve_shapes import T, alone, curves, noisy, one, share, stairs, step
 from scipy.special import expit
 

@@ -124,12 +124,10 @@ def _check_options(
     transition: str,
 ) -> None:
     if transition not in ("last", "first"):
-        raise ValueError(
-            f"transition={transition!r} is unknown; choose 'last' or 'first', or all_transitions=True."
-        )
+        raise ValueError(f"transition={transition!r} is unknown; choose 'last' or 'first'.")
     if transition == "first" and (every or threshold is not None):
         raise ValueError(
-            "transition='first' picks one detected transition; leave out threshold and all_transitions."
+            "transition='first' is a detected one; leave out threshold and all_transitions."
         )
     if threshold is None and sustained:
         raise ValueError("sustained needs a threshold; a detected transition always lasts.")

@@ -72,7 +72,7 @@ def _edges(length: int, share: float) -> tuple[int, ...]:
 
 
 def running_median(bins: Bins) -> np.ndarray:
-    """Return the median of five bins. A run keeps its first value, and its last unless it is worse."""
+    """Return the median of five bins. A run keeps its first value, and its last unless worse."""
     mean, width = bins.mean, bins.mean.shape[1]
     end = np.minimum(mean[:, -1], _median(*(at(mean, bins.last - back) for back in range(3))))
     mean = np.where(np.arange(width) >= bins.last[:, None], end[:, None], mean)

@@ -42,7 +42,7 @@ def pick(table: np.ndarray, column: np.ndarray) -> np.ndarray:
 
 
 def choose(found: Found, first: bool, is_loss: bool) -> Choice:
-    """Find the last or `first` stage of each condition, and the fall of each seed that matches it."""
+    """Find the last or `first` stage of each condition, and the matching fall of each seed."""
     share = constants.REACHED_BY_LOSS if is_loss else constants.REACHED
     stage = _stage_of_condition(found, first, share)
     befores, afters, lowest = found["before"], found["after"], found["lowest"]

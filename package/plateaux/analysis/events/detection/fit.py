@@ -30,14 +30,14 @@ class Fit(NamedTuple):
     noise: np.ndarray  # the standard deviation of one record
 
     def error(self, position: np.ndarray) -> np.ndarray:
-        """Return the standard error at one bin of each run, from all records that share its level."""
+        """Return the standard error at a bin of each run, from all records of that level."""
         runs = np.arange(len(position))
         same = self.level == self.level[runs, position][:, None]
         return standard_error(self.noise[runs, position], np.vecdot(same, self.bins.size))
 
 
 def fit_runs(records: Records, is_loss: bool) -> Fit:
-    """Average the records, set spikes, setbacks and passing gains aside, and fit a falling curve."""
+    """Average the records, set aside what does not last, and fit a falling curve."""
     if is_loss:  # the rare successes in a score or a reward are what it measures
         remove_spikes(records)
     bins = average(records)

@@ -151,7 +151,7 @@ def _next(fit: Fit, run: np.ndarray, slowest: np.ndarray) -> np.ndarray:
 def _fast_part(
     fit: Fit, speed: np.ndarray, origin: np.ndarray, run: np.ndarray, slowest: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return the bins between which the fall after each plateau is within reach of its peak speed."""
+    """Return the bins between which the fall after each plateau is near its peak speed."""
     position = np.arange(speed.shape[1])
     own = (position >= slowest[:, None]) & (position < _next(fit, run, slowest)[:, None])
     speed = np.where(own, speed[run], 0)
@@ -167,7 +167,7 @@ def _fast_part(
 def _clearance(
     fit: Fit, origin: np.ndarray, run: np.ndarray, begin: np.ndarray, end: np.ndarray
 ) -> np.ndarray:
-    """Return a lower confidence limit of the fit's height above its minorant, as a share of the fall.
+    """Return a lower limit of the fit's height above its minorant, as a share of the fall.
 
     The minorant reaches the end of a fall along the flattest chord from any point before it.
     """
