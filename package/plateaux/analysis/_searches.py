@@ -8,7 +8,7 @@ import xarray as xr
 _FEWEST_VALUES = 8  # of a lone numeric setting with one run at each
 _RUNS_A_TERM = 3  # that have learned, below which a fit says little
 _MOST_LEVELS = 6  # of a setting that is text; with more it is rather a name
-_WIDE = 5  # a positive setting that spans this factor is searched on a logarithmic scale
+_WIDE = 5  # a positive setting must span this factor to be searched on a logarithmic scale
 
 
 def search_formula(times: xr.Dataset, dims: list[str]) -> str:
@@ -44,5 +44,13 @@ def _term(name: str, values: np.ndarray) -> list[tuple[str, int]]:
         return [(quoted, levels - 1)] if levels <= _MOST_LEVELS else []
     if not np.isfinite(values).all():
         return []
-    wide = values.min() > 0 and values.max() >= _WIDE * values.min()
-    return [(f"log({quoted})" if wide else quoted, 1)]
+    return [(f"log({quoted})" if _is_logarithmic(values) else quoted, 1)]
+
+
+def _is_logarithmic(values: np.ndarray) -> bool:
+    """Say whether the values span a wide range, and lie more evenly on a logarithmic scale."""
+    if not 0 < _WIDE * values.min() <= values.max():
+        return False
+    evenly = np.linspace(0, 1, len(values))
+    linear, logarithmic = (np.corrcoef(np.sort(x), evenly)[0, 1] for x in (values, np.log(values)))
+    return logarithmic > linear

@@ -127,7 +127,7 @@ def _medians(evidence: Evidence) -> list[Figure]:
     summary = overview.if_never or overview.summary
     caption = f"The {'median ' if evidence.n_runs.max() > 1 else ''}{say.time_name(overview)}"
     medians = summary["median_time"]
-    if (medians < float("inf")).sum() < 2:
+    if (medians < float("inf")).sum() < 2 or (overview.regression and "condition" in medians.dims):
         return []
     dims = [dim for dim in say.varied(medians) if summary[dim].dtype.kind in "iuf"]
     along = max(dims, key=lambda dim: summary.sizes[dim], default=None)
@@ -143,11 +143,11 @@ def _medians(evidence: Evidence) -> list[Figure]:
     return [Figure(_in_own_words(evidence, ax), caption, "medians")]
 
 
-def comparisons(evidence: Evidence) -> Part:
-    """Show the main effects, and then the comparisons cell by cell."""
+def main_effects(evidence: Evidence) -> Part:
+    """Show what holds over the whole study: each setting across the others, or a regression."""
     overview = evidence.overview
     if not (overview.times["critical_time"] < float("inf")).any():
-        return Part("Comparisons", [])
+        return Part("Main effects", [])
     blocks: list[Block] = []
     if overview.regression:
         caption = "The coefficients of log time. Left of the line is faster."
@@ -155,7 +155,15 @@ def comparisons(evidence: Evidence) -> Part:
         blocks.append(Figure(ax, caption, "regression"))
     for effect in overview.effects[:_MOST_EFFECTS]:
         blocks += _forest(evidence, effect, f"effect-{len(blocks) + 1}")
-    blocks += effect_tables(overview)
+    return Part("Main effects", [*blocks, *effect_tables(overview)])
+
+
+def comparisons(evidence: Evidence) -> Part:
+    """Show the first comparison and that of order as figures, and every comparison as a table."""
+    overview = evidence.overview
+    if not (overview.times["critical_time"] < float("inf")).any():
+        return Part("Comparisons", [])
+    blocks: list[Block] = []
     for comparison in overview.comparisons[:1]:
         blocks += _forest(evidence, comparison, "speedup")
     if overview.order:

@@ -116,7 +116,7 @@ class Duels:
             "log-normal times, and no negative pairing": (
                 few & pairs & shifts.has_few_pairs(present)
             ),
-            "log-normal times, and no seed that favours one side throughout": few & pairs & several,
+            "log-normal times, and independent cells": few & pairs & several,
             "log-normal times": few,
             "log-normal times in the gaps between records": coarse,
         }

@@ -46,11 +46,11 @@ class Shares(NamedTuple):
     @property
     def means(self) -> np.ndarray:
         """The share of each arm, as a weighted mean over the cells."""
-        return np.einsum("rc,rca->ra", contrasts.cell_weights(self.n), self.share)
+        return np.einsum("rc,rca->ra", contrasts.cell_weights(self.n), self.share).round(12)
 
     @property
     def difference(self) -> np.ndarray:
-        return (self.means[:, 0] - self.means[:, 1]).round(12)
+        return self.means[:, 0] - self.means[:, 1]
 
     def limits(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         """Combine the arms' Wilson limits in squares.
