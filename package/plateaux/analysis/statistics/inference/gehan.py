@@ -7,18 +7,15 @@ Gehan (1965), "A generalized Wilcoxon test for comparing arbitrarily singly-cens
 Biometrika 52.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from plateaux.analysis._arrays import at, ratio
 from plateaux.analysis.statistics.inference.gaps import spread_evenly
 from plateaux.analysis.statistics.inference.sample import Sample
 
 RANKS_FROM = 8  # runs a level; with fewer, ranks give too few p-values and too unsure a variance
 ARMS = np.array([-0.5, 0.5])  # the covariate of a condition and of its baseline
-_TOLERANCE = 1e-6  # of the search, on the scale of log time
 _JUST_AFTER = 1e-11  # a run censored at a time is slower than one that learned at that time
 
 
@@ -123,100 +120,8 @@ class Ranking:
         return scores.reshape(self.shape)
 
 
-def statistic(logs: LogTimes, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sum over pairs of runs of their gap in x times ±1, if one is known slower.
-
-    The second result is its variance, with the runs of one seed taken as dependent.
-    """
-    ranking = Ranking(logs)
-    shares = x[:, None] * ranking.scores() - ranking.scores(x[:, None])
-    by_seed = centred(shares, logs).sum(axis=1)
-    return shares.sum(axis=(1, 2)) / 2, np.vecdot(by_seed, by_seed)
-
-
 def centred(scores: np.ndarray, logs: LogTimes) -> np.ndarray:
     """Take each level's mean off its scores, and make up for the variance that this removes."""
     n = np.maximum(logs.n, 1)[..., None]
     deviations = (scores - scores.sum(axis=-1, keepdims=True) / n) * logs.present
     return deviations * np.sqrt(n / np.maximum(n - 1, 1))
-
-
-def fit(
-    sample: Sample,
-    x: np.ndarray,
-    critical: np.ndarray,
-    studentised: np.ndarray,
-    cautious: bool = False,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the slope at which the statistic is 0, and the limits of those it does not reject.
-
-    It rejects beyond `critical`: a number of standard errors in the cells that are `studentised`.
-    A slope that the data bounds on one side only is infinite, and one that it leaves free is NaN.
-
-    The limits put each run in the middle of its gap between records, and take in every slope that
-    the gaps allow. `cautious` ones put it at the worst end, adding the two kinds of error.
-    """
-
-    def total(residuals: LogTimes, x: np.ndarray, _: np.ndarray) -> np.ndarray:
-        return Ranking(residuals).scores().sum(axis=-1) @ x
-
-    def excess(residuals: LogTimes, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        value, variance = statistic(residuals, x)
-        return value - critical[rows] * np.where(studentised[rows], np.sqrt(variance), 1)
-
-    # The upper ends are the lower ends of the mirrored problem, so swapping arms is exact.
-    logs = LogTimes.of(sample)
-    first, last = _lowest(total, logs, x), -_lowest(total, logs, -x)
-    with np.errstate(invalid="ignore"):
-        slope = (first + last) / 2
-    side = x - ratio(logs.n @ x, logs.n.sum(axis=-1))[:, None]
-
-    def limit(sign: int) -> np.ndarray:
-        worst = _earlier(sample, sign * side > 0)
-        if cautious or not sample.resolution.any():
-            return _lowest(excess, worst, sign * x)
-        middle = _earlier(sample, np.full(side.shape, 0.5))
-        return np.minimum(_lowest(excess, middle, sign * x), _lowest(total, worst, sign * x))
-
-    lower, upper = limit(1), -limit(-1)
-    return slope, np.fmin(lower, slope), np.fmax(upper, slope)
-
-
-def _earlier(sample: Sample, share: np.ndarray) -> LogTimes:
-    """Move each level's runs back by a share of the gap before the record that saw them learn."""
-    duration = np.maximum(sample.duration - sample.resolution * share[..., None], 0)
-    return LogTimes.of(sample._replace(duration=duration))
-
-
-def _lowest(excess: Callable, logs: LogTimes, x: np.ndarray) -> np.ndarray:
-    """Find the lowest slope at which `excess`, a falling step function, is no longer positive."""
-    from scipy.optimize.elementwise import find_root
-
-    def at_slope(slope: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return excess(logs.select(rows).less(slope, x), x, rows) - rounding
-
-    rounding = 1e-13 * logs.value[0].size ** 2 * np.ptp(x)
-    finite = np.isfinite(logs.value)
-    top = np.max(logs.value, axis=(1, 2), where=finite, initial=-np.inf)
-    bottom = np.min(logs.value, axis=(1, 2), where=finite, initial=np.inf)
-    reach = (np.maximum(top - bottom, 0) + 0.1) / np.diff(np.unique(x)).min()
-    # The lopsided bracket keeps the search off round slopes, at which runs tie.
-    root = find_root(
-        at_slope,
-        (-reach, reach * np.sqrt(1.1)),
-        args=(np.arange(len(reach)),),
-        tolerances={"xatol": _TOLERANCE / np.ptp(x), "xrtol": 0},
-    )
-    (low, high), (first, _) = root.bracket, root.f_bracket
-    step = np.minimum(low + _next_crossing(logs.less(low, x), x), high)
-    return np.where(root.success, step, np.copysign(np.inf, first))
-
-
-def _next_crossing(residuals: LogTimes, x: np.ndarray) -> np.ndarray:
-    """Return how much the slope must grow for two runs to change places."""
-    rows = residuals.value.reshape(len(residuals.value), -1)
-    order = np.argsort(rows, axis=-1)
-    closing = np.diff(x[order // residuals.value.shape[-1]], axis=-1)
-    with np.errstate(invalid="ignore"):
-        waits = ratio(np.diff(at(rows, order), axis=-1), closing)
-    return np.fmin.reduce(waits, axis=-1, where=closing > 0, initial=np.inf)
