@@ -120,3 +120,12 @@ def test_a_lone_censored_run_has_one_arrow_and_no_interval():
     result = plx.summarize(times.rename(condition="threshold").assign_coords(threshold=[0.1, 0.5]))
     ax = plots.threshold_sensitivity(result, ax=axes())
     assert (len(marks(ax, "v")), len(marks(ax, "^"))) == (0, 1)
+
+
+def test_scaling_names_the_form_that_is_no_power_law_and_the_clock():
+    time = xr.DataArray([9, 1, 9], {"rate": [1, 2, 4]}) * xr.DataArray([9, 10, 11, 12], dims="seed")
+    with pytest.warns(UserWarning, match="optimum"):
+        result = plx.scaling(plx.event_times(time, resolution=0, unit="epoch"), "rate")
+    ax = plots.scaling(result, ax=axes())
+    assert legend(ax)[0] == "no power law: an optimum"
+    assert ax.get_ylabel() == "median time (epochs)"

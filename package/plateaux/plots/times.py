@@ -17,6 +17,13 @@ from plateaux.validate import type_checked
 NOT_REACHED = "not reached by then"
 
 _MOST_EXPONENTS = 6
+_FORMS = {
+    "power": "exponent {}",
+    "curved": "drifting exponent {}",
+    "optimum": "no power law: an optimum",
+    "logarithm": "no power law: a logarithm",
+    "shares": "no power law: the share that learns varies",
+}
 
 
 @type_checked
@@ -105,9 +112,10 @@ def scaling(
     if summary is not None:
         medians = (require_result(summary, "median_time", "summarize"), "median_time")
         points, interval = estimates({"": medians}, by), interval_text([medians])
-    chart = Chart(
-        title("median_time"), hue, palette, "log", "log", joined=False, dodge=False
-    )._replace(include=finite(*(line.value for line in lines)).tolist(), bound_text=NOT_REACHED)
+    label = title("median_time").replace("(steps)", f"({result.attrs.get('time_unit', 'step')}s)")
+    chart = Chart(label, hue, palette, "log", "log", joined=False, dodge=False)._replace(
+        include=finite(*(line.value for line in lines)).tolist(), bound_text=NOT_REACHED
+    )
     looks = Looks([trace.labels for trace in points], hue, palette)
     named = result["exponent"].size <= _MOST_EXPONENTS
     keys = _exponents(result, looks) if named else [symbol("fitted power law", linestyle="-")]
@@ -122,7 +130,9 @@ def scaling(
 def _exponents(result: xr.Dataset, looks: Looks) -> list[Key]:
     keys, fits = [], result.drop_vars("n_runs", errors="ignore")
     for labels, position in conditions(result["exponent"], []):
-        text = f"exponent {describe(fits.isel(position), 'exponent')}"
+        fit = fits.isel(position)
+        form = str(fit["form"].values) if "form" in fit else "power"
+        text = _FORMS[form].format(describe(fit, "exponent"))
         name = looks.name(labels)
         keys.append(symbol(f"{name}: {text}" if name else text, **looks(labels)._asdict()))
     return keys

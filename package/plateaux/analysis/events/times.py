@@ -170,7 +170,7 @@ def in_time_unit(data: xr.Dataset, unit: str | None) -> xr.Dataset:
                 long_name = variable.attrs["long_name"].replace("(steps)", f"({unit}s)")
                 variable.attrs |= {"long_name": long_name, "time_unit": unit}
             elif name == "time" and variable.attrs.get("time_unit") != unit:
-                variable.attrs |= {"long_name": f"{unit}s", "time_unit": unit}
+                variable.attrs |= {"long_name": unit, "time_unit": unit}
     return data
 
 

@@ -28,7 +28,8 @@ class DelayCurves:
         self.shift = self.margin - np.floor(self.least)
         self.unbounded = (np.isneginf(earliest.duration) & earliest.event).any(axis=-1)
         self.recorded, self.earliest, self.latest = map(self._curve, (recorded, earliest, latest))
-        self.n, self.time = self.recorded.n, recorded.duration
+        self.n = self.recorded.n
+        self.time = np.c_[recorded.duration, latest.duration]  # where an estimate or a limit steps
         horizon = self._back(self.recorded.horizon)
         self.horizon = np.where(np.isneginf(horizon), 0, horizon)
 

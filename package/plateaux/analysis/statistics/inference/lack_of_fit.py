@@ -33,7 +33,7 @@ def p_value(bounds: Bounds, fit: Chosen, design: np.ndarray, diverged: np.ndarra
         tests.append(_extension(scores, design, base, wider))
     if bounds.lower.shape[-1] > 1:
         # Where the wider design already fits every condition freely, the two are one test.
-        occupied = (scores.ideal > 0).any(axis=-1)
+        occupied = over_seeds(scores.ideal) > 0
         more = occupied.sum(axis=-1) > designs.rank(weighted_products(wider, occupied, wider))
         tests.append(np.where(more, _pure_error(scores, design, base), np.nan))
     made = np.count_nonzero(~np.isnan(tests), axis=0)
