@@ -42,8 +42,9 @@ producers:
 oldest:
 	$(PYTHON) -m venv --clear build/oldest
 	$(PYTHON) .ci/oldest.py > build/oldest/pins.txt
-	build/oldest/bin/python -m pip install -q -e ".[test]" -c build/oldest/pins.txt
-	build/oldest/bin/pytest -q -n auto --maxprocesses 4 --dist loadfile
+	build/oldest/bin/python -m pip install -q -c build/oldest/pins.txt -e ".[all]" \
+		--only-binary :all: hypothesis netCDF4 playwright pytest pytest-xdist
+	build/oldest/bin/pytest -W ignore::DeprecationWarning -q -n auto --maxprocesses 4 --dist loadfile
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -191,6 +191,13 @@ def test_a_random_search_joins_along_one_condition():
     assert_unchanged(combine(combine(parts[:10]), combine(parts[10:])), joined)
 
 
+def test_a_random_search_of_simulations_is_no_grid_to_run_again():
+    joined = combine(plx.simulate(1, 500, r=2 - i / 10, momentum=[i / 10]) for i in range(5))
+    assert "momentum = 0.2" in plx.study_toml(joined.isel(condition=2))
+    with pytest.raises(ValueError, match="no grid"):
+        plx.study_toml(joined)
+
+
 def test_an_almost_empty_grid_of_seeds_is_refused():
     with pytest.raises(ValueError, match="almost empty grid"):
         combine(study(range(i * 9000, i * 9000 + 9000), r=[float(i)]) for i in range(20))

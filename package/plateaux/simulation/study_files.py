@@ -104,6 +104,11 @@ def arguments_of(runs: xr.Dataset) -> dict[str, Any]:
     arguments: dict[str, Any] = {}
     for name in ("seed", *SWEEPABLE, "window", "weight_group"):
         if name in runs.coords:
+            if runs[name].dims not in ((), (name,)):
+                raise ValueError(
+                    f"{name!r} lies along {runs[name].dims[0]!r}, so these runs are no grid; "
+                    "select one condition for its study."
+                )
             arguments[name] = runs[name].values.tolist()
     seeds = np.atleast_1d(arguments.pop("seed", 0)).tolist()
     arguments = {"seeds": len(seeds) if seeds == list(range(len(seeds))) else seeds} | arguments

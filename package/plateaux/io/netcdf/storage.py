@@ -2,8 +2,8 @@
 
 import io
 import threading
-from collections.abc import Callable, Hashable
-from contextlib import ExitStack
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -39,17 +39,26 @@ def write(data: xr.Dataset, path: Path) -> None:
         encoding[name] = _encoding(name, data, chunk)
         if name not in data.indexes and (variable.chunks or variable.nbytes > blocks.BLOCK_BYTES):
             variable.data = _streamed(variable.copy(deep=False), chunk)
-    with ExitStack() as stack:
-        if any(variable.chunks for variable in data.variables.values()):
-            # This thread writes, also beside a cluster, whose workers may not see this disk.
-            stack.enter_context(_SCHEDULER_LOCK)
-            stack.enter_context(dask.config.set(scheduler="synchronous"))
-        if USES_H5PY:
-            file = stack.enter_context(_DeferredErrors(path, "r+"))
-            data.to_netcdf(file, engine="h5netcdf", encoding=encoding)
-        else:
-            stack.enter_context(LOCK)
-            data.to_netcdf(path, engine="netcdf4", encoding=encoding)
+    is_streamed = any(variable.chunks for variable in data.variables.values())
+    with _in_this_thread() if is_streamed else nullcontext():
+        if not USES_H5PY:
+            with LOCK:
+                data.to_netcdf(path, engine="netcdf4", encoding=encoding)
+            return
+        with _DeferredErrors(path, "r+") as file:
+            if is_streamed:
+                data.to_netcdf(file, engine="h5netcdf", encoding=encoding)
+                return
+            # The same, without the fifth of a second that it takes to import Dask's scheduler.
+            with H5NetCDFStore.open(file, "w", lock=False) as store:
+                data.dump_to_store(store, encoding=encoding)
+
+
+@contextmanager
+def _in_this_thread() -> Iterator[None]:
+    """Let Dask write from here, also beside a cluster, whose workers may not see this disk."""
+    with _SCHEDULER_LOCK, dask.config.set(scheduler="synchronous"):
+        yield
 
 
 class _DeferredErrors(io.FileIO):
