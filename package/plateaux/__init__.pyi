@@ -12,6 +12,7 @@ from .analysis.geometry.trajectories import coherence as coherence
 from .analysis.geometry.trajectories import direction_cosine as direction_cosine
 from .analysis.geometry.trajectories import principal_components as principal_components
 from .analysis.statistics.comparison import compare as compare
+from .analysis.statistics.contenders import contenders as contenders
 from .analysis.statistics.estimation import estimate as estimate
 from .analysis.statistics.planning import seeds_needed as seeds_needed
 from .analysis.statistics.precursors import precursors as precursors
@@ -25,6 +26,7 @@ from .io.netcdf import save as save
 from .io.readers import read_logs as read_logs
 from .io.tidy import to_table as to_table
 from .io.tidy import write_csv as write_csv
+from .models.hessian import model_hessian as model_hessian
 from .models.recorder import Recorder as Recorder
 from .report import report as report
 from .simulation.hessian import hessian as hessian

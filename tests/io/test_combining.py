@@ -358,3 +358,12 @@ def test_times_clash_by_their_settings_even_if_taken_from_bare_arrays():
     for one, other in [(a, b), (a["loss"], b["loss"]), (a, 2 * b["loss"])]:
         with pytest.raises(ValueError, match=r"learning_rate is 0.05 in dataset 1 but 0.2"):
             plx.combine(plx.critical_time(one), plx.critical_time(other))
+
+
+def test_runs_that_are_only_numbered_are_counted_on():
+    def curvature(value):
+        return xr.Dataset({"min_eigenvalue": value}, attrs=provenance("model_hessian", {}))
+
+    joined = combine(map(curvature, [0.5, 0.5, -1.0]))
+    assert joined["min_eigenvalue"].values.tolist() == [0.5, 0.5, -1.0]
+    assert joined["seed"].attrs["numbered"] == "by position"

@@ -110,7 +110,7 @@ def test_what_users_derive_comes_back(runs, path, how):
     derived = DERIVED[how](runs).assign_attrs(runs.attrs)
     save(derived, path)
     xr.testing.assert_identical(load(path), derived)
-    assert dict(xr.load_dataset(path).sizes) == dict(derived.sizes)
+    assert dict(xr.load_dataset(path, decode_timedelta=False).sizes) == dict(derived.sizes)
 
 
 def test_types_that_netcdf_lacks_keep_their_values(path):

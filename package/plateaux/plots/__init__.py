@@ -19,9 +19,9 @@ from plateaux.plots._saving import save_figure
 from plateaux.plots._theme import figure, panel, theme
 from plateaux.plots.curves import band, learned_map
 from plateaux.plots.dynamics import coherence, coherence_peak, step_and_displacement
-from plateaux.plots.forests import speedup, summary
+from plateaux.plots.forests import effects, speedup, summary
 from plateaux.plots.geometry import direction_cosine, weight_trajectory
-from plateaux.plots.minima import curvature, lesion, rates, spectrum
+from plateaux.plots.minima import curvature, lesion, rates, spectrum, stationarity
 from plateaux.plots.runs import learning_curves
 from plateaux.plots.times import scaling, survival, threshold_sensitivity
 
@@ -31,6 +31,7 @@ __all__ = [
     "coherence_peak",
     "curvature",
     "direction_cosine",
+    "effects",
     "figure",
     "learned_map",
     "learning_curves",
@@ -42,6 +43,7 @@ __all__ = [
     "scaling",
     "spectrum",
     "speedup",
+    "stationarity",
     "step_and_displacement",
     "summary",
     "survival",

@@ -40,7 +40,7 @@ def _has_its_losses(runs: xr.Dataset) -> bool:
     if not {"last_time", "diverged_at", "first_loss"} <= set(runs.coords):
         return False
     loss = runs["loss"]
-    seeds = max(1, int(loss.sizes["seed"] * pieces.PIECE_BYTES / loss.nbytes))
+    seeds = max(1, int(loss.sizes["seed"] * min(1, pieces.PIECE_BYTES / loss.nbytes)))
     loss = loss.isel(seed=slice(seeds)).compute()
     recorded = (loss["time"] <= loss["last_time"]) & ~(loss["time"] >= loss["diverged_at"])
     first = loss.isel(time=0)

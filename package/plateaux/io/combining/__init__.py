@@ -15,7 +15,7 @@ from plateaux.io.blocks import as_dataset
 from plateaux.io.combining.agreement import Parts, common_attrs, joined_attrs, require_same_seedless
 from plateaux.io.combining.conditions import along_one_condition
 from plateaux.io.combining.files import Files
-from plateaux.io.combining.imported import with_exact_steps, with_seeds_counted_on
+from plateaux.io.combining.imported import with_a_seed_each, with_exact_steps, with_seeds_counted_on
 from plateaux.io.combining.labels import (
     PER_RUN,
     axes_within_runs,
@@ -103,7 +103,7 @@ def _flattened(sources: Iterable[Any]) -> Iterator[Any]:
 
 
 def _join(parts: Parts, files: Files) -> xr.Dataset:
-    parts = with_exact_steps(with_settings_as_coords(parts))
+    parts = with_exact_steps(with_settings_as_coords(with_a_seed_each(parts)))
     attrs = joined_attrs(parts, varying={name for part in parts.values() for name in part.coords})
     require_same_seedless(parts)
     parts = along_one_condition(parts, joined_dims(parts))

@@ -20,6 +20,17 @@ def with_exact_steps(parts: Parts) -> Parts:
     }
 
 
+def with_a_seed_each(parts: Parts) -> Parts:
+    """Make a run of each lone result of `model_hessian`."""
+    seed = xr.Variable("seed", [0], {"numbered": "by position"})
+    return {
+        source: part.expand_dims("seed").assign_coords(seed=seed)
+        if part.attrs.get("source") == "model_hessian" and "seed" not in part.coords
+        else part
+        for source, part in parts.items()
+    }
+
+
 def with_seeds_counted_on(parts: Parts, dims: Sequence[Hashable]) -> Parts:
     """Renumber a part whose named runs would take the places of other runs.
 
