@@ -124,8 +124,9 @@ def test_a_lone_censored_run_has_one_arrow_and_no_interval():
 
 def test_scaling_names_the_form_that_is_no_power_law_and_the_clock():
     time = xr.DataArray([9, 1, 9], {"rate": [1, 2, 4]}) * xr.DataArray([9, 10, 11, 12], dims="seed")
+    times = plx.event_times(time, resolution=0, unit="epoch")
     with pytest.warns(UserWarning, match="optimum"):
-        result = plx.scaling(plx.event_times(time, resolution=0, unit="epoch"), "rate")
-    ax = plots.scaling(result, ax=axes())
+        result = plx.scaling(times, "rate")
+    ax = plots.scaling(result, plx.summarize(times), ax=axes())
     assert legend(ax)[0] == "no power law: an optimum"
     assert ax.get_ylabel() == "median time (epochs)"

@@ -5,6 +5,8 @@ from scipy import stats
 
 import plateaux as plx
 from plateaux.analysis.statistics.inference.results import result_name
+from plateaux.analysis.statistics.inference.sample import has_status
+from plateaux.variables import STATUSES
 
 INF = np.inf
 
@@ -200,6 +202,11 @@ def test_stalled_runs_are_counted_apart_and_watched_like_censored_ones():
     summary, counts = plx.summarize(stalled), ["n_stalled", "n_censored"]
     assert [summary[name] for name in counts] == [1, 1]
     xr.testing.assert_equal(summary.drop_vars(counts), plx.summarize(times).drop_vars(counts))
+
+
+def test_statuses_differ_in_their_first_letter():
+    found = [has_status(np.array(STATUSES), status) for status in STATUSES]
+    np.testing.assert_array_equal(found, np.eye(len(STATUSES)))
 
 
 def test_the_clock_keeps_its_name():

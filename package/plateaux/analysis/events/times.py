@@ -88,8 +88,8 @@ def event_times(
     if resolution is not None:
         times["resolution"] = _like(time, resolution, "resolution")
     if by_position and "seed" in times.coords:
-        times = times.assign_coords(seed=times["seed"].assign_attrs(numbered="by position"))
-    return in_time_unit(as_times(times), unit)
+        times.variables["seed"].attrs = {"numbered": "by position"}
+    return in_time_unit(as_times(times), unit) if unit else as_times(times)
 
 
 def _has_no_seed_labels(time: Any) -> bool:

@@ -9,7 +9,12 @@ from plateaux.analysis.events.times import Times, as_times, is_delay
 from plateaux.analysis.statistics.inference.delay_curves import DelayCurves
 from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
 from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
-from plateaux.analysis.statistics.inference.sample import Sample, delay_bounds, recorded_sample
+from plateaux.analysis.statistics.inference.sample import (
+    Sample,
+    delay_bounds,
+    has_status,
+    recorded_sample,
+)
 from plateaux.validate import as_names, require_choice, require_positive, type_checked
 
 __all__ = ["summarize", "survival"]
@@ -101,8 +106,8 @@ def summarize(
         results["restricted_mean_time"] = curves.restricted_mean(end, alpha)
     events = sample.event.sum(axis=-1)
     status = cells.rows(times.variables["status"])
-    no_plateau = np.sum(sample.event & (status == "no_plateau"), axis=-1)
-    stalled = np.sum(status == "stalled", axis=-1)
+    no_plateau = np.sum(sample.event & has_status(status, "no_plateau"), axis=-1)
+    stalled = has_status(status, "stalled").sum(axis=-1)
     diverged = np.isinf(sample.duration).sum(axis=-1)
     results |= {
         "horizon": end,

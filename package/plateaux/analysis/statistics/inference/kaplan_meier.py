@@ -106,8 +106,12 @@ class KaplanMeier:
 
     def _within_a_gap(self, time: np.ndarray) -> bool:
         """Whether any run may have learned by one of the times, though not seen to until later."""
-        later = self.sample.duration > time.min(axis=-1, keepdims=True)
-        return bool(self.sample.resolution.any(where=later))
+        later = (self.sample.duration > time.min(axis=-1, keepdims=True)) & self.sample.event
+        if not self.sample.resolution.any(where=later):
+            return False
+        times, end = np.unique(time), self.sample.duration[later]
+        last_before = times[times.searchsorted(end) - 1]
+        return bool((last_before > end - self.sample.resolution[later] * (1 - _JUST_AFTER)).any())
 
     def median(self, alpha: float) -> Interval:
         return self.quantiles([0.5], alpha)[0]

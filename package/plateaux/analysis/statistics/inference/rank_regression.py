@@ -8,7 +8,7 @@ from plateaux.analysis._arrays import at, ratio
 from plateaux.analysis.statistics.inference.gehan import LogTimes, Ranking, centred
 from plateaux.analysis.statistics.inference.sample import Sample
 
-_TOLERANCE = 1e-6  # of the search, on the scale of log time
+_TOLERANCE = 1e-5  # of the search, on the scale of log time
 
 
 def statistic(logs: LogTimes, x: np.ndarray, paired: bool) -> tuple[np.ndarray, np.ndarray]:

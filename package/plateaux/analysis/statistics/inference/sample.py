@@ -72,8 +72,14 @@ def recorded_sample(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:
     event, never = np.isfinite(time), np.isinf(time)
     if (unknown := never & ~np.isfinite(last)).any():
         last = np.where(unknown, _longest(time, last), last)
-    duration = np.where(never & (cells.rows(times.variables["status"]) != "diverged"), last, time)
+    diverged = has_status(cells.rows(times.variables["status"]), "diverged")
+    duration = np.where(never & ~diverged, last, time)
     return cells, Sample(duration, event, np.where(event & (resolution > 0), resolution, 0), last)
+
+
+def has_status(statuses: np.ndarray, status: str) -> np.ndarray:
+    """Text is slow to compare, and the first letter tells all statuses apart."""
+    return statuses.astype("U1").view(np.uint32) == ord(status[0])
 
 
 def _longest(*arrays: np.ndarray) -> float:
