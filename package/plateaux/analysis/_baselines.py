@@ -16,12 +16,11 @@ _CONTROL_INPUTS = ("uniform", "shuffled", "reversed")
 _TASKS = {"task", "env", "environment", "game", "dataset", "benchmark"}
 
 
-def condition_dims(times: xr.Dataset, logged: bool) -> list[str]:
+def condition_dims(times: xr.Dataset) -> list[str]:
     """Return the dimensions whose levels are different runs."""
     sizes = times["critical_time"].sizes
     dims = [str(dim) for dim, size in sizes.items() if size > 1 and dim != "seed"]
-    of_logs = times["last_time"].dims if logged else ()
-    return [dim for dim in dims if dim in of_logs or dim not in _SAME_RUNS]
+    return [dim for dim in dims if dim in times["last_time"].dims or dim not in _SAME_RUNS]
 
 
 def usual_dims(times: xr.Dataset, dims: list[str]) -> list[str]:

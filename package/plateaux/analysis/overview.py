@@ -172,7 +172,7 @@ def survey(
     if not times:
         return Overview(nothing, nothing, nothing, (), None, curvature, confidence_level)
     summary = summarize(times, **level)
-    dims = condition_dims(times, logged=data.attrs.get("source") == "read_logs")
+    dims = condition_dims(times)
     compared = usual_dims(times, dims) if by is None else as_names(by)
     baselines = choose_baselines(summary["n_runs"], compared, baseline)
     wanted = baselines and not detail_only

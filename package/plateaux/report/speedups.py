@@ -209,17 +209,19 @@ class _Sentences:
         where = next(say.cells(cells, unlike), ({}, None))[0]
         times = self.overview.times.sel({**labels, **where, self.by: [labels[self.by], self.label]})
         ends = times["final_level"].where(times["critical_time"] < np.inf)
-        mine, theirs = (
-            formatting.three_digits(float(ends.isel({self.by: i}).median())) for i in (0, 1)
+        sides = [(float(ends.isel({self.by: i}).median()), ends[self.by].values[i]) for i in (0, 1)]
+        rises = times.attrs.get("direction") == "up"
+        (worse, label), (better, _) = sorted(sides, key=lambda side: side[0], reverse=not rises)
+        metric = self.overview.metric
+        numbers = " against ".join(map(formatting.three_digits, (worse, better)))
+        text = (
+            f"those with {formatting.condition({self.by: label})} are earlier but end worse, with "
+            f"{metric if metric not in (None, 'value') else 'the curve'} at {numbers}"
         )
-        metric = (
-            self.overview.metric if self.overview.metric not in (None, "value") else "the curve"
-        )
-        text = f"{metric} ends at {mine} against {theirs}{say.under(where)}"
-        if self.across:
-            count = formatting.share(unlike.sum(), cells["p_value"].count(), "cell")
-            return f"the earlier side ends worse in {count} ({text})"
-        return f"the earlier side ends worse ({text})"
+        if not self.across:
+            return text
+        count = formatting.share(unlike.sum(), cells["p_value"].count(), "cell")
+        return f"the earlier side ends worse in {count};{say.under(where)}, {text}"
 
 
 def _range(result: xr.Dataset, factors: xr.DataArray) -> str:

@@ -172,6 +172,12 @@ def test_stuck_runs_do_not_blur_the_speedup_of_the_others():
     np.testing.assert_allclose(found[0]["speedup_ci"], found[1]["speedup_ci"])
 
 
+def test_one_stuck_run_of_three_sets_no_factor():
+    for horizon in 4000, 1e7:
+        result = against([800, 1250, INF], [400, 500, 625], last_time=horizon)
+        assert result["speedup"] == pytest.approx(2)
+
+
 @pytest.mark.parametrize("n", [6, 40])
 def test_runs_that_are_merely_late_count_in_the_speedup(n):
     slow, quick = (np.where(t < 1200, t, INF) for t in (quantiles(n), quantiles(n, 500)))

@@ -13,7 +13,7 @@ from plateaux.analysis.statistics.inference.gaps import on_common_grid
 from plateaux.analysis.statistics.inference.gehan import LogTimes
 from plateaux.analysis.statistics.inference.sample import Sample
 from plateaux.analysis.statistics.inference.shares import Shares, wilson
-from plateaux.analysis.statistics.inference.waiting import are_stuck
+from plateaux.analysis.statistics.inference.waiting import stuck_runs
 
 SLACK = 1e-12  # a p-value that equals the level must not miss it by rounding
 _PRUNING_ERRORS = 1  # standard errors by which one arm must be the more heavily pruned
@@ -27,8 +27,8 @@ class Duels:
         sample = on_common_grid(sample)
         both_learn = sample.event.sum(axis=-1).min(axis=-1) > 0
         diverged = np.isinf(sample.duration)
-        stuck = are_stuck(_flat(_without(sample, diverged))).reshape(both_learn.shape)
-        never = diverged | (~sample.event & (stuck | ~both_learn)[..., None, None])
+        stuck = stuck_runs(_flat(_without(sample, diverged))).reshape(diverged.shape)
+        never = diverged | stuck | (~sample.event & ~both_learn[..., None, None])
         racing = _without(sample, never | ~both_learn[..., None, None])
         unlike = _earlier_but_worse(racing, worse)
         racing = _without(racing, unlike[..., None, None])

@@ -12,59 +12,66 @@ from plateaux.analysis.statistics.inference import shifts
 from plateaux.analysis.statistics.inference.gehan import ARMS, LogTimes, Ranking
 from plateaux.analysis.statistics.inference.sample import Sample
 
-# To take late runs for stuck biases a speed-up a little, and the opposite ruins it. The test of
-# silence also errs on the side of "late", since the hazard of log time usually rises.
 _SILENCE_LEVEL = 0.05
-_MISFIT_LEVEL = 0.01
+_MISFIT_LEVEL = 0.01  # this test is made at every size, and its mistakes cost coverage
+_LONG_WAIT = 2  # times as long as the last learner; for when learners are too few for a test
+_STILL_LEARNING = 2  # mean spacings of an arm's learners, within which one came before its end
 
 
-def are_stuck(sample: Sample) -> np.ndarray:
-    """Say in which cells the censored runs are no slow tail of those that learned."""
-    censored = np.isfinite(sample.duration) & ~sample.event
-    asked = censored.any(axis=(1, 2)) & sample.event.any(axis=-1).all(axis=-1)
+def stuck_runs(sample: Sample) -> np.ndarray:
+    """Say which runs outlasted their arm's learners, in cells where they are no slow tail."""
+    last = np.max(sample.duration, axis=-1, where=sample.event, initial=0, keepdims=True)
+    outlasting = ~sample.event & (sample.duration >= last)
+    asked = outlasting.any(axis=(1, 2)) & sample.event.any(axis=-1).all(axis=-1)
     stuck = np.zeros(len(asked), bool)
     if asked.any():
-        stuck[asked] = silence(sample.select(asked)) <= _SILENCE_LEVEL
+        stuck[asked] = has_fallen_silent(sample.select(asked))
     if (asked := asked & ~stuck).any():
         stuck[asked] = misfit(sample.select(asked)) <= _MISFIT_LEVEL
-    return stuck
+    return outlasting & stuck[:, None, None]
 
 
-def silence(sample: Sample) -> np.ndarray:
-    """Return the chance of so long a wait after the last learner, if learning went on as before.
+def has_fallen_silent(sample: Sample) -> np.ndarray:
+    """Say where the wait after the last learner is too long for learning to have gone on.
 
-    Take the log time for which an arm's runs were at risk between its first and its last of k
-    learners (B), and after the last (A). At a constant hazard these are sums of k − 1 exponential
-    waits and part of one more, so B / (A + B), summed over the arms, is at worst Beta distributed.
+    Centre each arm on its learners, and take the log time for which runs were at risk between the
+    first and the last of all k (B), and after the last (A). At a constant hazard these are sums of
+    exponential waits, so B / (A + B) is Beta(k − 2, 1). A rising hazard only makes it larger.
     """
-    present = ~np.isnan(sample.duration)
+    present, event = ~np.isnan(sample.duration), sample.event
+    learners = event.sum(axis=-1)
     ends = np.log(np.where(present, sample.duration, 1))
-    starts = np.log(np.where(present, sample.duration - sample.resolution / 2, 1))
-    first = np.min(starts, axis=-1, where=sample.event, initial=np.inf, keepdims=True)
-    last = np.max(ends, axis=-1, where=sample.event, initial=-np.inf, keepdims=True)
-    between = np.sum(np.clip(ends, first, last) - first, axis=(1, 2), where=present)
-    after = np.sum(np.maximum(ends - last, 0), axis=-1, where=present)
-    waits = sample.event.sum(axis=(1, 2)) - 2
-    share = ratio(between, between + after.sum(axis=-1))
-    chance = special.betainc(waits, np.count_nonzero(after, axis=-1), share)
-    # Two lone learners show no pace, so nothing ties the other runs to them.
-    return np.where(waits > 0, np.where(after.any(axis=-1), chance, 1), 0)
+    middles = np.log(np.where(present, sample.duration - sample.resolution / 2, 1))
+    centre = np.sum(middles, axis=-1, where=event, keepdims=True) / learners[..., None]
+    ends, middles = ends - centre, middles - centre
+    first = np.min(middles, axis=-1, where=event, initial=np.inf)
+    last = np.max(ends, axis=-1, where=event, initial=-np.inf)
+    watched = np.max(ends, axis=-1, where=present, initial=-np.inf)
+    waiting = (present & ~event & (ends >= last[..., None])).any(axis=-1)
+
+    start, end = first.min(axis=-1)[:, None, None], last.max(axis=-1)[:, None, None]
+    between = np.sum(np.clip(ends, start, end) - start, axis=(1, 2), where=present)
+    after = np.sum(np.maximum(ends - end, 0), axis=(1, 2), where=present)
+    waits = learners.sum(axis=-1) - 2  # two lone learners show no pace at all
+    unlikely = (waits == 0) | (ratio(between, between + after) ** waits <= _SILENCE_LEVEL)
+    going_on = waiting & (watched - last < _STILL_LEARNING * (last - first) / learners)
+    too_long = np.all(watched - end[:, 0] >= np.log(_LONG_WAIT), axis=-1, where=waiting)
+    return too_long | (unlikely & ~going_on.any(axis=-1))
 
 
 def misfit(sample: Sample) -> np.ndarray:
     """Return the one-sided p-value that the learners are as far apart as all runs make the arms.
 
-    If one factor stretched all times, the learners would be alike once it is taken out, within
-    the span for which both arms were watched. This is their rank test.
+    If one factor stretched all times, the learners would be alike once it is taken out, up to the
+    first time at which any run was stopped. This is their rank test.
     """
     shift = shifts.rank_estimate(sample.select(np.s_[:, None]))
     logs = LogTimes.spread(sample).less(np.where(np.isfinite(shift), shift, 0), ARMS)
-    censored = logs.present & ~logs.event
-    longest = np.max(logs.value, axis=-1, where=logs.present, initial=-np.inf)
-    window = np.min(longest, axis=-1, where=censored.any(axis=-1), initial=np.inf)
-    kept = logs.event & (logs.value <= window[:, None, None])
+    first = np.min(logs.value, axis=(1, 2), where=logs.event, initial=np.inf, keepdims=True)
+    stopped = logs.present & ~logs.event & (logs.value > first)
+    window = np.min(logs.value, axis=(1, 2), where=stopped, initial=np.inf, keepdims=True)
+    kept = logs.event & (logs.value <= window)
     learners = LogTimes.of(sample._replace(duration=np.where(kept, np.exp(logs.value), np.nan)))
-    learners = learners._replace(event=kept)
     n, m = learners.n.T
-    lag = np.sign(shift) * Ranking(learners).scores()[:, 0].sum(axis=-1)
-    return np.where(n * m > 0, special.ndtr(-ratio(lag, np.sqrt(n * m * (n + m + 1) / 3))), 0)
+    lag = np.sign(shift) * Ranking(learners._replace(event=kept)).scores()[:, 0].sum(axis=-1)
+    return np.where(n * m > 0, special.ndtr(-ratio(lag, np.sqrt(n * m * (n + m + 1) / 3))), 1)
