@@ -97,7 +97,7 @@ def test_a_rule_follows_the_data(case):
     assert rule(*made_up()).verdict == "supported"
     assert rule(*made_up(**{name: wrong})).verdict == "not supported"
     # Rules on a share of the runs draw their line at 80%, and those on a median at half.
-    some = SEED % 5 == 0 if case in ("no fall", "peak elsewhere") else SEED % 2 == 0
+    some = SEED % 5 == 0 if case in ("no fall", "shallow fall", "peak elsewhere") else SEED % 2 == 0
     mixed = xr.where(some, wrong, AS_IN_THE_PAPER[name])
     assert rule(*made_up(**{name: mixed})).verdict == "inconclusive"
 

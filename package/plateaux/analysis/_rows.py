@@ -44,11 +44,18 @@ def as_curves(data: xr.Dataset | xr.DataArray, name: str) -> xr.DataArray:
     return in_time_order(data)
 
 
+def only_curve(data: xr.Dataset | xr.DataArray, usual: str) -> xr.DataArray:
+    """Return `as_curves` of a dataset's only variable over time, or else of the `usual` one."""
+    arrays = data.data_vars if isinstance(data, xr.Dataset) else {}
+    names = [str(name) for name, array in arrays.items() if "time" in array.dims]
+    return as_curves(data, names[0] if len(names) == 1 else usual)
+
+
 class Rows:
     """Curves that fit in memory, with `values` of shape (runs, records)."""
 
     def __init__(self, curves: xr.DataArray) -> None:
-        curves = curves.transpose(..., "time")
+        curves = self._curves = curves.transpose(..., "time")
         self._runs = curves.isel(time=0).drop_vars(
             [name for name in curves.coords if "time" in curves[name].dims]
         )
@@ -56,10 +63,14 @@ class Rows:
         dtype = curves.dtype if curves.dtype.kind == "f" else float
         self.values = np.ascontiguousarray(curves.values, dtype).reshape(-1, len(self.time))
         # Logs whose runs hardly share a step have the exact step of each value.
-        self.steps = None
-        if "step" in curves.coords and "time" in curves["step"].dims:
-            steps = curves["step"].variable.set_dims(dict(curves.sizes))
-            self.steps = steps.values.reshape(self.values.shape)
+        self.steps = self.curve("step")
+
+    def curve(self, name: str) -> np.ndarray | None:
+        """Return the coordinate `name` in the shape of the values, if it lies along time."""
+        if name not in self._curves.coords or "time" not in self._curves[name].dims:
+            return None
+        variable = self._curves[name].variable.set_dims(dict(self._curves.sizes))
+        return variable.values.reshape(self.values.shape)
 
     def coordinate(self, name: str) -> np.ndarray:
         """Return the coordinate `name` of each run, or NaN if there is none."""

@@ -43,7 +43,7 @@ def at_other_thresholds(
 
     def again(found: xr.Dataset) -> Overview:
         found, level = found.drop_vars("threshold"), overview.confidence_level
-        return survey(found, by=list(main), baseline=main, confidence_level=level)
+        return survey(found, by=list(main), baseline=main, confidence_level=level, detail_only=True)
 
     others = [again(times.sel(threshold=level)) for level in levels]
     labels = xr.DataArray(levels, {"threshold": levels})

@@ -69,3 +69,45 @@ def test_the_noise_of_the_tent_map_passes_its_ceiling_in_at_most_one_run_of_twen
     for steady in (runs["time"] < 0.6 * critical, runs["time"] > 2 * critical):
         peaks = plx.coherence_peak(runs["coherence"].where(steady))
         assert (peaks["peak_coherence"] > peaks["noise_ceiling"]).mean() <= 0.05
+
+
+def sparse_parity(seed, inputs=30, hidden=24, batch=128, window=50, steps=3000):
+    """Train a ReLU network on the parity of three bits by minibatches, with a hinge loss."""
+    rng = np.random.default_rng(seed)
+    weights = rng.uniform(-1, 1, (inputs + 2, hidden)) / inputs**0.5
+    first, bias, second = weights[:-2], weights[-2], weights[-1]
+    updates, losses = [], []
+    for x in rng.choice([-1.0, 1.0], (steps, batch, inputs)):
+        y, active = x[:, :3].prod(axis=1), np.maximum(x @ first + bias, 0)
+        margin = 1 - y * (active @ second)
+        outer = -y * (margin > 0) / batch
+        inner = np.outer(outer, second) * (active > 0)
+        updates.append(0.1 * np.vstack([x.T @ inner, inner.sum(axis=0), outer @ active]))
+        weights -= updates[-1]
+        losses.append(np.maximum(margin, 0).mean())
+    updates = np.reshape(updates, (-1, window, weights.size))
+    path, net = np.linalg.norm(updates, axis=2).sum(axis=1), np.linalg.norm(updates.sum(1), axis=1)
+    measures = {
+        "loss": np.reshape(losses, (-1, window)).mean(axis=1),
+        "coherence": net / np.where(path > 0, path, np.nan),
+        "step_size": path / window,
+    }
+    coords = {"time": np.arange(window, steps + 1, window), "window": window}
+    return xr.Dataset({name: ("time", values) for name, values in measures.items()}, coords)
+
+
+def test_the_bump_of_minibatch_training_is_found_before_the_weights_rest():
+    runs = xr.concat([sparse_parity(seed) for seed in range(4)], "seed")
+    assert (runs["coherence"].max("time") > 0.999).all()
+    peaks = plx.coherence_peak(runs)
+    loss_then = runs["loss"].interp(time=peaks["peak_time"])
+    assert ((loss_then > 0.001) & (loss_then < 0.98)).all()
+    assert (peaks["peak_coherence"] > peaks["plateau_coherence"]).all()
+    solved = runs["time"].where(runs["loss"] < 1e-4).min("time")
+    assert (plx.coherence_peak(runs["coherence"])["peak_time"] <= solved).all()
+
+
+def test_a_condition_may_be_called_window():
+    values = coherence(np.where(TIME == 60_000, 0.2, 0.01)).rename(window="coherence_window")
+    peaks = plx.coherence_peak(values.expand_dims(window=[8, 16]))
+    assert (peaks["peak_time"] == 59_750).all()

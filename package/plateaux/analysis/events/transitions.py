@@ -6,7 +6,7 @@ from numbers import Integral, Real
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._rows import Rows, as_curves, by_rows
+from plateaux.analysis._rows import Rows, by_rows, only_curve
 from plateaux.analysis.events.detection.detector import detect
 from plateaux.analysis.events.detection.metrics import choose_metric
 from plateaux.analysis.events.detection.records import at_own_steps, watched
@@ -88,7 +88,7 @@ def critical_time(
     >>> times["status"].values.tolist()
     ['learned', 'stalled', 'censored']
     """
-    data, curves = curves, _curves_of(curves)
+    data, curves = curves, only_curve(curves, "loss")
     _check_options(threshold, sustained, all_transitions, best, min_change, transition)
     if threshold is None:
         metric = choose_metric(curves, direction, best, min_change)
@@ -106,13 +106,6 @@ def critical_time(
         options = {}
     attrs = {"metric": str(curves.name or "value"), "direction": metric.direction, "rule": rule}
     return as_outcomes(found, data, attrs | options, clock)
-
-
-def _curves_of(data: xr.DataArray | xr.Dataset) -> xr.DataArray:
-    if isinstance(data, xr.Dataset):
-        names = [str(name) for name in data.data_vars if "time" in data[name].dims]
-        return as_curves(data, names[0] if len(names) == 1 else "loss")
-    return as_curves(data, "")
 
 
 def _check_options(

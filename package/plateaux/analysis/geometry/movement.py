@@ -79,9 +79,9 @@ def by_phase(
     return by_pieces(means, runs.assign(critical_time=critical), whole=["time", "cosine"], growth=4)
 
 
-def peaks_against_times(coherence: xr.DataArray, critical: xr.DataArray) -> xr.Dataset:
+def peaks_against_times(runs: xr.Dataset | xr.DataArray, critical: xr.DataArray) -> xr.Dataset:
     """Add to `coherence_peak` whether each peak is ``clear`` of noise, and its ``offset``."""
-    peaks = coherence_peak(coherence).where(critical.notnull())
+    peaks = coherence_peak(runs).where(critical.notnull())
     ceiling = peaks["noise_ceiling"]
     clear = (peaks["peak_coherence"] > ceiling).where(ceiling.notnull())
     return peaks.assign(clear=clear, offset=peaks["peak_time"] - critical)

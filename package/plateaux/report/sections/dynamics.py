@@ -29,9 +29,9 @@ _LEVELS = ("peak_coherence", "plateau_coherence", "noise_ceiling")
 _COHERENCE = Paragraph(
     "The coherence is the net displacement of the weights over their path length in a window of T "
     "steps: 1 on a straight path and near 0 on a random one. Each run's peak is sought over the "
-    "whole run after its start-up, without regard to the loss, and is timed at the centre of its "
-    "window. It stands clear of noise if it passes the level that the records away from it suggest "
-    "noise would reach in one run of twenty.",
+    "run from its start-up until the weights rest, without regard to the loss, and is timed at the "
+    "centre of its window. It stands clear of noise if it passes the level that the records away "
+    "from it suggest noise would reach in one run of twenty.",
     "Coherence.",
 )
 _STEPS = Paragraph(
@@ -79,7 +79,10 @@ def coherence(transitions: Transitions) -> Part:
     if not transitions.found:
         return Part("Coherence", blocks, [], [_COHERENCE])
 
-    peaks = movement.peaks_against_times(array, transitions.times)
+    measures = xr.Dataset({"coherence": array})
+    if has(transitions, "step_size"):
+        measures["step_size"] = transitions.runs["step_size"]
+    peaks = movement.peaks_against_times(measures, transitions.times)
     clear, level = peaks["clear"], evidence.overview.confidence_level
     medians = {name: transitions.median(peaks[name]) for name in _LEVELS}
     share = estimate(clear, "proportion", confidence_level=level)

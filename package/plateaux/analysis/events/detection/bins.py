@@ -74,17 +74,19 @@ def _edges(length: int, share: float) -> tuple[int, ...]:
 def running_median(bins: Bins) -> np.ndarray:
     """Return the median of five bins. A run keeps its first value, and its last unless worse."""
     mean, width = bins.mean, bins.mean.shape[1]
-    end = np.minimum(mean[:, -1], _median(*(at(mean, bins.last - back) for back in range(3))))
+    end = np.minimum(
+        mean[:, -1], median_of_three(*(at(mean, bins.last - back) for back in range(3)))
+    )
     mean = np.where(np.arange(width) >= bins.last[:, None], end[:, None], mean)
     padded = np.pad(mean, [(0, 0), (2, 2)], mode="edge")
     a, b, c, d, e = (padded[:, shift : shift + width] for shift in range(5))
     # Neither the least nor the greatest of four values can be the median of five.
     low = np.maximum(np.minimum(a, b), np.minimum(d, e))
     high = np.minimum(np.maximum(a, b), np.maximum(d, e))
-    return _median(low, c, high)
+    return median_of_three(low, c, high)
 
 
-def _median(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
+def median_of_three(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 

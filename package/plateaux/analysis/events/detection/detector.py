@@ -58,6 +58,16 @@ def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
     return times
 
 
+def fitted_curve(run: xr.DataArray, metric: Metric) -> tuple[np.ndarray, np.ndarray]:
+    """Return the times and the levels of one run's monotone fit."""
+    rows = Rows(run)
+    found, records = logged_records(rows, watched(rows)[0], metric.sign)
+    if not len(found):
+        return np.zeros(0), np.zeros(0)
+    fit = fit_runs(records, metric.kind == "loss")
+    return fit.bins.time[0], metric.sign * fit.level[0]
+
+
 class _Runs:
     """Between the dimensions of some curves and plain arrays of shape (conditions, seeds, ...)."""
 
