@@ -90,7 +90,7 @@ def test_lanczos_finds_both_ends_repeatably_and_bounds_the_step(tolerance, room,
     )
     values, vectors = np.linalg.eigh(hessian)
     np.testing.assert_allclose(ends(result), values[[0, -1]], rtol=tolerance)
-    assert abs(result["min_eigenvalue"] - values[0]) <= result["eigenvalue_error"]
+    assert abs(result["min_eigenvalue"] - values[0]) <= result["eigenvalue_uncertainty"]
     assert result.identical(again) and "hessian_eigenvalues" not in result
     step = np.linalg.norm(vectors.T @ gradient / np.hypot(values, 3.5e-4 * values[-1]))
     least = np.linalg.norm(gradient) / values[-1]
@@ -180,6 +180,25 @@ def test_a_diverged_model_gives_nan(exact):
     nn.init.constant_(model[0].bias, np.nan)
     result = model_hessian(loss_of(model), model, exact=exact)
     assert np.isnan([*ends(result), result["newton_distance"]]).all()
+
+
+def test_a_weight_norm_has_its_true_second_derivative():
+    model = nn.utils.parametrizations.weight_norm(nn.Linear(4, 2).double())
+    bias, length, direction = model.parameters()
+
+    def plain():
+        weight = length * direction / direction.norm(dim=1, keepdim=True)
+        return (torch.tensor(X).double() @ weight.T + bias - torch.tensor(Y)).square().mean()
+
+    found, expected = (model_hessian(loss, model, matrix=True) for loss in (loss_of(model), plain))
+    xr.testing.assert_allclose(found, expected, atol=1e-12)
+
+
+def test_a_loss_that_changes_from_call_to_call_is_refused():
+    model, generator = mlp(), torch.Generator()
+    batches = [lambda: model(torch.randn(2, 4, generator=generator)).square().mean()] * 2
+    with pytest.raises(ValueError, match="same data at every call"):
+        model_hessian(batches, model, exact=False)
 
 
 def test_running_out_of_products_is_said():

@@ -30,6 +30,12 @@ FORMS = {
     "changing order": lambda p: dict([("a", p[:1]), ("b", p[1:])][:: 1 if p[0] > 1 else -1]),
     "named tuple": lambda p: Pair(p[:2], p[2]),
     "dataclass": lambda p: Layer(p, np.tanh, 3),
+    "collections": lambda p: {
+        "params": {"layer": {"w": p[:2]}},
+        "average": {"layer": {"w": 9 * p}},
+        "batch_stats": {"norm": 9 * p},
+        "head": {"b": p[2]},
+    },
     "complex": lambda p: np.array([p[0] + 1j * p[1], p[2]]),
 }
 
@@ -281,6 +287,7 @@ def test_runs_join_and_survive_a_file(tmp_path):
         ({"record": "hessian"}, "Cannot record"),
         ({"weights": "model"}, "must be arrays"),
         ({"records_per_decade": 0}, "records_per_decade must be"),
+        ({"conditions": {f"c{i}": i for i in range(70)}}, "only what tells runs apart"),
         ({"seed": [1, 1]}, "distinct"),
         ({"weights": np.ones((3, 2)), "seed": [1, 2]}, "first axis"),
         ({"weights": {"a": 1.0}, "weight_group": "b"}, "No parameter fits b.*such as a"),

@@ -65,6 +65,7 @@ def seeded():
         lambda model: model,
         lambda model: model.parameters(),
         lambda model: model.named_parameters(),
+        lambda model: torch.optim.SGD(model.parameters()).param_groups,
         lambda model: model.state_dict(),
         lambda model: {"net": dict(model.state_dict())},
         lambda model: [model.first, model.second, model.norm, model.out],
@@ -99,6 +100,7 @@ def test_a_model_may_be_compiled_wrapped_or_converted_later():
     changes = [
         partial(torch.compile, backend="eager"),
         nn.DataParallel,
+        nn.Module.parameters,
         lambda model: model.double(),
     ]
     for change in changes:
@@ -106,6 +108,12 @@ def test_a_model_may_be_compiled_wrapped_or_converted_later():
         recorder.step(1.0, change(model))
         twin.step(1.0, in_double(model.parameters()))
     assert_alike(recorder, twin)
+
+
+def test_another_model_is_refused():
+    recorder = plx.Recorder(nn.Linear(2, 1))
+    with pytest.raises(ValueError, match="changed form"):
+        recorder.step(1.0, nn.Linear(3, 1).parameters())
 
 
 def test_values_are_taken_as_they_were():

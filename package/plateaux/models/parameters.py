@@ -16,6 +16,8 @@ Shapes = dict[str, tuple[int, ...]]
 
 # In a state_dict whose module is gone, only these names still show a buffer.
 _STATISTICS = ("running_mean", "running_var")
+# Flax's usual collections. Any other shows itself by holding the same layers as `params`.
+_COLLECTIONS = ("batch_stats", "cache", "intermediates", "perturbations", "constants")
 
 
 def named_arrays(weights: Any) -> dict[str, Any]:
@@ -140,12 +142,17 @@ def _fields(node: Any) -> dict[str, Any] | None:
 
 
 def _trained(parts: Mapping[Any, Any]) -> Mapping[Any, Any]:
-    """Of Flax's collections of variables, and of a state of training, keep ``params`` alone."""
-    if "params" in parts:
-        collections = all(isinstance(part, Mapping) for part in parts.values())
-        if collections or "opt_state" in parts or "batch_stats" in parts:
-            return {"params": parts["params"]}
-    return parts
+    """Leave out what a state of training, or Flax's variables, hold beside ``params``."""
+    if (params := parts.get("params")) is None:
+        return parts
+    if "opt_state" in parts or "lr" in parts:  # a TrainState, or a group of a PyTorch optimizer
+        return {"params": params}
+
+    def is_collection(name: Any, part: Any) -> bool:
+        mappings = isinstance(part, Mapping) and isinstance(params, Mapping)
+        return name in _COLLECTIONS or (mappings and any(layer in params for layer in part))
+
+    return {k: part for k, part in parts.items() if part is params or not is_collection(k, part)}
 
 
 def _tied_and_buffers(tensors: Mapping[str, Any]) -> set[str]:
@@ -176,6 +183,6 @@ def _tied_and_buffers(tensors: Mapping[str, Any]) -> set[str]:
 
 def _is_mask(array: Any) -> bool:
     """Say whether `array` holds −inf, as a mask of attention does, and has not blown up."""
-    if getattr(array, "requires_grad", False):
+    if getattr(array, "requires_grad", False) or "float" not in str(array.dtype):
         return False
-    return bool((array == -np.inf).any() and not ((array != array) | (array == np.inf)).any())
+    return bool(array.min() == -np.inf and array.max() < np.inf)

@@ -81,11 +81,11 @@ def _of_gradient(statistics: xr.Dataset, noun: str) -> list[str]:
     limit = f"{100 * statistics.attrs['stationary_within']:g}% of their length"
     if moving:
         least = "at least " if is_bound(statistics) else ""
-        where = " in the conditions" if statistics["newton_distance"].count() > 1 else ""
+        where = ", by condition" if statistics["newton_distance"].count() > 1 else ""
         sentence = (
             f"In {formatting.share(moving, total, noun)} the weights are not stationary: a Newton "
-            f"step would move them by over {limit}. The median{where} is "
-            f"{least}{say.span(100 * statistics['newton_distance'], '%')}."
+            f"step would move them by over {limit}. Its median is "
+            f"{least}{say.span(100 * statistics['newton_distance'], '%')}{where}."
         )
     else:
         sentence = f"In no {noun} was a Newton step found that moves the weights by over {limit}."

@@ -44,7 +44,10 @@ _HESSIANS = declare(
         "Newton step ÷ weights",
         "The distance from a stationary point, |H⁻¹g| / |w|; without a spectrum, a lower bound.",
     ),
-    eigenvalue_error=("error of the eigenvalues", "How far they may be off; less is not negative."),
+    eigenvalue_uncertainty=(
+        "uncertainty of the lowest eigenvalue",
+        "How far it may be off; within that of 0 it is not negative.",
+    ),
     n_parameters=("parameters", "The number of weights and biases."),
     n_data=("data values", "The number of target values that the loss is taken over."),
 )

@@ -67,7 +67,7 @@ def test_a_minimum_needs_both_tests_and_an_eigenvalue_beyond_its_error():
     ends = xr.Dataset(
         {
             "min_eigenvalue": ("seed", [-1e-6, -1e-6, 0.1, 0.1, -1]),
-            "eigenvalue_error": ("seed", [1e-5, 1e-7, 0, 0, 0]),
+            "eigenvalue_uncertainty": ("seed", [1e-5, 1e-7, 0, 0, 0]),
             "max_eigenvalue": ("seed", [1, 1, 1, 1, 1]),
             "newton_distance": ("seed", [0, 0, 1e-4, 0.02, 0.3]),
         }

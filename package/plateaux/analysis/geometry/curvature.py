@@ -27,7 +27,7 @@ __all__ = ["hessian_statistics"]
 # Single precision leaves a Newton step of up to 3e-4 at a true minimum.
 STATIONARY_WITHIN = 1e-3
 
-_PER_RUN = [*ENDS, "min_diagonal", "eigenvalue_error", "gradient_norm", "newton_distance"]
+_PER_RUN = [*ENDS, "min_diagonal", "eigenvalue_uncertainty", "gradient_norm", "newton_distance"]
 _PER_RUN += ["converged", "n_parameters", "n_data", "last_time", "diverged_at"]
 
 
@@ -55,8 +55,8 @@ def hessian_statistics(
         those of each run, in any order, both ends among them. NaN pads a shorter spectrum.
     tolerance
         A curvature is negative below ``-tolerance`` times the run's largest eigenvalue, and flat
-        within that distance of 0, or within its ``eigenvalue_error`` if that is more. A list adds
-        the dimension ``relative_tolerance``.
+        within that distance of 0, or within its ``eigenvalue_uncertainty`` if that is more.
+        A list adds the dimension ``relative_tolerance``.
     stationary_within
         A run is not stationary if its ``newton_distance``, the length of the Newton step as a
         share of that of the weights, is above this.
@@ -130,7 +130,7 @@ def _needed(data: xr.Dataset, n_parameters: int | None) -> xr.Dataset:
             data = data.assign(min_diagonal=data["hessian_diagonal"].min("parameter"))
         if "n_parameters" not in data:
             data = data.assign(n_parameters=data["hessian_diagonal"].count("parameter"))
-    if "hessian_eigenvalues" in data and "eigenvalue_error" not in data:
+    if "hessian_eigenvalues" in data and "eigenvalue_uncertainty" not in data:
         data = data.drop_vars(ENDS, errors="ignore")  # Only model_hessian has runs with ends alone.
     return data[[name for name in ("hessian_eigenvalues", *_PER_RUN) if name in data.variables]]
 
@@ -163,7 +163,7 @@ def _summarise(
         return quantile(np.where(among, values, np.nan), 0.5, alpha)
 
     def at_tolerance(tolerance: float) -> dict[str, Interval]:
-        margin = np.fmax(tolerance * np.abs(highest), given.get("eigenvalue_error", np.nan))
+        margin = np.fmax(tolerance * np.abs(highest), given.get("eigenvalue_uncertainty", np.nan))
         indefinite = lowest < -margin
         found = {"negative_eigenvalue_rate": share(indefinite)}
         if "hessian_eigenvalues" in data and "n_parameters" in given:

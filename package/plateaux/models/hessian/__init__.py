@@ -79,7 +79,7 @@ def model_hessian(
     Returns
     -------
     xarray.Dataset
-        ``min_eigenvalue``, ``max_eigenvalue``, the ``eigenvalue_error`` of the lowest,
+        ``min_eigenvalue``, ``max_eigenvalue``, the ``eigenvalue_uncertainty`` of the lowest,
         ``gradient_norm``, ``n_parameters``, and ``newton_distance``: the length of the Newton step
         ``H⁻¹g`` as a share of that of the weights, or without `exact` a lower bound on it. With
         `exact`, also ``hessian_eigenvalues``, ``hessian_diagonal`` and ``min_diagonal``. A model
@@ -152,6 +152,8 @@ def _whole(of: Derivatives, size: int, keep_matrix: bool) -> xr.Dataset:
     hessian, gradient = of.matrix().astype(float), to_numpy(of.gradient).astype(float)
     spectrum, distance = np.full(size, np.nan), np.nan
     if np.isfinite(hessian).all() and np.isfinite(gradient).all():
+        asymmetry, largest = np.abs(hessian - hessian.T).max(), np.abs(hessian).max()
+        lanczos.require_symmetry(asymmetry, largest, _ROUNDING * of.precision)
         hessian = (hessian + hessian.T) / 2
         spectrum = np.linalg.eigvalsh(hessian)
         sharpest, length = np.abs(spectrum).max(), lanczos.norm(of.weights)
@@ -166,7 +168,7 @@ def _whole(of: Derivatives, size: int, keep_matrix: bool) -> xr.Dataset:
             "min_diagonal": hessian.diagonal().min(),
             "min_eigenvalue": spectrum[0],
             "max_eigenvalue": spectrum[-1],
-            "eigenvalue_error": _ROUNDING * of.precision * np.abs(spectrum).max(),
+            "eigenvalue_uncertainty": _ROUNDING * of.precision * np.abs(spectrum).max(),
             "newton_distance": distance,
         },
         {"parameter": labels, "mode": np.arange(size)},
@@ -196,7 +198,7 @@ def _ends(of: Derivatives, start: Any, tolerance: float, most: int) -> xr.Datase
         {
             "min_eigenvalue": ends.lowest,
             "max_eigenvalue": ends.highest,
-            "eigenvalue_error": np.maximum(ends.errors[0], noise * sharpest),
+            "eigenvalue_uncertainty": np.maximum(ends.errors[0], noise * sharpest),
             "newton_distance": distance,
         }
     )

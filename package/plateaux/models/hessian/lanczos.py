@@ -23,6 +23,8 @@ Product = Callable[[Any], Any]
 SMALLEST_SCALE = 0.01
 # So few products can miss an end of the spectrum that the first vector hardly touches.
 _FEWEST_PRODUCTS = 10
+# Mixed precision inside a loss explains an asymmetry of about 1%.
+_MOST_ASYMMETRY = 0.03
 
 
 class Ends(NamedTuple):
@@ -44,6 +46,8 @@ def tridiagonals(
     vector, previous, beta, largest = start, start, 0.0, 0.0
     while True:
         rest = product(vector) - beta * previous
+        if len(alphas) == 1:  # A symmetric matrix leaves nothing along the previous vector.
+            require_symmetry(abs(float(rest @ previous)), max(largest, norm(rest)), noise)
         alpha = float(rest @ vector)
         rest = rest - alpha * vector
         if len(alphas) < len(basis):
@@ -58,6 +62,14 @@ def tridiagonals(
         if not noise * largest < beta < math.inf:
             return
         vector, previous = rest / beta, vector
+
+
+def require_symmetry(asymmetry: float, size: float, noise: float) -> None:
+    if asymmetry > max(_MOST_ASYMMETRY, noise) * size:
+        raise ValueError(
+            "The second derivatives are not symmetric. See that the loss takes the same data at "
+            "every call, and that any custom gradient in it can be differentiated."
+        )
 
 
 def norm(vector: Any) -> float:

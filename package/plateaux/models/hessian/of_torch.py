@@ -129,8 +129,25 @@ def twice_differentiable(weights: Any) -> Iterator[None]:
         stack.enter_context(sdpa_kernel(SDPBackend.MATH))
         if "torch._dynamo" in sys.modules:  # Else nothing is compiled, and its import is slow.
             stack.enter_context(torch.compiler.set_stance("force_eager"))
+        stack.enter_context(_plain_weight_norm())
         stack.enter_context(_same_buffers(weights))
         yield
+
+
+def _plain_weight_norm() -> Any:
+    """Return a mode that spells out weight normalisation, whose kernel has a wrong Hessian."""
+    import torch
+
+    class Plain(torch.overrides.TorchFunctionMode):
+        def __torch_function__(
+            self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+        ) -> Any:
+            if getattr(function, "__name__", "") != "_weight_norm":
+                return function(*args, **(kwargs or {}))
+            direction, length, *_ = args
+            return direction * (length / direction.square().sum_to_size(length.shape).sqrt())
+
+    return Plain()
 
 
 @contextmanager

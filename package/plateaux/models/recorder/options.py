@@ -12,6 +12,7 @@ from plateaux.models.recorder.schedule import Schedule
 from plateaux.validate import as_names
 
 USUAL_RECORD = 500  # steps
+MOST_CONDITIONS = 50  # Each is a dimension, and NumPy has 64.
 
 _RECORDABLE = ("displacement", "weights", "final_weights")
 _ALWAYS = ("loss", "step_size", "coherence", "weight_norm")
@@ -80,6 +81,10 @@ def checked_record(record: Names) -> set[str]:
 
 
 def checked_conditions(conditions: Mapping[str, Any] | None) -> dict[str, Any]:
+    if len(conditions or {}) > MOST_CONDITIONS:
+        raise ValueError(
+            f"A run can have {MOST_CONDITIONS} conditions; give only what tells runs apart."
+        )
     for name in conditions or {}:
         if not isinstance(name, str) or name in {"loss", *_OWN}:
             raise ValueError(f"{name!r} cannot name a condition, as results use it; rename it.")

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 
 from plateaux.models.frameworks import FRAMEWORKS, framework_of, to_numpy
-from plateaux.models.parameters import Shapes, parameter_names, real_shape
+from plateaux.models.parameters import Shapes, real_shape
 
 Groups = Mapping[str, list[str]]  # the patterns of each group's names
 Point = Any
 
 
 class Space:
-    """Copies and measures the parameters among `arrays`, in their own framework.
+    """Copies and measures the `arrays` with these `names`, in their own framework.
 
     Parameters of the same groups on the same device make a block. A group's squared distance is
     the sum of its blocks', so groups may overlap at no cost.
@@ -43,11 +43,6 @@ class Space:
                     f"No parameter fits {' or '.join(patterns)} for the weight group {group!r}; "
                     f"their names are such as {', '.join(names[:: 1 + len(names) // 6])}."
                 )
-
-    @classmethod
-    def of(cls, arrays: Mapping[str, Any], groups: Groups, seeds: int) -> "Space":
-        """Return the space of those `arrays` that are parameters."""
-        return cls(arrays, parameter_names(arrays), groups, seeds)
 
     @property
     def size(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plateaux.kernels.formulas import coherence_ratio
-from plateaux.models.parameters import Shapes, named_arrays
+from plateaux.models.parameters import Shapes, named_arrays, parameter_names, real_shape
 from plateaux.models.recorder.schedule import Schedule
 from plateaux.models.recorder.space import Groups, Point, Space, split
 from plateaux.models.recorder.tally import running_sum
@@ -34,6 +34,8 @@ class Trail:
         self._schedule, self._windows, self._groups = schedule, windows, groups
         self._seeds, self._kept = seeds, kept
         self._starts: dict[int, _Start] = {}
+        self._listed: list[str] = []  # the parameters, in the order that they came in
+        self._aliases: dict[str, str] = {}
         self.space: Space
         self.point: Point = None
         self.framework = "numpy"  # that of the model, also while restored points are on the host
@@ -46,15 +48,18 @@ class Trail:
 
     def read(self, weights: Any) -> tuple[dict[str, Any], Space | None]:
         """Check `weights`, and return their arrays; also their space, if that is a new one."""
-        arrays = named_arrays(weights)
+        arrays = {self._aliases.get(name, name): one for name, one in named_arrays(weights).items()}
         if self.point is not None and self.space.fits(arrays):
             return arrays, None
-        if self.point is not None:
-            arrays = _unwrapped(arrays, self.space.shapes)
-            if self.space.fits(arrays):
-                return arrays, None
-        space = Space.of(arrays, self._groups, self._seeds or 1)
+        chosen = set(parameter_names(arrays))
+        listed = [name for name in arrays if name in chosen]
+        if self._is_renamed(listed, arrays):
+            self._aliases = dict(zip(listed, self._listed, strict=True))
+            arrays = {self._aliases.get(name, name): one for name, one in arrays.items()}
+            listed = self._listed
+        space = Space(arrays, sorted(listed), self._groups, self._seeds or 1)
         self._check(space)
+        self._listed = listed
         return arrays, space
 
     def enter(self, space: Space) -> None:
@@ -107,14 +112,19 @@ class Trail:
         """Return what `restore` needs: facts that JSON can hold, and the points."""
         paths = [(time, start.path.tolist()) for time, start in self._starts.items()]
         points = [self.point, *(start.point for start in self._starts.values())]
-        facts = {"shapes": self.space.shapes, "paths": paths, "framework": self.framework}
+        facts = {
+            "shapes": self.space.shapes,
+            "listed": self._listed,
+            "paths": paths,
+            "framework": self.framework,
+        }
         return facts, list(map(self.space.to_vector, points))
 
     def restore(self, facts: Mapping[str, Any], vectors: list[np.ndarray]) -> None:
         """Take up a `state`. Its points stay on the host until a step shows where they belong."""
         shapes = {name: tuple(shape) for name, shape in facts["shapes"].items()}
         self.space = Space(split(vectors[0], shapes), list(shapes), self._groups, self._seeds or 1)
-        self.framework = facts["framework"]
+        self.framework, self._listed = facts["framework"], facts["listed"]
         self.point, *points = map(self.space.from_vector, vectors)
         self._starts = {
             time: _Start(point, np.array(path))
@@ -129,6 +139,16 @@ class Trail:
     def _ending(self, time: int) -> dict[int, _Start]:
         begins = {i: time - window for i, window in enumerate(self._windows)}
         return {i: self._starts[begin] for i, begin in begins.items() if begin in self._starts}
+
+    def _is_renamed(self, listed: list[str], arrays: Mapping[str, Any]) -> bool:
+        """Say whether the same parameters come under other names.
+
+        They do from a wrapper such as DistributedDataParallel, or from ``model.parameters()``.
+        """
+        if self.point is None or not self.space.shapes.keys().isdisjoint(listed):
+            return False
+        known = [self.space.shapes[name] for name in self._listed]
+        return known == [real_shape(arrays[name]) for name in listed]
 
     def _check(self, space: Space) -> None:
         for name, shape in space.shapes.items():
@@ -149,12 +169,3 @@ class Trail:
                 f"{known.get(name)} and now has {space.shapes.get(name)}; "
                 "give them alike at every step."
             )
-
-
-def _unwrapped(arrays: dict[str, Any], known: Shapes) -> dict[str, Any]:
-    """Undo or redo the ``module.`` that DistributedDataParallel puts before every name."""
-    if known.keys() <= arrays.keys():
-        return arrays
-    plain = {name.removeprefix("module."): array for name, array in arrays.items()}
-    wrapped = {f"module.{name}": array for name, array in arrays.items()}
-    return next((one for one in (plain, wrapped) if known.keys() <= one.keys()), arrays)

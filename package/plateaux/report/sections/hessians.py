@@ -31,9 +31,9 @@ _NEGATIVE = (
 _METHODS = {
     "n_data": "Hessians are exact second derivatives of the mean loss, weight decay included, "
     "over all patterns or over a fixed sample of the input.",
-    "eigenvalue_error": "Hessians are of the loss that was given to model_hessian: exact where "
-    "there is a whole spectrum, and otherwise known at both ends by the Lanczos method. An "
-    "eigenvalue within its own error of 0 does not count as negative.",
+    "eigenvalue_uncertainty": "Hessians are of the loss that was given to model_hessian: "
+    "exact where there is a whole spectrum, and otherwise known at both ends by the Lanczos "
+    "method. An eigenvalue within its uncertainty of 0 does not count as negative.",
     "min_diagonal": "A negative diagonal entry rules out a minimum too, but its absence shows "
     "nothing.",
     "newton_distance": "A minimum also needs a zero gradient g. The distance from one is the "
