@@ -14,6 +14,7 @@ SHARES = {
     "converged": "convergence_rate",
     "negative diagonal": "negative_diagonal_rate",
     "negative eigenvalue": "negative_eigenvalue_rate",
+    "not stationary": "nonstationary_rate",
 }
 
 
@@ -36,6 +37,8 @@ def main() -> None:
             f"{float(loose['min_eigenvalue'] / tight['min_eigenvalue']):,.0f}-fold. As a multiple "
             f"of the highest, it goes from {describe(loose, 'relative_min_eigenvalue')} to "
             f"{describe(tight, 'relative_min_eigenvalue')}.",
+            f"The Newton step, as a share of the weights’ length, goes from "
+            f"{describe(loose, 'newton_distance')} to {describe(tight, 'newton_distance')}.",
         ]
     figure = plots.figure(1, 2)
     plots.rates(result, list(SHARES.values())[1:], along="stop_below", ax=figure.axes[0])
@@ -53,7 +56,7 @@ def main() -> None:
     )
     blocks = [
         Paragraph(method),
-        Figure(figure, "The two tests, and the ends of the spectrum, against the criterion."),
+        Figure(figure, "The tests, and the ends of the spectrum, against the criterion."),
         Table("Shares of runs", ["hidden size", "criterion", *SHARES], rows),
     ]
     sections = [Section("Conclusion", [Findings(findings)]), Section("Evidence", blocks)]

@@ -10,7 +10,7 @@ from plateaux.report.writing import write
 
 REPORT = Path(__file__).parents[1] / "reports" / "weight_decay.md"
 DECAYS, SIZE, SEEDS, EPOCHS, CRITERION = [0, 1e-5, 3e-5, 1e-4, 2e-4, 5e-4], 6, 256, 300_000, 0.005
-TESTS = ["negative_diagonal_rate", "negative_eigenvalue_rate"]
+TESTS = ["negative_diagonal_rate", "negative_eigenvalue_rate", "nonstationary_rate"]
 
 
 def main() -> None:
@@ -26,12 +26,18 @@ def main() -> None:
         loss = plx.estimate(runs["final_loss"], "median")
 
         solves = result["convergence_rate_ci"].min("ci_bound") > 0.8
-        diagonal, spectrum = (solves & (result[f"{n}_ci"].max("ci_bound") < 0.05) for n in TESTS)
+        diagonal, spectrum, gradient = (
+            solves & (result[f"{name}_ci"].max("ci_bound") < 0.05) for name in TESTS
+        )
+        minimum = spectrum & gradient
         effect = "only hides the negative curvature" if diagonal.any() else "does not help"
+        if spectrum.any():
+            effect = "can bring a minimum" if minimum.any() else "can remove the negative curvature"
         findings.append(
-            f"{title}, weight decay {'can bring a minimum' if spectrum.any() else effect}. "
+            f"{title}, weight decay {effect}. "
             f"Networks solve XOR and pass the diagonal test at {listed(diagonal)}. They solve it "
-            f"and pass the test on the spectrum at {listed(spectrum)}."
+            f"and pass the test on the spectrum at {listed(spectrum)}, and are also stationary at "
+            f"{listed(minimum)}."
         )
         with plots.theme():
             plots.rates(result, ["convergence_rate", *TESTS], ax=ax).set_title(title)
@@ -47,6 +53,7 @@ def main() -> None:
             for decay in DECAYS
         ]
         header = ["decay", "median loss", "solved", "negative diagonal", "negative eigenvalue"]
+        header.append("not stationary")
         tables.append(Table(title, header, rows))
 
     method = (
@@ -54,9 +61,10 @@ def main() -> None:
         f"without the penalty, is below {CRITERION}. A decay counts if over 80% of the runs solve "
         "it and under 5% of those fail the test, with their whole intervals. The penalty adds the "
         "decay to every diagonal entry and every eigenvalue, so it can hide a small negative entry "
-        "and leave a larger negative eigenvalue."
+        "and leave a larger negative eigenvalue. A run is not stationary if a Newton step would "
+        f"move its weights by over {result.attrs['stationary_within']:.1%} of their length."
     )
-    blocks = [Paragraph(method), Figure(figure, "The two tests against the decay."), *tables]
+    blocks = [Paragraph(method), Figure(figure, "The tests against the decay."), *tables]
     sections = [Section("Conclusion", [Findings(findings)]), Section("Evidence", blocks)]
     print(write(Document("Weight decay and the Hessian", sections, __doc__), REPORT))
 

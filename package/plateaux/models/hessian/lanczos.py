@@ -1,7 +1,7 @@
 """The Lanczos method, on vectors of any framework.
 
 Each new vector is made orthogonal to the earlier ones while a `basis` has room for them, which
-saves up to half of the products. After that three vectors are held. Eigenvalues that have converged
+saves up to half of the products. After that a few vectors are held. Eigenvalues that have converged
 then turn up again as copies, but the extreme ones and their residual bounds stay right (Paige).
 
 References
@@ -45,9 +45,14 @@ def tridiagonals(
     betas: list[float] = []
     vector, previous, beta, largest = start, start, 0.0, 0.0
     while True:
-        rest = product(vector) - beta * previous
-        if len(alphas) == 1:  # A symmetric matrix leaves nothing along the previous vector.
-            require_symmetry(abs(float(rest @ previous)), max(largest, norm(rest)), noise)
+        image = product(vector)
+        if not alphas:
+            first_image = image
+        elif len(alphas) == 1:
+            asymmetry = abs(float(image @ start) - float(first_image @ vector))
+            require_symmetry(asymmetry - noise * norm(image), largest, noise)
+            del first_image
+        rest = image - beta * previous
         alpha = float(rest @ vector)
         rest = rest - alpha * vector
         if len(alphas) < len(basis):
