@@ -85,11 +85,25 @@ def test_files_are_combined_analysed_and_reported(run, tmp_path):
 
 def test_logs_are_imported_or_analysed_directly(run, tmp_path):
     write_logs(tmp_path / "logs")
-    assert "Runs: 12" in run("import logs --pattern {optimizer}_s{seed} -o logs.nc")
+    assert "Read 12 runs" in run("import logs --pattern {optimizer}_s{seed} -o logs.nc")
     options = "--metric Test_Acc --threshold 0.95 --baseline sgd --by optimizer"
     printed = run(f"analyze logs --pattern {{optimizer}}_s{{seed}} {options} -o x.csv")
-    assert printed == run(f"analyze logs.nc {options}")
+    read, _, findings = printed.partition("\n")
+    assert read.startswith("Read 12 runs: 2 conditions (optimizer), 6 seeds each, by step.")
+    assert findings == run(f"analyze logs.nc {options}")
     assert pd.read_csv("x.csv")["median_time"].tolist() == [600, 2100]
+
+
+def test_a_refusal_gives_the_option_as_it_is_typed(run, tmp_path):
+    (tmp_path / "a.txt").write_text("0 2.5\n10 0.5\n")
+    with pytest.raises(ValueError, match="no header") as refusal:
+        plx.read_logs("a.txt", metrics="loss")
+    assert cli.files.as_typed(str(refusal.value)).endswith(" --columns step,loss.")
+    assert "Metric: loss" in run("import a.txt --columns step,loss")
+    (tmp_path / "own.py").write_text(
+        "import pandas\nread = lambda _: pandas.DataFrame({'x': [0.5]})"
+    )
+    assert "Metric: x" in run("import a.txt --reader own.py:read -o own.nc")
 
 
 def test_hessians_and_lesions(run):
@@ -166,7 +180,7 @@ def test_a_small_step_is_found_on_request_and_named_runs_are_pointed_out(run, tm
     for name, jump in {"adam": 2700, "sgd": 4000}.items():
         log = pd.DataFrame({"step": steps, "loss": np.where(steps < jump, 3.0, 2.55)})
         log.to_csv(tmp_path / "logs" / f"{name}.csv", index=False)
-    assert "“adam” and “sgd” are taken for seeds" in run("analyze logs")
+    assert "2 conditions (adam; sgd), 1 run each" in run("analyze logs")
     assert "taken for seeds" not in run(
         "analyze logs --pattern {condition} --min-change 0.1 -o x.csv"
     )

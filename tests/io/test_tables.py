@@ -58,6 +58,18 @@ def test_a_table_reads_the_same_however_it_was_saved(saved, variant):
     }
 
 
+@pytest.mark.parametrize("n_rows", [3, 1500, 20_000], ids="each size has a parser: {}".format)
+@pytest.mark.parametrize("label", ["7", "adam"])
+@pytest.mark.parametrize("between", ["", "\n", ",,\n", "# resumed\n", "name,step,loss\n"])
+def test_tables_of_every_size_read_alike(saved, n_rows, label, between):
+    rows = [f"{label},{i},{'nan' if i == 1 else i / 8}\n" for i in range(n_rows)]
+    table = read_table(saved("".join(["name,step,loss\n", *rows[:2], between, *rows[2:]])))
+    assert set(map(str, table["name"])) == {label}
+    assert table["step"].tolist() == list(range(n_rows))
+    assert table["loss"].tolist() == [np.inf if i == 1 else i / 8 for i in range(n_rows)]
+    assert table.index[-1] == n_rows + 1 + bool(between)
+
+
 @given(
     st.lists(st.tuples(*[st.floats(-1e6, 1e6)] * 2), min_size=1, max_size=8),
     st.sampled_from([(",", "."), (";", ","), ("\t", "."), ("\t", ",")]),
@@ -126,10 +138,12 @@ def test_columns_are_found_by_name_or_position(saved):
         ("x\n1\n\nNA\n2\n", "line 4: column 'x' is blank"),
         ('x\n1\n""\n2\n', "line 3: column 'x' is blank"),
         ("x\n#DIV/0!\n1\n2\n", "line 2: '#DIV/0!'"),
+        ("#DIV/0!,1\n1,2\n3,4\n", "line 1: '#DIV/0!'"),
+        ("x,y\n#DIV/0!,#REF!\n1,2\n3,4\n", "line 2: '#DIV/0!' in column 'x'"),
         ("about 0.5\n1\n2\n", "line 1: 'about 0.5'"),
         ("x,x\n1,2\n", "2 columns called 'x'"),
         ("x,y\n1,0,5\n2,0,25\n", "line 2: column 3 has a value but no name"),
-        ("x,y\n" + "1,2\n" * 300 + "1,2,3\n", "line 302 has 3 cells, not 2"),
+        ("x,y\n" + "1,2\n" * 300 + "1,2,3\n", "line 302: column 3 has a value but no name"),
         ('x,y\n1,2\n"3,4\n5,6\n', "quotation mark"),
         ("x,y\n1,2\n".encode("utf-16"), "not UTF-8"),
     ],

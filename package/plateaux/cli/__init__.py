@@ -60,7 +60,7 @@ def _about(
 
 
 def _show_warning(message: Any, *_: Any, **__: Any) -> None:
-    typer.echo(f"Warning: {message}", err=True)
+    typer.echo(f"Warning: {files.as_typed(str(message))}", err=True)
 
 
 def main() -> None:
@@ -84,7 +84,7 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("PLATEAUX_DEBUG"):
             raise
-        sys.exit(f"Error: {_explained(error)}")
+        sys.exit(f"Error: {files.as_typed(_explained(error))}")
 
 
 def _explained(error: Exception) -> str:

@@ -5,7 +5,18 @@ from typing import Annotated, Any
 
 import typer
 
-from plateaux.cli.files import Decimal, Pattern, Repeated, Seed, Step, log_options
+from plateaux.cli.files import (
+    Columns,
+    Decimal,
+    Line,
+    Pattern,
+    Reader,
+    Repeated,
+    Seed,
+    Settings,
+    Step,
+    log_options,
+)
 from plateaux.cli.parsing import Overwrite, check_result_file, given, option, output_option, parsed
 from plateaux.cli.printing import show, write
 
@@ -77,6 +88,10 @@ def analyze(
     seed: Seed = None,
     repeated: Repeated = None,
     decimal: Decimal = None,
+    columns: Columns = None,
+    line: Line = None,
+    reader: Reader = None,
+    settings: Settings = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Print when runs learn, and which condition is faster.
@@ -128,6 +143,10 @@ def report(
     seed: Seed = None,
     repeated: Repeated = None,
     decimal: Decimal = None,
+    columns: Columns = None,
+    line: Line = None,
+    reader: Reader = None,
+    settings: Settings = None,
     overwrite: Annotated[
         bool,
         typer.Option("--overwrite", help="Replace the output even if it is no report, or edited."),

@@ -1,5 +1,9 @@
 """The commands that make a netCDF file from other files."""
 
+import ast
+import re
+import runpy
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,39 +12,101 @@ import typer
 from plateaux.cli.parsing import Overwrite, given, names, new_file, option, output_option
 from plateaux.cli.printing import write
 
+_TEXT = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_OPTION = re.compile(
+    r"(?<=\s)(by|pattern|step|seed|metrics|repeated|decimal|columns|line|reader|settings)="
+    rf"(?:({_TEXT}|\[(?:{_TEXT}(?:, )?)*\])|(?=[\s.,;]))"
+)
+
 Pattern = Annotated[
     str | None, option("Seed and conditions from log paths: '{optimizer}_s{seed}'.", "TEXT")
 ]
 Step = Annotated[str | None, option("The logs' step column, if its name is unusual.")]
 Seed = Annotated[str | None, option("The logs' seed column, if its name is unusual.")]
 Repeated = Annotated[
-    str | None, option("Keep the later value where a step is logged again.", "last")
+    str | None,
+    option("If a log starts over: keep its last values, or split it into runs.", "last|split"),
+]
+Columns = Annotated[str | None, option("The columns of logs that have no header.", "NAMES")]
+Line = Annotated[
+    list[str] | None,
+    option("A pattern for printed lines: 'step {step} * loss {loss}'. May be repeated.", "TEXT"),
+]
+Reader = Annotated[
+    str | None, option("Your function from a log's path to a DataFrame.", "FILE.py:NAME")
+]
+Settings = Annotated[
+    str | None, option("Text settings to keep, although all runs share them.", "NAMES")
 ]
 Decimal = Annotated[str | None, option("The logs' decimal mark, if it is unclear.", ".|,")]
 
 
 def log_options(typed: dict[str, Any]) -> dict[str, Any]:
+    """Return the options of `read_logs` among the parameters of a command."""
     from plateaux.io.sources import LOG_OPTIONS
 
-    return given({name: typed[name] for name in LOG_OPTIONS} | {"by": names(typed["by"])})
+    options = {name: typed.get(name) for name in LOG_OPTIONS}
+    options |= {name: names(typed.get(name)) for name in ("by", "columns", "settings")}
+    options |= {"line": typed.get("line") or None, "reader": _function(typed.get("reader"))}
+    return given(options)
+
+
+def _function(place: str | None) -> Any:
+    if place is None:
+        return None
+    file, _, name = place.rpartition(":")
+    function = runpy.run_path(file).get(name) if file else None
+    if not callable(function):
+        raise ValueError(f"{place!r} names no function; write it as in my_logs.py:read.")
+    return function
+
+
+def as_typed(message: str) -> str:
+    """Spell the options of `read_logs` in a message as the command line takes them.
+
+    >>> as_typed("Give step='frames', repeated='last', by=['lr', 'wd'] or a reader=.")
+    'Give --step frames --repeated last --by lr,wd or a --reader.'
+    """
+
+    def respelt(found: re.Match[str]) -> str:
+        name = "metric" if found[1] == "metrics" else found[1]  # which every command takes
+        if not found[2]:
+            return f"--{name}"
+        try:
+            value = ast.literal_eval(found[2])
+        except (SyntaxError, ValueError):
+            return found[0]
+        values = (
+            [value] if isinstance(value, str) else value if name == "line" else [",".join(value)]
+        )
+        return " ".join(f"--{name} {shlex.quote(one)}" for one in values)
+
+    return _OPTION.sub(respelt, message).replace(", --", " --")
 
 
 def import_logs(
     logs: Annotated[list[str], typer.Argument(metavar="LOGS...", help="Files, folders or globs.")],
     output: Annotated[Path, output_option("The netCDF file.")] = Path("runs.nc"),
     by: Annotated[str | None, option("The columns that hold the conditions.", "NAMES")] = None,
-    metrics: Annotated[str | None, option("The metrics to keep; by default all.", "NAMES")] = None,
+    metrics: Annotated[
+        str | None, option("The metrics to keep; by default all.", "NAMES", "--metrics", "--metric")
+    ] = None,
     pattern: Pattern = None,
     step: Step = None,
     seed: Seed = None,
     repeated: Repeated = None,
     decimal: Decimal = None,
+    columns: Columns = None,
+    line: Line = None,
+    reader: Reader = None,
+    settings: Settings = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Turn training logs into a dataset of runs.
 
-    It reads CSV, TSV, JSON, JSON Lines and TensorBoard event files, as Weights & Biases, Lightning,
-    Keras, Stable-Baselines3, Hugging Face or your own code write them.
+    It reads the folders of TensorBoard, Lightning, Hugging Face, Keras, Stable-Baselines3, Ray
+    Tune, MLflow, Weights & Biases, Sacred, DVCLive and Hydra, and plain CSV, JSON, JSON Lines,
+    Parquet, npy and npz.
     """
     options = log_options(locals())
     from plateaux.io.readers import read_logs
@@ -48,7 +114,6 @@ def import_logs(
     new_file(output, overwrite, ".nc")
     runs = read_logs(logs, metrics=names(metrics), **options)
     write(runs, output)
-    typer.echo(f"Runs: {int(runs['last_time'].count()):,}. Metrics: {', '.join(map(str, runs))}.")
 
 
 def combine(

@@ -1,9 +1,8 @@
 """Open whatever a user hands over as runs: data, a saved file or logs."""
 
-import glob
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +10,27 @@ import pandas as pd
 import xarray as xr
 
 from plateaux.io.atomic import PathLike, absolute
+from plateaux.io.combining import combine
 from plateaux.io.netcdf import load
-from plateaux.io.readers import read_logs
-from plateaux.validate import as_names, require_dim
+from plateaux.io.readers import checked_options, read_runs
+from plateaux.io.readers.files import expand
+from plateaux.io.readers.vocabulary import is_secret
+from plateaux.validate import require_dim
 from plateaux.variables import with_seeds
 from plateaux.variables.names import find_column
 
 _NETCDF = (".nc", ".nc4", ".netcdf", ".h5")
-LOG_OPTIONS = ("pattern", "step", "seed", "repeated", "decimal")
+LOG_OPTIONS = (
+    "pattern",
+    "step",
+    "seed",
+    "repeated",
+    "decimal",
+    "columns",
+    "line",
+    "reader",
+    "settings",
+)
 
 Names = str | Sequence[str] | None
 
@@ -30,16 +42,24 @@ def find_dimension(runs: xr.Dataset, name: str) -> str:
 
 
 @contextmanager
-def opened(data: Any, by: Names = None, **log_options: Any) -> Iterator[xr.Dataset]:
-    """Yield `data` as runs. A netCDF file is lazy, and open until the block ends."""
+def opened(
+    data: Any, by: Names = None, metric: str | None = None, **log_options: Any
+) -> Iterator[xr.Dataset]:
+    """Yield `data` as runs. A netCDF file is lazy, and open until the block ends.
+
+    Logs are read for the `metric`, with `by` among their conditions.
+    """
     if unknown := set(log_options) - set(LOG_OPTIONS):
         raise TypeError(f"There is no option {min(unknown)!r}; check its spelling.")
     items = list(data) if isinstance(data, list | tuple | Iterator) else [data]
     saved = [path for path in paths_in(items) if path.suffix.lower() in _NETCDF]
     if not saved and all(isinstance(item, str | os.PathLike | pd.DataFrame) for item in items):
-        yield as_runs(_read_logs(items if len(items) != 1 else items[0], by, log_options))
+        options = checked_options(by=by or None, metrics=metric, narrow=False, **log_options)
+        yield as_runs(read_runs(items if len(items) != 1 else items[0], options))
     elif log_options:
         raise ValueError(f"{', '.join(log_options)} is for logs; leave it out for a dataset.")
+    elif not saved and all(map(_is_recorded, items)) and not isinstance(data, xr.Dataset):
+        yield as_runs(combine(items))
     elif not saved:
         yield as_runs(data)
     elif len(items) > 1:
@@ -49,17 +69,10 @@ def opened(data: Any, by: Names = None, **log_options: Any) -> Iterator[xr.Datas
             yield as_runs(runs)
 
 
-def _read_logs(logs: Any, by: Names, options: dict[str, Any]) -> xr.Dataset:
-    """Take `by` for all the conditions or, if it does not tell the runs apart, for some."""
-    try:
-        return read_logs(logs, by or None, **options)
-    except ValueError:
-        if by:
-            with suppress(ValueError):
-                runs = read_logs(logs, **options)
-                if all(find_dimension(runs, name) in runs.dims for name in as_names(by)):
-                    return runs
-        raise
+def _is_recorded(item: Any) -> bool:
+    """Say whether `item` is a dataset or a `Recorder`, which lies in a layer above."""
+    is_recorder = hasattr(item, "to_dataset") and not isinstance(item, xr.DataArray)
+    return is_recorder or isinstance(item, xr.Dataset)
 
 
 def paths_in(data: Any) -> list[Path]:
@@ -72,7 +85,7 @@ def refuse_as_output(path: PathLike, data: Any) -> None:
     """Refuse to write over a file that `data` names: itself, or by a folder or a glob."""
     target = absolute(path)
     for source in paths_in(data) if target.exists() else ():
-        matches = [str(source), *glob.glob(str(source.expanduser()), recursive=True)]  # noqa: PTH207
+        matches = [str(source), *map(str, expand(source.expanduser()))]
         if any(target.is_relative_to(absolute(match)) for match in matches):
             raise FileExistsError(f"{path} is among the inputs; choose another output.")
 
@@ -94,6 +107,12 @@ def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
         data = data.rename(run="seed")
     data = with_seeds(data)
     require_dim(data, "seed")
+    if (
+        data.attrs.get("source") == "Recorder" and "last_time" in data.coords
+    ):  # Text that all runs share stays private.
+        fixed = [dim for dim in data["last_time"].dims if data.sizes[dim] == 1 and dim != "seed"]
+        private = [dim for dim in fixed if data[dim].dtype.kind in "OU" or is_secret(str(dim))]
+        data = data.isel(dict.fromkeys(private, 0), drop=True)
     # True and False would select as a mask, and a summary has a `horizon` of its own.
     flags = [dim for dim in data.indexes if data[dim].dtype == bool]
     data = data.assign_coords({dim: data[dim].astype(str) for dim in flags})

@@ -90,7 +90,7 @@ def report(
     analysis = {name: value for name, value in given.items() if name not in _OF_THE_PAGE}
     with claimed(path):
         path = check_output(path, figures, overwrite)
-        with opened(data, by, **log_options) as runs, theme():
+        with opened(data, by, metric, **log_options) as runs, theme():
             recipe = remaking(runs, data, path, given | log_options)
             document = compose(runs, analysis, title, recipe)
         return write(document, path, figures, tables, overwrite)

@@ -2,11 +2,13 @@
 
 import re
 import string
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Literal, get_args
 
 import xarray as xr
 
-from plateaux.variables.names import find_column, name_key
+from plateaux.variables.names import answers_to, find_column, name_key
 
 Kind = Literal["loss", "error", "share", "reward", "score"]  # Of two in a name, the first counts.
 
@@ -25,6 +27,11 @@ _KIND_OF_WORD: dict[str, Kind] = {
 _NOT_MEASURED = {"scale", "scaler", "weight", "coef", "fn", "function", "type", "mixed"}
 _HELD_OUT = {"val", "valid", "validation", "test", "eval"}
 _PLAIN = {"train", "training", "total", "batch", "step", "epoch", "mean", "metrics"}
+_PLAIN |= {"avg", "average", "episode", "episodic", "ep", "rollout", "charts"}
+# What a run is judged by, best first. In reinforcement learning a loss says little about progress.
+_REWARDS = {"reward", "rewards", "rew", "return", "returns"}
+_ACCURACIES = {"acc", "accs", "accuracy", "accuracies", "acc1", "top1"}
+_CURVE = 3  # fewer records are a final score
 
 
 def words(name: object) -> set[str]:
@@ -41,6 +48,11 @@ def kind_of(name: object) -> Kind | None:
     >>> [kind_of(name) for name in ("valLoss", "acc1", "top_5_error", "Returns", "loss_scale")]
     ['loss', 'share', 'error', 'reward', None]
     """
+    return _kind_of_name(str(name))
+
+
+@lru_cache(maxsize=2**16)  # An import asks about every column of every file.
+def _kind_of_name(name: str) -> Kind | None:
     if words(name) & _NOT_MEASURED:
         return None
     joined = re.sub(r"(top|f|exact)_(?=[15]|match)", r"\1", name_key(name))
@@ -80,36 +92,82 @@ def find_metric(runs: xr.Dataset, name: str | None = None) -> str:
     """Return the name of the curve in `runs` that a user means by `name`.
 
     An exact match comes first, then one that differs only in case or separators, so that
-    ``train_loss`` finds ``Train/Loss``. Without a name it is the reward if there is one, then
-    the training loss, then the only loss, score or curve. Anything else is an error that lists
-    the curves.
+    ``train_loss`` finds ``Train/Loss``, then the end of a nested name. Without a name it is the
+    choice of `usual_metric`. Anything else is an error that lists the curves.
 
     Examples
     --------
     >>> runs = xr.Dataset({"Train/Loss": ("time", [1.0]), "Test/Acc": ("time", [0.5])})
-    >>> find_metric(runs, "test_acc"), find_metric(runs)
-    ('Test/Acc', 'Train/Loss')
+    >>> find_metric(runs, "train_loss"), find_metric(runs)
+    ('Train/Loss', 'Test/Acc')
     """
     curves = [str(key) for key, array in runs.data_vars.items() if "time" in array.dims]
     if not curves:
         raise ValueError("The data has no curve over 'time'; give runs or training logs.")
-    found = _usual_metric(curves) if name is None else find_column(curves, name)
-    if found is None:
-        problem = "Name the metric to use" if name is None else f"There is no metric {name!r}"
-        raise ValueError(f"{problem}; choose one of {', '.join(curves)}.")
+    if name is not None:
+        return named_metric(curves, name)
+    records = dict.fromkeys(curves, runs.sizes["time"])
+    if runs.attrs.get("source") in ("read_logs", "Recorder"):  # Only logs have sparse curves.
+        records |= {key: int(runs[key].count("time").max()) for key in filter(is_outcome, curves)}
+    if (found := usual_metric(records)) is None:
+        raise ValueError(f"Name the metric to use; choose one of {', '.join(curves)}.")
     return found
 
 
-def _usual_metric(curves: list[str]) -> str | None:
-    losses = [name for name in curves if is_loss(name)]
-    scores = [name for name in curves if is_outcome(name) and not is_loss(name)]
-    # In reinforcement learning the loss says little about progress.
-    rewards = [name for name in scores if kind_of(name) == "reward"]
-    training = [name for name in losses if is_training_loss(name)]
-    held_out = [name for name in losses if words(name) - _PLAIN - _HELD_OUT == {"loss"}]
-    if training and not rewards:
-        return min(training, key=lambda name: ("epoch" in words(name), len(name), name_key(name)))
-    held_out_rewards = [name for name in rewards if is_held_out(name)]
-    rewards = [name for name in rewards if name not in held_out_rewards] or rewards
-    choices = rewards or held_out or losses or scores or curves
-    return choices[0] if len(choices) == 1 else None
+def named_metric(curves: Sequence[str], name: str) -> str:
+    """Return the one of `curves` that `name` means."""
+    nested = [curve for curve in curves if answers_to(curve, name)]
+    if found := find_column(curves, name) or (nested[0] if len(nested) == 1 else None):
+        return found
+    raise ValueError(f"There is no metric {name!r}; choose from {', '.join(nested or curves)}.")
+
+
+def usual_metric(records: Mapping[str, int]) -> str | None:
+    """Choose the metric to judge runs by, given the most records that each has in a run.
+
+    It is a reward if there is one, else a held-out accuracy or loss, else the training loss, else
+    the only loss, score or curve. A held-out reward comes before the training reward.
+
+    >>> usual_metric({"loss": 90, "val_loss": 9, "val_acc": 9, "test_acc": 1})
+    'val_acc'
+    """
+    curves = [name for name in records if records[name] >= _CURVE] or list(records)
+    outcomes = list(filter(is_outcome, curves))
+    held_out = list(filter(is_held_out, outcomes))
+    rewards = [name for name in outcomes if kind_of(name) == "reward"]
+
+    def plainest(names: list[str], meaning: set[str]) -> list[str]:
+        plain = [name for name in names if words(name) - _PLAIN - _HELD_OUT <= meaning]
+        plain.sort(key=lambda name: (-records[name], "epoch" in words(name), len(name), name))
+        return plain[:1]
+
+    choices = [
+        plainest([name for name in rewards if name in held_out], _REWARDS),
+        plainest(rewards, _REWARDS),
+        [name for name in rewards if name in held_out],
+        rewards,
+        ["r"] if {"r", "l"} <= set(curves) else [],  # the episodes of a Gym monitor
+        plainest(held_out, _ACCURACIES),
+        plainest(held_out, {"loss", "losses"}),
+        held_out,
+        plainest(outcomes, {"loss", "losses"}),
+        list(filter(is_loss, outcomes)),
+        outcomes,
+        curves,
+    ]
+    return next((names[0] for names in choices if len(names) == 1), None)
+
+
+def training_twin(runs: xr.Dataset, metric: str) -> str | None:
+    """Return the training curve to show beside the held-out `metric`, if there is one.
+
+    >>> runs = xr.Dataset({name: ("time", [1.0]) for name in ("loss", "acc", "val_acc")})
+    >>> training_twin(runs, "val_acc"), training_twin(runs, "loss")
+    ('acc', None)
+    """
+    if not is_held_out(metric):
+        return None
+    curves = [str(key) for key, array in runs.data_vars.items() if "time" in array.dims]
+    measure = words(metric) - _HELD_OUT - _PLAIN
+    twins = [name for name in curves if words(name) - _PLAIN == measure]
+    return min(twins or filter(is_training_loss, curves), key=len, default=None)

@@ -6,11 +6,10 @@ from unittest.mock import ANY
 import numpy as np
 import pandas as pd
 import pytest
-from log_files import points, write
+from log_files import points, write, write_events
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
-from tensorboard.util.tensor_util import make_tensor_proto
 
 import plateaux as plx
 from plateaux.variables import fixed_settings
@@ -64,21 +63,6 @@ TWO_RUNS = {
         {"seed": 1, "step": [1, 2], "loss": [3, 4]},
     ],
 }
-
-
-def write_events(path, scalars, *, as_tensors=False):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") as file:
-        writer = RecordWriter(file)
-        for step, tag, number in scalars:
-            event = Event(step=step)
-            value = event.summary.value.add(tag=tag)
-            if as_tensors:
-                value.tensor.CopyFrom(make_tensor_proto(number))
-            else:
-                value.simple_value = number
-            writer.write(event.SerializeToString())
-    return path
 
 
 @pytest.mark.parametrize("name", ONE_RUN)
@@ -209,15 +193,13 @@ def test_a_run_written_twice_counts_once(tmp_path, twin):
         write(tmp_path / twin, LINES)
     else:
         write_events(tmp_path / twin, [(10, "loss", 2.5)])
-    with pytest.warns(UserWarning, match="same run"):
-        assert points(plx.read_logs(tmp_path), "loss") == {10: 2.5, 20: 0.5}
+    assert points(plx.read_logs(tmp_path), "loss") == {10: 2.5, 20: 0.5}
 
 
 def test_a_run_written_as_text_and_as_events_counts_once(tmp_path):
     write(tmp_path / "progress.csv", "step,loss\n1,0.1\n")
     write_events(tmp_path / "events.out.tfevents.1", [(1, "loss", 0.1)])
-    with pytest.warns(UserWarning, match="same run"):
-        assert plx.read_logs(tmp_path)["loss"].values.tolist() == [[0.1]]
+    assert plx.read_logs(tmp_path)["loss"].values.tolist() == [[0.1]]
 
 
 def test_files_that_a_crash_cut_off_keep_their_whole_records(tmp_path):
@@ -231,9 +213,10 @@ def test_files_that_a_crash_cut_off_keep_their_whole_records(tmp_path):
 
 
 def test_event_files_name_the_extra_that_they_need(tmp_path, monkeypatch):
+    path = write_events(tmp_path / "a.tfevents", [(0, "loss", 1)])
     monkeypatch.setitem(sys.modules, "tensorboard.util.tensor_util", None)
     with pytest.raises(ValueError, match="pip install tensorboard"):
-        plx.read_logs(write_events(tmp_path / "a.tfevents", [(0, "loss", 1)]))
+        plx.read_logs(path)
 
 
 def test_checkpoints_of_a_trainer_are_one_run(tmp_path):
@@ -248,7 +231,7 @@ def test_other_files_in_a_folder_are_named_and_passed_over(tmp_path):
     write(tmp_path / "run/system.json", {"lr": 0.1, "betas": [0.9, 0.99]})
     write(tmp_path / "run/stdout.log", "Starting\nEpoch 1, loss 2.5, and more\nDone\n")
     write(tmp_path / "all_results.csv", "run,loss\na,0.5\nb,0.4\n")
-    with pytest.warns(UserWarning, match=r"Passed over 3.*stdout.log.*system.json"):
+    with pytest.warns(UserWarning, match=r"Passed over 3.*stdout.log.*all_results.csv"):
         assert points(plx.read_logs(tmp_path), "loss") == {10: 2.5, 20: 0.5}
     write(tmp_path / "other/log.csv", "step,loss\n1,2\n2,oops\n")
     with pytest.raises(ValueError, match="line 3: 'oops'"):
@@ -276,10 +259,10 @@ def test_a_data_frame_may_have_an_index_and_any_types():
     [
         ("x.csv", "1,2\n3,4\n", "no header"),
         ("x.csv", "step,note\n1,a\n", "no values of a metric"),
-        ("x.csv", "tokens,loss\n100,3.5\n200,2.5\n300,1.5\n", "step='tokens'"),
+        ("x.csv", "games,loss\n100,3.5\n200,2.5\n300,1.5\n", "step='games'"),
         ("x.csv", "step,loss\n1,3\n,2\n3,1\n", "line 3: the step is blank"),
-        ("x.csv", "seed,step,loss\n0,1,3\n,2,2\n", "line 3: the seed is blank"),
-        ("x.csv", "step,tag,value\n1,a,3\n2,,2\n", "line 3: the name of the metric is blank"),
+        ("x.csv", "seed,step,loss\n0,1,3\n,2,2\n", "line 3: 'seed' is blank"),
+        ("x.csv", "step,tag,value\n1,a,3\n2,,2\n", "line 3: 'metric' is blank"),
         ("x.jsonl", LINES + "{oops}\n" + LINES, "line 3, column 2: not valid JSON"),
         ("x.jsonl", LINES + '{"step": 30, "loss": "high"}\n', "line 3: 'high'"),
         ("x.json", {"lr": 0.1}, "no records"),

@@ -45,7 +45,7 @@ def test_settings_beside_a_log_give_its_seed_and_conditions(tmp_path, log, confi
     runs = plx.read_logs(tmp_path)
     assert runs["loss"].dims == ("frac", "seed", "time")
     assert [points(runs, "loss", frac=f, seed=s)[0] for f, s in GRID] == [0, 1, 2, 3]
-    assert fixed_settings(runs) == {"betas": fixed_settings(runs)["betas"], "lr": 0.001}
+    assert {"betas": [0.9, 0.98]} | fixed_settings(runs) == {"betas": [0.9, 0.98], "lr": 0.001}
     assert plx.read_logs(f"{tmp_path}/**/*.csv").identical(runs)
 
 
@@ -65,22 +65,22 @@ def test_results_beside_the_records_are_no_conditions(tmp_path):
     assert plx.read_logs(tmp_path)["loss"].dims == ("seed", "time")
 
 
-def test_settings_that_several_runs_share_are_not_read(tmp_path):
+def test_a_file_that_several_runs_share_gives_settings_but_no_seed(tmp_path):
     write(tmp_path / "config.json", {"seed": 42, "lr": 0.1})
     for seed in (0, 1):
         write(tmp_path / f"seed{seed}.csv", "step,loss\n0,1\n")
     runs = plx.read_logs(tmp_path)
-    assert (runs["seed"].values.tolist(), fixed_settings(runs)) == ([0, 1], {})
+    assert (runs["seed"].values.tolist(), fixed_settings(runs)) == ([0, 1], {"lr": 0.1})
 
 
 def test_a_run_that_was_done_twice_is_named(tmp_path):
     write_runs(tmp_path, [{"frac": frac, "seed": seed} for frac, seed in [*GRID, GRID[1]]])
-    with pytest.warns(UserWarning, match="r1.*seed and settings of another run"):
+    with pytest.warns(UserWarning, match="r1.*seed and the settings of another run"):
         assert plx.read_logs(tmp_path)["last_time"].count() == 5
 
 
 def test_settings_that_cannot_be_read_stop_the_import(tmp_path):
-    with pytest.raises(ValueError, match=r"config\.json should hold its run's settings"):
+    with pytest.raises(ValueError, match=r"config\.json should hold settings"):
         plx.read_logs(write_runs(tmp_path, ['{"lr": ']))
 
 
@@ -93,9 +93,9 @@ def test_settings_that_cannot_be_read_stop_the_import(tmp_path):
     ],
 )
 def test_secrets_and_folders_stay_out_of_the_labels(column, labels, shown):
-    log = pd.DataFrame({column: labels * 2, "seed": 0, "step": [0, 0, 1, 1], "loss": [1, 2, 3, 4]})
-    runs = plx.read_logs(log)
-    assert [points(runs, "loss", **{column: label})[0] for label in shown] == [1, 2]
+    log = pd.DataFrame({column: labels * 2, "seed": [0, 0, 1, 1], "step": 0, "loss": [1, 2, 3, 4]})
+    runs = plx.read_logs(pd.concat([log, log.assign(step=1)]))
+    assert [points(runs, "loss", seed=0, **{column: label})[0] for label in shown] == [1, 2]
 
 
 def test_a_private_name_that_was_asked_for_keeps_its_labels():

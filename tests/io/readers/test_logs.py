@@ -63,7 +63,9 @@ def test_a_long_log_sorted_by_step_has_the_same_conditions():
 
 def test_without_steps_each_run_counts_its_own_rows():
     log = sweep(seed=[0, 1], weight_decay=[0, 0.1])
-    assert plx.read_logs(log.drop(columns="step")).identical(plx.read_logs(log))
+    runs = plx.read_logs(log.drop(columns="step"))
+    assert runs.equals(plx.read_logs(log))
+    assert runs["time"].attrs["time_unit"] == "row"
 
 
 def test_an_outcome_of_each_run_is_no_condition():
@@ -130,11 +132,12 @@ def test_a_column_that_differs_in_every_run_does_not_displace_the_conditions(tmp
     assert plx.read_logs(tmp_path)["loss"].dims == ("condition", "seed", "time")
 
 
-def test_names_that_results_need_are_changed():
-    log = sweep(width=[8, 16], seed=[0]).assign(time=lambda log: log["step"] * 1.5)
+@pytest.mark.parametrize("name", ["width", "window", "mode"])
+def test_a_condition_keeps_its_name(name):
+    log = sweep(**{name: [8, 16]}, seed=[0]).assign(time=lambda log: log["step"] * 1.5)
     runs = plx.read_logs(log)
-    assert runs["logged_time"].dims == ("width_setting", "seed", "time")
-    assert plx.critical_time(runs["loss"]).sizes["width_setting"] == 2
+    assert runs["logged_time"].dims == (name, "seed", "time")
+    assert plx.critical_time(runs["loss"])[name].values.tolist() == [8, 16]
 
 
 # Names of files
@@ -173,7 +176,7 @@ def test_seeds_and_conditions_come_from_paths(tmp_path, layout, pattern):
         ("ppo/calm-sea ppo/red-sun dqn/odd-elk dqn/icy-bay", ["dqn", "ppo"]),
         ("ppo/run_0 ppo/run_1 dqn/run_2 dqn/run_3", ["dqn", "ppo"]),
         ("2027-01-02/10-30-15 2027-01-02/11-02-15 2027-01-03/09-00-41 2027-01-03/09-10-07", []),
-        ("a_1e-3 a_1e-4 b_1e-3 b_1e-4", []),
+        ("a_1e-3 a_1e-4 b_1e-3 b_1e-4", ["a_1e-3", "a_1e-4", "b_1e-3", "b_1e-4"]),
         ("calm-sea-1 red-sun-2 odd-elk-1 icy-bay-2", []),
     ],
 )
@@ -199,10 +202,21 @@ def test_a_column_that_counts_repeats_is_no_condition(read, column):
     assert runs["loss"].sizes == {"arch": 2, "seed": 2, "time": 2}
 
 
-def test_times_from_a_log_by_epochs_say_so(read):
-    for header, unit in [("epoch,lr", "epoch"), ("epoch,step", None)]:
-        runs = read(f"{header},loss\n1,1,2\n2,2,1\n")
-        assert plx.critical_time(runs["loss"]).attrs.get("time_unit") == unit
+@pytest.mark.parametrize(
+    ("header", "step", "unit"),
+    [
+        ("epoch,lr", None, "epoch"),
+        ("epoch,step", None, "step"),
+        ("tokens_seen,lr", None, "token"),
+        (",frame", None, "frame"),
+        ("step,flops", "flops", "FLOP"),
+        ("step,wall_time", "wall_time", "second"),
+        ("step,epoch", "row", "row"),
+    ],
+)
+def test_the_clock_keeps_its_own_name(read, header, step, unit):
+    runs = read(f"{header},loss\n1,1,2\n2,2,1\n", step=step)
+    assert plx.critical_time(runs["loss"]).attrs["time_unit"] == unit
 
 
 def test_true_and_false_stay_the_labels_of_a_condition(tmp_path):
@@ -234,7 +248,8 @@ def test_files_are_runs_unless_they_complement_each_other(tmp_path):
 def test_numbered_files_with_other_metrics_are_not_one_run(tmp_path):
     write(tmp_path / "s0.csv", "step,loss\n0,1\n")
     write(tmp_path / "s1.csv", "step,train_loss\n0,2\n")
-    assert plx.read_logs(tmp_path).sizes["seed"] == 2
+    with pytest.warns(UserWarning, match="no loss.*s1.csv"):
+        assert plx.read_logs(tmp_path).sizes["seed"] == 2
 
 
 def test_files_with_the_same_seeds_are_conditions(tmp_path):
@@ -243,8 +258,6 @@ def test_files_with_the_same_seeds_are_conditions(tmp_path):
     assert plx.read_logs(tmp_path)["condition"].values.tolist() == ["a", "b"]
     with pytest.raises(ValueError, match="only their names differ"):
         plx.read_logs(tmp_path, by=[])
-    with pytest.raises(ValueError, match="one seed to a log that holds several"):
-        plx.read_logs(tmp_path, pattern="{seed}")
 
 
 def test_stated_settings_tell_files_apart(tmp_path):
@@ -254,11 +267,11 @@ def test_stated_settings_tell_files_apart(tmp_path):
     assert points(plx.read_logs(tmp_path), "loss", lr=0.2, seed=0) == {0: 2}
 
 
-def test_files_that_a_pattern_cannot_tell_apart_are_refused(tmp_path):
+def test_files_that_a_pattern_cannot_tell_apart_stay_apart(tmp_path):
     for i, folder in enumerate(["old", "new"]):
         write(tmp_path / folder / "adam_s0.csv", f"step,loss\n0,{i}\n1,{i}\n")
-    with pytest.raises(ValueError, match=r"new.*old.*more than one run"):
-        plx.read_logs(tmp_path, pattern="{optimizer}_s{seed}")
+    runs = plx.read_logs(tmp_path, pattern="{optimizer}_s{seed}")
+    assert points(runs, "loss", condition="new") == {0: 1, 1: 1}
 
 
 # Repeated steps
@@ -278,9 +291,12 @@ def test_a_restart_replaces_the_steps_that_it_goes_through_again(read):
 )
 def test_two_runs_without_labels_are_refused(steps):
     log = pd.DataFrame({"step": steps, "loss": np.arange(len(steps)) + 0.5})
-    with pytest.raises(ValueError, match=r"more than one run.*add a seed column"):
+    with pytest.raises(ValueError, match=r"more than one run.*repeated='split'"):
         plx.read_logs(log)
     assert points(plx.read_logs(log, repeated="last"), "loss")[steps[-1]] == len(steps) - 0.5
+    split = plx.read_logs(log, repeated="split")
+    assert (split.sizes["seed"], split["loss"].count()) == (2, len(steps))
+    assert split["seed"].attrs["numbered"] == "by position"
 
 
 @pytest.mark.parametrize("counter", ["step", "batch", "batch_idx"])
@@ -398,7 +414,7 @@ def test_unusual_names_and_a_choice_of_metrics(read):
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"by": "lr"}, ValueError, r"by='lr' is not a column.*\['loss'\]"),
+        ({"by": "lr"}, ValueError, "by='lr' is not a column"),
         ({"by": 3}, TypeError, "by must be a name"),
         ({"step": "t"}, ValueError, "no column 't'"),
         ({"seed": "s"}, ValueError, "no column 's'"),
@@ -407,7 +423,7 @@ def test_unusual_names_and_a_choice_of_metrics(read):
         ({"pattern": "{a}_{a}"}, ValueError, "each name once"),
         ({"pattern": "{a}@{seed}"}, ValueError, "does not fit"),
         ({"repeated": "mean"}, ValueError, "give 'last'"),
-        ({"decimal": ";"}, ValueError, "no decimal mark"),
+        ({"decimal": ";"}, ValueError, "give '.' or ','"),
     ],
 )
 def test_bad_options_are_explained(read, options, error, message):
@@ -418,7 +434,7 @@ def test_bad_options_are_explained(read, options, error, message):
 def test_bad_sources_are_explained(tmp_path):
     for source, error, message in [
         (tmp_path / "*.csv", FileNotFoundError, "no file or folder"),
-        (tmp_path, ValueError, "holds no CSV"),
+        (tmp_path, ValueError, "no log in a known format"),
         ([], ValueError, "no logs"),
         ({"loss": [1]}, TypeError, "path or a pandas DataFrame"),
         (pd.DataFrame(), ValueError, "data frame"),
@@ -429,6 +445,6 @@ def test_bad_sources_are_explained(tmp_path):
 
 
 def test_a_dataset_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("plateaux.io.readers.MAX_BYTES", 80)
+    monkeypatch.setattr("plateaux.io.readers.grid.MAX_BYTES", 80)
     with pytest.raises(ValueError, match="name the metrics that you need"):
         plx.read_logs(sweep(seed=[0, 1]))

@@ -1,69 +1,93 @@
-"""Read other people's training logs as runs."""
+"""Read other people's training logs as runs: by rule, or with word of how.
 
-import math
+`files` finds the files, and `reading` hands each to the reader of its producer or its format.
+`joining`, `selecting` and `restarts` make whole runs of what they return, `conditions` labels
+those, and `grid` lays them out as a dataset.
+"""
+
+import logging
 import os
-from collections.abc import Iterable, Sequence
-from functools import partial
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-from plateaux.io.readers.curves import Curve, Records, extract
-from plateaux.io.readers.divergence import settle_divergence
-from plateaux.io.readers.files import read_files
-from plateaux.io.readers.grid import run_grid, time_grid
-from plateaux.io.readers.identity import identify
-from plateaux.io.readers.layouts import tidy, with_stated_seed
-from plateaux.io.readers.log import IN_RESULTS, RESERVED, Log
+from plateaux.io.folding import folded
+from plateaux.io.readers.conditions import label_runs
+from plateaux.io.readers.configs import add_configs
+from plateaux.io.readers.files import find_files
+from plateaux.io.readers.grid import as_dataset
+from plateaux.io.readers.joining import joined
 from plateaux.io.readers.patterns import Pattern
-from plateaux.io.readers.privacy import kept_settings, public_labels
-from plateaux.io.tables.parsing import as_text
-from plateaux.variables import labelled, provenance, with_travelling_settings
-from plateaux.variables.names import find_column, name_key
-
-MAX_BYTES = 8 * 2**30
+from plateaux.io.readers.plain import read_frame
+from plateaux.io.readers.printed import line_expression
+from plateaux.io.readers.privacy import kept_settings
+from plateaux.io.readers.reading import read_files
+from plateaux.io.readers.restarts import settled, with_sequels
+from plateaux.io.readers.runs import Options, Run
+from plateaux.io.readers.selecting import judged_metrics, runs_of_study, with_fields
+from plateaux.io.readers.summary import describe
+from plateaux.variables import provenance, with_travelling_settings
+from plateaux.variables.names import name_key
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
+Names: TypeAlias = str | Sequence[str] | None
 
 
 def read_logs(
     paths: Source | Iterable[Source],
-    by: str | Sequence[str] | None = None,
+    by: Names = None,
     pattern: str | None = None,
     *,
     step: str | None = None,
     seed: str | None = None,
-    metrics: str | Sequence[str] | None = None,
+    metrics: Names = None,
     repeated: str | None = None,
     decimal: str | None = None,
+    columns: Names = None,
+    line: Names = None,
+    reader: Callable[[Path], pd.DataFrame | None] | None = None,
+    settings: Names = None,
 ) -> xr.Dataset:
     """Read training logs as a dataset of runs, with a variable for each metric.
 
-    It takes CSV and TSV (long or wide), JSON, JSON Lines and TensorBoard event files, and knows
-    the layouts of Weights & Biases, TensorBoard, Lightning, Keras, Stable-Baselines3 and Hugging
-    Face. A run's own ``config.json``, ``hparams.yaml`` or the like gives its seed and settings,
-    less secrets and absolute paths. Runs that cannot be told apart are refused, never merged.
+    It knows the folders of TensorBoard, Lightning, Hugging Face, Keras, Stable-Baselines3, Ray
+    Tune, MLflow, Weights & Biases, Sacred, DVCLive and Hydra, and plain CSV, JSON, JSON Lines,
+    Parquet, npy and npz. Seeds and conditions come from columns, from files such as
+    ``config.json``, and from names such as ``lr=0.1`` or ``seed3``. What it cannot read by rule
+    it refuses, with the option that reads it.
 
     Parameters
     ----------
     paths
         A file, a folder, a glob or a data frame, or a list of those.
     by
-        The columns that hold the conditions. By default, those that stay the same within each
-        run and tell runs apart.
+        The columns or settings that are the conditions. By default, all that differ.
     pattern
         Takes the seed and conditions from paths or run names, as in ``"{optimizer}_s{seed}"``.
+        With a ``{step}``, each file is one checkpoint.
     step, seed
-        The columns with the step and the seed, if their names are unusual.
+        The columns with the step and the seed, if their names are unusual. ``step="row"`` counts
+        the rows.
     metrics
-        The metrics to keep; by default all.
+        The metrics to keep; by default all. Files without them cannot stop the import.
     repeated
-        ``"last"`` keeps the later values wherever a run logs a step again. By default that is
-        done, with a warning, only for a run that goes back part of the way.
+        What to do if the steps of a log start over: keep the ``"last"`` values, or ``"split"`` it
+        into runs. By default it is refused. A run that goes back part of the way keeps the later
+        values, with a warning.
     decimal
         ``"."`` or ``","``, if a file leaves open what ``1,234`` means.
+    columns
+        The names of the columns in files without a header.
+    line
+        One or several patterns for printed lines, as in ``"step {step} * loss {loss}"``.
+    reader
+        Your own function from the path of a file to a data frame, or to None to pass it over.
+    settings
+        Settings to keep although they are text that all runs share, which otherwise stays out.
 
     Returns
     -------
@@ -71,7 +95,8 @@ def read_logs(
         Metrics on (conditions, ``seed``, ``time``), NaN where nothing was logged, with the
         coordinates ``last_time`` and ``diverged_at`` for each run. A run diverges when its loss
         stops being finite for good. If the runs hardly share a step, ``time`` is a coarser axis
-        and the coordinate ``step`` has the exact step of every value.
+        and the coordinate ``step`` has the exact step of every value. The attribute ``read`` says
+        what was read, and what was passed over.
 
     Examples
     --------
@@ -79,48 +104,91 @@ def read_logs(
     >>> runs = read_logs(log)
     >>> runs["loss"].values.tolist(), runs["last_time"].values.tolist()
     ([[2.0, 0.5], [3.0, nan]], [10.0, 0.0])
+    >>> runs.attrs["read"]
+    'Read 2 runs: 1 condition, 2 seeds, by step. Metric: loss.'
     """
-    if repeated not in (None, "last"):
-        raise ValueError(f"repeated={repeated!r} is not known; give 'last' or leave it out.")
-    conditions = None if by is None else _names(by, "by")
-    template = None if pattern is None else Pattern(pattern)
-    prepare = partial(tidy, step=step, seed=seed, by=conditions or [], pattern=template)
+    return read_runs(paths, checked_options(**{k: v for k, v in locals().items() if k != "paths"}))
+
+
+def checked_options(**given: Any) -> Options:
+    """Return the options of `read_logs` in one form each, or say what is wrong with them."""
+    options = {name: value for name, value in given.items() if value is not None}
+    for name in options.keys() & {"by", "metrics", "columns", "line", "settings"}:
+        options[name] = _names(options[name], name)
+    if "by" in options:  # The seed always tells runs apart, so there is no harm in naming it.
+        options["by"] = [name for name in options["by"] if name_key(name) != "seed"]
+    if "pattern" in options:
+        options["pattern"] = Pattern(options["pattern"])
+    for line in options.get("line", ()):
+        line_expression(line)
+    for name, choices in {"repeated": ("last", "split"), "decimal": (".", ",")}.items():
+        if options.get(name, choices[0]) not in choices:
+            raise ValueError(
+                f"{name}={options[name]!r} is not known; give {choices[0]!r} or {choices[1]!r}."
+            )
+    if not callable(options.get("reader", print)):
+        raise TypeError(f"reader must be a function of a path, not {options['reader']!r}.")
+    return Options(**options)
+
+
+def read_runs(paths: Source | Iterable[Source], options: Options) -> xr.Dataset:
+    """Do the work of `read_logs`."""
     files, frames = _sources(paths)
-    logs = read_files(files, prepare, decimal) if files else []
-    logs += map(prepare, frames)
-    runs = identify([with_stated_seed(log, seed) for log in logs], conditions, template)
-    records, curves = extract(runs, repeated)
-    diverged_at, curves = settle_divergence(records, curves)
-    if metrics is not None:
-        curves = _selected(curves, _names(metrics, "metrics"))
-    asked = [*(conditions or []), *(template.fields if template else [])]
-    data = _dataset(_public(runs.labels, asked), records, curves, diverged_at)
-    if all(log.in_epochs for log in logs):
-        data["time"].attrs["time_unit"] = "epoch"
-    origin = provenance("read_logs", kept_settings(_plain(runs.settings)))
-    return with_travelling_settings(data.assign_attrs(origin))
+    found = find_files(files)
+    parts, passed = read_files(found, options)
+    sources = {part.source for part in parts}
+    for name, frame in frames.items():
+        parts += read_frame(frame, Run(Path(name), name, {}), options)
+    runs = joined(with_fields(parts, options), options, passed)
+    judged = judged_metrics(runs, passed, options)
+    runs = runs_of_study(runs, judged, options, passed)
+    logs = sources - {file.path for file in passed} | {run.source for run in runs}
+    configs, errors = add_configs(runs, found.roots, logs)
+    if errors and options.by is None and options.pattern is None:
+        raise errors[0]
+    passed = [file for file in passed if file.path not in configs]
+    runs = settled(with_sequels(runs), judged, options)
+    labels = label_runs(runs, judged, options)
+
+    names = dict.fromkeys(name for run in runs for name in run.curves)
+    metrics = [name for name in names if not _is_a_condition(name, runs, labels.conditions)]
+    if options.metrics and options.narrow:
+        metrics = judged
+    named = [
+        *(options.by or ()),
+        *(options.pattern.fields if options.pattern else ()),
+        *options.settings,
+    ]
+    data = folded(as_dataset(runs, labels, metrics, named))
+    data["time"].attrs |= {"time_unit": runs[0].unit, "long_name": runs[0].unit}
+    data.attrs = provenance("read_logs", kept_settings(labels.fixed, options.settings))
+    data.attrs["read"] = describe(data, runs, judged, passed, found.roots)
+    logging.getLogger("plateaux").info(data.attrs["read"])
+    if reasons := [*map(str, errors), *{file.path: file.reason for file in passed}.values()]:
+        warnings.warn(f"Passed over {len(reasons)} file(s). {' '.join(reasons[:3])}", stacklevel=3)
+    return with_travelling_settings(data)
+
+
+def _is_a_condition(name: str, runs: list[Run], conditions: Iterable[str]) -> bool:
+    """A stated learning rate labels the run, and a logged one that changes is a curve too."""
+    curves = (run.curves[name].values for run in runs if name in run.curves)
+    return name in conditions and all((values == values[0]).all() for values in curves)
 
 
 def _names(names: str | Sequence[str], option: str) -> list[str]:
     listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     if not all(isinstance(name, str) for name in listed):
         raise TypeError(f"{option} must be a name or a list of names, not {names!r}.")
-    # The seed always tells runs apart, so there is no harm in naming it.
-    return [str(name) for name in listed if option != "by" or name_key(name) != "seed"]
+    return list(map(str, listed))
 
 
-def _sources(paths: Any) -> tuple[list[Any], list[Log]]:
+def _sources(paths: Any) -> tuple[list[Any], dict[str, pd.DataFrame]]:
     """Sort what was given into paths and data frames."""
     single = isinstance(paths, str | bytes | dict | pd.DataFrame) or not isinstance(paths, Iterable)
-    files, frames = [], []
+    files, frames = [], {}
     for i, source in enumerate([paths] if single else paths):
         if isinstance(source, pd.DataFrame):
-            levels = [n for n in source.index.names if n is not None and n not in source]
-            table = (source.reset_index(levels) if levels else source).reset_index(drop=True)
-            for j in np.flatnonzero(table.dtypes == "category"):
-                table.isetitem(j, as_text(table.iloc[:, j]))
-            name = "The data frame" if single else f"Data frame {i}"
-            frames.append(Log(name, table, nan_is_blank=True, home=str(i)))
+            frames["The data frame" if single else f"Data frame/{i}"] = source
         elif isinstance(source, str | os.PathLike) and str(source):
             files.append(source)
         else:
@@ -128,74 +196,3 @@ def _sources(paths: Any) -> tuple[list[Any], list[Log]]:
     if not files and not frames:
         raise ValueError("There are no logs to read; give a file, a folder or a glob.")
     return files, frames
-
-
-def _selected(curves: dict[str, Curve], names: list[str]) -> dict[str, Curve]:
-    selected = {}
-    for name in names or [""]:
-        if (found := find_column(list(curves), name)) is None:
-            raise ValueError(f"There is no metric {name!r}; choose from {', '.join(curves)}.")
-        selected[found] = curves[found]
-    return selected
-
-
-def _plain(settings: dict[str, Any]) -> dict[str, Any]:
-    """Return the settings that JSON can hold."""
-    return {
-        name: value.item() if isinstance(value, np.generic) else value
-        for name, value in sorted(settings.items())
-        if not pd.isna(value)
-    }
-
-
-def _dataset(
-    labels: pd.DataFrame, records: Records, curves: dict[str, Curve], diverged_at: np.ndarray
-) -> xr.Dataset:
-    taken = RESERVED | IN_RESULTS
-    grid = run_grid(labels.rename(columns=lambda name: name + "_setting" * (name in taken)))
-    times, slot = time_grid(records)
-    if (size := 8 * math.prod(grid.shape) * len(times) * len(curves)) > MAX_BYTES:
-        raise ValueError(
-            f"{len(curves)} metrics of {len(labels)} runs at {len(times)} steps would take "
-            f"{size / 2**30:.0f} GiB; name the metrics that you need, or read fewer runs."
-        )
-
-    def spread(where: np.ndarray, values: np.ndarray, **more: int) -> xr.Variable:
-        array = np.full(grid.shape + tuple(more.values()), np.nan)
-        array.reshape(-1)[where] = values
-        return xr.Variable(grid.dims + tuple(more), array)
-
-    place = (grid.cell * len(times))[records.run]
-    place += slot
-    last = records.bounds()[1:] - 1
-    whole = np.abs(times).max() < 2**63 and (times % 1 == 0).all()
-    coords = grid.coords | {
-        "time": times.astype(np.int64) if whole else times,
-        "last_time": spread(grid.cell, records.step[last]),
-        "diverged_at": spread(grid.cell, diverged_at),
-    }
-    if (times[slot] != records.step).any():
-        coords["step"] = spread(place, records.step, time=len(times))
-    variables = {
-        "logged_" * (name in RESERVED or name in coords) + name: spread(
-            place if len(curve.record) == len(place) else place[curve.record],
-            curve.value,
-            time=len(times),
-        )
-        for name, curve in curves.items()
-    }
-    data = labelled(xr.Dataset(variables, coords))
-    # A user's `loss` or `r` is not what a simulation means by that name.
-    for name in {*variables, *grid.coords} - {"condition", "run"}:
-        data.variables[name].attrs = {"long_name": name}
-    return data
-
-
-def _public(labels: pd.DataFrame, asked: list[str]) -> pd.DataFrame:
-    public = labels.copy()
-    for name, column in labels.items():
-        if column.dtype.kind == "O":
-            texts = list(column.dropna().unique())
-            shown = public_labels(name, texts, named=name in asked)
-            public[name] = column.map(dict(zip(texts, shown, strict=True)))
-    return public

@@ -1,42 +1,300 @@
-"""Give each column of a log one of two types: plain numbers, or categorical text."""
+"""Turn a table into runs: find its clock, the columns that tell its runs apart, and its curves."""
+
+import re
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from plateaux.io.tables.cells import BLANKS, number
-from plateaux.io.tables.parsing import as_text
+from plateaux.io.readers import vocabulary as usual
+from plateaux.io.readers.clocks import find_clock
+from plateaux.io.readers.grouping import Column, group_rows, labelling_columns, labels_of
+from plateaux.io.readers.runs import ROW, Curve, Options, Run
+from plateaux.io.tables import UNNAMED, NoData, Table, not_a_number
+from plateaux.io.tables.cells import is_number
+from plateaux.variables.metrics import is_outcome, words
+from plateaux.variables.names import find_column
+
+UNNAMED_METRIC = "value"
+# What stands before the number of a run, that number, and what stands after it.
+_NUMBERED_RUN = re.compile(
+    r"(?i)(.*?)[-_/ ]*(?<![a-z])((?:seed|run|trial|(?<=.)s)[-_= ]?\d+|^\d+$)(?:[-_/ ]+(.+))?"
+)
+_SUMMARIES = {"mean", "avg", "median", "std", "min", "max", UNNAMED_METRIC}
+
+Columns = dict[str, np.ndarray]
 
 
-def typed_column(column: pd.Series) -> pd.Series:
-    """Return a column as numbers if all its cells are, or else as text.
+def runs_in_table(table: Table, run: Run, options: Options) -> list[Run]:
+    """Return the runs in `table`. They inherit their name and settings from `run`."""
+    run = replace(run, problems=dict(run.problems), facts=dict(run.facts))
+    columns: Columns = {}
+    for name, column in zip(table.names, table.columns, strict=True):
+        if name in columns and not pd.Series(column).equals(pd.Series(columns[name])):
+            run.problems[name] = f"{run.source} has two columns called {name!r}; rename one."
+        columns.setdefault(name, column)
+    if "step" in run.fields:  # one file for each checkpoint
+        steps: np.ndarray | None = np.full(len(table.lines), run.fields["step"], float)
+    else:
+        steps, run.unit = find_clock(columns, table.lines, run, options)
+    columns.pop(UNNAMED, None)
+    lines = table.lines
+    if steps is not None and not np.isfinite(steps).all():
+        steps, placed = _place_rows(steps, columns, lines, run)
+        steps, lines = steps[placed], lines[placed]
+        columns = {name: c[placed] for name, c in columns.items() if _filled(c[placed]).any()}
+    parts = _by_run_columns(columns, run, options) or [(run, columns)]
+    runs = [one for part, own in parts for one in _split(own, steps, lines, part, options)]
+    if not runs:
+        raise NoData(f"{run.source} has no values of a metric, only the columns {table.names}.")
+    return runs
 
-    A categorical column must come from `as_text`.
-    """
-    if column.dtype.kind in "iuf" and isinstance(column.dtype, np.dtype):
-        return column
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return _numbers_or_text(column)
-    kind = pd.api.types.infer_dtype(column)
-    if kind in ("floating", "mixed-integer-float", "boolean", "empty"):
-        return pd.Series(column.to_numpy(float, na_value=np.nan), column.index, name=column.name)
-    if kind == "integer" and (whole := column.infer_objects()).dtype == np.int64:
-        return whole
-    is_mixed = column.dtype == object and kind != "string"
-    return _numbers_or_text(as_text(column.map(str, na_action="ignore") if is_mixed else column))
+
+def unnamed_columns(n_columns: int, run: Run, options: Options) -> NoData:
+    """Return the refusal of a table without a header."""
+    names = ["step", *options.metrics]
+    names += [f"column{j + 1}" for j in range(len(names), n_columns)]
+    return NoData(
+        f"{run.source} has no header; name its {n_columns} columns in their order, as in "
+        f"columns={names[:n_columns]}."
+    )
 
 
-def is_flag(column: pd.Series) -> bool:
-    """Say whether a column holds True and False, which `typed_column` turns into numbers."""
-    return pd.api.types.infer_dtype(column) == "boolean"
+def _place_rows(
+    steps: np.ndarray, columns: Columns, lines: np.ndarray, run: Run
+) -> tuple[np.ndarray, np.ndarray]:
+    """Deal with the rows that have no step; return the steps, and which rows have one."""
+    placed = np.isfinite(steps)
+    latest = np.maximum.accumulate(np.where(placed, np.arange(len(steps)), 0))
+    for name in usual.named_as(columns, ("epoch",)):  # An epoch's results belong to its last step.
+        steps = np.where(_filled(columns[name]), steps[latest], steps)
+    placed = np.isfinite(steps)
+    above = ~np.logical_or.accumulate(placed)
+    below = ~np.logical_or.accumulate(placed[::-1])[::-1]
+    for name, column in columns.items():
+        filled = _filled(column)
+        is_logged = (filled & placed).any()
+        if not is_logged and (filled & above).any() and not is_outcome(name):
+            run.facts[name] = column[filled & above].tolist()[-1]
+        elif (lost := filled & ~placed & ~below).any() and column.dtype.kind != "O":
+            run.problems[name] = (
+                f"{run.source}, line {lines[lost][0]}: the step is blank or not finite; fill it "
+                f"in, or count the rows with step={ROW!r}."
+            )
+        elif is_logged and is_outcome(name) and (filled & below).any():
+            message = f"{run.source}: the last rows have no step, and were left out."
+            warnings.warn(message, stacklevel=2)
+    return steps, placed
 
 
-def _numbers_or_text(text: pd.Series) -> pd.Series:
-    values = []
-    for cell in text.cat.categories:
-        values.append(np.nan if cell in BLANKS else number(cell))
-        if values[-1] is None:
-            return text
-    numbers = pd.Series(values + [np.nan] * text.hasnans)
-    if numbers.dtype == object:  # whole numbers of over 64 bits
-        return text
-    return numbers.take(text.cat.codes).set_axis(text.index).rename(text.name)
+def _filled(column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind != "O":
+        return column == column
+    codes, labels = labels_of(column)
+    return codes != labels.index(None) if None in labels else np.ones(len(codes), bool)
+
+
+def _by_run_columns(columns: Columns, run: Run, options: Options) -> list[tuple[Run, Columns]]:
+    """Take apart a table that has a column for each run, as ``loss_s0`` or ``seed 1``."""
+    names = [n for n, c in columns.items() if c.dtype.kind != "O" and not usual.is_counter(n)]
+    if len(names) < 2 or usual.named_as(columns, usual.SEEDS + usual.RUNS):
+        return []
+    # In a table that is named after the metric asked for, other names can only be those of runs.
+    is_of_one_metric = options.asks_for(_metric_in_name(run, options)) and not any(
+        is_outcome(name) or words(name) & (usual.SPLITS | _SUMMARIES) for name in names
+    )
+    runs: dict[str, Columns] = defaultdict(dict)
+    for name in names:
+        numbered = _NUMBERED_RUN.fullmatch(name)
+        if numbered and numbered[3]:
+            runs[name[: numbered.end(2)]][numbered[3]] = columns[name]
+        elif numbered and (is_outcome(numbered[1]) or options.asks_for(numbered[1])):
+            runs[numbered[2]][numbered[1]] = columns[name]
+        elif numbered or is_of_one_metric or (options.pattern and _fits(name, run, options)):
+            runs[name][UNNAMED_METRIC] = columns[name]
+        elif not words(name) & _SUMMARIES:
+            return []
+    texts = {name: column for name, column in columns.items() if column.dtype.kind == "O"}
+    return [(run.within(name), own | texts) for name, own in runs.items()] if len(runs) > 1 else []
+
+
+def _fits(column: str, run: Run, options: Options) -> bool:
+    """Say whether the user's pattern is meant for the names of columns, not of files."""
+    assert options.pattern is not None
+    is_meant = options.pattern.match(column) and not options.pattern.match(run.name)
+    return bool(is_meant) and not is_outcome(column)
+
+
+def _metric_in_name(run: Run, options: Options) -> str:
+    """Name a column of bare values after its file or its key: ``test_acc`` in ``test_acc_s0``."""
+    for part in reversed(run.name.split("/")[-2:]):
+        own = re.findall(r"[^\W_]+", part)
+        spans = ("_".join(own[i:j]) for i in range(len(own)) for j in range(len(own), i, -1))
+        asked = next(filter(options.asks_for, spans), None) if options.metrics else None
+        measures = [word for word in own if is_outcome(word)]
+        if measures and not any(map(str.isdigit, part)) and part.lower().startswith(measures[0]):
+            return asked or part
+        if measures and (asked is None or is_outcome(asked)):
+            return "_".join(word for word in own if word in measures or word in usual.SPLITS)
+        if asked:
+            return asked
+    return UNNAMED_METRIC
+
+
+def _split(
+    columns: Columns, steps: np.ndarray | None, lines: np.ndarray, run: Run, options: Options
+) -> list[Run]:
+    """Group the rows into runs, and take the curves of each."""
+    columns = dict(columns)
+    tags = _tags(columns, options)
+    if tags and None in tags.labels:
+        _refuse_blanks({"metric": None}, lines[tags.codes == tags.labels.index(None)][0], run)
+    known = _known_columns(columns, lines, run, options)
+    for name in [name for name, column in columns.items() if column.dtype.kind == "O"]:
+        if (
+            name not in known.values()
+            and not usual.is_counter(name)
+            and _holds_numbers(columns[name], name)
+        ):
+            run.problems[name] = not_a_number(columns.pop(name), name, lines, run.source)
+    may_label = {
+        n: c for n, c in columns.items() if n != UNNAMED_METRIC and not options.asks_for(n)
+    }
+    labels = labelling_columns(may_label, list(known.values()), steps, tags)
+    varying = [name for name, column in labels.items() if len(column.labels) > 1]
+    order, stretches = group_rows([labels[name] for name in varying], len(lines))
+    positions = range(len(lines)) if isinstance(order, slice) else order
+    steps = None if steps is None else steps[order]
+    tags = tags and Column(tags.codes[order], tags.labels)
+    numbers = {
+        name: column[order].astype(float, copy=False)
+        for name, column in columns.items()
+        if name not in labels and column.dtype.kind != "O"
+    }
+    runs = []
+    for rows in stretches:
+        first = positions[rows][0]
+        facts = {name: column.labels[column.codes[first]] for name, column in labels.items()}
+        if len(lines[rows]) == 1 and len(lines) > 2 * len(labels) + 1:
+            _refuse_blanks({name: facts[name] for name in varying}, lines[first], run)
+        own = replace(run, keys=(*run.keys, *(facts[name] for name in varying)))
+        if "run" in known:
+            own = own.within(usual.label_text(facts.pop(known["run"])))
+        if "seed" in known:
+            own.settings = run.settings | {"seed": facts.pop(known["seed"])}
+        own.facts = run.facts | facts
+        own_steps = np.arange(len(lines[rows]), dtype=float) if steps is None else steps[rows]
+        own_numbers = {name: column[rows] for name, column in numbers.items()}
+        own_tags = tags and Column(tags.codes[rows], tags.labels)
+        own.curves = _curves(own_numbers, own_steps, own_tags, counted=steps is None)
+        if UNNAMED_METRIC in own.curves and not options.asks_for(UNNAMED_METRIC):
+            own.curves[_metric_in_name(own, options)] = own.curves.pop(UNNAMED_METRIC)
+        if own.problems or not all(map(usual.is_counter, own.curves)):
+            runs.append(own)
+    return runs
+
+
+def _known_columns(
+    columns: Columns, lines: np.ndarray, run: Run, options: Options
+) -> dict[str, str]:
+    """Return the columns of the seed, the run's name and the conditions that the user gave."""
+    known = {f"by {name}": find_column(list(columns), name) for name in options.by or ()}
+    free = [name for name in columns if name not in known.values()]
+    seeds = usual.named_as(free, usual.SEEDS + usual.REPEATS)
+    known["seed"] = find_column(free, options.seed) if options.seed else next(iter(seeds), None)
+    names = usual.named_as(free, usual.RUNS)
+    if not names and not known["seed"]:  # These may also name a row.
+        names = usual.named_as(free, ("name", "id"))
+        names = [name for name in names if 2 * len(labels_of(columns[name]).labels) <= len(lines)]
+    known["run"] = next((name for name in names if name != known["seed"]), None)
+    for role in ("seed", "run"):
+        if (name := known[role]) and not (filled := _filled(columns[name])).all():
+            if filled.any():
+                _refuse_blanks({name: None}, lines[~filled][0], run)
+            known[role] = None
+    return {role: name for role, name in known.items() if name}
+
+
+def _refuse_blanks(labels: dict[str, Any], line: int, run: Run) -> None:
+    for name, label in labels.items():
+        if label is None or label == np.inf:
+            raise ValueError(
+                f"{run.source}, line {line}: {name!r} is blank or not finite, so the row belongs "
+                "to no run; fill it in."
+            )
+
+
+def _holds_numbers(column: np.ndarray, name: str) -> bool:
+    """Tell a metric with a bad cell from a setting with values such as 0.1 and "auto"."""
+    sample = [str(cell) for cell in labels_of(column[:: 1 + len(column) // 200]).labels if cell]
+    n_numbers = sum(map(is_number, sample))
+    if is_outcome(name) or name == UNNAMED_METRIC:
+        return n_numbers > 0 or len(sample) > max(10, len(column) // 2)
+    return n_numbers > max(len(sample) / 2, min(len(column), 200) / 4)
+
+
+def _tags(columns: Columns, options: Options) -> Column | None:
+    """Take out the columns that say what a row holds: a metric's name, or train and test."""
+    texts = [
+        name
+        for name, column in columns.items()
+        if column.dtype.kind == "O" and not find_column(options.by or (), name)
+    ]
+    tags = None
+    if texts and (value := find_column(list(columns), UNNAMED_METRIC)):
+        for name in usual.named_as(texts, usual.METRICS)[:1]:
+            columns[UNNAMED_METRIC] = columns.pop(value)
+            tags = labels_of(columns.pop(name))
+            texts.remove(name)
+    for name in texts:
+        if usual.is_counter(name) or name not in columns:
+            continue
+        first = str(columns[name][0]).strip().lower()
+        splits = labels_of(columns[name] if first in usual.SPLITS else columns[name][:1])
+        if (
+            len(splits.labels) > 1
+            and {str(label).lower() for label in splits.labels} <= usual.SPLITS
+        ):
+            del columns[name]
+            return splits if tags is None else _nested(splits, tags)
+        if not usual.is_usual_setting(name) and _marks_kinds_of_row(columns, name):
+            del columns[name]
+    return tags
+
+
+def _nested(outer: Column, inner: Column) -> Column:
+    labels = [f"{first}/{second}" for first in outer.labels for second in inner.labels]
+    return Column(outer.codes.astype(np.uint32) * len(inner.labels) + inner.codes, labels)
+
+
+def _marks_kinds_of_row(columns: Columns, name: str) -> bool:
+    """Say whether each loss and score is in rows with one value of the column `name` only."""
+    outcomes = [c for other, c in columns.items() if is_outcome(other) and c.dtype.kind != "O"]
+    if not outcomes or not all(np.isnan(column).any() for column in outcomes):
+        return False
+    codes, labels = labels_of(columns[name])
+    return len(labels) > 1 and all(len(set(codes[~np.isnan(c)])) < 2 for c in outcomes)
+
+
+def _curves(
+    numbers: Columns, steps: np.ndarray, tags: Column | None, *, counted: bool
+) -> dict[str, Curve]:
+    curves = {}
+    for name, values in numbers.items():
+        filled = ~np.isnan(values)
+        used: Any = np.flatnonzero(np.bincount(tags.codes[filled])) if tags else ()
+        is_long = UNNAMED_METRIC in numbers
+        if tags and (name == UNNAMED_METRIC or (len(used) > 1 and not is_long)):
+            for code in used if not usual.is_counter(name) else []:
+                rows = filled & (tags.codes == code)
+                own = np.arange(rows.sum(), dtype=float) if counted else steps[rows]
+                tag = tags.labels[code]
+                curves[str(tag) if is_long else f"{tag}/{name}"] = Curve(own, values[rows])
+        elif filled.all():
+            curves[name] = Curve(steps, values)
+        elif filled.any():
+            curves[name] = Curve(steps[filled], values[filled])
+    return curves

@@ -41,6 +41,20 @@ def settle_divergence(curves: Mapping[str, Curve]) -> tuple[float, dict[str, Cur
     return diverged_at, stored
 
 
+def with_lost_nans(curves: dict[str, Curve]) -> dict[str, Curve]:
+    """Put back the NaN that a data frame cannot tell from a blank.
+
+    They are those of a loss that fills every row and then none, while another metric goes on.
+    """
+    measured = [curve.steps for name, curve in curves.items() if not is_counter(name)]
+    steps = max(measured, key=len, default=np.zeros(0))
+    restored = dict(curves)
+    for name, (own, values) in curves.items():
+        if is_loss(name) and len(own) < len(steps) and np.array_equal(own, steps[: len(own)]):
+            restored[name] = Curve(steps, np.append(values, [np.inf] * (len(steps) - len(own))))
+    return restored
+
+
 def _last_alive(curves: list[Curve]) -> float:
     # Exactly 0 is what an unused term, or a filter against NaN, goes on logging.
     sound = (steps[np.isfinite(values) & (values != 0)] for steps, values in curves)

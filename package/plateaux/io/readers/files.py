@@ -1,124 +1,91 @@
-"""Find the logs in files, folders and globs, and which files belong to one run."""
+"""Find the files under paths, folders and globs: each once, whatever links lead to it."""
 
 import glob
 import os
-import re
-import warnings
-from collections.abc import Callable, Iterable
+import stat
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
+from typing import NamedTuple
 
-import pandas as pd
+from plateaux.variables.names import natural
 
-from plateaux.io.readers.configs import is_config, with_configs
-from plateaux.io.readers.event_files import is_events, read_events
-from plateaux.io.readers.groups import count_groups
-from plateaux.io.readers.homes import CHECKPOINT, TRAINER_STATE, with_homes
-from plateaux.io.readers.json_files import read_json
-from plateaux.io.readers.log import (
-    RUN,
-    SEED,
-    STEP,
-    Log,
-    metric_names,
-)
-from plateaux.io.tables import NoData, open_text, read_table
-from plateaux.variables.metrics import is_outcome
-
-_JSON = {".json", ".jsonl", ".ndjson"}
-_PROSE = {".log", ".txt"}  # a table, JSON Lines, or whatever a program printed
-_SUFFIXES = {".csv", ".tsv"} | _JSON | _PROSE
+_NO_LOGS = {"__pycache__", "node_modules", "site-packages"}
 
 
-def read_files(
-    paths: Iterable[str | os.PathLike[str]], tidy: Callable[[Log], Log], decimal: str | None
-) -> list[Log]:
-    """Read and tidy every log under `paths`. Other files are passed over only in a folder."""
-    logs: list[Log] = []
-    strays: dict[str, ValueError] = {}
-    files = _find(paths)
-    for path, named in files.items():
-        try:
-            logs += [tidy(log) for log in _read(path, decimal)]
-        except ValueError as error:
-            if named or not (isinstance(error, NoData) or path.suffix.lower() in _PROSE):
-                raise
-            strays[str(path)] = error
-    if not logs:
-        raise next(iter(strays.values()))
-    if any(STEP in log.table for log in logs):
-        for log in logs:
-            if not files[Path(log.source)] and not _looks_like_a_log(log):
-                strays[log.source] = NoData(f"{log.source} has no column of steps.")
-    logs, configs = with_configs(with_homes([log for log in logs if log.source not in strays]))
-    if unused := [
-        str(error) for path, error in strays.items() if Path(path).absolute() not in configs
-    ]:
-        reasons = " ".join(unused[:3])
-        warnings.warn(f"Passed over {len(unused)} file(s) with no log. {reasons}", stacklevel=3)
-    return logs
+class Found(NamedTuple):
+    files: list[Path]  # absolute, but with links as they are, since their names label the runs
+    named: set[Path]  # the files that were given by their own names
+    roots: set[Path]  # the folders at which the search began
+    broken: dict[Path, OSError]
 
 
-def natural(name: object) -> list[tuple[int, str]]:
-    """Sort ``run2`` before ``run10``."""
-    parts = re.split(r"(\d+)", str(name))
-    return [(len(p.lstrip("0")), p.lstrip("0")) if i % 2 else (0, p) for i, p in enumerate(parts)]
-
-
-def _find(paths: Iterable[str | os.PathLike[str]]) -> dict[Path, bool]:
-    """Return each file once, and whether it was asked for by name."""
-    found: dict[Path, tuple[Path, bool]] = {}
+def find_files(paths: Iterable[str | os.PathLike[str]]) -> Found:
+    """Return the files that `paths` name or hold, in natural order."""
+    found = Found([], set(), set(), {})
+    seen = set()
     for given in paths:
-        path = Path(given).expanduser()
-        matches = [path] if path.exists() else glob.glob(str(path), recursive=True)  # noqa: PTH207
+        path = Path(os.path.abspath(Path(given).expanduser()))  # noqa: PTH100
+        is_glob = not os.path.lexists(path)
+        matches = expand(path) if is_glob else [path]
         if not matches:
-            raise FileNotFoundError(f"There is no file or folder {str(path)!r}; check the path.")
-        files = [file for match in map(Path, matches) for file in _within(match)]
-        files = [file for file in files if file == path or not is_config(file)]
-        if not files:
-            raise ValueError(f"{path} holds no CSV, TSV, JSON or TensorBoard file; check the path.")
-        for file in sorted(files, key=natural):
-            found.setdefault(file.resolve(), (file, file == path))
-    return dict(found.values())
+            raise FileNotFoundError(f"There is no file or folder {str(given)!r}; check the path.")
+        if is_glob:
+            found.roots.add(Path(*takewhile(lambda part: glob.escape(part) == part, path.parts)))
+        elif path.is_dir():
+            found.roots.add(path)
+        else:
+            found.roots.add(path.parent)
+            found.named.add(path)
+        files = [file for match in matches for file in _files_in(match, found.broken)]
+        # A file goes by its own name rather than by a link such as `latest`.
+        for file in sorted(files, key=lambda file: (file.is_symlink(), natural(file))):
+            try:
+                status = file.stat()
+            except OSError as error:
+                found.broken[file] = error
+                continue
+            identity = (status.st_dev, status.st_ino) if status.st_ino else file
+            if identity not in seen and (stat.S_ISREG(status.st_mode) or file == path):
+                seen.add(identity)
+                found.files.append(file)
+    return found
 
 
-def _within(path: Path) -> list[Path]:
+def expand(pattern: Path) -> list[Path]:
+    """Return what a glob matches. Its ``**`` follows links, but enters no folder twice."""
+    if "**" not in pattern.parts:
+        return sorted(map(Path, glob.glob(str(pattern))))  # noqa: PTH207
+    at = pattern.parts.index("**")
+    tops, rest = expand(Path(*pattern.parts[:at])), pattern.parts[at + 1 :]
+    if not rest:
+        return tops
+    folders = [folder for top in tops for folder, _ in _walk(top, {})]
+    matches = (match for folder in folders for match in expand(Path(glob.escape(folder), *rest)))
+    return list(dict.fromkeys(matches))
+
+
+def _files_in(path: Path, broken: dict[Path, OSError]) -> list[Path]:
     if not path.is_dir():
         return [path]
-    files, seen = [], set()
-    for folder, folders, names in os.walk(path, onerror=_raise, followlinks=True):
-        seen.add(Path(folder).resolve())
-        folders[:] = [f for f in folders if f[0] != "." and Path(folder, f).resolve() not in seen]
-        here = [Path(folder, name) for name in names if not name.startswith(".")]
-        if CHECKPOINT.fullmatch(Path(folder).name) or TRAINER_STATE in names:
-            here = [f for f in here if f.suffix != ".json" or f.name == TRAINER_STATE]
-        files += [file for file in here if file.suffix.lower() in _SUFFIXES or is_events(file)]
-    return files
+    return [Path(folder, name) for folder, names in _walk(path, broken) for name in names]
 
 
-def _raise(error: OSError) -> None:
-    raise error
+def _walk(top: Path, broken: dict[Path, OSError]) -> Iterator[tuple[str, list[str]]]:
+    """Yield each folder with its visible files. Links to folders wait until all else is seen."""
 
+    def note(error: OSError) -> None:
+        broken[Path(error.filename)] = error
 
-def _read(path: Path, decimal: str | None) -> list[Log]:
-    if is_events(path):
-        return [read_events(path)]
-    with open_text(path) as file:
-        start = file.read(4096).lstrip()
-    if start and (path.suffix.lower() in _JSON or re.match(r'\{\s*"|\[\s*\{', start)):
-        return read_json(path)
-    return [Log(str(path), _without_capitals(read_table(path, decimal=decimal)))]
-
-
-def _without_capitals(table: pd.DataFrame) -> pd.DataFrame:
-    """A header with a capital on every name has a style, which is no part of the names."""
-    if any(name.lstrip("_")[:1].islower() or " - " in name for name in table):
-        return table
-    plain = [re.sub(r"\s+", "_", name.lower()) for name in table]
-    return table.set_axis(plain, axis=1) if len(set(plain)) == len(plain) else table
-
-
-def _looks_like_a_log(log: Log) -> bool:
-    """Tell curves without steps from a table of results, which has a row for each run."""
-    labels = [name for name in (SEED, RUN) if name in log.table]
-    has_curves = len(log.table) > count_groups(log.table, labels)
-    return STEP in log.table or (has_curves and any(map(is_outcome, metric_names(log))))
+    seen, waiting = set(), [top]
+    for start in waiting:
+        for folder, folders, names in os.walk(start, onerror=note):
+            if (real := os.path.realpath(folder)) in seen:
+                folders.clear()
+                continue
+            seen.add(real)
+            folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NO_LOGS)
+            links = filter(Path.is_symlink, (Path(folder, name) for name in folders))
+            # A link back up would bring in all that lies beside `top`.
+            waiting += [link for link in links if not top.resolve().is_relative_to(link.resolve())]
+            yield folder, [name for name in names if name[0] != "."]

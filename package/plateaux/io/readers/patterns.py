@@ -4,6 +4,7 @@ import re
 
 _FIELD = re.compile(r"\{([^{}]*)\}|(\*)")
 _MAX_FIELDS = 8  # the time to find that a name does not match grows with each
+_ANY = "[^/]+?"
 
 
 class Pattern:
@@ -24,15 +25,15 @@ class Pattern:
             raise ValueError(
                 f"pattern={text!r} may have at most {_MAX_FIELDS} fields and stars, each name once."
             )
-        self._expressions = [self._compiled(seed) for seed in (r"\d+", "[^/]+?")]
+        self._expressions = [self._compiled(seed) for seed in (r"\d+", _ANY)]
 
-    def match(self, name: str) -> dict[str, str] | None:
-        """Return the fields in the last whole parts of the path `name` that fit."""
+    def match(self, name: str) -> re.Match[str] | None:
+        """Find the fields in the last whole parts of the path `name` that fit."""
         starts = [0, *(slash.end() for slash in re.finditer("/", name))]
         for expression in self._expressions:
             for start in reversed(starts):
                 if found := expression.match(name, start):
-                    return found.groupdict()
+                    return found
         return None
 
     def _compiled(self, seed: str) -> re.Pattern[str]:
@@ -40,6 +41,6 @@ class Pattern:
         expression = re.escape(parts[0])
         for field, star, literal in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
             name = "" if star else field.split(":")[0]
-            value = seed if name == "seed" else "[^/]+?"
+            value = {"seed": seed, "step": r"\d+"}.get(name, _ANY)
             expression += ("[^/]*" if star else f"(?P<{name}>{value})") + re.escape(literal)
-        return re.compile(expression + r"(?:\.[A-Za-z]+)?(?:/|$)")
+        return re.compile(expression + r"(?:\.[A-Za-z]\w*)*(?:/|$)")

@@ -14,7 +14,7 @@ _CLOCKS = {
     r"(\w+_)?global_?steps?": "step",
     "steps?": "step",
     r"(\w+_)?(total_?(time_?|env_?)steps|(time|env_)steps_total|num_env_steps_sampled\w*)": "step",
-    f"{_COUNT}(time_?|env_?)?steps?": "step",
+    f"{_COUNT}(time_?|env_?)?steps?|total_?env_?interacts": "step",
     "training_iteration": "iteration",
     f"{_COUNT}(iterations?|iters?|itr?|updates?)(_num)?": "step",
     "_step": "step",
@@ -121,3 +121,8 @@ def is_incidental(name: str) -> bool:
 def is_secret(name: str) -> bool:
     """Say whether a value under `name` is likely a secret, or tells who ran the training."""
     return bool(_SECRET.fullmatch(name_key(re.sub("(?<=[a-z])(?=[A-Z])", "_", name))))
+
+
+def label_text(label: object) -> str:
+    """Write a label as people do: 3.0 as 3, and 0.1 + 0.2 as 0.3."""
+    return "none" if label is None else f"{label:.15g}" if isinstance(label, float) else str(label)

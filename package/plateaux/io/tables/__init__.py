@@ -1,39 +1,93 @@
 """Read delimited text as people and spreadsheets save it."""
 
+import bz2
 import csv
+import gzip
+import lzma
 import os
-import re
+import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TextIO
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from plateaux.io.tables.cells import decimal_mark, is_number, number
+from plateaux.io.tables.cells import decimal_mark, is_number, levels, number
 from plateaux.io.tables.dialect import find_dialect
 from plateaux.io.tables.parsing import parse
 from plateaux.variables.names import find_column
 
 UNNAMED = "Unnamed: 0"  # pandas' own name for the index that it wrote without one
-_HEAD_LINES = 200
+COMPRESSIONS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
+_MAX_UNPACKED = 4 * 2**30  # bytes
+_HEAD_LINES, _HEAD_BYTES = 100, 2**22
 
 
 class NoData(ValueError):
     """A file holds nothing of the kind that was asked for."""
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """Open a UTF-8 file, and explain if it turns out to be none."""
+class Table(NamedTuple):
+    """Columns as `cells.typed` gives them, under names that may repeat."""
+
+    names: list[str]
+    columns: list[np.ndarray]
+    lines: np.ndarray  # where each row stands in its file
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return the content of a file, unpacked if its name ends in ``.gz``, ``.bz2`` or ``.xz``."""
+    module = COMPRESSIONS.get(path.suffix.lower())
+    if module is None:
+        return path.read_bytes()
+    data = bytearray()
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            yield file
+        with module.open(path) as file:
+            while len(data) <= _MAX_UNPACKED and (piece := file.read(2**24)):
+                data += piece
+    except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+        raise NoData(f"{path} cannot be unpacked ({error}); check that it is whole.") from None
+    if len(data) > _MAX_UNPACKED:
+        raise ValueError(f"{path} unpacks to over {_MAX_UNPACKED >> 30} GiB; split it.")
+    return bytes(data)
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a UTF-8 file, which may be compressed."""
+    try:
+        return read_bytes(path).decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text; save it as CSV or JSON in UTF-8.") from None
+        raise _not_text(path) from None
+
+
+def _not_text(path: Path) -> ValueError:
+    return ValueError(f"{path} is not UTF-8 text; save it as CSV or JSON in UTF-8.")
+
+
+def parse_table(data: bytes, path: Path, decimal: str | None, *, growing: bool = False) -> Table:
+    """Parse delimited text as `read_table` does. A file that is `growing` may end in mid-number."""
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal={decimal!r} is no decimal mark; give '.' or ','.")
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    try:
+        head = b"\n".join(data[:_HEAD_BYTES].split(b"\n", _HEAD_LINES)[:_HEAD_LINES])
+        dialect = find_dialect(head.decode("utf-8-sig").split("\n"))
+        if dialect is None:
+            raise NoData(f"{path} is empty; check that it was saved in full.")
+        dialect = dialect._replace(decimal=decimal or dialect.decimal)
+        columns, lines = parse(data, path, dialect, growing=growing)
+    except UnicodeDecodeError:
+        raise _not_text(path) from None
+    except (pd.errors.ParserError, csv.Error) as error:
+        raise ValueError(
+            f"{path} is no table ({str(error).strip()}); look for a quotation mark left open."
+        ) from None
+    if not len(lines):
+        raise NoData(f"{path} has a header but no rows; check that it was saved in full.")
+    return _named(Table(dialect.header or [], columns, lines), path)
 
 
 def read_table(path: str | os.PathLike[str], *, decimal: str | None = None) -> pd.DataFrame:
@@ -62,21 +116,20 @@ def read_table(path: str | os.PathLike[str], *, decimal: str | None = None) -> p
     >>> read_table(path).to_dict()
     {'step': {3: 0, 4: 10}, 'loss': {3: 0.5, 4: 0.25}}
     """
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal={decimal!r} is no decimal mark; give '.' or ','.")
-    path = Path(path)
-    with open_text(path) as file:
-        head = list(islice(file, _HEAD_LINES))
-        if not "".join(head).strip(' \t\n,;|"`'):
-            raise NoData(f"{path} is empty; check that it was saved in full.")
-        try:
-            dialect = find_dialect(head)
-            table = parse(path, dialect._replace(decimal=decimal or dialect.decimal))
-        except (pd.errors.ParserError, csv.Error) as error:
-            raise ValueError(f"{path}: {_explain(error)}") from None
-    if table.empty:
-        raise NoData(f"{path} has a header but no rows; check that it was saved in full.")
-    return _named(table, dialect.header, path)
+    table = parse_table(read_bytes(Path(path)), Path(path), decimal)
+    for name, count in Counter(table.names).items():
+        if count > 1:
+            raise ValueError(f"{path} has {count} columns called {name!r}; rename or remove one.")
+    columns: dict[str, Any] = dict(zip(table.names, table.columns, strict=True))
+    for name, column in columns.items():
+        if column.dtype.kind == "O":
+            codes, values = levels(column)
+            if all(isinstance(value, str) and is_number(value) for value in values) and "," in str(
+                values[0]
+            ):
+                raise ValueError(not_a_number(column, name, table.lines, path))
+            columns[name] = pd.Categorical(np.array(values, object)[codes])
+    return pd.DataFrame(columns, pd.Index(table.lines, name="line"))
 
 
 def read_columns(
@@ -105,7 +158,9 @@ def read_columns(
         chosen = [_column_or_position(table, name, path) for name in wanted]
     columns = np.empty((len(table), len(chosen)))
     for j, name in enumerate(chosen):
-        columns[:, j] = require_numbers(table[name], path)
+        if table[name].dtype == "category":
+            raise ValueError(not_a_number(table[name].to_numpy(object), name, table.index, path))
+        columns[:, j] = table[name]
         for line, value in table[name][~np.isfinite(columns[:, j])].items():
             found = "is blank" if np.isnan(value) else "is nan or infinite"
             raise ValueError(
@@ -114,19 +169,20 @@ def read_columns(
     return columns
 
 
-def require_numbers(column: pd.Series, source: object) -> np.ndarray:
-    """Return a column of `read_table` as floats, or name its first cell that is no number."""
-    if pd.api.types.is_numeric_dtype(column):
-        return column.to_numpy(dtype=float, na_value=np.nan)
-    cells = column.dropna().astype(str)
-    mark = decimal_mark(list(cells.unique())) or "."
-    wrong = [(line, cell) for line, cell in cells.items() if number(cell, mark) is None]
-    line, cell = (wrong or list(cells.items()))[0]
-    problem = "has another decimal mark than the others" if is_number(cell) else "is not a number"
-    raise ValueError(
-        f"{source}, {column.index.name or 'row'} {line}: {cell[:60]!r} in column "
-        f"{column.name!r} {problem}; correct it."
+def not_a_number(column: np.ndarray, name: str, lines: Any, source: object) -> str:
+    """Explain why a column is text, with the first cell that makes it so."""
+    codes, values = levels(column)
+    cells = {i: str(value) for i, value in enumerate(values) if value is not None}
+    mark = decimal_mark(list(cells.values()))
+    wrong = [i for i, cell in cells.items() if number(cell, mark or ".") is None]
+    i = (wrong or [i for i, cell in cells.items() if "," in cell] or list(cells))[0]
+    place = f"{source}, line {lines[np.argmax(codes == i)]}: {cells[i][:60]!r} in column {name!r}"
+    if not wrong and "," in cells[i]:
+        return f"{place} could have decimals or thousands; give decimal=',' or decimal='.'."
+    problem = (
+        "has another decimal mark than the others" if is_number(cells[i]) else "is not a number"
     )
+    return f"{place} {problem}; correct it."
 
 
 def _column_or_position(table: pd.DataFrame, name: object, path: object) -> str:
@@ -138,26 +194,21 @@ def _column_or_position(table: pd.DataFrame, name: object, path: object) -> str:
     raise ValueError(f"{path} has no column {name!r}; choose from {columns}.")
 
 
-def _explain(error: Exception) -> str:
-    if found := re.search(r"Expected (\d+) fields in line (\d+), saw (\d+)", str(error)):
-        return f"line {found[2]} has {found[3]} cells, not {found[1]}; correct that line."
-    return f"this is no table ({str(error).strip()}); look for a quotation mark left open."
-
-
-def _named(table: pd.DataFrame, header: list[str] | None, path: Path) -> pd.DataFrame:
-    names = dict(enumerate(header or []))
-    if header and not header[0] and table[0].notna().any():
-        names[0] = UNNAMED
-    table = table[[j for j in table if names.get(j) or table[j].notna().any()]]
-    if header is None:
-        return table.set_axis([str(j + 1) for j in table], axis=1)
-    for j in table:
-        if not names.get(j):
-            raise ValueError(
-                f"{path}, line {table[j].first_valid_index()}: column {j + 1} has a value but no "
-                "name; name it, or use semicolons between numbers that have decimal commas."
-            )
-    for name, count in Counter(names[j] for j in table).items():
-        if count > 1:
-            raise ValueError(f"{path} has {count} columns called {name!r}; rename or remove one.")
-    return table.rename(columns=names)
+def _named(table: Table, path: Path) -> Table:
+    """Name the columns by the header, or by their positions, and leave out the empty ones."""
+    names, columns = [], []
+    for j, column in enumerate(table.columns):
+        name = table.names[j] if j < len(table.names) else ""
+        if not name:
+            codes, values = levels(column)
+            if values == [None]:
+                continue
+            if table.names and j:
+                line = table.lines[np.argmax(codes != values.index(None)) if None in values else 0]
+                raise ValueError(
+                    f"{path}, line {line}: column {j + 1} has a value but no name; name it, or "
+                    "use semicolons between numbers that have decimal commas."
+                )
+        names.append(name or (UNNAMED if table.names else str(j + 1)))
+        columns.append(column)
+    return Table(names, columns, table.lines)

@@ -1,10 +1,23 @@
-"""What the text of one cell or one column name means."""
+"""What the text of a cell means, and what a column of cells holds.
+
+NaN stands for a blank in a column of numbers, so a written ``nan`` becomes inf.
+"""
 
 import math
 import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
 
-BLANKS = ("", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "None", "-", "--")
+import numpy as np
+import pandas as pd
 
+BLANKS = frozenset(
+    ["", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "None", "-", "--"]
+)
+
+_NOTHING = BLANKS | {None}
+_FLAGS = {"true": True, "false": False}
 _WORDS = {"true": 1, "false": 0, "nan": math.inf, "-nan": math.inf}
 _PLAIN = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)")
 _TENSOR = re.compile(r"(?:tensor|array|np\.float\d+)\(([^,()]+)(?:, \w+=.*)?\)")
@@ -17,8 +30,6 @@ _GROUPED = {
 
 def number(cell: str, decimal: str = ".") -> float | None:
     """Return the number in `cell`, or None if it holds none.
-
-    NaN stands for a blank in a table, so a written ``nan`` gives inf.
 
     >>> number("1.234,5", decimal=","), number("95%"), number("nan"), number("adam")
     (1234.5, 0.95, inf, None)
@@ -63,3 +74,108 @@ def decimal_mark(cells: list[str]) -> str | None:
         if any(number(c, mark) is not None and number(c, other) is None for c in marked):
             return mark
     return None
+
+
+def typed(cells: Sequence[Any], decimal: str | None = ".") -> np.ndarray:
+    """Return a column as integers, floats or flags if all its cells are, or else as objects.
+
+    The cells may be text, numbers or None. With ``decimal=None`` they must show their own mark.
+
+    >>> typed(["1.5", "", "nan"]), typed([1, 2]), typed(["1", "auto"])
+    (array([1.5, nan, inf]), array([1, 2]), array(['1', 'auto'], dtype=object))
+    """
+    first = next((cell for cell in cells if cell not in _NOTHING), "0")
+    if isinstance(first, str) and is_text(first):
+        return np.array(cells, object)
+    if str(first).lower() in _FLAGS:
+        with suppress(KeyError):
+            flags = {cell: _FLAGS[str(cell).strip().lower()] for cell in set(cells)}
+            return np.array([flags[cell] for cell in cells])
+    if decimal != "," and None not in cells and (numbers := _plain_numbers(cells)) is not None:
+        return numbers
+    filled = [cell for cell in cells if cell not in _NOTHING]
+    numbers = _plain_numbers(filled) if decimal != "," else None
+    if numbers is None:
+        numbers = _written_numbers(filled, decimal)
+    if numbers is None:
+        return np.array(cells, object)
+    if len(filled) == len(cells):
+        return numbers
+    column = np.full(len(cells), np.nan)
+    column[[cell not in _NOTHING for cell in cells]] = numbers
+    return column
+
+
+def _plain_numbers(cells: Sequence[Any]) -> np.ndarray | None:
+    try:
+        numbers = np.array(cells, float)
+    except (ValueError, TypeError, OverflowError):
+        return None
+    if len(cells) and isinstance(cells[0], str) and "_" in cells[0]:  # as in 20270102_1030
+        return None
+    if len(cells) and str(cells[0]).lstrip("-").isdecimal():
+        with suppress(ValueError, OverflowError):  # A float cannot hold a 64-bit seed.
+            whole = np.array(cells, np.int64)
+            if (whole == numbers).all():
+                return whole
+        if 2**63 <= numbers[0] < 2**64:
+            return None
+    numbers[np.isnan(numbers)] = np.inf
+    return numbers
+
+
+def _written_numbers(cells: list[Any], decimal: str | None) -> np.ndarray | None:
+    """Read numbers with decimal commas, thousands marks, a percent sign and the like."""
+    texts = [cell for cell in dict.fromkeys(cells) if isinstance(cell, str)]
+    mark = decimal or decimal_mark(texts)
+    numbers: dict[Any, float | None] = {}
+    for text in texts:
+        numbers[text] = np.nan if text.strip() in BLANKS else number(text, mark or ".")
+        if numbers[text] is None:
+            return None
+    if mark is None and any("," in text and number(text, ",") != numbers[text] for text in texts):
+        return None
+    values = np.array([numbers.get(cell, cell) for cell in cells])
+    return values if values.dtype.kind in "if" else None
+
+
+def levels(column: Any) -> tuple[np.ndarray, list[Any]]:
+    """Return a small code for each cell, and the distinct values: unpadded, None for a blank.
+
+    >>> levels(np.array(["a", "NA", "a "], object))
+    (array([0, 1, 0], dtype=uint8), ['a', None])
+    """
+    codes, distinct = factorized(column)
+    values = [cell.strip() if isinstance(cell, str) else cell for cell in distinct.tolist()]
+    values = [None if pd.isna(value) or value in _NOTHING else value for value in values]
+    places = {value: i for i, value in enumerate(dict.fromkeys(values))}
+    if len(places) < len(values):
+        codes = np.array([places[value] for value in values], codes.dtype)[codes]
+    return codes, list(places)
+
+
+def factorized(cells: Any) -> tuple[np.ndarray, Any]:
+    """Do as `pandas.factorize`, but with small codes, and fast for long stretches of one value."""
+    is_new = np.append(True, cells[1:] != cells[:-1]) if cells.dtype.kind != "O" else None
+    if is_new is None or 4 * np.count_nonzero(is_new) > len(cells):
+        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+        return codes.astype(np.min_scalar_type(len(distinct))), distinct
+    starts = np.flatnonzero(is_new)
+    codes, distinct = factorized(cells[starts])
+    return codes.repeat(np.diff(starts, append=len(cells))), distinct
+
+
+def seems_cut(last: str, above: Sequence[str]) -> bool:
+    """Say whether the number that ends an unfinished file may have lost some of its digits.
+
+    It may if it is shorter than those `above` it, and matters if it lies outside their range.
+
+    >>> seems_cut("2", ["23.51", "23.48"]), seems_cut("23.5", ["23.51", "23.48"])
+    (True, False)
+    """
+    above = [cell for cell in above if cell not in BLANKS and is_number(cell)]
+    if not above or not last or len(last) >= min(map(len, above)):
+        return False
+    mark = decimal_mark(above) or "."
+    values, value = [number(cell, mark) or 0 for cell in above], number(last, mark)
+    return value is None or not min(values) <= value <= max(values)

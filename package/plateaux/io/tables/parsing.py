@@ -1,147 +1,175 @@
 """Parse the rows of a table whose dialect is known into columns of numbers or text."""
 
+import csv
 import re
 import warnings
-from io import BytesIO
+from contextlib import suppress
+from functools import lru_cache
+from io import BytesIO, StringIO
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from plateaux.io.tables.cells import BLANKS, decimal_mark, is_number, number
-from plateaux.io.tables.dialect import Dialect, split
+from plateaux.io.tables.cells import BLANKS, is_text, seems_cut, typed
+from plateaux.io.tables.dialect import SPACES, Dialect, split
 
+_SMALL, _LARGE = 2**13, 2**17  # bytes, up to which the csv module and NumPy beat pandas
 _SUMS = ("Total", "TOTAL", "Sum", "Mean", "Average")  # a spreadsheet's last row
+_LAST_LINES = 6
 
 
-def parse(path: Path, dialect: Dialect) -> pd.DataFrame:
-    """Read the rows below the header, with every column as numbers or as text."""
+def parse(
+    data: bytes, path: Path, dialect: Dialect, *, growing: bool
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Return the columns below the header, and the line of each row.
+
+    Empty rows, comments, repeats of the header, a total and a cut-off last line are left out.
+    """
+    whole, data = data, _without_bad_end(data, path, dialect, growing)
+    if len(data) > _LARGE and data is whole and (columns := _clean_file(data, path, dialect)):
+        return columns, np.arange(dialect.skipped + 1, dialect.skipped + 1 + len(columns[0]))
+    *above, body = data.split(b"\n", dialect.skipped)
+    if len(above) < dialect.skipped:
+        return [], np.zeros(0, int)
+    header = None if dialect.header_line is None else above[dialect.header_line]
+    body, gaps = _without_gaps(body, header, dialect.width)
+    columns = _numbers_only(body, dialect) if len(body) < _LARGE else []
+    if not columns and len(body) > _SMALL:
+        with suppress(pd.errors.ParserError):  # a row with more cells than the first ones
+            columns = _by_pandas(BytesIO(_with_inf(body)), body, dialect._replace(skipped=0))
+    columns = columns or _by_csv(body, dialect)
+    n_rows = len(columns[0]) if columns else 0
+    lines = np.arange(n_rows + len(gaps)) + dialect.skipped + 1
+    return columns, lines[~np.isin(np.arange(len(lines)), gaps)][:n_rows] if gaps else lines
+
+
+def _clean_file(data: bytes, path: Path, dialect: Dialect) -> list[np.ndarray]:
+    """Parse a file that proves to have only rows, by its path, so that pandas uses all cores."""
+    head = data[:_LARGE].split(b"\n", dialect.skipped)
+    if len(data) != path.stat().st_size or any(line.count(b'"') % 2 for line in head[:-1]):
+        return []
+    spelt = _with_inf(data)
+    try:
+        columns = _by_pandas(path if spelt is data else BytesIO(spelt), head[-1], dialect)
+    except pd.errors.ParserError:
+        return []
+    # A line that is no row leaves text among numbers, or a blank in every column.
+    if any(c.dtype.kind == "O" and not is_text(str(c[0])) for c in columns):
+        return []
+    has_gaps = all(pd.isna(column).any() for column in columns if column.dtype.kind != "O")
+    return [] if has_gaps and _gap(None, dialect.width).search(data) else columns
+
+
+def _without_bad_end(body: bytes, path: Path, dialect: Dialect, growing: bool) -> bytes:
+    tail = body[-_LAST_LINES * (256 + 64 * dialect.width) :].decode(errors="replace").rstrip()
+    *above, last = tail.rsplit("\n", _LAST_LINES)[-_LAST_LINES:]
+    is_total = last.lstrip('"').startswith(_SUMS) and split(last, dialect.separator)[0] in _SUMS
+    if is_total and not any(line[:3] == last[:3] for line in above):
+        return body.rstrip().rpartition(b"\n")[0]
+    if (
+        body.endswith(b"\n")
+        or body.count(b"\n", 0, _LARGE) <= dialect.skipped
+        or not above
+        or not last.strip("` ")
+    ):
+        return body
+    above = above[-(body.count(b"\n", 0, _LARGE) - dialect.skipped) :]
+    rows = [split(line, dialect.separator) for line in above]
+    rows = [row for row in rows if len(row) == dialect.width]
+    cells = split(last, dialect.separator)
+    is_short = len(cells) < dialect.width and len(rows) == len(above) and any(cells)
+    is_open = growing and len(cells) == dialect.width and not last.endswith('"')
+    if is_short or (
+        is_open and (last.count('"') % 2 or seems_cut(cells[-1], [r[-1] for r in rows]))
+    ):
+        warnings.warn(f"{path}: the last line seems cut off, and was left out.", stacklevel=2)
+        return body.rstrip().rpartition(b"\n")[0]
+    return body
+
+
+@lru_cache(maxsize=64)
+def _gap(header: bytes | None, width: int) -> re.Pattern[bytes]:
+    # A single column has no separators, and its one quoted blank is a row.
+    forms = [rb'[ \t,;|"]*+' if width > 1 else rb"[ \t]*+", rb"# .*", rb"```.*"]
+    if header:
+        forms.append(re.escape(header.removeprefix(b"\xef\xbb\xbf")))
+    return re.compile(rb"\n(?:" + b"|".join(forms) + rb")(?=\n)")
+
+
+def _without_gaps(body: bytes, header: bytes | None, width: int) -> tuple[bytes, list[int]]:
+    """Remove the lines that are no rows, and return their positions too."""
+    pieces = _gap(header, width).split(b"\n" + body.removesuffix(b"\n") + b"\n")
+    gaps = np.cumsum([piece.count(b"\n") + 1 for piece in pieces[:-1]]) - 1
+    return b"".join(pieces)[1:], gaps.tolist()
+
+
+def _by_csv(body: bytes, dialect: Dialect) -> list[np.ndarray]:
+    text = body.decode("utf-8-sig")
+    if dialect.separator == SPACES:
+        text = re.sub(r"(?m)^ +| +$", "", text.replace("\t", " "))
+    lines = StringIO(text)
+    rows = list(csv.reader(lines, delimiter=dialect.separator, skipinitialspace=True))
+    if text.count('"') % 2 and "\n" in rows[-1][-1]:
+        raise csv.Error("a cell never ends")
+    return [typed(cells, dialect.decimal) for cells in zip_longest(*rows, fillvalue="")]
+
+
+def _with_inf(data: bytes) -> bytes:
+    """Respell ``nan``, which pandas would read as a blank or as text."""
+    for word in (b"nan", b"NaN"):
+        if data.find(word[:1], _SMALL) >= 0 or word in data[: 2 * _SMALL]:
+            data = re.sub(word + rb'(?<=[,;\t" ]...)(?=[,;\t"\n ])', b"inf", data)
+    return data
+
+
+def _by_pandas(source: Path | BytesIO, first_rows: bytes, dialect: Dialect) -> list[np.ndarray]:
+    first = split(
+        first_rows[:_LARGE].partition(b"\n")[0].decode(errors="replace"), dialect.separator
+    )
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are mended below
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are typed below
         table = pd.read_csv(
-            _prepared(path, dialect.skipped),
-            compression=None,
-            sep=dialect.separator,
+            source,
+            sep=r"\s+" if dialect.separator == SPACES else dialect.separator,
             decimal=dialect.decimal or ".",
             header=None,
-            names=range(dialect.width),
+            names=range(max(dialect.width, len(first))),
             skiprows=dialect.skipped,
-            dtype=dict.fromkeys(dialect.text_columns, object),
-            na_values=BLANKS,
+            na_values=list(BLANKS),
             keep_default_na=False,
             skipinitialspace=True,
             skip_blank_lines=False,  # so that rows keep their line numbers
-            encoding="utf-8-sig",
+            compression=None,
         )
-    table.index = pd.RangeIndex(len(table), name="line") + dialect.skipped + 1
-    for j in dialect.text_columns:
-        table[j] = as_text(table[j])
-    table = _data_rows(table, path, dialect)
-    for j in table:
-        if table[j].dtype.kind not in "biuf":
-            converted = _converted(table[j], dialect.decimal, path)
-            if converted is None and j not in dialect.text_columns:
-                texts = dialect.text_columns | {j}
-                return parse(path, dialect._replace(text_columns=texts))
-            table[j] = table[j] if converted is None else converted
-    return table
+    return [column_of(table[j], dialect.decimal) for j in table]
 
 
-def _prepared(path: Path, skipped: int) -> Path | BytesIO:
-    """Spare pandas a quotation mark in a title, and ``nan``, which it would read as text.
-
-    A file that needs neither goes by its path, which pandas can read on several cores.
-    """
-    data = original = path.read_bytes()
-    above = re.match(rb"(?:[^\r\n]*(?:\r\n?|\n)){,%d}" % skipped, data)
-    if above and b'"' in above[0]:
-        data = above[0].replace(b'"', b"") + data[above.end() :]
-    for word in (b"nan", b"NaN"):
-        if word[:1] in data:
-            data = re.sub(word + rb'(?<=[,;\t"]...)(?=[,;\t"\r\n])', b"inf", data)
-    return path if data == original else BytesIO(data)
-
-
-def _data_rows(table: pd.DataFrame, path: Path, dialect: Dialect) -> pd.DataFrame:
-    """Leave out empty rows, comments, repeats of the header, a total and a cut-off last line."""
-    keep = pd.Series(True, table.index)
-    if all(table[j].hasnans for j in table):
-        keep = table.notna().any(axis=1)
-    if not keep.all():  # a row of NA is a row, and so is the one quoted blank of a single column
-        lines = path.read_bytes().splitlines()
-        nothing = b" \t" if dialect.width == 1 else b' \t,;|"'
-        keep[~keep] = [bool(lines[line - 1].strip(nothing)) for line in table.index[~keep]]
-    if table[0].dtype.kind == "O" and len(table):
-        cells = table[0].cat.categories if 0 in dialect.text_columns else table[0].unique()
-        if notes := [cell for cell in cells if str(cell).startswith(("# ", "```"))]:
-            keep &= ~table[0].isin(notes)
-        last = table[0].iloc[np.flatnonzero(keep)[-1:]]
-        if last.isin(_SUMS).any() and (table[0] == last.iloc[0]).sum() == 1:
-            keep[last.index] = False
-    named = [(j, name) for j, name in enumerate(dialect.header or []) if name]
-    if named and table[named[0][0]].dtype.kind == "O":
-        repeats = table[table[named[0][0]] == named[0][1]]
-        for line, row in repeats.iterrows():
-            keep[line] = not all(
-                str(row[j]).strip() == name or is_number(name) for j, name in named
-            )
-    if dialect.regular and _is_cut_off(path, dialect):
-        warnings.warn(f"{path}: the last line is cut off, and was left out.", stacklevel=2)
-        keep.iloc[-1] = False
-    return table if keep.all() else table[keep].copy()
+def _numbers_only(body: bytes, dialect: Dialect) -> list[np.ndarray]:
+    """Parse rows of plain numbers, or return nothing. NumPy is done before pandas has started."""
+    if not body or dialect.decimal == ",":
+        return []
+    try:
+        separator = None if dialect.separator == SPACES else dialect.separator
+        table = np.loadtxt(body.decode().splitlines(), delimiter=separator, comments=None, ndmin=2)
+    except ValueError:
+        return []
+    table[np.isnan(table)] = np.inf
+    is_whole = (np.rint(table) == table).all(axis=0) & np.isfinite(table).all(axis=0)
+    if (abs(table[:, is_whole]) > 2**53).any():  # A float cannot hold a 64-bit seed.
+        return []
+    return [
+        c.astype(np.int64 if whole else float) for c, whole in zip(table.T, is_whole, strict=True)
+    ]
 
 
-def _is_cut_off(path: Path, dialect: Dialect) -> bool:
-    with path.open("rb") as file:
-        file.seek(max(0, path.stat().st_size - 64 * dialect.width - 4096))
-        *before, last = re.split(r"[\r\n]", file.read().decode(errors="ignore"))
-    return bool(before and last.strip(" `")) and len(split(last, dialect.separator)) < dialect.width
-
-
-def _converted(column: pd.Series, decimal: str | None, path: Path) -> pd.Series | None:
-    """Return the numbers in a column that pandas could not read, or None if it holds text."""
-    is_text = isinstance(column.dtype, pd.CategoricalDtype)
-    if is_text and len(column) and not (column.iloc[:1].hasnans or is_number(column.iloc[0])):
-        return None
-    values = np.full(len(column), np.nan)
-    if is_text:
-        unread = np.ones(len(column), bool)
-    elif decimal == ",":
-        unread = np.array([isinstance(cell, str) for cell in column.to_numpy(object)], bool)
-        values[~unread] = column[~unread]
-    else:
-        values[:] = pd.to_numeric(column, errors="coerce")
-        unread = np.isnan(values)
-    codes, uniques = pd.factorize(column[unread])
-    cells = [cell.strip() for cell in uniques]
-    mark = decimal or decimal_mark(cells)
-    numbers = []
-    for cell in cells:
-        numbers.append(np.nan if cell in BLANKS else number(cell, mark or "."))
-        if numbers[-1] is None:
-            return None
-    for i, cell in enumerate(cells if mark is None else []):
-        if "," in cell and number(cell, ",") != numbers[i]:
-            raise ValueError(
-                f"{path}, line {column.index[unread][codes == i][0]}: the comma in {cell!r} could "
-                "mark decimals or thousands; give the decimal mark, or save with decimal points."
-            )
-    if unread.all() and (codes >= 0).all() and all(isinstance(n, int) for n in numbers):
-        whole = pd.Series(numbers)
-        return None if whole.dtype == object else whole.take(codes).set_axis(column.index)
-    values[unread] = np.array([*numbers, np.nan], float)[codes]
-    return pd.Series(values, column.index)
-
-
-def as_text(column: pd.Series) -> pd.Series:
-    """Return a column as categorical text without padding."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        codes, cells = column.cat.codes.to_numpy(), column.cat.categories
-    else:
-        codes, cells = pd.factorize(column.to_numpy(object))
-    labels = np.array([str(cell).strip() or None for cell in cells.tolist()], object)
-    if (labels != cells).any():
-        merged, labels = pd.factorize(labels)
-        codes = np.append(merged, -1)[codes]
-    text = pd.Categorical.from_codes(codes, pd.Index(labels, dtype=object))
-    return pd.Series(text, column.index, name=column.name)
+def column_of(series: pd.Series, decimal: str | None = ".") -> np.ndarray:
+    """Return a column of a data frame as `typed` would, but with NaN as a blank."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "bif":
+        return series.to_numpy()
+    if series.dtype.kind in "mM":
+        series = series.astype(str)
+    if len(series) and isinstance(first := series.iloc[0], str) and is_text(first):
+        return series.array if isinstance(series.dtype, pd.StringDtype) else series.to_numpy(object)
+    return typed(series.astype(object).where(series.notna(), None).tolist(), decimal)

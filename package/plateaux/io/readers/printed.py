@@ -1,0 +1,110 @@
+"""Read printed logs by patterns such as ``step {step} | loss {loss}``, and propose those."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from plateaux.io.readers import vocabulary as usual
+from plateaux.io.readers.runs import Options
+from plateaux.io.tables import NoData, Table
+from plateaux.io.tables.cells import is_number, seems_cut, typed
+from plateaux.variables.metrics import is_outcome
+
+_FIELD = re.compile(r"\{([^\W\d][\w/.@-]*)(?::[^{}]*)?\}")
+_NUMBER = r"[-+]?(?:(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf)\b)"
+_COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_SPLIT = "|".join(usual.SPLITS)
+_LABELLED = re.compile(
+    rf"(?<![\w/])((?i:(?:{_SPLIT}) )?[A-Za-z][\w/@]*)(['\"]?[ \t:=]+[\[('\"]*\s*)({_NUMBER})(?!\w)"
+)
+_LONGEST = 2000  # characters of a line that are searched
+_SAMPLE = 2000  # lines from which a pattern is proposed
+
+
+def line_expression(pattern: str) -> tuple[re.Pattern[str], list[str]]:
+    """Compile a pattern, in which ``*`` stands for any text and a space for any padding."""
+    names = _FIELD.findall(pattern)
+    if not names:
+        raise ValueError(f"line={pattern!r} needs names in braces, as in 'step {{step}} {{loss}}'.")
+    expression = ""
+    for piece in pattern.strip().split("*"):
+        literals = [r"\s*".join(map(re.escape, text.split())) for text in _FIELD.split(piece)[::2]]
+        value = rf"\s*({_NUMBER}(?!\.?\d)%?|[A-Za-z][\w.-]*)\s*"
+        starts_a_word = r"(?<![\w.])" if re.match(r"[\w{]", piece.strip()) else ""
+        expression += f"(?>.*?{starts_a_word}{value.join(literals)})"
+    return re.compile(expression), names
+
+
+def printed_table(text: str, path: Path, patterns: Sequence[str]) -> Table:
+    """Return a row for each line that fits. Steps, seeds and labels hold until they change."""
+    expressions = list(map(line_expression, patterns))
+    rows: dict[int, dict[str, str]] = {}
+    held: dict[str, str] = {}
+    lines = _COLOUR.sub("", text).splitlines()
+    for number, line in enumerate(lines, 1):
+        row: dict[str, str] = {}
+        for expression, names in expressions:
+            if found := expression.match(line, 0, _LONGEST):
+                row |= zip(names, found.groups(), strict=True)
+        if any(map(is_number, row.values())) or (row and not any(map(is_outcome, row))):
+            held |= {name: cell for name, cell in row.items() if _is_held(name, cell)}
+            rows[number] = held | row
+    if len(lines) in rows and not text.endswith(("\n", "\r")):
+        name, cell = [*rows[len(lines)].items()][-1]
+        above = [row[name] for row in [*rows.values()][-6:-1] if name in row]
+        if lines[-1].rstrip(".e-").endswith(cell) and seems_cut(cell, above):
+            warnings.warn(f"{path}: the last line seems cut off, and was left out.", stacklevel=2)
+            del rows[len(lines)]
+    if not rows:
+        raise NoData(f"No line of {path} fits line={[*patterns]}; compare it with a printed line.")
+    names = list(dict.fromkeys(name for row in rows.values() for name in row))
+    columns = [typed([row.get(name) for row in rows.values()]) for name in names]
+    return Table(names, columns, np.array(list(rows)))
+
+
+def _is_held(name: str, cell: str) -> bool:
+    is_label = usual.is_usual_setting(name) or usual.named_as([name], usual.SEEDS + usual.RUNS)
+    return bool(usual.is_counter(name) or is_label or not is_number(cell))
+
+
+def proposed_patterns(data: bytes, options: Options) -> list[str]:
+    """Return patterns for the commonest lines with a metric, if `data` is a printed log."""
+    lines = data[-(2**20) :].decode(errors="replace").splitlines()[-_SAMPLE:]
+    shapes = Counter(_shape(line[:_LONGEST]) for line in lines)
+    common = [(shape, _FIELD.findall(shape)) for shape, n in shapes.most_common() if n > 1]
+    chosen: dict[str, list[str]] = {}
+    for shape, names in common:
+        new = set(names).difference(*chosen.values())
+        is_dense = len(names) > 1 and 4 * shapes[shape] > len(lines) and re.search("[:=]", shape)
+        if is_dense or any(is_outcome(name) or options.asks_for(name) for name in new):
+            chosen[shape] = names
+    if chosen and not any(usual.named_as(names, usual.CLOCKS) for names in chosen.values()):
+        chosen |= [pair for pair in common if usual.named_as(pair[1], usual.CLOCKS)][:1]
+    return list(chosen)
+
+
+def _shape(line: str) -> str:
+    """Return the pattern of a line: its labelled numbers, with a star for what lies between."""
+    pieces: list[str] = []
+    end, names = 0, set()
+    line = _COLOUR.sub("", line)
+    splits = re.findall(rf"\b({_SPLIT})\b(?! ?\w*(?:loss|acc))", line.lower())
+    for found in _LABELLED.finditer(line):
+        name = found[1].lower().replace(" ", "_")
+        between = " ".join(line[end : found.start()].split(" ")) if pieces else ""
+        if splits and is_outcome(name) and not name.startswith(tuple(usual.SPLITS)):
+            name = f"{splits[0]}_{name}"
+        if name in names:
+            continue
+        if splits and not pieces and splits[0] in line[: found.start()].lower():
+            between = re.findall(splits[0], line, re.IGNORECASE)[0] + "*"
+        elif re.search(r"[\d*{}]", between):
+            between = "*"
+        pieces.append(f"{between}{found[1]}{found[2]}{{{name}}}")
+        end = found.end()
+        names.add(name)
+    return re.sub(r"\s+", " ", "".join(pieces))

@@ -1,0 +1,73 @@
+"""Stable-Baselines3: a monitor file for each environment, and the results of ``EvalCallback``.
+
+Its ``progress.csv``, ``progress.json`` and event files are read as plain data and as TensorBoard.
+"""
+
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from plateaux.io.readers.runs import Curve, Options, Run, curve
+from plateaux.io.tables import NoData, not_a_number, parse_table, read_bytes
+
+NAME = "Stable-Baselines3"
+_EVALUATIONS = "evaluations.npz"
+
+
+def home(path: Path) -> Path | None:
+    """Monitors are called ``monitor.csv``, ``0.monitor.csv``, or ``<a run's name>.monitor.csv``."""
+    if path.name == _EVALUATIONS:
+        return path.parent if _evaluations(path) else None
+    if not path.name.endswith("monitor.csv"):
+        return None
+    with path.open("rb") as file:
+        if file.read(2) != b"#{":
+            return None
+    own = path.name.removesuffix("monitor.csv").strip("._-")
+    return path.parent if not own.strip("0123456789.") else path.with_name(own)
+
+
+def read(home: Path, files: list[Path], options: Options) -> list[Run]:
+    """Read the episodes in the order of their ends. Their step is the running sum of lengths."""
+    curves: dict[str, Curve] = {}
+    facts, tables = {}, []
+    for file in files:
+        if file.name == _EVALUATIONS:
+            curves |= _evaluations(file)
+            continue
+        header, _, rows = read_bytes(file).partition(b"\n")
+        if rows.count(b"\n") > 1:
+            stated = json.loads(header[1:])
+            table = parse_table(b"\n" + rows[: rows.rfind(b"\n") + 1], file, ".")
+            columns = dict(zip(table.names, table.columns, strict=True))
+            for name in (
+                name for name in "rlt" if name in columns and columns[name].dtype.kind == "O"
+            ):
+                raise ValueError(not_a_number(columns[name], name, table.lines, file))
+            tables.append(columns | {"t": columns["t"] + stated["t_start"]})
+            facts["env_id"] = stated.get("env_id")
+    if tables:
+        names = [name for name in tables[0] if all(name in table for table in tables)]
+        episodes = {name: np.concatenate([table[name] for table in tables]) for name in names}
+        order = np.argsort(episodes.pop("t"), kind="stable")
+        steps = np.cumsum(episodes["l"][order])
+        curves |= {n: curve(steps, v[order]) for n, v in episodes.items() if v.dtype.kind != "O"}
+    if not curves:
+        raise NoData(f"{files[0]} holds no episodes yet.")
+    return [Run(files[0], home.as_posix(), curves, kind=NAME, facts=facts)]
+
+
+def _evaluations(path: Path) -> dict[str, Curve]:
+    """Return the means over the episodes of each evaluation, under the names of the logger."""
+    names = {"results": "mean_reward", "ep_lengths": "mean_ep_length", "successes": "success_rate"}
+    try:
+        with np.load(path) as saved:
+            return {
+                f"eval/{name}": curve(saved["timesteps"], saved[key].mean(axis=1))
+                for key, name in names.items()
+                if key in saved
+            }
+    except (KeyError, ValueError, EOFError, zipfile.BadZipFile):
+        return {}

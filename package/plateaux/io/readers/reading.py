@@ -1,0 +1,100 @@
+"""Hand each file to the reader of its producer or its format, and note those that hold no log."""
+
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import TypeVar
+
+from plateaux.io.readers import plain
+from plateaux.io.readers.configs import is_config
+from plateaux.io.readers.files import Found
+from plateaux.io.readers.producers import (
+    dvclive,
+    huggingface,
+    keras,
+    lightning,
+    mlflow,
+    ray_tune,
+    sacred,
+    stable_baselines,
+    tensorboard,
+    wandb,
+)
+from plateaux.io.readers.runs import Options, Passed, Run
+from plateaux.io.tables import NoData
+
+# The first to claim a file has it, so those that write event files come before TensorBoard.
+PRODUCERS = (wandb, mlflow, huggingface, ray_tune, lightning, sacred, dvclive, stable_baselines)
+PRODUCERS += (keras, tensorboard)  # type: ignore[assignment]
+_PATIENCE = 2.0  # seconds of silence before progress is shown
+
+T = TypeVar("T")
+
+
+def read_files(found: Found, options: Options) -> tuple[list[Run], list[Passed]]:
+    """Return what the files hold, and those that were passed over."""
+    runs: list[Run] = []
+    passed = [
+        Passed(path, f"{path} cannot be opened: {error.strerror}.")
+        for path, error in found.broken.items()
+    ]
+    for path, read in _with_progress(_jobs(found, options, passed)):
+        try:
+            runs += read()
+        except RecursionError:
+            passed.append(Passed(path, f"{path} is nested too deeply to be a log; flatten it."))
+        except OSError as error:
+            passed.append(Passed(path, f"{path} cannot be opened: {error.strerror or error}."))
+        except (ValueError, ImportError) as error:
+            is_prose = path.suffix.lower() in plain.PROSE and path not in found.named
+            passed.append(Passed(path, str(error), not (isinstance(error, NoData) or is_prose)))
+    huggingface.with_one_spelling(runs)
+    return runs, passed
+
+
+def _jobs(
+    found: Found, options: Options, passed: list[Passed]
+) -> list[tuple[Path, Callable[[], list[Run]]]]:
+    jobs: list[tuple[Path, Callable[[], list[Run]]]] = []
+    claimed: dict[tuple[ModuleType, Path], list[Path]] = defaultdict(list)
+    for path in found.files:
+        try:
+            claim = None if options.reader or options.line else _claim(path)
+        except (OSError, ImportError) as error:
+            passed.append(Passed(path, str(error), isinstance(error, ImportError)))
+            continue
+        is_data = options.reader or plain.split_suffix(path)[1] in plain.SUFFIXES
+        if claim:
+            claimed[claim].append(path)
+        elif found.files == [path] == [*found.named] or (
+            (is_data or path in found.named) and not is_config(path)
+        ):
+            jobs.append((path, partial(plain.read_file, path, options)))
+    for (producer, home), files in claimed.items():
+        jobs.append((files[0], partial(producer.read, home, files, options)))
+    return jobs
+
+
+def _claim(path: Path) -> tuple[ModuleType, Path] | None:
+    for producer in PRODUCERS:
+        if (home := producer.home(path)) is not None:
+            return producer, home
+    return None
+
+
+def _with_progress(jobs: Sequence[T]) -> Iterator[T]:
+    """Count the jobs on the standard error, once they turn out to take long."""
+    is_terminal = sys.stderr is not None and sys.stderr.isatty()
+    due, shown = time.monotonic() + _PATIENCE, ""
+    for done, job in enumerate(jobs):
+        if time.monotonic() >= due:
+            shown = f"Reading logs: {done:,} of {len(jobs):,}"
+            print(shown, end="\r" if is_terminal else "\n", file=sys.stderr, flush=True)
+            due = time.monotonic() + (0.1 if is_terminal else 5 * _PATIENCE)
+        yield job
+    if shown and is_terminal:
+        print(" " * len(shown), end="\r", file=sys.stderr)

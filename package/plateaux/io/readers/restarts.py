@@ -1,0 +1,196 @@
+"""Settle steps that a run logged twice, and join a resumed run to the one that it continues."""
+
+import re
+import warnings
+from collections import defaultdict
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from plateaux.io.readers.names import without_stamps
+from plateaux.io.readers.runs import ROW, Curve, Options, Run
+from plateaux.io.readers.vocabulary import is_counter, is_incidental
+from plateaux.variables.metrics import is_outcome
+from plateaux.variables.names import natural
+
+_ATTEMPT = re.compile(r"(?i)[-_]?((?<![a-z])(version|part|attempt)[-_]?\d+|resumed?[-_]?\d*)")
+_LENGTH = re.compile(r"(?i).*(epochs|steps|iters|iterations|ckpt|checkpoint|init_from)")
+_START = 0.05  # A run that goes back to within this share of its length has started over.
+
+
+def concatenated(parts: list[Run]) -> Run:
+    """Return one run with the records of `parts`, one after another."""
+    pieces = defaultdict(list)
+    for part in parts:
+        for name, curve in part.curves.items():
+            pieces[name].append(curve)
+    curves = {
+        name: Curve(*map(np.concatenate, zip(*own, strict=True))) for name, own in pieces.items()
+    }
+    return replace(
+        parts[0], curves=curves, problems={k: v for p in parts for k, v in p.problems.items()}
+    )
+
+
+def with_sequels(runs: list[Run]) -> list[Run]:
+    """Join each run that begins late to an earlier one with its settings, which got that far."""
+    if len({min(curve.steps[0] for curve in run.curves.values()) for run in runs}) == 1:
+        return runs
+    attempts: dict[object, list[list[Run]]] = defaultdict(list)
+    for run in sorted(runs, key=lambda run: natural(run.name)):
+        chains = attempts[_study(run)]
+        steps = _steps(run)
+        gaps = np.diff(steps[:6])
+        gap = gaps[0] if len(gaps) and np.ptp(gaps) == 0 else np.nan
+        earlier = [
+            chain
+            for chain in chains
+            if _steps(chain[0])[0] + 1.5 * gap <= steps[0] <= _steps(chain[-1])[-1] + 2 * gap
+        ]
+        if earlier:  # the one that ended nearest, and of those the latest
+            min(reversed(earlier), key=lambda c: abs(_steps(c[-1])[-1] - steps[0])).append(run)
+        else:
+            chains.append([run])
+    return [concatenated(c) if len(c) > 1 else c[0] for chains in attempts.values() for c in chains]
+
+
+def _study(run: Run) -> object:
+    """Return what the attempts at one run have in common."""
+    stated = {k: v for k, v in run.settings.items() if not (is_incidental(k) or _LENGTH.match(k))}
+    name = _ATTEMPT.sub("", without_stamps(run.name))
+    if "seed" in run.fields:
+        name = str(run.fields)
+    elif "seed" in stated:
+        name = re.sub(r"/\d+(?=/|$)", "", name)
+    is_one_of_many = run.keys if run.source.suffix and run.kind.startswith(".") else ()
+    return name, is_one_of_many, str(sorted(stated.items(), key=str))
+
+
+def _steps(run: Run) -> np.ndarray:
+    names = [name for name in run.curves if not is_counter(name)] or list(run.curves)
+    return max((run.curves[name].steps for name in names), key=len)
+
+
+def settled(runs: list[Run], judged: list[str], options: Options) -> list[Run]:
+    """Return the runs with one value for each step, in order.
+
+    A later attempt replaces the steps that it covers. If the `judged` metrics start over, the
+    records may as well be two runs, so `repeated` must say which they are.
+    """
+    result, redone = [], []
+    steps_of_all = np.concatenate([_steps(run) for run in runs[:100]])
+    is_shuffled = len(steps_of_all) > 20 and np.mean(np.diff(steps_of_all) < 0) > 1 / 3
+    for run in runs:
+        rising = {id(steps): (steps[1:] > steps[:-1]).all() for steps, _ in run.curves.values()}
+        if all(rising.values()):
+            result.append(run)
+            continue
+        for part in _split(run, judged) if options.repeated == "split" else [run]:
+            curves = {}
+            for name, curve in part.curves.items():
+                if is_shuffled and not len(_clashes(curve)):
+                    curve = Curve(*(array[np.argsort(curve.steps)] for array in curve))
+                if name in judged and options.repeated != "last" and _starts_over(curve):
+                    raise _two_runs(part, name)
+                curves[name], clash = _latest(curve)
+                if clash is not None and (name in judged or is_outcome(name)):
+                    redone.append((part, clash))
+            result.append(replace(part, curves=curves))
+    if redone and options.repeated != "last":
+        run, step = redone[0]
+        warnings.warn(
+            f"{len({id(run) for run, _ in redone})} run(s) logged some steps twice, as after a "
+            f"restart, such as {run.source} from step {step:.15g}. The later values were kept.",
+            stacklevel=4,
+        )
+    return result
+
+
+def _clashes(curve: Curve) -> np.ndarray:
+    """Return the steps that have two different values."""
+    order = np.argsort(curve.steps, kind="stable")
+    steps, values = curve.steps[order], curve.values[order]
+    differ = (values[1:] != values[:-1]) & (np.isfinite(values[1:]) | np.isfinite(values[:-1]))
+    return np.unique(steps[1:][(steps[1:] == steps[:-1]) & differ])
+
+
+def _attempts(steps: np.ndarray) -> np.ndarray:
+    """Return where the steps go back, unless they do so often that the rows are out of order."""
+    backs = np.flatnonzero(np.diff(steps) < 0) + 1
+    return backs if len(backs) <= len(steps) / 4 else backs[:0]
+
+
+def _fresh_starts(steps: np.ndarray) -> np.ndarray:
+    """Return where the steps go back to before the second record, or nearly to the beginning."""
+    backs = np.flatnonzero(np.diff(steps) < 0) + 1
+    beginning = max(steps[:2].max(), steps.min() + _START * np.ptp(steps))
+    return backs[steps[backs] < beginning]
+
+
+def _starts_over(curve: Curve) -> bool:
+    """Say whether the records are those of several runs, rather than of one that was resumed."""
+    steps, clashes = curve.steps, _clashes(curve)
+    n_steps = len(np.unique(steps))
+    if 2 * len(clashes) > n_steps and (np.diff(steps) >= 0).all():  # runs whose rows take turns
+        return True
+    # With no step twice, it takes two long stretches to show that rows are not just out of order.
+    is_apart = n_steps == len(steps) and np.diff([0, *_attempts(steps), len(steps)]).min() > 2
+    is_doubled = len(clashes) or (is_apart and len(_attempts(steps)))
+    return bool(is_doubled and len(_fresh_starts(steps)))
+
+
+def _latest(curve: Curve) -> tuple[Curve, float | None]:
+    """Keep the last attempt at each stretch of steps; also return the first step that changed."""
+    steps, values = curve
+    if (steps[1:] > steps[:-1]).all():
+        return curve, None
+    clashes = _clashes(curve)
+    keep = np.ones(len(steps), bool)
+    if len(clashes) or _starts_over(curve):
+        for start, end in pairwise([*_attempts(steps)[-1000:], len(steps)]):
+            keep[:start] &= (steps[:start] < steps[start]) | (steps[:start] > steps[end - 1])
+    last = len(steps[keep]) - 1 - np.unique(steps[keep][::-1], return_index=True)[1]
+    return Curve(steps[keep][last], values[keep][last]), clashes[0] if len(clashes) else None
+
+
+def _split(run: Run, judged: list[str]) -> list[Run]:
+    """Begin a new run wherever the steps start over, or with each row of a step."""
+    pieces = {}
+    for name, (steps, values) in run.curves.items():
+        if len(starts := _fresh_starts(steps)):
+            attempt = np.searchsorted(starts, np.arange(len(steps)), side="right")
+        elif _starts_over(Curve(steps, values)) or 2 * len(np.unique(steps)) <= len(steps):
+            attempt = np.arange(len(steps)) - np.searchsorted(steps, steps)
+        else:
+            attempt = np.zeros(len(steps), int)
+        order, ends = np.argsort(attempt, kind="stable"), np.cumsum(np.bincount(attempt))
+        pieces[name] = [Curve(steps[rows], values[rows]) for rows in np.split(order, ends[:-1])]
+    n_runs = max((len(pieces[name]) for name in judged if name in pieces), default=1)
+    # A metric with fewer pieces does not show which runs they belong to.
+    whole = {name: own for name, own in pieces.items() if len(own) == n_runs}
+    for name in pieces.keys() - whole.keys():
+        if name in judged or is_outcome(name):
+            message = f"{run.source}: {name!r} is not in every run, and was left out."
+            warnings.warn(message, stacklevel=5)
+    return [
+        replace(run, curves={name: own[i] for name, own in whole.items()}, attempt=i)
+        for i in range(n_runs)
+    ]
+
+
+def _two_runs(run: Run, name: str) -> ValueError:
+    steps = run.curves[name].steps
+    for other, (own, counts) in run.curves.items():
+        is_outer = is_counter(other) and len(own) == len(steps) > 2 * len(set(counts)) - 1
+        if is_outer and len(set(zip(own, counts, strict=True))) == len(steps):
+            return ValueError(
+                f"{run.source}: the steps start again with each {other!r}. Count the rows with "
+                f"step={ROW!r}, or keep the last of each with step={other!r}, repeated='last'."
+            )
+    return ValueError(
+        f"{run.source} seems to hold more than one run: {name!r} is logged again from step "
+        f"{steps[1:][np.diff(steps) <= 0][0]:.15g}. If a column tells the runs apart, name it "
+        "with by=. If it is one run that started over, give repeated='last'; for a new run at "
+        "each start, give repeated='split'."
+    )

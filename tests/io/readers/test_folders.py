@@ -1,0 +1,290 @@
+"""Results folders as people leave them: read right, or refused with advice that works."""
+
+import ast
+import gzip
+import itertools
+import json
+import lzma
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from log_files import points, write
+
+import plateaux as plx
+from plateaux.io.readers import reading
+from plateaux.variables import fixed_settings
+
+RUNS = list(itertools.product(["adam", "sgd"], [0, 1, 2]))
+STEPS = list(range(0, 800, 100))
+
+
+def acc(name, seed):
+    return [round(len(name) / 10 + seed / 100 + step / 8000, 4) for step in STEPS]
+
+
+def log(name, seed, /, **more):
+    return pd.DataFrame({"step": STEPS, "test_acc": acc(name, seed)} | more)
+
+
+def csv(name, seed, **options):
+    return log(name, seed).to_csv(index=False, **options)
+
+
+def lines(form):
+    def text(name, seed):
+        rows = zip(STEPS, acc(name, seed), strict=True)
+        return "Starting on 2 devices\n" + "".join(form.format(*row) for row in rows)
+
+    return lambda o, s: {f"{o}_s{s}.log": text(o, s)}
+
+
+def assert_study(runs, steps=STEPS):
+    (metric,) = (name for name in runs if name.endswith(("test_acc", "test/acc")))
+    assert runs[metric].shape == (2, 3, len(STEPS))
+    assert runs[metric].values.reshape(6, -1).tolist() == [acc(*run) for run in RUNS]
+    assert runs["time"].values.tolist() == list(steps)
+
+
+def save(folder, layout):
+    for name, seed in RUNS:
+        for path, content in layout(name, seed).items():
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            if isinstance(content, bytes):
+                (folder / path).write_bytes(content)
+            elif path.endswith(".npy"):
+                np.save(folder / path, content)
+            else:
+                write(folder / path, content)
+    return folder
+
+
+LAYOUTS = {
+    "gzip": lambda o, s: {f"{o}_s{s}.csv.gz": gzip.compress(csv(o, s).encode())},
+    "xz": lambda o, s: {f"{o}/{s}.json.xz": lzma.compress(log(o, s).to_json().encode())},
+    "settings in names": lambda o, s: {f"opt={o},seed={s}/log.csv": csv(o, s)},
+    "stamps in names": lambda o, s: {f"{o}_20270102-10{s}015/log.csv": csv(o, s)},
+    "two formats": lambda o, s: {
+        f"{o}_s{s}.csv": csv(o, s),
+        f"{o}_s{s}.result.json": {"history": log(o, s).to_dict("records"), "took": s + 0.5},
+    },
+    "a table of all beside each": lambda o, s: {
+        f"{o}_s{s}.csv": csv(o, s),
+        "all.csv": pd.concat(log(*r, opt=r[0], seed=r[1]) for r in RUNS).to_csv(index=False),
+    },
+    "a file for each split": lambda o, s: {
+        f"{o}_s{s}_{split}.csv": csv(name, s).replace("test_acc", "acc")
+        for split, name in [("train", "other"), ("test", o)]
+    },
+    "an array for each metric": lambda o, s: {
+        f"{o}/{s}/{name}.npy": values
+        for name, values in [("test_acc", acc(o, s)), ("loss", np.ones(8)), ("steps", STEPS)]
+    },
+    "a file for each checkpoint": lambda o, s: {
+        f"{o}-seed{s}/step{step}/results.json": {"results": {"test": {"acc": value}}}
+        for step, value in zip(STEPS, acc(o, s), strict=True)
+    },
+    "runs by name": lambda o, s: {
+        "results.json": {
+            "steps": STEPS,
+            "runs": {name: {"test_acc": [acc(name, i) for i in range(3)]} for name, _ in RUNS},
+        }
+    },
+    "a column for each run": lambda o, s: {
+        "wide.csv": pd.DataFrame(
+            {"step": STEPS} | {f"{n}_seed{i}_test_acc": acc(n, i) for n, i in RUNS}
+        ).to_csv(index=False)
+    },
+    "a shared file for each condition": lambda o, s: {
+        f"{len(o) % 2}0{len(o)}/config.YAML": f"base: &b {{opt: {o}}}\nfit: {{<<: *b}}\nseed: 9",
+        f"{len(o) % 2}0{len(o)}/seed{s}/log.csv": csv(o, s),
+    },
+}
+SIDE_FILES = {
+    "by class": {"{}/classes.csv": "step,class,test_acc\n0,a,1\n0,b,1\n100,a,1\n100,b,1\n"},
+    "scores": {"{}/final.csv": "epoch,test_acc\n9,0.5\n", "all.csv": "run,test_acc\na,1\nb,1\n"},
+    "a mean": {"mean.csv": csv("mean", 0)},
+    "bad tables": {"{}/memory.csv": "step,used\n1,2\n2,3,4\n", "notes.txt": "To do\n- more, now"},
+    "just begun": {"adam_s3/log.csv": "step,te", "adam_s4/log.csv": "", "adam_s5/x.json": '{"st'},
+}
+NEEDING_AN_OPTION = {
+    "no header": lambda o, s: {f"{o}_s{s}.txt": csv(o, s, header=False, sep=" ")},
+    "rows in JSON": lambda o, s: {f"{o}_s{s}.json": log(o, s).to_numpy().tolist()},
+    "own clock": lambda o, s: {f"{o}_s{s}.csv": csv(o, s).replace("step", "games")},
+    "printed": lines("12:01 INFO [step {0}/800] loss=nan | Test Acc: {1} (3.1 it/s)\n"),
+    "printed on two lines": lines("Iteration {0}\ntrain: acc 0.5\ntest: acc {1}\n"),
+    "stacked": lambda o, s: {f"{o}.csv": "".join(csv(o, seed) for seed in range(3))},
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_folder_is_read_with_no_options(tmp_path, layout):
+    assert_study(plx.read_logs(save(tmp_path, LAYOUTS[layout])))
+
+
+@pytest.mark.parametrize("kind", SIDE_FILES)
+def test_other_files_are_passed_over_and_named(tmp_path, kind):
+    def layout(o, s):
+        side = {path.format(f"{o}_s{s}"): text for path, text in SIDE_FILES[kind].items()}
+        return side | {f"{o}_s{s}/log.csv": csv(o, s)}
+
+    with pytest.warns(UserWarning, match="Passed over"):
+        runs = plx.read_logs(save(tmp_path, layout))
+    assert_study(runs)
+    first, second = runs.attrs["read"].splitlines()
+    assert (
+        first == "Read 6 runs: 2 conditions (adam; sgd), 3 seeds each, by step. Metric: test_acc."
+    )
+    assert second.startswith("Passed over: ")
+    assert str(tmp_path) not in second
+
+
+@pytest.mark.parametrize("layout", NEEDING_AN_OPTION)
+def test_a_refusal_ends_with_the_option_that_works(tmp_path, layout):
+    save(tmp_path, NEEDING_AN_OPTION[layout])
+    with pytest.raises(ValueError, match=r"\w=") as refusal:
+        plx.read_logs(tmp_path, metrics="test_acc")
+    name, value = re.fullmatch(r".* (\w+)=(['\[].*)\.", str(refusal.value)).groups()
+    assert_study(plx.read_logs(tmp_path, metrics="test_acc", **{name: ast.literal_eval(value)}))
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_arrays_of_seeds_by_time(tmp_path, transposed):
+    for name in ("adam", "sgd"):
+        curves = np.array([acc(name, seed) for seed in range(3)])
+        arrays = {"test_acc": curves.T if transposed else curves, "seeds": [5, 6, 7]}
+        np.savez(tmp_path / name, steps=STEPS, weights=np.ones((4, 4)), notes=[{}], **arrays)
+    runs = plx.read_logs(tmp_path)
+    assert_study(runs)
+    assert runs["seed"].values.tolist() == [5, 6, 7]
+
+
+def test_a_pickle_is_never_loaded(tmp_path):
+    np.save(tmp_path / "loss.npy", np.array([{"loss": [1, 2]}]))
+    with pytest.raises(ValueError, match=r"pickles are never loaded.*reader="):
+        plx.read_logs(tmp_path)
+
+
+def test_parquet(tmp_path):
+    pytest.importorskip("pyarrow")
+    pd.concat(log(o, s, opt=o, seed=s) for o, s in RUNS).to_parquet(tmp_path / "runs.parquet")
+    assert_study(plx.read_logs(tmp_path))
+
+
+def test_a_pattern_may_hold_the_step(tmp_path):
+    def layout(o, s):
+        scores = zip(STEPS, acc(o, s), strict=True)
+        return {f"{o}/{s}@{step}.json": {"test_acc": value} for step, value in scores}
+
+    assert_study(plx.read_logs(save(tmp_path, layout), pattern="{opt}/{seed}@{step}"))
+
+
+def test_the_users_function_reads_any_other_format(tmp_path):
+    save(tmp_path, lambda o, s: {f"{o}_s{s}.own": csv(o, s, sep="~"), "notes.md": ""})
+
+    def reader(path):
+        return pd.read_csv(path, sep="~") if path.suffix == ".own" else None
+
+    assert_study(plx.read_logs(tmp_path, reader=reader))
+
+
+def test_a_bad_column_stops_only_those_who_ask_for_it(tmp_path):
+    path = write(tmp_path / "x.csv", "step,acc,norm,norm,loss\n0,0.1,1,2,3\n1,0.2,1,2,#REF!\n")
+    with pytest.warns(UserWarning, match="left out"):
+        assert points(plx.read_logs(path, metrics="acc"), "acc") == {0: 0.1, 1: 0.2}
+    for metric, cause in [("norm", "two columns"), ("loss", "line 3: '#REF!'")]:
+        with pytest.raises(ValueError, match=cause):
+            plx.read_logs(path, metrics=metric)
+
+
+def test_runs_without_the_metric_are_named(tmp_path):
+    write(tmp_path / "walk.csv", "step,reward\n0,1\n1,2\n")
+    write(tmp_path / "grasp.csv", "step,success\n0,0\n1,1\n")
+    with pytest.warns(UserWarning, match=r"grasp\.csv lacks the metric"):
+        assert plx.read_logs(tmp_path, metrics="reward")["last_time"].count() == 1
+
+
+@pytest.mark.parametrize(
+    ("form", "line"), [("{},{}", None), ("at {} is {}", "at {step} is {loss}")]
+)
+def test_no_run_learns_on_a_last_line_that_was_cut(tmp_path, form, line):
+    text = "step,loss\n" + "\n".join(form.format(step, 23.45) for step in range(4))
+    assert plx.read_logs(write(tmp_path / "x.txt", text), line=line)["loss"].count() == 4
+    with pytest.warns(UserWarning, match="cut off"):
+        runs = plx.read_logs(write(tmp_path / "x.txt", text[:-4]), line=line)
+    assert runs["loss"].values.tolist() == [[23.45] * 3]
+
+
+def test_no_setting_that_differs_is_dropped(tmp_path):
+    for i, (alpha, beta) in enumerate([(0.3, 5.5), (0.1, 2.5), (0.2, 7.5), (0.4, 1.5)]):
+        write(tmp_path / f"trial{i}/log.csv", csv("x", i))
+        write(tmp_path / f"trial{i}/config.json", {"alpha": alpha, "beta": beta, "odd": i % 2 == 1})
+    runs = plx.read_logs(tmp_path)
+    assert runs.sizes["condition"] == 4
+    found = zip(*(runs[name].values.tolist() for name in ("alpha", "beta", "odd")), strict=True)
+    assert next(found) == (0.1, 2.5, "True")
+
+
+def test_only_numbers_flags_and_named_text_are_kept(tmp_path):
+    kept = {"lr": 0.1, "max_tokens": 9, "amp": True, "betas": [0.9, 0.98]}
+    texts = ["db_pass", "slack_url", "greeting", "command", "hfToken", "anything"]
+    private = dict.fromkeys(texts, "hush hush") | {"pin": 1234, "data": "/home/hush/sets/mnist"}
+    save(tmp_path, lambda o, s: {f"{o}_s{s}.csv": csv(o, s), "config.json": kept | private})
+    runs = plx.read_logs(tmp_path, settings="data")
+    assert fixed_settings(runs).items() >= (kept | {"data": "mnist"}).items()
+    assert not re.search("hush|1234", json.dumps(runs.to_dict(data=False)))
+
+
+@pytest.mark.parametrize("clash", [{"lr": 0.2}, {"task": "multiply"}])
+def test_imports_of_different_studies_do_not_combine(tmp_path, clash):
+    def imported(seed, **changes):
+        config = {"lr": 0.1, "task": "add", "out_dir": f"/scratch/{seed}"} | changes
+        for i in (seed, seed + 1):
+            write(tmp_path / f"{seed}/seed{i}.csv", csv("x", i))
+        return plx.read_logs(write(tmp_path / f"{seed}/config.json", config).parent)
+
+    assert plx.combine([imported(0), imported(2)]).sizes["seed"] == 4
+    with pytest.raises(ValueError, match=f"different settings: {min(clash)}"):
+        plx.combine([imported(0), imported(2, **clash)])
+
+
+ALIASES = "a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 10}]\n" for i in range(7))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("config.yaml", ALIASES, "aliases"),
+        ("config.yaml", "a: &a {b: *a}", "recursion"),
+        ("config.yaml", "[" * 100_000, "nesting"),
+        ("config.toml", "a = " + "[" * 100_000, "recursion"),
+    ],
+    ids=["aliases", "a loop", "nested YAML", "nested TOML"],
+)
+def test_settings_that_would_not_end_are_refused(tmp_path, name, text, cause):
+    write(tmp_path / name, text)
+    write(tmp_path / "log.csv", csv("x", 0))
+    with pytest.raises(ValueError, match=rf"{name} should hold settings.*{cause}.*by="):
+        plx.read_logs(tmp_path)
+    with pytest.warns(UserWarning, match="cannot be read"):
+        assert plx.read_logs(tmp_path, by=[])["test_acc"].count() == len(STEPS)
+
+
+@pytest.mark.parametrize("glob", ["", "**/*.csv", "**/**/*.csv"])
+def test_links_neither_loop_nor_stop_the_import(tmp_path, glob):
+    logs = save(tmp_path / "logs", lambda o, s: {f"{o}/seed{s}.csv": csv(o, s)})
+    write(tmp_path / "other_study.csv", csv("x", 0))
+    links = {"a": ".", "adam/b": "..", "up": "..", "latest": "sgd", "x.csv": "x.csv", "y.csv": "no"}
+    for link, target in links.items():
+        (logs / link).symlink_to(target)
+    with pytest.warns(UserWarning, match=r"x\.csv cannot be opened: Too many levels.*y\.csv"):
+        assert_study(plx.read_logs(logs / glob))
+    with pytest.raises(ValueError, match="Too many levels of symbolic links"):
+        plx.read_logs(logs / "x.csv")
+
+
+def test_a_long_import_shows_progress(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(reading, "_PATIENCE", 0)
+    plx.read_logs(save(tmp_path, LAYOUTS["gzip"]))
+    assert "Reading logs: 5 of 6" in capsys.readouterr().err
