@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from curve_shapes import T, curves, stairs
 
-from plateaux.plots.stages import stages
+from plateaux.plots import stages
 
 SEEDS = curves(
     [stairs([500, 6000], [0, 0.4, 1]), stairs([500], [0, 0.4]), T * np.nan], name="accuracy"

@@ -19,12 +19,14 @@ def in_time_order(data: Labelled) -> Labelled:
             f"The 'time' coordinate must hold finite numbers, not values such as {time[-1]!r}; "
             "count steps, epochs or seconds with assign_coords(time=...)."
         )
+    if (time[1:] > time[:-1]).all():
+        return data
     if len(np.unique(time)) < len(time):
         raise ValueError(
             "The 'time' coordinate repeats a value; keep one record of each with "
             "drop_duplicates('time', keep='last')."
         )
-    return data if (time[1:] > time[:-1]).all() else data.sortby("time")
+    return data.sortby("time")
 
 
 def as_curves(data: xr.Dataset | xr.DataArray, name: str) -> xr.DataArray:

@@ -23,6 +23,7 @@ from plateaux.plots.forests import effects, speedup, summary
 from plateaux.plots.geometry import direction_cosine, weight_trajectory
 from plateaux.plots.minima import curvature, lesion, rates, spectrum, stationarity
 from plateaux.plots.runs import learning_curves
+from plateaux.plots.stages import stages
 from plateaux.plots.times import scaling, survival, threshold_sensitivity
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "scaling",
     "spectrum",
     "speedup",
+    "stages",
     "stationarity",
     "step_and_displacement",
     "summary",
