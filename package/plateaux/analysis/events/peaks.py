@@ -103,14 +103,14 @@ def _moving(steps: np.ndarray, time: np.ndarray, window: np.ndarray) -> np.ndarr
 
 
 def _before_last_climb(values: np.ndarray, logged: np.ndarray) -> np.ndarray:
-    """Leave out the end of runs whose coherence climbs to 1 and then stays well above its old level."""
+    """Leave out the end of runs whose coherence climbs to 1 and stays well above its old level."""
     position = np.arange(values.shape[1])
     bent = np.cumsum(logged & (values < _MOSTLY_BENT), axis=1) >= _NOISE_RECORDS
     straight = logged & bent & (values >= _STRAIGHT)
     earlier = position < straight.argmax(axis=1)[:, None]
     if not straight.any():
         return logged
-    (usual,) = quantiles(values, logged & earlier, 0.75)
+    (usual,) = quantiles(values, logged & earlier, 0.5)
     rests = quantiles(values, logged & ~earlier, 0.5)[0] > np.minimum(2 * usual, (usual + 1) / 2)
     foot = last_true(logged & earlier & (values <= usual[:, None]))
     return ~rests[:, None] | (position <= foot[:, None])
