@@ -8,12 +8,14 @@ from plateaux.studies import hessian_claims as claims
 SEEDS, SIZES = 1000, [2, 4, 10]
 
 
-def curvature(converged=(0.8, 1, 1), diagonal=(0, 0.1, 0.9), indefinite=(0, 1, 1)):
+def curvature(
+    converged=(0.8, 1, 1), diagonal=(0, 0.1, 0.9), indefinite=(0, 1, 1), moving=(0, 0, 0)
+):
     """Make up Hessians with these shares of runs at each size."""
     rank = xr.DataArray((np.arange(SEEDS) + 0.5) / SEEDS, {"seed": np.arange(SEEDS)})
-    converged, diagonal, indefinite = (
+    converged, diagonal, indefinite, moving = (
         rank < xr.DataArray(list(shares), {"hidden_size": SIZES})
-        for shares in (converged, diagonal, indefinite)
+        for shares in (converged, diagonal, indefinite, moving)
     )
     lowest = xr.where(indefinite, -0.01, 0.01)
     highest = xr.ones_like(lowest)
@@ -21,7 +23,9 @@ def curvature(converged=(0.8, 1, 1), diagonal=(0, 0.1, 0.9), indefinite=(0, 1, 1
         {
             "hessian_eigenvalues": xr.concat([lowest, highest], "mode"),
             "min_diagonal": xr.where(diagonal, -0.001, 0.02),
+            "min_eigenvalue": lowest,
             "max_eigenvalue": highest,
+            "newton_distance": xr.where(moving, 0.1, 1e-9),
             "converged": converged,
         }
     )
@@ -43,21 +47,35 @@ def test_a_rule_follows_the_data(rule, name, false, undecidable):
     assert rule(curvature(**{name: undecidable})).verdict == "inconclusive"
 
 
+def test_a_gradient_alone_rules_out_a_minimum():
+    sloping = curvature(indefinite=(0, 0, 0), moving=(1, 1, 1))
+    assert claims.criterion_is_no_minimum(sloping).verdict == "supported"
+    assert not claims.at_a_minimum(sloping).any()
+    assert claims.at_a_minimum(curvature()).all("seed").values.tolist() == [True, False, False]
+
+
 @pytest.mark.parametrize(
-    ("factor", "failing", "verdict"),
+    ("moving", "gain", "verdict"),
+    [(0, 1, "supported"), (1, 1, "not supported"), (0, 400, "not supported")],
+)
+def test_passing_shows_a_minimum_only_if_training_gains_nothing(scatter, moving, gain, verdict):
+    claim = claims.passing_shows_a_minimum(curvature(moving=(moving, 0, 0)), gain * scatter(SEEDS))
+    assert claim.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("factor", "minima", "verdict"),
     [
-        (2, 0.4, "supported"),
-        (0.5, 0.4, "supported"),
-        (1, 0.4, "not supported"),
-        (1.25, 0.4, "inconclusive"),
-        (2, 0, "inconclusive"),
+        (2, 200, "supported"),
+        (0.5, 200, "supported"),
+        (1, 200, "not supported"),
+        (1.25, 200, "inconclusive"),
+        (2, 3, "inconclusive"),
     ],
 )
-def test_lesions_differ(scatter, factor, failing, verdict):
-    one_size = curvature(diagonal=(0, 0, failing)).sel(hidden_size=10)
-    loss = scatter(SEEDS, 0.2) * xr.where(one_size["min_diagonal"] < 0, factor, 1)
-    damage = loss.expand_dims(lesion=2).to_dataset(name="lesion_loss")
-    assert claims.lesions_differ(one_size, damage).verdict == verdict
+def test_lesions_are_set_against_those_of_true_minima(scatter, factor, minima, verdict):
+    claim = claims.lesions_differ(factor * scatter(SEEDS, 0.2), scatter(minima, 0.2))
+    assert claim.verdict == verdict
 
 
 def test_what_the_diagonal_misses_is_read_from_the_data():

@@ -22,7 +22,8 @@ def times(scatter):
 
 @pytest.mark.parametrize(
     ("uniform", "verdict"),
-    [(6, "supported"), (1e9, "supported"), (1.2, "not supported"), (2, "inconclusive")],
+    # An input that never learns gives no factor, so nothing says "much".
+    [(6, "supported"), (1e9, "inconclusive"), (1.2, "not supported"), (2, "inconclusive")],
 )
 def test_tent_is_faster(times, uniform, verdict):
     assert claims.tent_is_faster(times(tent=1, uniform=uniform)).verdict == verdict
@@ -101,3 +102,19 @@ def test_an_effect_of_order_that_levels_off_does_not_fade(times):
     arms = [times(0.002, tent=1, shuffled=factor) for factor in (1.3, 1.3, 9)]
     small, shrinking = claims.order_effect_vanishes(xr.concat(arms, rates)).checks
     assert (small.verdict, shrinking.verdict) == ("supported", "not supported")
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        (lambda x: x, "supported"),
+        (lambda x: x**2, "not supported"),  # another density
+        (lambda x: np.sort(x.reshape(-1, 4)).reshape(x.shape), "not supported"),  # another spectrum
+    ],
+)
+def test_inputs_agree_only_in_both_density_and_spectrum(change, verdict):
+    first, second = np.random.default_rng(0).random((2, 1, 30, 1024))
+    coords = {"input_type": ["tent", "uniform"], "r": [2.0], "seed": range(30), "time": range(1024)}
+    inputs = xr.DataArray([change(first), second], coords)
+    assert claims.inputs_agree(inputs).verdict == verdict
+    assert claims.spectrum(inputs)[1].mean() == pytest.approx(2 / 12, rel=0.03)  # white, one-sided

@@ -14,10 +14,10 @@ def page(tmp_path_factory):
     return reproduce(tmp_path_factory.mktemp("papers") / "új" / "out", seeds=1, markdown=True)
 
 
-def test_the_page_opens_with_claims_that_one_seed_leaves_open(page):
+def test_the_page_opens_with_a_picture_and_claims_that_one_seed_leaves_open(page):
     text = page.read_text(encoding="utf-8")
-    assert re.search(r"^## .*", text, re.MULTILINE)[0] == "## The claims"
-    assert "0 supported, 0 not supported, 22 inconclusive" in text
+    assert text.index("![") < text.index("state 21 claims") < text.index("|")
+    assert "0 supported, 0 not supported, 21 inconclusive" in text
     assert not re.search(r"\bnan\b", text)
 
 
@@ -48,7 +48,7 @@ def test_four_seeds_decide_nothing_about_the_first_paper(tmp_path):
 def test_the_default_is_at_least_the_papers_size():
     seeds = {name: given["seeds"] for name, (_, given) in design.simulations(design.SEEDS).items()}
     assert seeds.pop("xor") == 1000
-    assert set(seeds.values()) == {256}
+    assert set(seeds.values()) == {256, 64}
 
 
 @pytest.mark.parametrize("seeds", [0, -1, 2.5, "many", [1, 2], 10**6])

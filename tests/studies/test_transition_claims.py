@@ -7,7 +7,7 @@ import xarray as xr
 from plateaux import critical_time
 from plateaux.studies import findings
 from plateaux.studies import transition_claims as claims
-from plateaux.studies.ensemble import Ensemble
+from plateaux.studies.ensemble import Ensemble, participation_ratio, slope
 
 SEEDS = 40
 
@@ -78,6 +78,7 @@ CASES = {
     "slow fall": (without_maps(claims.abrupt_fall), "width", 15_000),
     "shallow fall": (without_maps(claims.abrupt_fall), "depth", 1.6),
     "shape too early": (claims.map_takes_shape, "early_shape", 0.7),
+    "not the mean": (claims.map_is_the_mean, "early_shape", 0.3),
     "shape never": (claims.map_takes_shape, "late_shape", 0.3),
     "no faster": (without_maps(claims.weights_speed_up), "peak", 0.3),
     "larger steps": (without_maps(claims.steps_do_not_grow), "step_growth", 3),
@@ -140,3 +141,28 @@ def test_a_peak_that_is_flat_over_one_decade_need_not_be_over_two():
     ensemble = made_up(window_power=-0.15)[0]
     assert claims.peak_ignores_window(ensemble).verdict == "supported"
     assert claims.peak_ignores_window(ensemble, (50, 5000)).verdict == "not supported"
+
+
+@pytest.mark.parametrize(("then", "verdict"), [(2, "supported"), (1.1, "not supported")])
+def test_the_gain_in_dimensions_is_read_from_the_data(scatter, then, verdict):
+    lag = axis("lag", [-16_000, -500, 0, 500, 4000])
+    dimensions = scatter(SEEDS) * lag.copy(data=[1, then, then, then, 2])
+    assert claims.motion_gains_dimensions(dimensions).verdict == verdict
+    assert ("mostly after" in findings.gain_in_dimensions(dimensions)) == (then < 1.5)
+
+
+def test_the_participation_ratio_counts_directions_of_equal_spread():
+    steps = np.zeros((2, 6, 5))
+    steps[0, :, 0] = [1, -2, 3, 1, 1, 1]
+    steps[1, :3, :3] = np.eye(3)
+    steps = xr.DataArray(steps, {"seed": [0, 1]}, ("seed", "time", "parameter"))
+    np.testing.assert_allclose(participation_ratio(steps), [1, 3])
+
+
+@pytest.mark.parametrize("turns", [True, False])
+def test_a_second_plateau_is_named_only_if_the_map_turns(turns):
+    ensemble, _ = made_up()
+    target = np.minimum(X, 1 - X) - X / 3
+    assert slope(target) == pytest.approx(np.polyfit(X, target, 1)[0])
+    maps = (turns * (TIME > 10_000) * -X / 3).assign_coords(target=target)
+    assert ("two plateaus" in findings.slope_on_the_plateau(ensemble, maps)) == turns

@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 from plateaux import estimate
-from plateaux.studies.verdicts import JOINT_LEVEL, Check, Claim, joint
+from plateaux.studies.verdicts import JOINT_LEVEL, Check, Claim, Variation, joint
 
 
 def interval(lower, upper, level=0.95, n=100):
@@ -65,3 +65,12 @@ def test_a_joint_interval_covers_the_ratio_even_if_its_parts_move_against_each_o
     lower, upper = np.transpose([ratio["estimate_ci"].values for ratio in ratios])
     assert np.mean((lower <= 3) & (upper >= 3)) >= 0.94
     assert ratios[0]["estimate_confidence"] == 0.95
+
+
+def test_a_claim_turns_on_a_setting_only_if_it_is_both_supported_and_refuted():
+    def claims(**values):
+        effects = {name: interval(value, value + 0.1) for name, value in values.items()}
+        return [Claim("", name, [Check("", one, above=1)]) for name, one in effects.items()]
+
+    at = {"low": claims(a=2, b=2, c=0), "high": claims(a=0, b=0.96, c=0)}
+    assert Variation("the scale", at, "").turning == {"a"}

@@ -1,5 +1,6 @@
 """Runs with their critical times, and what a curve does in each phase of a run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ import xarray as xr
 from plateaux.analysis.events.peaks import coherence_peak
 from plateaux.analysis.geometry import movement
 from plateaux.simulation.maps import learned_map
+from plateaux.simulation.presets import simulate
 from plateaux.studies.design import WINDOW
 from plateaux.variables import on_time
 
@@ -30,6 +32,9 @@ class Ensemble:
 
     def at_critical_time(self, curve: xr.DataArray) -> xr.DataArray:
         return movement.at_critical_time(curve, self.critical)
+
+    def at_share_of_wait(self, curve: xr.DataArray, share: float) -> xr.DataArray:
+        return movement.at_critical_time(curve, share * self.critical)
 
     def growth(self, curve: xr.DataArray) -> xr.DataArray:
         return self.at_critical_time(curve) / self.on_plateau(curve)
@@ -61,3 +66,45 @@ class Ensemble:
         """Return the learned maps over time, at evenly spaced quantiles of the input."""
         x = np.nanquantile(self.runs["input"], (np.arange(_MAP_POINTS) + 0.5) / _MAP_POINTS)
         return on_time(learned_map(self.runs, "all", x=x))
+
+    def dimensions(self, lags: Sequence[int]) -> xr.DataArray:
+        """Count the directions in which the steps spread, `lags` after the critical time.
+
+        That is the participation ratio (Σλ)² / Σλ² of the second moments of single steps, over the
+        window that ends at the lag. Single steps are not kept, so each window is trained again from
+        the weights at its start.
+        """
+        lag = xr.DataArray(list(lags), {"lag": list(lags)})
+        start = self.critical + lag - WINDOW
+        recorded = start >= self.runs["time"][0]
+        recorded &= start <= self.runs["time"][-1]
+        weights = self.runs["weights"].sel(time=start.fillna(0), method="nearest").drop_vars("time")
+        ratios = [participation_ratio(_steps_from(weights.sel(lag=one, drop=True))) for one in lags]
+        ratio = xr.concat(ratios, lag).where(recorded)
+        return ratio.rename("dimensions").assign_attrs(long_name="participation ratio")
+
+
+def _steps_from(weights: xr.DataArray) -> xr.DataArray:
+    runs = simulate(
+        weights["seed"].values.tolist(),
+        WINDOW,
+        r=float(weights["r"]),
+        initial_weights=weights,
+        record=["weights"],
+        record_every=1,
+        window=None,
+    )
+    return runs["weights"].squeeze(["r", "input_type", "hidden_size"], drop=True).diff("time")
+
+
+def participation_ratio(steps: xr.DataArray) -> xr.DataArray:
+    each = steps.transpose("seed", "time", "parameter").values
+    moments = np.linalg.eigvalsh(each.mT @ each)
+    ratio = moments.sum(axis=-1) ** 2 / (moments**2).sum(axis=-1)
+    return xr.DataArray(ratio, {"seed": steps["seed"].values})
+
+
+def slope(curve: xr.DataArray) -> xr.DataArray:
+    """Return the slope of the straight line that best fits `curve` along ``x``."""
+    x = curve["x"] - curve["x"].mean()
+    return (curve * x).mean("x") / (x**2).mean()

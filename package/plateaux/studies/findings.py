@@ -3,21 +3,52 @@
 A sentence opens with a conclusion only if a check supports it; its numbers stand either way.
 """
 
+from collections import Counter
+
 import numpy as np
 import xarray as xr
 
 from plateaux.analysis.geometry.curvature import hessian_statistics
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.wording import describe, describe_share
+from plateaux.formatting import three_digits
 from plateaux.studies.design import RATE, WINDOW
-from plateaux.studies.ensemble import Ensemble
+from plateaux.studies.ensemble import Ensemble, slope
 from plateaux.studies.evidence import Evidence
 from plateaux.studies.hessian_claims import diagonal_finds_them
 from plateaux.studies.order_claims import order_effect_vanishes, order_share, speedup
-from plateaux.studies.transition_claims import map_takes_shape, relative_peak
-from plateaux.studies.verdicts import ALIKE, MOST, NONE, NOT_SUPPORTED, SUPPORTED, Check
+from plateaux.studies.transition_claims import relative_peak
+from plateaux.studies.verdicts import (
+    ALIKE,
+    INCONCLUSIVE,
+    LITTLE,
+    MOST,
+    NOT_SUPPORTED,
+    SUPPORTED,
+    Check,
+    overall,
+)
 
 _LOOSE_TOLERANCE = 1e-4
+
+
+def tally(evidence: Evidence) -> list[str]:
+    """Count what the papers state, and name what fails or rests on a setting of ours."""
+    stated = [*evidence.first_paper, *evidence.second_paper]
+    count = Counter(claim.verdict for claim in stated)
+    counts = ", ".join(f"{count[one]} {one}" for one in (SUPPORTED, NOT_SUPPORTED, INCONCLUSIVE))
+    turning = set().union(*(variation.turning for variation in evidence.variations))
+    named = {
+        "Not supported as stated": [claim for claim in stated if claim.verdict == NOT_SUPPORTED],
+        "The verdict turns on a setting that the paper leaves open": [
+            claim for claim in stated if claim.statement in turning
+        ],
+    }
+    sentences = [f"The two papers state {len(stated)} claims: {counts}."]
+    for opening, claims in named.items():
+        if claims:
+            sentences.append(f"{opening}: " + " ".join(f"“{c.statement}”" for c in claims))
+    return sentences
 
 
 def findings(evidence: Evidence) -> list[str]:
@@ -27,6 +58,7 @@ def findings(evidence: Evidence) -> list[str]:
         *(order_or_density(evidence.order.isel(r=end)) for end in (0, -1)),
         order_by_rate(evidence.rates),
         slope_on_the_plateau(evidence.plateau, evidence.maps),
+        gain_in_dimensions(evidence.dimensions),
         missed_saddles(evidence.curvature),
         size_of_curvature(evidence.curvature),
     ]
@@ -98,7 +130,7 @@ def order_or_density(times: xr.Dataset) -> str:
     return (
         f"{opening}Tent input at r = {r:g} is {describe(speedup(times, 'tent', 'uniform'))} times "
         f"as fast as uniform input, and {describe(speedup(times, 'tent', 'shuffled'))} times as "
-        f"fast as its own values shuffled, so the share of order is {check.size}."
+        f"fast as its own values shuffled, so the share of order is {check.size()}."
     )
 
 
@@ -120,9 +152,35 @@ def order_by_rate(rates: xr.Dataset) -> str:
 
 
 def slope_on_the_plateau(plateau: Ensemble, maps: xr.DataArray) -> str:
-    spread = Check("", map_takes_shape(plateau, maps).checks[0].effect, above=NONE, share=True)
-    opening = _opening(spread.verdict, "The map on the plateau is not quite the target’s mean.")
-    return f"{opening}At r = 1.9 the map already has {spread.size} of the target’s variance there."
+    best = float(slope(maps["target"]))
+    reached = estimate(plateau.at_share_of_wait(slope(maps), 0.5) / best, "median")
+    early = estimate(abs(plateau.at_share_of_wait(slope(maps), 0.1) / best), "median")
+    checks = [Check("", early, below=LITTLE), Check("", reached, above=MOST)]
+    opening = _opening(
+        overall(check.verdict for check in checks),
+        "There are two plateaus: the map is first the target’s mean, then near its best straight "
+        "line.",
+    )
+    return (
+        f"{opening}At r = 1.9 that line has the slope {three_digits(best)}. After a tenth of the "
+        f"wait the map has {describe_share(early, 'estimate')} of that slope, and after half of it "
+        f"{describe(reached)} times that slope."
+    )
+
+
+def gain_in_dimensions(dimensions: xr.DataArray) -> str:
+    before = dimensions.isel(lag=0, drop=True)
+    then, after = dimensions.sel(lag=0, drop=True), dimensions.isel(lag=-1, drop=True)
+    early = estimate((then - before) / (after - before), "median")
+    opening = _opening(
+        Check("", early, below=0.5).verdict, "The steps spread out mostly after the critical time."
+    )
+    first, second, third = (describe(estimate(one, "median")) for one in (before, then, after))
+    return (
+        f"{opening}Their participation ratio is {first} on the plateau, {second} in the window "
+        f"that ends at the critical time, and {third} after {int(dimensions['lag'][-1]):,} more "
+        "steps."
+    )
 
 
 def missed_saddles(curvature: xr.Dataset) -> str:

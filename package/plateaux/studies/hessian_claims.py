@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.geometry.curvature import hessian_statistics
+from plateaux.analysis.geometry.curvature import STATIONARY_WITHIN, hessian_statistics
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.studies.verdicts import (
     ALIKE,
@@ -49,30 +49,54 @@ def failures_rise(curvature: xr.Dataset) -> Claim:
     )
     rise = joint(np.subtract, largest, smallest)
     check = Check("share at the largest size − at the smallest", rise, above=LITTLE, share=True)
-    return Claim("3", "The share with such an entry rises fast with the size.", [check])
+    return Claim("3", "The share with a negative diagonal entry rises fast with the size.", [check])
 
 
 def criterion_is_no_minimum(curvature: xr.Dataset) -> Claim:
-    indefinite = _at_size(curvature, -1, "negative_eigenvalue_rate")
-    name = "converged runs with a negative eigenvalue, at the largest size"
-    check = Check(name, indefinite, above=NONE, share=True)
+    minima = _at_size(curvature, -1, "minimum_rate")
+    name = "converged runs with no gradient and no negative eigenvalue, at the largest size"
+    check = Check(name, minima, below=ALL, share=True)
     return Claim("", "A run that meets its criterion may not be at a minimum.", [check])
 
 
 def diagonal_finds_them(curvature: xr.Dataset) -> Claim:
     missed = _at_size(curvature, -1, "missed_rate")
     check = Check("such runs that it passes, at the largest size", missed, below=LITTLE, share=True)
-    return Claim("", "The diagonal test finds such runs (implied).", [check])
+    return Claim("", "The diagonal test finds the runs with a negative eigenvalue.", [check])
 
 
-def lesions_differ(curvature: xr.Dataset, damage: xr.Dataset) -> Claim:
-    """`curvature` and `damage`, from `lesion`, are of one size of network."""
-    loss = damage["lesion_loss"].mean("lesion").where(curvature["converged"])
-    fails = curvature["min_diagonal"] < -TOLERANCE * curvature["max_eigenvalue"]
-    failing, passing = (
-        estimate(loss.where(group), "median", confidence_level=JOINT_LEVEL)
-        for group in (fails, ~fails)
-    )
-    name = "loss without one hidden unit, failing ÷ passing runs"
-    check = Check(name, joint(np.divide, failing, passing), 1 / ALIKE, ALIKE, outside=True)
-    return Claim("", "Runs that fail the test respond differently to lesions (implied).", [check])
+def passing_shows_a_minimum(curvature: xr.Dataset, gain: xr.DataArray) -> Claim:
+    """`gain` is the factor by which more training lowers the loss of the smallest networks."""
+    smallest = curvature.sortby("hidden_size").isel(hidden_size=0)
+    passes = smallest["converged"] & ~_is_negative(smallest, "min_eigenvalue")
+    moving = _at_size(curvature, 0, "nonstationary_rate")
+    further = estimate(gain.where(passes), "median")
+    checks = [
+        Check(
+            "converged runs with a gradient, at the smallest size", moving, below=LITTLE, share=True
+        ),
+        Check("their loss ÷ that after further training", further, below=ALIKE),
+    ]
+    return Claim("", "A run with no negative eigenvalue is at a minimum.", checks)
+
+
+def _is_negative(curvature: xr.Dataset, name: str) -> xr.DataArray:
+    return curvature[name] < -TOLERANCE * curvature["max_eigenvalue"]
+
+
+def loss_without_a_unit(damage: xr.Dataset) -> xr.DataArray:
+    """Return each run's mean over its lesions, from the result of `lesion`."""
+    return damage["lesion_loss"].mean("lesion")
+
+
+def at_a_minimum(curvature: xr.Dataset) -> xr.DataArray:
+    stationary = curvature["newton_distance"] <= STATIONARY_WITHIN
+    return stationary & ~_is_negative(curvature, "min_eigenvalue")
+
+
+def lesions_differ(stopped: xr.DataArray, minima: xr.DataArray) -> Claim:
+    """Compare the loss after a lesion in runs that were stopped, and in runs at a minimum."""
+    medians = (estimate(loss, "median", confidence_level=JOINT_LEVEL) for loss in (stopped, minima))
+    name = "loss without one hidden unit, stopped runs ÷ minima under weight decay"
+    check = Check(name, joint(np.divide, *medians), 1 / ALIKE, ALIKE, outside=True)
+    return Claim("", "Lesions do other harm at the criterion than at a minimum.", [check])

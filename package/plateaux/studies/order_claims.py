@@ -1,7 +1,10 @@
 """The first paper's claims about the order of the input: its Figures 8 and 9, and a conjecture."""
 
+from itertools import product
+
 import numpy as np
 import xarray as xr
+from scipy import signal
 
 from plateaux.analysis.geometry.movement import oblique_share, on_plateau
 from plateaux.analysis.statistics.comparison import compare
@@ -22,6 +25,8 @@ from plateaux.studies.verdicts import (
     joint,
 )
 
+_BANDS = 8
+
 
 def speedup(times: xr.Dataset, faster: str, baseline: str, level: float = LEVEL) -> Effect:
     pair = times.sel(input_type=[faster, baseline])
@@ -38,6 +43,35 @@ def order_share(times: xr.Dataset) -> Effect:
     """Return how much of the speed-up of tent over uniform input is lost by shuffling."""
     order = speedup(times, "tent", "shuffled", JOINT_LEVEL)
     return joint(_log_share, order, speedup(times, "tent", "uniform", JOINT_LEVEL))
+
+
+def spectrum(inputs: xr.DataArray) -> xr.DataArray:
+    """Return each run's power in `_BANDS` equal bands of frequency, from its periodogram."""
+    series = inputs.transpose(..., "time")
+    frequency, power = signal.periodogram(series.values, axis=-1)
+    by_frequency = series.isel(time=0, drop=True).expand_dims(frequency=frequency[1:], axis=-1)
+    bands = by_frequency.copy(data=power[..., 1:]).coarsen(frequency=(len(frequency) - 1) // _BANDS)
+    return bands.mean().rename("power").drop_attrs().assign_attrs(long_name="power of the input")
+
+
+def density(inputs: xr.DataArray) -> xr.DataArray:
+    """Return each run's density in `_BANDS` equal parts of [0, 1]."""
+    centres = (np.arange(_BANDS) + 0.5) / _BANDS
+    within = abs(inputs - xr.DataArray(centres, {"x": centres})) < 0.5 / _BANDS
+    shares = (within.mean("time") * _BANDS).rename("density").drop_attrs()
+    return shares.assign_attrs(long_name="density of the input")
+
+
+def inputs_agree(inputs: xr.DataArray) -> Claim:
+    """`inputs` has every value that the networks saw, along ``r`` and ``input_type``."""
+    checks = []
+    for measure, along in (density(inputs), "x"), (spectrum(inputs), "frequency"):
+        tent, uniform = (measure.sel(input_type=name, drop=True) for name in ("tent", "uniform"))
+        ratios = estimate(tent / uniform, "median")
+        for r, place in product(ratios["r"].values, ratios[along].values):
+            name = f"{measure.name} at {along} = {place:.2f} and r = {r:g}, tent ÷ uniform"
+            checks.append(Check(name, ratios.sel({"r": r, along: place}), 1 / ALIKE, ALIKE))
+    return Claim("8", "Tent-map and random input agree in density and spectrum.", checks)
 
 
 def tent_is_faster(times: xr.Dataset) -> Claim:

@@ -1,4 +1,4 @@
-"""The page of the reproduction: claims first, then findings, figures and methods."""
+"""The page of the reproduction: a picture and the tally first, then claims, figures and methods."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import xarray as xr
 
+from plateaux.analysis.geometry.curvature import STATIONARY_WITHIN
 from plateaux.analysis.statistics.survival import summarize
 from plateaux.analysis.wording import describe, describe_share, describe_time
 from plateaux.report.document import (
@@ -18,13 +19,13 @@ from plateaux.report.document import (
     Table,
     Verdict,
 )
-from plateaux.studies import figures
+from plateaux.studies import design, figures
 from plateaux.studies import verdicts as v
 from plateaux.studies.evidence import Evidence
-from plateaux.studies.findings import findings
+from plateaux.studies.findings import findings, tally
 from plateaux.studies.hessian_claims import TOLERANCE
 from plateaux.studies.order_claims import speedup
-from plateaux.studies.verdicts import Claim
+from plateaux.studies.verdicts import Claim, Variation
 
 _VERDICTS = {
     v.SUPPORTED: Verdict(v.SUPPORTED, "yes"),
@@ -33,28 +34,41 @@ _VERDICTS = {
 }
 _MOST_CHECKS = 3
 _SETTINGS = (
-    "Each interval must lie where its rule says. Figures 1 and 2 are at r = 1.9, Figures 8 and 9 "
-    "and the learning rate at r = 1.999, and the rest at r = 1.99. Figure 5 and the remark on "
-    "averaging depend on the setting, so each is judged at two."
+    "Figures 1 and 2 are at r = 1.9, Figures 8 and 9 and the learning rate at r = 1.999, and the "
+    "rest at r = 1.99. The paper’s remark that other series behave alike is not judged here."
 )
-_IMPLIED = (
-    "Sizes run from 2 to 10 hidden units. The paper does not state the implied claims; they are "
-    "what its test needs in order to protect lesion experiments."
+_SIZES = (
+    "Sizes run from 2 to 10 hidden units. The paper’s advice of 3 to 5 data values a parameter "
+    "cannot be tested on XOR."
+)
+_OURS = (
+    "Neither paper states these. They are what the second paper’s test would need in order to "
+    "protect lesion experiments. The minima have a weight decay of "
+    f"{design.DECAY:g} and {design.EPOCHS_TO_MINIMUM:,} epochs; further training is "
+    f"{design.FURTHER_EPOCHS:,} epochs in all."
+)
+_SOURCES = Paragraph(
+    "Tsuyoshi Hondou (本堂 毅), 「ニューラルネットワークの学習過程の定量的理解」 (A quantitative "
+    "understanding of the learning process of neural networks), and Shinichi Asakawa (浅川伸一), "
+    "「ヘシアン行列を用いた階層型ニューラルネットワークの評価」 (Evaluating layered neural "
+    "networks with the Hessian matrix). Their years and venues are not known to us. Their figures "
+    "were not available, so the claims come from a summary of their text, and every figure here is "
+    "ours.",
+    "The papers.",
 )
 
 _METHODS = [
     Paragraph(
-        "Tsuyoshi Hondou’s paper on a quantitative understanding of the learning process trains a "
-        "1-3-3-1 tanh network online on the tent map r·min(x, 1 − x), with a learning rate of "
-        "0.05, initial weights within ±0.05 and one threshold a layer.",
+        "Hondou trains a 1-3-3-1 tanh network online on the tent map r·min(x, 1 − x), with a "
+        "learning rate of 0.05, initial weights within ±0.05 and one threshold a layer.",
         "The first paper.",
     ),
     Paragraph(
-        "Shinichi Asakawa’s paper on evaluating layered networks with the Hessian matrix trains "
-        "2-n-1 networks on XOR. It gives no training settings, so these are ours: logistic units, "
-        "initial weights within ±1, one update an epoch at a rate of 0.5, until the mean loss is "
-        f"below 0.005 or for 20,000 epochs. Negative means below −{TOLERANCE:g} times the largest "
-        "eigenvalue. Its advice of 3 to 5 data values a parameter cannot be tested on XOR.",
+        "Asakawa trains 2-n-1 networks on XOR. He gives no training settings, so these are ours: "
+        "logistic units, initial weights within ±1, one update an epoch at a rate of 0.5, until "
+        f"the mean loss is below 0.005 or for 20,000 epochs. Negative means below −{TOLERANCE:g} "
+        "times the largest eigenvalue. A run has a gradient if a Newton step would move its "
+        f"weights by over {STATIONARY_WITHIN:.1%} of their length.",
         "The second paper.",
     ),
     Paragraph(
@@ -71,7 +85,8 @@ _METHODS = [
         "the fall from 10% to 90%. “On the plateau” is the mean over the middle half of the wait, "
         "and “at the critical time” the mean within 500 steps of it. Coherence is net "
         "displacement over path length in a window of T steps, and α the cosine between one step "
-        "and the drift over the 200 steps around it.",
+        "and the drift over the 200 steps around it. The participation ratio (Σλ)² / Σλ² counts "
+        "the directions in which 500 single steps spread.",
         "Measures.",
     ),
     Paragraph(
@@ -85,33 +100,32 @@ _METHODS = [
 
 
 def document(evidence: Evidence, command: str) -> Document:
-    claims = [*evidence.first_paper, *evidence.second_paper]
-    tally = Counter(claim.verdict for claim in claims)
-    counts = ", ".join(f"{tally[verdict]} {verdict}" for verdict in _VERDICTS)
-    seeds, xor_seeds = evidence.order.sizes["seed"], evidence.xor.sizes["seed"]
-    verdicts = [
+    claims: list[Block] = [
         claim_table("Hondou: learning the tent map", evidence.first_paper, _SETTINGS),
-        claim_table("Asakawa: the Hessian test on XOR", evidence.second_paper, _IMPLIED),
+        claim_table("Asakawa: the Hessian test on XOR", evidence.second_paper, _SIZES),
     ]
     transition: list[Block] = [
         *figures.plateau_figures(evidence),
         *figures.movement_figures(evidence.geometry),
-        *figures.coherence_figures(evidence.geometry),
+        *figures.coherence_figures(evidence),
         claim_table("The same rules with uniform input, at r = 1.99", evidence.random_input),
     ]
-    eighth, *others = figures.order_figures(evidence)
+    ours = claim_table("What the Hessian test would need", evidence.our_questions, _OURS)
+    order: list[Block] = [*figures.order_figures(evidence), _speeds(evidence.order)]
+    seeds, xor_seeds = evidence.order.sizes["seed"], evidence.xor.sizes["seed"]
     return Document(
         "Two papers on learning, reproduced",
         [
-            Section("The claims", verdicts),
-            Section("Against and beyond the papers", [Findings(findings(evidence))]),
+            Section("In short", [figures.opening(evidence), Findings(tally(evidence)), _SOURCES]),
+            Section("What the papers state", claims),
+            Section("Settings that we chose", [_varied(one) for one in evidence.variations]),
+            Section("Beyond the papers", [ours, Findings(findings(evidence))]),
             Section("Hondou: the transition", transition),
-            Section("Hondou: the order of the input", [eighth, _speeds(evidence.order), *others]),
+            Section("Hondou: the order of the input", order),
             Section("Asakawa: the Hessian", figures.hessian_figures(evidence)),
             Section("Methods", [*_METHODS, _files(evidence), Code(command, "sh")]),
         ],
-        f"{len(claims)} claims: {counts}. Seeds in each condition: {seeds:,} for the first paper "
-        f"and {xor_seeds:,} for the second.",
+        f"Seeds in each condition: {seeds:,} for the first paper and {xor_seeds:,} for the second.",
     )
 
 
@@ -128,10 +142,26 @@ def _rows(claim: Claim) -> list[list[str | Verdict]]:
     if len(checks) > _MOST_CHECKS:
         worst = min(checks, key=lambda check: check.room)
         checks = [replace(worst, name=f"the tightest of {len(checks)} checks: {worst.name}")]
-    rows: list[list[str | Verdict]] = [["", "", c.name, c.size, c.rule] for c in checks]
-    source = f"Fig. {claim.figure}: " if claim.figure else ""
-    rows[0][:2] = source + claim.statement, _VERDICTS[claim.verdict]
+    rows: list[list[str | Verdict]] = [["", "", c.name, c.size(), c.rule] for c in checks]
+    rows[0][:2] = _labelled(claim), _VERDICTS[claim.verdict]
     return rows
+
+
+def _labelled(claim: Claim) -> str:
+    return f"Fig. {claim.figure}: {claim.statement}" if claim.figure else claim.statement
+
+
+def _varied(variation: Variation) -> Table:
+    """Give each check a row, and each value of the setting a column."""
+    rows: list[list[str | Verdict]] = []
+    for claims in zip(*variation.claims.values(), strict=True):
+        label = _labelled(claims[0])
+        for checks in zip(*(claim.checks for claim in claims), strict=True):
+            cells = [Verdict(c.size(interval=False), _VERDICTS[c.verdict].tone) for c in checks]
+            rows.append([label, checks[0].name, checks[0].rule, *cells])
+            label = ""
+    header = ["claim", "measure", "rule", *variation.claims]
+    return Table(f"The verdicts against {variation.setting}", header, rows, variation.note)
 
 
 def _speeds(order: xr.Dataset) -> Table:
@@ -154,4 +184,5 @@ def _files(evidence: Evidence) -> Table:
         last = float(one["last_time"].max())
         rows.append([f"{name}.nc", *(f"{number:,.0f}" for number in (*numbers, last))])
     header = ["file", "runs", "did not learn", "diverged", "longest run (steps)"]
-    return Table("The runs", header, rows, "The command below makes these files and this page.")
+    note = "The command below makes these files, the few of runs that are not timed, and this page."
+    return Table("The runs", header, rows, note)

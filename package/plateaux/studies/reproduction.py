@@ -55,5 +55,5 @@ def reproduce(
 
     path = check_output(directory / f"reproduction.{'md' if markdown else 'html'}", None, overwrite)
     runs = design.run_all(directory, seeds, overwrite=overwrite, workers=workers)
-    command = f"plateaux reproduce --seeds {seeds}{' --markdown' * markdown} -o DIRECTORY"
+    command = f"plateaux reproduce --seeds {seeds}{' --markdown' if markdown else ''} -o DIRECTORY"
     return write(document(Evidence(runs), command), path, overwrite=overwrite)

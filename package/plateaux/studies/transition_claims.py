@@ -8,7 +8,7 @@ from plateaux.analysis.geometry.movement import oblique_share
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.studies.design import DECADE, WINDOW
 from plateaux.studies.ensemble import Ensemble
-from plateaux.studies.verdicts import ALIKE, LITTLE, MOST, MUCH, Check, Claim, Effect
+from plateaux.studies.verdicts import ALIKE, LITTLE, MOST, MUCH, NONE, Check, Claim, Effect
 
 
 def median(values: xr.DataArray) -> Effect:
@@ -28,17 +28,24 @@ def abrupt_fall(ensemble: Ensemble) -> Claim:
     return Claim("1", "The loss sits on a plateau, then falls abruptly.", checks)
 
 
-def map_takes_shape(ensemble: Ensemble, maps: xr.DataArray) -> Claim:
+def map_is_the_mean(ensemble: Ensemble, maps: xr.DataArray) -> Claim:
     """`maps` are the learned maps over time, at inputs that are as dense as in training."""
-    variance = maps["target"].var("x")
     # Not the error: a map can be far from flat and still explain nothing.
-    spread = ensemble.on_plateau(maps.var("x") / variance)
-    error = ensemble.at_edge(((maps - maps["target"]) ** 2).mean("x") / variance, 1)
+    spread = ensemble.on_plateau(maps.var("x") / maps["target"].var("x"))
+    name = "map’s variance ÷ target’s, on the plateau"
+    check = Check(name, median(spread), below=NONE, share=True)
+    return Claim("2", "Before the fall the learned map is only the target’s mean.", [check])
+
+
+def map_takes_shape(ensemble: Ensemble, maps: xr.DataArray) -> Claim:
+    target = maps["target"]
+    explained = 1 - ((maps - target) ** 2).mean("x") / target.var("x")
+    before, after = median(ensemble.on_plateau(explained)), median(ensemble.at_edge(explained, 1))
     checks = [
-        Check("map’s variance ÷ target’s, on the plateau", median(spread), below=LITTLE),
-        Check("share of the target’s variance explained after", median(1 - error), above=MOST),
+        Check("target’s variance explained on the plateau", before, below=LITTLE, share=True),
+        Check("target’s variance explained after the fall", after, above=MOST, share=True),
     ]
-    return Claim("2", "The learned map is nearly flat until then, and then a tent.", checks)
+    return Claim("2", "The map takes the tent’s shape in the fall.", checks)
 
 
 def weights_speed_up(ensemble: Ensemble) -> Claim:
@@ -61,13 +68,12 @@ def relative_peak(ensemble: Ensemble) -> xr.Dataset:
 
 def peak_ignores_window(ensemble: Ensemble, windows: tuple[int, int] = DECADE) -> Claim:
     """The paper names no range, so judge the ends of one that has its window in the middle."""
-    peak, (short, long) = relative_peak(ensemble), windows
+    peak = relative_peak(ensemble)
     checks = [
         Check(f"peak at T = {window:,} ÷ at {WINDOW}", peak.sel(window=window), 1 / ALIKE, ALIKE)
         for window in windows
     ]
-    claim = f"The peak of the coherence hardly depends on T, over a {long // short}-fold range."
-    return Claim("5", claim, checks)
+    return Claim("5", "The peak of the coherence hardly depends on T.", checks)
 
 
 def coherence_peaks(ensemble: Ensemble) -> Claim:
@@ -92,6 +98,15 @@ def cosines_fill_the_middle(ensemble: Ensemble) -> Claim:
     return Claim("7", "Direction cosines lie near ±1 early on, then fill the middle.", checks)
 
 
+def motion_gains_dimensions(dimensions: xr.DataArray) -> Claim:
+    """`dimensions` is from `Ensemble.dimensions`; its first lag is on the plateau."""
+    then = dimensions.sel(lag=slice(-WINDOW, WINDOW)).mean("lag")
+    growth = then / dimensions.isel(lag=0, drop=True)
+    name = "participation ratio of the steps, at the critical time ÷ on the plateau"
+    check = Check(name, median(growth), above=ALIKE)
+    return Claim("7", "The motion gains dimensions at the critical time.", [check])
+
+
 def first_seven(plateau: Ensemble, maps: xr.DataArray, geometry: Ensemble) -> list[Claim]:
     """Judge Figures 1 and 2 on `plateau` and its `maps`, and 3 to 7 on `geometry`."""
     rules = (
@@ -101,7 +116,8 @@ def first_seven(plateau: Ensemble, maps: xr.DataArray, geometry: Ensemble) -> li
         coherence_peaks,
         cosines_fill_the_middle,
     )
-    return [abrupt_fall(plateau), map_takes_shape(plateau, maps), *(f(geometry) for f in rules)]
+    first_two = abrupt_fall(plateau), map_is_the_mean(plateau, maps), map_takes_shape(plateau, maps)
+    return [*first_two, *(rule(geometry) for rule in rules)]
 
 
 def holds_for_random_input(seven: list[Claim]) -> Claim:
@@ -124,5 +140,4 @@ def averaging_smooths(ensemble: Ensemble) -> Claim:
         for curve in (loss, loss.mean("seed"))
     )
     check = Check("fall of the mean loss ÷ a run’s own", median(mean / own), below=1 / MUCH)
-    where = f", at r = {float(loss['r']):g}" if "r" in loss.coords else ""
-    return Claim("", f"Averaging over initial weights smooths the transition away{where}.", [check])
+    return Claim("", "Averaging over initial weights smooths the transition away.", [check])

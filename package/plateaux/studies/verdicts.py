@@ -1,6 +1,6 @@
 """From effect sizes with intervals to verdicts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 
@@ -84,10 +84,10 @@ class Check:
             factors = np.abs(np.log(self.effect["estimate"].values / margins[np.isfinite(margins)]))
         return _WORST_FIRST.index(self.verdict), float(np.fmin.reduce(factors, initial=np.inf))
 
-    @property
-    def size(self) -> str:
-        """The effect and its interval, in words."""
-        return describe_share(self.effect, "estimate") if self.share else describe(self.effect)
+    def size(self, interval: bool = True) -> str:
+        """Return the effect and its interval, in words."""
+        in_words = describe_share if self.share else describe
+        return in_words(self.effect, "estimate", interval=interval)
 
     @property
     def rule(self) -> str:
@@ -112,6 +112,22 @@ class Claim:
     @property
     def verdict(self) -> str:
         return overall(check.verdict for check in self.checks)
+
+
+@dataclass(frozen=True)
+class Variation:
+    """The same claims, judged again at each value of a setting that a paper leaves open."""
+
+    setting: str
+    claims: Mapping[str, Sequence[Claim]]  # by the value, in words
+    note: str
+
+    @property
+    def turning(self) -> set[str]:
+        """The statements that are supported at one value and not at another."""
+        judged = {(c.statement, c.verdict) for claims in self.claims.values() for c in claims}
+        supported = {statement for statement, verdict in judged if verdict == SUPPORTED}
+        return {statement for statement in supported if (statement, NOT_SUPPORTED) in judged}
 
 
 def overall(verdicts: Iterable[str]) -> str:
