@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import plateaux as plx
-from plateaux.variables import labelled
+from plateaux.variables import CLOCKS, VARIABLES, labelled
 
 
 @pytest.fixture(scope="module")
@@ -27,6 +27,11 @@ def results():
         "survival": plx.survival(times),
         "compare": plx.compare(times, "learning_rate"),
         "scaling": plx.scaling(times, "learning_rate"),
+        "contenders": plx.contenders(times, "learning_rate"),
+        "regress": plx.regress(times, "log(learning_rate)"),
+        "delay": plx.delay(plx.critical_time(runs, threshold=0.02), times),
+        "precursors": plx.precursors(runs[["loss", "coherence"]], times),
+        "peak_time": plx.peak_time(runs["coherence"]),
         "seeds_needed": plx.seeds_needed(times, "learning_rate"),
         "estimate": plx.estimate(runs["loss"]),
         "align": plx.align(runs, times, before=1000, after=1000),
@@ -50,6 +55,19 @@ def test_everything_that_a_public_function_returns_has_a_long_name(results):
         if "long_name" not in array.attrs
     ]
     assert unnamed == []
+
+
+def test_a_variable_has_the_dimensions_that_it_declares(results):
+    lacking = [
+        (source, name, VARIABLES[name].dims)
+        for source, result in results.items()
+        for name, array in xr.merge([result]).data_vars.items()
+        # Aligned runs have the clock `lag`, and any run may be taken at a single time.
+        if name in VARIABLES
+        and not set(VARIABLES[name].dims) <= {*array.coords, *array.dims, *CLOCKS}
+    ]
+    # The function gives the cosines themselves, and a simulation counts them in bins.
+    assert lacking == [("direction_cosine", "direction_cosine", ("time", "cosine"))]
 
 
 def test_an_interval_and_its_level_are_named_after_their_estimate():
