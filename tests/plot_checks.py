@@ -21,13 +21,17 @@ def falling_curves(seeds=8, **levels):
     return loss.rename("loss")
 
 
+def legend_of(ax):
+    return ax.get_legend() or next(iter(ax.figure.legends), None)
+
+
 def legend(ax):
-    return [text.get_text() for text in ax.get_legend().get_texts()] if ax.get_legend() else []
+    return [text.get_text() for text in legend_of(ax).get_texts()] if legend_of(ax) else []
 
 
 def colours(ax):
     """Return the colour of each legend entry that is a line."""
-    entries = zip(legend(ax), ax.get_legend().legend_handles, strict=True)
+    entries = zip(legend(ax), legend_of(ax).legend_handles, strict=True)
     return {text: to_hex(line.get_color()) for text, line in entries if hasattr(line, "get_color")}
 
 
@@ -57,8 +61,8 @@ def assert_tidy(ax):
     page, texts = ax.figure.bbox.padded(1), [ax.xaxis.label, ax.yaxis.label, *ax.texts]
     texts += [*tick_labels(ax.xaxis), *tick_labels(ax.yaxis)]
     boxes = [(text.get_text(), text.get_window_extent()) for text in texts if text.get_text()]
-    if ax.get_legend():
-        boxes.append(("legend", ax.get_legend().get_window_extent()))
+    if ax.figure.legends:
+        boxes.append(("legend", ax.figure.legends[0].get_window_extent()))
         assert not boxes[-1][1].overlaps(ax.bbox)
     for index, (text, box) in enumerate(boxes):
         assert page.contains(*box.min) and page.contains(*box.max), f"{text!r} is cut off"

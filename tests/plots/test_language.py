@@ -46,6 +46,42 @@ def test_nothing_is_cut_off_or_overlaps_in_a_narrow_figure(study, plot):
     assert_tidy(PLOTS[plot](loss, plx.critical_time(loss), axes(width=4.5)))
 
 
+def test_three_narrow_panels_share_one_legend_with_whole_labels():
+    loss, figure = falling_curves(train_frac=[0.35, 0.5, 0.65]), plots.figure(1, 3, width=5.5)
+    for ax in figure.axes:
+        plots.learning_curves(loss, plx.critical_time(loss), ax=ax)
+    assert len(figure.legends) == 1 and not any(ax.get_legend() for ax in figure.axes)
+    assert legend(ax) == [*(f"train_frac = {x}" for x in (0.35, 0.5, 0.65)), "critical time"]
+    for ax in figure.axes:
+        assert_tidy(ax)
+
+
+def test_a_panel_whose_colours_mean_something_else_has_a_legend_of_its_own():
+    left, right = plots.figure(1, 2).axes
+    plots.learning_curves(falling_curves(opt=["a", "b"]), ax=left)
+    plots.learning_curves(falling_curves(task=["x", "y"]), ax=right)
+    assert (legend(left), legend(right)) == (["opt = a", "opt = b"], ["task = x", "task = y"])
+
+
+def test_bands_that_would_blend_are_neither_drawn_nor_listed():
+    for levels, bands in (("ab", 2), ("abcdef", 0)):
+        times = plx.critical_time(falling_curves(5, opt=list(levels)))
+        ax = plots.survival(plx.survival(times), ax=axes())
+        assert len(ax.collections) == bands
+        assert any("CI" in text for text in legend(ax)) == bool(bands)
+
+
+def test_points_on_a_numeric_axis_stand_at_their_values():
+    loss = falling_curves(lr=[0.1, 0.2, 0.4], opt=["a", "b"]).sel(time=5000)
+    ax = plots.band(plx.estimate(loss), "lr", ax=axes())
+    assert all(line.get_transform() == ax.transData for line in ax.lines)
+    assert {x for line in ax.lines for x in line.get_xdata()} == {0.1, 0.2, 0.4}
+
+
+def test_a_setting_called_width_keeps_its_name():
+    assert "width = 8" in legend(plots.learning_curves(falling_curves(width=[8, 16]), ax=axes()))
+
+
 def test_a_legend_fits_in_a_figure_without_a_layout():
     assert_tidy(plots.learning_curves(STUDIES["usual"], ax=Figure().subplots()))
 

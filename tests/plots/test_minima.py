@@ -56,5 +56,5 @@ def test_curvature_shows_both_extremes():
 def test_lesions_leave_out_units_that_the_networks_lack():
     loss = xr.DataArray([[0.2, 0.3, np.nan]] * 4, {"seed": range(4), "lesion": ["a", "b", "c"]})
     ax = plots.lesion(plx.estimate(loss), plx.estimate(loss.min("lesion") / 2), ax=axes())
-    np.testing.assert_allclose(marks(ax, "o"), [[0, 0.2], [1, 0.3]])
-    np.testing.assert_allclose(marks(ax, "s"), [[0, 0.1], [1, 0.1]])
+    np.testing.assert_allclose(marks(ax, "o"), [[-0.06, 0.2], [0.94, 0.3]])
+    np.testing.assert_allclose(marks(ax, "s"), [[0.06, 0.1], [1.06, 0.1]])

@@ -14,7 +14,7 @@ def spans(ax):
 
 
 def legend(ax):
-    return [text.get_text().replace("\n", " ") for text in ax.get_legend().get_texts()]
+    return [text.get_text().replace("\n", " ") for text in ax.figure.legends[0].get_texts()]
 
 
 @pytest.mark.parametrize(("transition", "timed"), [("last", 1), ("first", 0)])

@@ -26,6 +26,18 @@ _WITHOUT_FACTOR = {
 }
 
 
+class Estimate(str):
+    """An estimate in words, which keeps its `value` and its `interval` apart for a table."""
+
+    value: str
+    interval: str
+
+    def __new__(cls, value: str, interval: str = "") -> "Estimate":
+        self = super().__new__(cls, f"{value} ({interval})" if interval else value)
+        self.value, self.interval = value, interval
+        return self
+
+
 def describe_moment(time: float, unit: str) -> str:
     """Word a point on a clock.
 
@@ -141,7 +153,7 @@ def _worded(
     value = _value(cell, name)
     if math.isnan(value):
         return _NO_RUNS if "n_runs" in cell and _value(cell, "n_runs") == 0 else "not determined"
-    lower, upper = cell[f"{name}_ci"].values.ravel().tolist()
+    lower, upper = cell.variables[f"{name}_ci"].values.ravel().tolist()
     if digits:
         lower, upper = formatting.outwards(lower, digits, -1), formatting.outwards(upper, digits, 1)
     if value == math.inf and math.isfinite(lower):
@@ -151,21 +163,21 @@ def _worded(
     if not interval or math.isinf(value):
         return number(value)
     if lower <= floor and upper == math.inf:
-        return f"{number(value)} (no interval from these runs)"
+        return Estimate(number(value), "no interval from these runs")
     limits = (
         f"{number(lower)} or more" if upper == math.inf else f"{number(lower)} to {number(upper)}"
     )
     allowed_for = cell.get("reliable", True) or _falls_short(cell, name)
     caveat = "" if allowed_for else ", if the values are not skewed"
-    return f"{number(value)} ({_level(cell, name)} {limits}{caveat})"
+    return Estimate(number(value), f"{_level(cell, name)} {limits}{caveat}")
 
 
 def _value(cell: xr.Dataset, name: str) -> float:
     if name not in cell:
         raise ValueError(f"The result has no {name!r}, only {list(cell)}.")
-    if cell[name].size != 1:
+    if cell.variables[name].size != 1:
         raise ValueError(f"Select one cell first; {name!r} has {dict(cell[name].sizes)}.")
-    return float(cell[name].item())
+    return float(cell.variables[name].values.item())
 
 
 def _falls_short(cell: xr.Dataset, name: str) -> bool:

@@ -21,8 +21,8 @@ from plateaux.plots.curves import band, learned_map
 from plateaux.plots.dynamics import coherence, coherence_peak, step_and_displacement
 from plateaux.plots.forests import effects, speedup, summary
 from plateaux.plots.geometry import direction_cosine, weight_trajectory
+from plateaux.plots.learning import learning_curves
 from plateaux.plots.minima import curvature, lesion, rates, spectrum, stationarity
-from plateaux.plots.runs import learning_curves
 from plateaux.plots.stages import stages
 from plateaux.plots.times import scaling, survival, threshold_sensitivity
 

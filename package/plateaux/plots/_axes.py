@@ -10,11 +10,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from plateaux.formatting import numbers
-from plateaux.plots._text import level_texts, wrapped
-from plateaux.plots._theme import GREY, panel_size
+from plateaux.plots._text import LETTERS_PER_INCH, level_texts, wrapped
+from plateaux.plots._theme import GREY, make_room, panel_size
 
 SCALES = ("linear", "log", "symlog")
-LETTERS_PER_INCH = 14
 
 _SYMLOG_DECADES = 8
 _BLOWN_UP = 1e20
@@ -144,7 +143,7 @@ def _signed_powers(values: np.ndarray, smallest: float) -> list[float]:
     return [*-powers[::-1], 0, *powers]
 
 
-def set_label(axis: Axis, label: str, indent: float = 0.7) -> None:
+def set_label(axis: Axis, label: str, indent: float = 0.3) -> None:
     """Label an axis, in the width of its panel less `indent` inches."""
     vertical = axis.axis_name == "y"  # type: ignore[attr-defined]
     room = panel_size(axis.axes)[vertical] - indent
@@ -159,11 +158,13 @@ def levels_fit(ax: Axes, levels: Sequence[Any], gap: float) -> bool:
 
 def set_levels(ax: Axes, levels: Sequence[Any]) -> None:
     """Name the positions 0, 1, ... of the x axis, in upright text if the names would collide."""
-    labels = [wrapped(text, 24, lines=1) for text in level_texts(levels)]
+    labels = [wrapped(text, 24) for text in level_texts(levels)]
     upright = not levels_fit(ax, labels, 1 / len(labels))
     every = int(np.ceil(len(labels) / (6 * max(1, panel_size(ax)[0] - 1.1)))) if upright else 1
     positions = range(0, len(labels), every)
     ax.set_xticks(positions, labels[::every], rotation=90 * upright, parse_math=False)
+    if upright:
+        make_room(ax, extra=min(24, max(map(len, labels))) / LETTERS_PER_INCH)
 
 
 def as_factor(axis: Axis) -> None:

@@ -18,7 +18,9 @@ from plateaux.plots._traces import Quantities, Trace, estimates
 from plateaux.variables import CLOCKS
 
 _CONTINUOUS = (*CLOCKS, "x")
-_MOST_POINTS, _MOST_BANDS, _MOST_TICKS, _MOST_DOTS = 25, 12, 12, 60
+_MOST_POINTS, _MOST_TICKS, _MOST_DOTS = 25, 12, 60
+_MOST_LINES = 12  # of full weight
+_MOST_OVERLAPS = 3  # More bands than this in one place blend into grey.
 
 
 class Chart(NamedTuple):
@@ -36,7 +38,6 @@ class Chart(NamedTuple):
     curves: bool = False  # whether even a few points make a curve in a band
     dots: bool = False  # whether such a curve shows its points
     joined: bool = True  # whether lines join points with error bars
-    dodge: bool = True  # whether those stand a little apart, so that bars do not hide each other
     bound_text: str = "only a bound"
     quantities: Sequence[str] = ()  # all that such a chart can show, so that each keeps its look
     keys: Sequence[Key] = ()  # further legend entries
@@ -65,6 +66,11 @@ def draw(
     continuous = numeric and (axis.name in _CONTINUOUS or axis.size > _MOST_POINTS)
     curves = chart.curves or (continuous and axis.size > 1)
     traces = _place(ax, traces, axis, chart.xscale, curves)
+    if not (numeric or curves):  # Only among names can points stand apart and still be right.
+        shifts = min(0.12, 0.6 / max(len(traces), 1)) * (
+            np.arange(len(traces)) - (len(traces) - 1) / 2
+        )
+        traces = [one._replace(x=one.x + shift) for one, shift in zip(traces, shifts, strict=True)]
     _set_y(ax, traces, chart, curves)
     if axis.name == "lag":
         ax.axvline(0, **RULE)
@@ -86,7 +92,9 @@ def draw(
 
 def _curves(ax: Axes, traces: list[Trace], looks: Looks, chart: Chart, interval: str) -> list[Key]:
     """Draw lines in bands, and return the legend entries that explain them."""
-    crowded, top = len(traces) > _MOST_BANDS, ax.get_ylim()[1]
+    crowded, top = len(traces) > _MOST_LINES, ax.get_ylim()[1]
+    wide = interval and any((trace.lower < trace.upper).any() for trace in traces)
+    banded = wide and not crowded and not _bands_blend(ax, traces)
     style: dict[str, Any] = {"linewidth": 0.9, "alpha": 0.8} if crowded else {"linewidth": 1.4}
     style["drawstyle"] = "steps-post" if chart.steps else "default"
     if chart.dots and len(traces[0].x) <= _MOST_DOTS:
@@ -94,24 +102,34 @@ def _curves(ax: Axes, traces: list[Trace], looks: Looks, chart: Chart, interval:
     keys: list[Key] = []
     for trace in traces:
         look = looks(trace.labels)
-        if interval and not crowded:
-            _marks.ribbon(ax, trace, look, chart.steps, len(traces))
+        if banded:
+            _marks.ribbon(ax, trace, look, chart.steps)
         _marks.line(ax, trace.x, trace.value, color=look.color, linestyle=look.linestyle, **style)
         if (beyond := trace.x[trace.value > top][:1]).size:
             ax.plot(beyond, [top], "^", color=look.color, markersize=5, clip_on=False)
             keys = [symbol("off the scale", "^", markersize=5)]
-    if interval and not crowded:
+    if banded:
         keys.insert(0, (Patch(color=GREY, alpha=1.5 * _marks.BAND_OPACITY, linewidth=0), interval))
     return keys
 
 
+def _bands_blend(ax: Axes, traces: list[Trace]) -> bool:
+    """Say whether over a twentieth of the axes would lie under too many bands at once."""
+    if len(traces) <= _MOST_OVERLAPS:
+        return False
+    steps = np.linspace(0, 1, 30)
+    x, y = (ax.transAxes + ax.transData.inverted()).transform(np.c_[steps, steps]).T
+    cover = np.zeros((len(y), len(x)))
+    for trace in traces:
+        nearest = np.searchsorted(trace.x, x).clip(max=len(trace.x) - 1)
+        cover += (trace.lower[nearest] <= y[:, None]) & (y[:, None] <= trace.upper[nearest])
+    return bool(np.mean(cover > _MOST_OVERLAPS) > 0.05)
+
+
 def _points(ax: Axes, traces: list[Trace], looks: Looks, chart: Chart, interval: str) -> list[Key]:
     """Draw points with error bars, and return the legend entries that explain them."""
-    spacing = min(3.5, 14 / len(traces)) if chart.dodge else 0
-    for index, trace in enumerate(traces):
-        shift = spacing * (index - (len(traces) - 1) / 2)
-        look = looks(trace.labels)
-        _marks.error_bars(ax, trace, look, across=False, shift=shift, joined=chart.joined)
+    for trace in traces:
+        _marks.error_bars(ax, trace, looks(trace.labels), across=False, joined=chart.joined)
     keys = [symbol(interval, "|", markersize=10, markeredgewidth=1.3)] if interval else []
     if any(np.isfinite(trace.value[trace.bound]).any() for trace in traces):
         keys.append(_marks.bound_key(chart.bound_text))
@@ -167,11 +185,9 @@ def _set_y(ax: Axes, traces: list[Trace], chart: Chart, curves: bool) -> None:
         ends = ends.clip(*(low / 3, high * 3) if scale == "log" else (low - reach, high + reach))
     elif values.size:
         ends = ends[np.abs(ends) / 1e6 <= np.abs(values).max()] if values.any() else ends
-    include = (
-        [0, 1]
-        if chart.percent
-        else [*chart.include, *[chart.reference] * (chart.reference is not None)]
-    )
+    include = [0, 1] if chart.percent else list(chart.include)
+    if chart.reference is not None:
+        include.append(chart.reference)
     unbounded = not curves and any(np.isinf(trace.upper).any() for trace in traces)
     set_axis(ax.yaxis, chart.ylabel, scale, finite(values, ends, include), 0.04 + 0.08 * unbounded)
     if chart.percent:

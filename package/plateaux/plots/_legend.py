@@ -1,23 +1,26 @@
-"""Legends that stand below the axes, clear of the data."""
+"""One legend for a whole figure, below its panels."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
-from matplotlib.transforms import offset_copy
 
-from plateaux.plots._axes import LETTERS_PER_INCH
 from plateaux.plots._colours import Key
-from plateaux.plots._text import wrapped
-from plateaux.plots._theme import GREY, make_room, panel_size
+from plateaux.plots._text import LETTERS_PER_INCH, wrapped
+from plateaux.plots._theme import GREY, ElasticFigure
 
 NO_INTERVAL = "these runs allow no interval"
 
-_HANDLE_LETTERS = 7.3  # the width of an entry's symbol and spacing
-_LINE_HEIGHT = 0.18  # inches
+_HANDLE_LETTERS = 7  # the width of an entry's symbol and spacing
+_KEYS: WeakKeyDictionary[Legend, list[Key]] = WeakKeyDictionary()  # of the legends that we made
 
 
 def symbol(text: str, marker: Any = "", **style: Any) -> Key:
@@ -36,56 +39,67 @@ def interval_text(results: Sequence[tuple[xr.Dataset, str]]) -> str:
     return text if np.ptp(levels) < 1e-3 else f"{text} (less where runs are few)"
 
 
-def add_legend(ax: Axes, keys: Sequence[Key], *, indent: float = 0.8, grow: bool = True) -> None:
-    """Lay `keys` out in rows under the axis label; `indent` inches of the panel are not usable."""
-    if not keys:
+def add_legend(ax: Axes, keys: Sequence[Key]) -> None:
+    """Add to the legend of the figure those `keys` that it lacks.
+
+    They go inside `ax` if they contradict it, or if the figure has no layout that makes room.
+    """
+    figure = ax.figure.figure
+    shared = next((legend for legend in figure.legends if legend in _KEYS), None)
+    inside = [legend for one in figure.axes if (legend := one.get_legend()) and legend in _KEYS]
+    shown = [key for legend in filter(None, [shared, *inside]) for key in _KEYS[legend]]
+    known = {(_look(key), key[1]) for key in shown}
+    new = [key for key in keys if (_look(key), key[1]) not in known]
+    if not new:
         return
-    room = max(24, (panel_size(ax)[0] - indent) * LETTERS_PER_INCH)
-    texts = [wrapped(text, int(room - _HANDLE_LETTERS)) for _, text in keys]
-    widths = [max(map(len, text.split("\n"))) + _HANDLE_LETTERS for text in texts]
-    columns = next(n for n in range(len(keys), 0, -1) if n == 1 or _width(widths, n) <= room)
-    rows = -(-len(keys) // columns)
-    columns = -(-len(keys) // rows)
-    order = sorted(range(len(keys)), key=lambda i: i % columns)  # Matplotlib fills by columns.
-    depth = _depth_of_labels(ax)
-    legend = ax.legend(
-        [keys[i][0] for i in order],
-        ["key"] * len(keys),
-        loc="upper center",
-        bbox_to_anchor=(0.5, 0),
-        bbox_transform=offset_copy(ax.transAxes, ax.figure.figure, y=-depth),
-        ncols=columns,
-        borderaxespad=0,
-        borderpad=0.1,
-        columnspacing=1.3,
-        handlelength=2.6,
-        handletextpad=0.5,
-        labelspacing=0.35,
-    )
-    for entry, i in zip(legend.get_texts(), order, strict=True):
-        entry.set_text(texts[i])  # Given to `legend`, a text with a leading underscore may vanish.
-    height = (rows + sum(text.count("\n") for text in texts)) * _LINE_HEIGHT
-    if grow:
-        make_room(ax, extra=height + depth - 0.5)
-    if ax.figure.figure.get_layout_engine() is None:  # Take the room from the axes, then.
-        box = ax.get_position()
-        taken = min(height * ax.figure.dpi / ax.figure.bbox.height + 0.02, box.height / 2)
-        ax.set_position((box.x0, box.y0 + taken, box.width, box.height - taken))
-        ax.set_in_layout(True)
+    has_room = isinstance(figure.get_layout_engine(), ConstrainedLayoutEngine)
+    if has_room and not any(_contradict(one, other) for one in new for other in shown):
+        _below_panels(figure, shared, new)
+    else:
+        _legend(ax, new, ax.bbox.width / figure.dpi, fontsize="small")
 
 
-def _width(widths: list[float], columns: int) -> float:
-    rows = -(-len(widths) // columns)
-    columns = -(-len(widths) // rows)
-    return sum(max(widths[column::columns]) for column in range(columns))
+def _look(key: Key) -> tuple[Any, ...] | None:
+    """Return what tells a line from others; bands and grey marks stand for no condition."""
+    line = key[0]
+    if not isinstance(line, Line2D) or line.get_color() == GREY:
+        return None
+    return str(line.get_color()), line.get_linestyle()
 
 
-def _depth_of_labels(ax: Axes) -> float:
-    """Return the inches that tick labels and the axis label take up below the axes."""
-    label, tick = ax.xaxis.label, ax.xaxis.majorTicks[0].label1
-    lines = 1.0
-    if tick.get_rotation():
-        lines = 0.62 * max(len(text.get_text()) for text in ax.get_xticklabels())
-    points = lines * float(tick.get_fontsize())
-    points += 1.2 * float(label.get_fontsize()) * (label.get_text().count("\n") + 1)
-    return (points + 17) / 72
+def _contradict(one: Key, other: Key) -> bool:
+    if _look(one) is None or _look(other) is None:
+        return False
+    return (_look(one) == _look(other)) != (one[1] == other[1])
+
+
+def _below_panels(figure: Figure, old: Legend | None, new: list[Key]) -> None:
+    keys, taken = new, 0.0
+    if old:
+        keys, taken = [*_KEYS[old], *new], _height(old)
+        old.remove()
+    keys.sort(key=lambda key: _look(key) is None)  # conditions first
+    width = figure.get_figwidth()
+    columns = next(n for n in range(len(keys), 0, -1) if n == 1 or _width(keys, n) <= width)
+    legend = _legend(figure, keys, width, loc="outside lower center", ncols=columns)
+    if isinstance(figure, ElasticFigure):
+        figure.set_figheight(figure.get_figheight() + _height(legend) - taken)
+
+
+def _legend(parent: Axes | Figure, keys: list[Key], inches: float, **options: Any) -> Legend:
+    legend = parent.legend([artist for artist, _ in keys], ["key"] * len(keys), **options)
+    letters = max(24, int(inches * LETTERS_PER_INCH) - _HANDLE_LETTERS)
+    for entry, (_, text) in zip(legend.get_texts(), keys, strict=True):
+        entry.set_text(wrapped(text, letters))  # `legend` may drop a text that starts with "_".
+    _KEYS[legend] = keys
+    return legend
+
+
+def _width(keys: list[Key], columns: int) -> float:
+    letters = np.array_split([len(text) + _HANDLE_LETTERS for _, text in keys], columns)
+    return sum(column.max() for column in letters) / LETTERS_PER_INCH
+
+
+def _height(legend: Legend) -> float:
+    with warnings.catch_warnings(action="ignore"):  # Drawing will tell of any missing letter.
+        return legend.get_window_extent().height / legend.figure.dpi

@@ -5,13 +5,12 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.transforms import offset_copy
 
 from plateaux.plots._colours import Key, Look
 from plateaux.plots._legend import symbol
 from plateaux.plots._traces import Trace
 
-BAND_OPACITY = 0.2
+BAND_OPACITY = 0.18
 
 _COLUMNS = 300  # Detail finer than this share of the axis costs bytes and shows nothing.
 
@@ -50,8 +49,8 @@ def line(ax: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
     ax.plot(x, y, **style)
 
 
-def ribbon(ax: Axes, trace: Trace, look: Look, steps: bool, count: int) -> None:
-    """Shade one of `count` intervals; a long one is drawn at its widest in each column."""
+def ribbon(ax: Axes, trace: Trace, look: Look, steps: bool) -> None:
+    """Shade an interval; a long one is drawn at its widest in each column."""
     x, lower, upper = trace.x, trace.lower, trace.upper
     if len(x) > _COLUMNS:
         starts = _columns(ax, x)
@@ -64,25 +63,22 @@ def ribbon(ax: Axes, trace: Trace, look: Look, steps: bool, count: int) -> None:
         _near_view(ax.yaxis, upper),
         step="post" if steps else None,
         color=look.color,
-        alpha=min(BAND_OPACITY, 0.6 / count),
+        alpha=BAND_OPACITY,
         linewidth=0,
     )
 
 
-def error_bars(
-    ax: Axes, trace: Trace, look: Look, *, across: bool, shift: float = 0, joined: bool = False
-) -> None:
-    """Draw points with intervals, upright or `across`, moved sideways by `shift` points.
+def error_bars(ax: Axes, trace: Trace, look: Look, *, across: bool, joined: bool = False) -> None:
+    """Draw points with intervals, upright or `across`.
 
     A bound is hollow, and an interval that leaves the axes ends in an arrow.
     """
     low, high = sorted(ax.get_xlim() if across else ax.get_ylim())
-    moved = offset_copy(ax.transData, ax.figure.figure, x=shift, units="points")
 
     def draw(place: np.ndarray, value: np.ndarray, **style: Any) -> None:
         if len(place):
             points = (value, place) if across else (place, value)
-            ax.plot(*points, color=look.color, transform=moved, clip_on=False, **style)
+            ax.plot(*points, color=look.color, clip_on=False, **style)
 
     ends = np.column_stack([trace.lower, trace.upper, np.full(len(trace.x), np.nan)])
     draw(trace.x.repeat(3), ends.clip(low, high).ravel(), linewidth=1.3, solid_capstyle="butt")

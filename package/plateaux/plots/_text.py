@@ -9,10 +9,13 @@ import xarray as xr
 
 from plateaux.formatting import numbers, rounded
 from plateaux.validate import is_real
-from plateaux.variables import VARIABLES
+from plateaux.variables import VARIABLES, Role, with_role
 
 QUANTITY = "plotted quantity"  # stands in for a dimension where several results share one plot
 
+LETTERS_PER_INCH = 15
+
+_MOST_LETTERS = 240  # A longer label is no name but a text, and loses its middle.
 _SYMBOLS = {"r": "r", "window": "T", "lag": "lag"}
 _SELF_EXPLAINING = (QUANTITY, "input_type", "condition")
 
@@ -44,6 +47,8 @@ def title(subject: xr.DataArray | Hashable) -> str:
     if isinstance(subject, xr.DataArray):
         name, attrs = subject.name or "value", subject.attrs
     declared = VARIABLES[str(name)].long_name if name in VARIABLES else name
+    if name in with_role(Role.EVENT) and not isinstance(subject, xr.DataArray):
+        declared = name  # a user's setting, such as width, and no result of ours
     units = attrs.get("units", "1")
     text = re.sub(r"^(median|mean) of ", r"\1 ", level_text(attrs.get("long_name", declared)))
     return text if units in ("1", "") else f"{text} ({units})"
@@ -54,12 +59,9 @@ def statistic_title(result: xr.Dataset, subject: str) -> str:
     return title(f"{result.attrs.get('statistic', 'median')} of {subject}")
 
 
-def wrapped(text: str, width: int, lines: int = 2) -> str:
-    """Break `text` into lines; of a text too long for them, leave out the middle."""
-    room = width * lines
-    if len(text) > room:
-        text = f"{text[: room // 2]}…{text[-(room // 2 - 1) :]}"
-    parts = textwrap.wrap(text, width)
-    if len(parts) > lines:
-        parts = [text[start : start + width] for start in range(0, len(text), width)]
-    return "\n".join(parts)
+def wrapped(text: str, width: int) -> str:
+    """Break `text` into lines of at most `width` letters, with ``r = 1.9`` kept on one."""
+    if len(text) > _MOST_LETTERS:
+        text = f"{text[: _MOST_LETTERS // 2]}…{text[-_MOST_LETTERS // 2 :]}"
+    lines = textwrap.wrap(text.replace(" = ", "\0=\0"), width)
+    return "\n".join(lines).replace("\0", " ")

@@ -14,16 +14,16 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.rcsetup import cycler
 
-from plateaux.plots._text import wrapped
+from plateaux.plots._text import LETTERS_PER_INCH, wrapped
 from plateaux.validate import require_positive, type_checked
 
 INK, GREY, FAINT = "#262626", "#6e6e6e", "#ebebeb"
 RULE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}  # a line of reference
 
 _THEME_LOCK = threading.RLock()  # Matplotlib has one set of settings for all threads.
-_WIDTHS, _PANEL_HEIGHT = (6.4, 9.0), 3.1  # inches; the widths of one column and of more
-_PAGE_WIDTHS = (4.4, 5.6)  # much wider would be too small on a phone
-_TITLE_LETTERS = 46
+# Inches: the text of a paper in one column, and one column of two.
+WIDTH, _HALF_WIDTH = 5.5, 3.25
+_HEIGHT, _LOW_HEIGHT = 2.6, 2.0  # of a panel alone in its row, and of one beside others
 # Tried in turn for letters that Matplotlib's own font lacks.
 _MORE_FONTS = (
     *("Noto Sans CJK JP", "Noto Sans CJK SC", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
@@ -42,6 +42,8 @@ def _settings() -> dict[Any, Any]:
     return {
         **sns.axes_style("ticks"),
         **sns.plotting_context("paper"),
+        **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize"], 9),
+        **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 8.5),
         "font.family": fonts,
         "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
         "text.parse_math": False,
@@ -53,11 +55,14 @@ def _settings() -> dict[Any, Any]:
         "axes.grid": True,
         "axes.linewidth": 0.8,
         "axes.titlelocation": "left",
-        "axes.titlesize": 10,
         "grid.color": FAINT,
         "grid.linewidth": 0.6,
         "lines.linewidth": 1.5,
         "legend.frameon": False,
+        "legend.columnspacing": 1.3,
+        "legend.handletextpad": 0.5,
+        "legend.labelspacing": 0.35,
+        "legend.borderpad": 0.1,
         **{f"{axis}tick.major.size": 3.5 for axis in "xy"},
         **{f"{axis}tick.major.width": 0.8 for axis in "xy"},
         "figure.constrained_layout.h_pad": 0.06,
@@ -102,7 +107,8 @@ def figure(
     rows, columns
         The grid of panels.
     width, height
-        Of the whole figure, in inches. Without a `height` it grows to fit legends and long lists.
+        Of the whole figure, in inches; by default as wide as the text of a paper. Without a
+        `height` it grows to fit long lists and its legend, which all panels share.
     **options
         For `Figure.subplots`, such as ``sharex=True`` or ``width_ratios=[2, 1]``.
 
@@ -111,7 +117,7 @@ def figure(
     >>> left, right = figure(1, 2).axes
     """
     require_positive(rows=rows, columns=columns, width=width, height=height)
-    size = (width or _WIDTHS[columns > 1], height or rows * _PANEL_HEIGHT)
+    size = (width or WIDTH, height or rows * (_HEIGHT if columns == 1 else _LOW_HEIGHT))
     with theme():
         made = (Figure if height else ElasticFigure)(figsize=size, layout="constrained")
         made.subplots(rows, columns, **options)
@@ -120,17 +126,24 @@ def figure(
 
 @type_checked
 def panel(title: str = "", *, half: bool = True) -> Axes:
-    """Return the axes of a new `figure` for a page: half as wide, or for a row of its own.
+    """Return the axes of a new `figure` for one column of two, or for a whole line.
 
     Examples
     --------
     >>> panel("Single runs").get_title("left")
     'Single runs'
     """
-    (ax,) = figure(width=_PAGE_WIDTHS[not half]).axes
-    with theme():
-        ax.set_title(wrapped(title, _TITLE_LETTERS, 3))
+    (ax,) = figure(width=_HALF_WIDTH if half else WIDTH).axes
+    set_title(ax, title)
     return ax
+
+
+def set_title(ax: Axes, title: str) -> None:
+    """Give a panel a title, on as many lines as its width needs."""
+    letters = max(12, int((panel_size(ax)[0] - 0.7) * LETTERS_PER_INCH))
+    with theme():
+        ax.set_title("\n".join(wrapped(line, letters) for line in title.splitlines()))
+    make_room(ax, _LOW_HEIGHT, extra=0.15 * ax.get_title("left").count("\n"))
 
 
 @contextmanager
@@ -142,7 +155,7 @@ def canvas(ax: Axes | None) -> Iterator[Axes]:
         if ax is None:
             from matplotlib import pyplot
 
-            size = (_WIDTHS[0], _PANEL_HEIGHT)
+            size = (WIDTH, _HEIGHT)
             made = pyplot.figure(figsize=size, layout="constrained", FigureClass=ElasticFigure)
             ax = made.add_subplot()
         yield ax
@@ -159,7 +172,7 @@ def panel_size(ax: Axes) -> tuple[float, float]:
     return width * share, height * len(cell.rowspan) / grid.nrows
 
 
-def make_room(ax: Axes, height: float = _PANEL_HEIGHT, *, extra: float = 0) -> None:
+def make_room(ax: Axes, height: float = _LOW_HEIGHT, *, extra: float = 0) -> None:
     """Give the panel of `ax` at least `height` plus `extra` inches, if its figure may grow."""
     if isinstance(ax.figure, ElasticFigure):
         growth = max(1, (height + extra) / panel_size(ax)[1])

@@ -11,7 +11,7 @@ from plateaux.analysis.events.times import Times, as_times
 from plateaux.plots._colours import Labels
 from plateaux.plots._text import QUANTITY
 from plateaux.validate import require_dims
-from plateaux.variables import CI_BOUNDS, RUN_COORDINATES, Labelled, on_time
+from plateaux.variables import CI_BOUNDS, CLOCKS, RUN_COORDINATES, Labelled, on_time
 
 MOST_CONDITIONS = 500
 _RUN_FACTS = (*RUN_COORDINATES, "critical_time", "target", "ci_bound")
@@ -121,6 +121,10 @@ def estimates(quantities: Quantities, along: str) -> list[Trace]:
         choose_axis(result[name], along)
         arrays = [with_axis(array, along) for array in drawn_values(result, name)]
         x = arrays[0][along].values
+        if along in CLOCKS:  # Times at which only other measures were logged would break the lines.
+            logged = arrays[0].notnull().any([dim for dim in arrays[0].dims if dim != along]).values
+            if logged.any():
+                arrays, x = [array.isel({along: logged}) for array in arrays], x[logged]
         for labels, position in conditions(arrays[0], [along]):
             traces.append(Trace(labels | {QUANTITY: label}, x, *(at(a, position) for a in arrays)))
     return traces

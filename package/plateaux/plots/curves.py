@@ -37,7 +37,7 @@ def band(
 ) -> Axes:
     """Draw an estimate with its interval: a curve in a band, or for a few settings error bars.
 
-    Of more than 12 curves only the lines are drawn, since their bands would hide each other.
+    Where the bands of many curves would blend into one, only the lines are drawn.
 
     Parameters
     ----------
@@ -91,7 +91,7 @@ def learned_map(
     Examples
     --------
     >>> maps = xr.DataArray([0.4, 0.6, 0.4], {"x": [0, 0.5, 1], "target": ("x", [0, 1, 0])}, "x")
-    >>> [text.get_text() for text in learned_map(maps).get_legend().get_texts()]
+    >>> [text.get_text() for text in learned_map(maps).figure.legends[0].get_texts()]
     ['target']
     """
     estimated = isinstance(maps, xr.Dataset) and "estimate" in maps

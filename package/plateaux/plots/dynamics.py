@@ -69,7 +69,7 @@ def coherence_peak(
     """
     quantities = given_estimates({"peak": peak, "plateau": plateau, "noise ceiling": ceiling})
     subject = "coherence" if len(quantities) > 1 else "peak coherence"
-    chart = Chart(statistic_title(peak, subject), hue, palette, "log", yscale, dodge=False)
+    chart = Chart(statistic_title(peak, subject), hue, palette, "log", yscale)
     return plot_estimates(ax, quantities, "window", chart)
 
 

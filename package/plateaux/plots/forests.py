@@ -9,7 +9,6 @@ from matplotlib.axes import Axes
 from plateaux.analysis.wording import describe, describe_speedup, describe_time
 from plateaux.plots import _marks
 from plateaux.plots._axes import (
-    LETTERS_PER_INCH,
     as_factor,
     finite,
     set_axis,
@@ -18,13 +17,13 @@ from plateaux.plots._axes import (
 )
 from plateaux.plots._colours import Labels, Look, Looks, Palette
 from plateaux.plots._legend import NO_INTERVAL, add_legend, interval_text, symbol
-from plateaux.plots._text import level_text, setting_text, title, wrapped
+from plateaux.plots._text import LETTERS_PER_INCH, level_text, setting_text, title, wrapped
 from plateaux.plots._theme import RULE, canvas, fit_rows, panel_size
 from plateaux.plots._traces import Trace, at, conditions, drawn_values, require_result
 from plateaux.plots.times import NOT_REACHED
 from plateaux.validate import type_checked
 
-_ROW_HEIGHT, _FRAME_HEIGHT = 0.19, 0.9  # inches
+_ROW_HEIGHT, _FRAME_HEIGHT = 0.19, 0.6  # inches
 _TALL = 25  # rows, from which on the scale is repeated at the top
 
 
@@ -125,7 +124,7 @@ def effects(
     >>> tasks = xr.DataArray([[90, 100, 120], [700, 900, 950]], dims=("task", "seed"))
     >>> result = plx.compare(plx.event_times(pace * tasks), "optimizer", across="task")
     >>> effects(result).get_xlabel()
-    'speed-up over sgd, across task'
+    'speed-up over optimizer = sgd, across task'
     """
     if "speedup" in result:
         by = result.attrs.get("by")
@@ -186,8 +185,8 @@ def _forest(
             keys.append(_marks.bound_key(NOT_REACHED if name.endswith("_time") else "only a bound"))
         letters = sum(max(map(len, "\n".join(side).split("\n"))) for side in (names, texts))
         indent = 0.4 + letters / LETTERS_PER_INCH
-        set_label(ax.xaxis, label, indent - 0.6)
-        add_legend(ax, keys, indent=indent, grow=False)
+        set_label(ax.xaxis, label, indent - 0.4)
+        add_legend(ax, keys)
     return ax
 
 
@@ -203,7 +202,8 @@ def _name_rows(ax: Axes, rows: list[Labels], dims: list[Hashable]) -> list[str]:
     ax.tick_params(axis="y", length=0, pad=6)
     if len(rows) > _TALL:
         ax.tick_params(axis="x", labeltop=True)
-    least = len(rows) * _ROW_HEIGHT * (1 + any("\n" in name for name in names))
-    fit_rows(ax, _FRAME_HEIGHT + max(least, min(0.4 + 0.35 * len(rows), 2.2)))
+    lines = 1 + max(name.count("\n") for name in names)
+    least = len(rows) * _ROW_HEIGHT * (0.25 + 0.75 * lines)
+    fit_rows(ax, _FRAME_HEIGHT + max(least, min(0.3 + 0.3 * len(rows), 2)))
     set_label(ax.yaxis, ", ".join(map(title, dims)) if brief else "")
     return names

@@ -162,7 +162,7 @@ def curvature(
     label = statistic_title(result, "Hessian eigenvalue")
     chart = Chart(label if len(quantities) > 1 else title(first), hue, palette, None, yscale)
     along = choose_axis(first, along, (*CLOCKS, "hidden_size"))
-    return plot_estimates(ax, quantities, along, chart._replace(reference=0, dodge=False))
+    return plot_estimates(ax, quantities, along, chart._replace(reference=0))
 
 
 @type_checked
@@ -195,7 +195,7 @@ def stationarity(
     require_result(result, name, "hessian_statistics")
     along = choose_axis(result[name], along, (*CLOCKS, "hidden_size"))
     chart = Chart(statistic_title(result, title(name)), hue, palette, None, yscale)
-    chart = chart._replace(reference=result.attrs.get("stationary_within"), dodge=False)
+    chart = chart._replace(reference=result.attrs.get("stationary_within"))
     return plot_estimates(ax, {"": (result, name)}, along, chart)
 
 

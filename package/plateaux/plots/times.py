@@ -113,7 +113,7 @@ def scaling(
         medians = (require_result(summary, "median_time", "summarize"), "median_time")
         points, interval = estimates({"": medians}, by), interval_text([medians])
     label = title("median_time").replace("(steps)", f"({result.attrs.get('time_unit', 'step')}s)")
-    chart = Chart(label, hue, palette, "log", "log", joined=False, dodge=False)._replace(
+    chart = Chart(label, hue, palette, "log", "log", joined=False)._replace(
         include=finite(*(line.value for line in lines)).tolist(), bound_text=NOT_REACHED
     )
     looks = Looks([trace.labels for trace in points], hue, palette)

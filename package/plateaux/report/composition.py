@@ -72,7 +72,11 @@ def _relabelled(baseline: Any, short: dict[str, str]) -> Any:
 def _parts(evidence: Evidence, sustained: bool | int) -> list[Part]:
     overview, parts = evidence.overview, []
     if overview.times and evidence.n_runs.any():
-        parts += [learning.main_effects(evidence), learning.learning(evidence), learning.comparisons(evidence)]
+        parts += [
+            learning.main_effects(evidence),
+            learning.learning(evidence),
+            learning.comparisons(evidence),
+        ]
         # Simulated conditions differ in their plateaus, so one threshold would not suit them all.
         if overview.threshold is not None or not appendix.is_simulated(evidence.runs):
             parts.append(thresholds(evidence, sustained))

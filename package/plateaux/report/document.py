@@ -74,9 +74,9 @@ class Table:
 class Figure:
     """A Matplotlib figure or its axes, or several as panels, with a caption.
 
-    Panels up to 4.6 inches wide stand two in a row, and one under the other on a phone, so they
-    stay legible where one wide figure would not. `name` is that of its files. `label` replaces
-    the running "Figure 3".
+    The panels of one `plots.figure` share a legend. Separate figures from `plots.panel` stand two
+    in a row, and one under the other on a phone. `name` is that of its files. `label` replaces the
+    running "Figure 3".
     """
 
     panels: "Drawing | Axes | Sequence[Drawing | Axes]"
@@ -98,16 +98,21 @@ Block = Paragraph | Findings | Table | Figure | Code
 
 @dataclass(frozen=True)
 class Section:
-    """A heading and what stands under it. A section without blocks is left out."""
+    """A heading and what stands under it. A section without blocks is left out.
+
+    One that is `folded` shows only its heading until the reader opens it.
+    """
 
     title: str
     blocks: Sequence[Block]
+    folded: bool = False
 
 
 @dataclass(frozen=True)
 class Document:
-    """A whole report."""
+    """A whole report. Its `lead` is the answer, and stands before the list of contents."""
 
     title: str
     sections: Sequence[Section]
     subtitle: str = ""
+    lead: Sequence[Block] = ()

@@ -6,22 +6,21 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import jinja2
 import pandas as pd
-from markupsafe import Markup
 
 from plateaux._version import __version__
+from plateaux.analysis.wording import Estimate
 from plateaux.io.atomic import PathLike, replace_together, writable
 from plateaux.io.locking import claimed
 from plateaux.io.tidy import write_csv_to
 from plateaux.plots import theme
 from plateaux.report import images
-from plateaux.report.document import Block, Document, Figure, Table, Verdict
+from plateaux.report.document import Block, Document, Figure, Section, Table, Verdict
 from plateaux.report.ownership import is_report, refuse_to_lose, sealed
 
 __all__ = ["check_output", "write"]
@@ -31,8 +30,6 @@ _TEMPLATES = {".html": "page.html", ".htm": "page.html", ".md": "page.md"}
 _MARKS = {"yes": "✓", "no": "✗", "open": "?"}
 # An underscore inside a word is no emphasis, and stays readable in the source.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
-_INTERVAL = re.compile(r"(.+?) (\((?:[\d.]+% CI|too few|no interval) [^()]*\))")
-_SET_APART = re.compile(r"(\([\d.]+% CI [^()]*\))|((?<!\S)\w{1,14} [=<] \S{1,9}(?!\S))")
 
 
 @dataclass
@@ -47,6 +44,13 @@ class _Placed:
     @property
     def kind(self) -> str:
         return type(self.block).__name__.lower()
+
+
+class _PlacedSection(NamedTuple):
+    title: str
+    anchor: str
+    folded: bool
+    items: list[_Placed]
 
 
 def write(
@@ -101,8 +105,8 @@ def _render(
 ) -> tuple[bytes, dict[Path, bytes]]:
     """Return the page, and the files that go into its folder."""
     template = _TEMPLATES[path.suffix.lower()]
-    sections = _place(document)
-    placed = [item for _, _, items in sections for item in items]
+    lead, *sections = _place(document)
+    placed = [item for section in (lead, *sections) for item in section.items]
     panels = {name: panel for item in placed for name, panel in item.panels.items()}
 
     files = {}
@@ -117,7 +121,8 @@ def _render(
             for name, panel in panels.items()
         }
     page = _environment().get_template(template)
-    text = page.render(document=document, sections=sections, sources=sources, version=__version__)
+    parts = {"document": document, "lead": lead, "sections": sections, "version": __version__}
+    text = page.render(parts, sources=sources)
 
     for item in placed:
         if tables and isinstance(table := item.block, Table):
@@ -139,8 +144,8 @@ def check_output(path: PathLike, figures: str | None = None, overwrite: bool = F
     return path
 
 
-def _place(document: Document) -> list[tuple[str, str, list[_Placed]]]:
-    """Return each section's title, anchor and blocks."""
+def _place(document: Document) -> list[_PlacedSection]:
+    """Return the lead, and each section that has blocks."""
     numbers: Counter[str] = Counter()
     names: set[str] = set()
     anchors: set[str] = set()
@@ -161,10 +166,12 @@ def _place(document: Document) -> list[tuple[str, str, list[_Placed]]]:
         files = [_unique(name, names) for name in stems]
         return _Placed(block, label, panels=dict(zip(files, drawings, strict=True)))
 
+    sections = [Section("", document.lead), *(one for one in document.sections if one.blocks)]
     return [
-        (section.title, _unique(section.title, anchors), [place(b) for b in section.blocks])
-        for section in document.sections
-        if section.blocks
+        _PlacedSection(
+            one.title, _unique(one.title, anchors), one.folded, [*map(place, one.blocks)]
+        )
+        for one in sections
     ]
 
 
@@ -196,9 +203,8 @@ def _fence(code: str) -> str:
     return "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", code))])
 
 
-def _estimate_and_interval(cell: object) -> tuple[str, ...]:
-    match = _INTERVAL.fullmatch(str(cell))
-    return match.groups() if match else (str(cell), "")
+def _estimate_and_interval(cell: object) -> tuple[str, str]:
+    return (cell.value, cell.interval) if isinstance(cell, Estimate) else (str(cell), "")
 
 
 def _is_prose(table: Table) -> bool:
@@ -213,13 +219,6 @@ def _is_wide(table: Table) -> bool:
     return sum(max(len(str(cell)) for cell in column) + 3 for column in columns) > 105
 
 
-def _typeset(text: str) -> Markup:
-    """Tone down the intervals in a sentence, and keep ``r = 1.9`` on one line."""
-    forms = cycle(map(Markup, ("{}", "<small>{}</small>", '<span class="together">{}</span>')))
-    pieces = zip(forms, _SET_APART.split(text), strict=False)
-    return Markup().join(form.format(piece) for form, piece in pieces if piece)
-
-
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -232,7 +231,6 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "md": _markdown,
-        "typeset": _typeset,
         "fence": _fence,
         "estimate_and_interval": _estimate_and_interval,
         "mark": lambda verdict: _MARKS[verdict.tone],
