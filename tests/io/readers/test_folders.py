@@ -32,6 +32,10 @@ def csv(name, seed, **options):
     return log(name, seed).to_csv(index=False, **options)
 
 
+def number(name, seed):
+    return RUNS.index((name, seed))
+
+
 def lines(form):
     def text(name, seed):
         rows = zip(STEPS, acc(name, seed), strict=True)
@@ -100,6 +104,52 @@ LAYOUTS = {
         f"{len(o) % 2}0{len(o)}/config.YAML": f"base: &b {{opt: {o}}}\nfit: {{<<: *b}}\nseed: 9",
         f"{len(o) % 2}0{len(o)}/seed{s}/log.csv": csv(o, s),
     },
+    "printed arguments": lambda o, s: {
+        f"exp{number(o, s)}/log.csv": csv(o, s),
+        f"exp{number(o, s)}/args.txt": f"Namespace(opt={o!r}, seed={s}, betas=[0.9, 0.98])",
+    },
+    "a folder of settings": lambda o, s: {
+        f"logs/exp{number(o, s)}.csv": csv(o, s),
+        f"configs/exp{number(o, s)}.json": {"opt": o, "seed": s},
+    },
+    "a table of settings": lambda o, s: {
+        f"curves/r{number(o, s)}.csv": csv(o, s),
+        "runs.csv": "run_id,opt,seed,final_acc\n"
+        + "".join(f"r{number(*run)},{run[0]},{run[1]},0.9{run[1]}\n" for run in RUNS),
+    },
+    "settings in a comment": lambda o, s: {
+        f"run{number(o, s)}.csv": f"# opt={o} seed={s}\n{csv(o, s)}"
+    },
+    "the seed in the log and the name": lambda o, s: {
+        f"{o}_{s}.csv": log(o, s, seed=s).to_csv(index=False)
+    },
+    "the seed in a label": lambda o, s: {
+        "all.csv": pd.concat(log(*r, label="{}_seed{}".format(*r)) for r in RUNS).to_csv()
+    },
+    "a copy elsewhere": lambda o, s: {f"{at}/{o}_s{s}.csv": csv(o, s) for at in ("raw", "paper")},
+    "the log so far at each checkpoint": lambda o, s: {
+        f"{o}_s{s}/history_step{n}00.json": log(o, s)[:n].to_dict("list") for n in (6, 8)
+    },
+    "a table for each checkpoint": lambda o, s: {
+        f"{o}_s{s}/step_{step}/eval.csv": f"test_acc\n{value}\n"
+        for step, value in zip(STEPS, acc(o, s), strict=True)
+    },
+    "a column for each step": lambda o, s: {
+        "test_acc.csv": pd.DataFrame(
+            {"opt": n, "seed": i} | dict(zip(STEPS, acc(n, i), strict=True)) for n, i in RUNS
+        ).to_csv(index=False)
+    },
+    "steps and values": lambda o, s: {
+        f"{o}_s{s}.json": {"test_acc": {"steps": STEPS, "values": acc(o, s)}}
+    },
+    "split by pandas": lambda o, s: {f"{o}_s{s}.json": log(o, s).to_json(orient="split")},
+    "exported by tensorboardX": lambda o, s: {
+        "all_scalars.json": {
+            f"runs/{n}_s{i}/test_acc": [[1.7e9, *pair] for pair in log(n, i).to_numpy().tolist()]
+            for n, i in RUNS
+        }
+    },
+    "Markdown": lambda o, s: {f"{o}_s{s}.txt": csv(o, s, sep="|").replace("\n", "\n---|---\n", 1)},
 }
 SIDE_FILES = {
     "by class": {"{}/classes.csv": "step,class,test_acc\n0,a,1\n0,b,1\n100,a,1\n100,b,1\n"},
@@ -114,6 +164,17 @@ NEEDING_AN_OPTION = {
     "own clock": lambda o, s: {f"{o}_s{s}.csv": csv(o, s).replace("step", "games")},
     "printed": lines("12:01 INFO [step {0}/800] loss=nan | Test Acc: {1} (3.1 it/s)\n"),
     "printed on two lines": lines("Iteration {0}\ntrain: acc 0.5\ntest: acc {1}\n"),
+    "printed with a bare step": lines("{0} test_acc {1}\n"),
+    "printed as a table": lambda o, s: {
+        f"{o}_s{s}.txt": f"On cuda\n{log(o, s).to_string(index=False)}\nDone in 3 s\n"
+    },
+    "printed in one file": lambda o, s: {
+        "out.txt": "".join(
+            f"== opt={n} seed={i} ==\n"
+            + "".join(map("step {} test_acc {}\n".format, STEPS, acc(n, i)))
+            for n, i in RUNS
+        )
+    },
     "stacked": lambda o, s: {f"{o}.csv": "".join(csv(o, seed) for seed in range(3))},
 }
 
@@ -288,3 +349,79 @@ def test_a_long_import_shows_progress(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(reading, "_PATIENCE", 0)
     plx.read_logs(save(tmp_path, LAYOUTS["gzip"]))
     assert "Reading logs: 5 of 6" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("names", "n_conditions"),
+    [
+        ("a/1-0.2 a/1-0.3 b/2-0.2 b/2-0.3", 4),
+        ("mlp/small mlp/large cnn/small cnn/large", 4),
+        ("walker-run walker-walk cheetah-run", 3),
+        ("L1 L2 L3", 3),
+        ("mod23_seed0 mod42_seed0 mod97_seed0", 3),
+        ("mlp_1_0 mlp_1_1 mlp_1_2 mlp_2_0 mlp_2_1 mlp_2_2", 2),
+        ("adam adam_run1 sgd sgd_run1", 2),
+        ("adam_fold0 adam_fold1 sgd_fold0 sgd_fold1", 2),
+        ("adam_8812345 adam_8812351 sgd_8812399 sgd_8812402", 2),
+        ("adam/3k2j4h1x adam/zz81qpwe sgd/m0qwertz sgd/qwhfkzpa", 2),
+    ],
+)
+def test_runs_are_pooled_only_if_their_names_show_repeats(tmp_path, names, n_conditions):
+    for i, name in enumerate(names.split()):
+        write(tmp_path / f"{name}.csv", csv("x", i))
+    ran = plx.read_logs(tmp_path)["last_time"].notnull()
+    assert (ran.sum(), ran.any("seed").sum()) == (len(names.split()), n_conditions)
+
+
+@pytest.mark.parametrize(
+    ("names", "taken", "advised"),
+    [
+        ("mlp_64 mlp_256 cnn_64 cnn_256", 4, 2),
+        ("brisk-sun calm-sea", 1, 2),
+        ("degree1 degree2 degree3", 1, 3),
+        ("wd_0_1 wd_0_2 wd_0_3", 1, 3),
+    ],
+)
+def test_names_that_can_be_read_in_two_ways_say_so(tmp_path, names, taken, advised):
+    def n_conditions(**options):
+        return plx.read_logs(tmp_path, **options)["last_time"].notnull().any("seed").sum()
+
+    for i, name in enumerate(names.split()):
+        write(tmp_path / f"{name}.csv", csv("x", i))
+    with pytest.warns(UserWarning, match=r"give \w+=") as caught:
+        assert n_conditions() == taken
+    option, value = re.search(r"(\w+)='(\w+)'\.$", str(caught[0].message)).groups()
+    assert n_conditions(**{option: value}) == advised
+
+
+def test_results_in_a_summary_make_no_conditions(tmp_path):
+    def layout(o, s):
+        summary = {"phase": "grokking" if s else "memorizing", "t_fit": 100 * (s > 1)}
+        return {f"{o}_s{s}/log.csv": csv(o, s), f"{o}_s{s}/summary.json": summary}
+
+    assert_study(plx.read_logs(save(tmp_path, layout)))
+
+
+def test_a_setting_without_effect_keeps_its_runs(tmp_path):
+    save(tmp_path, lambda o, s: {f"{o}/seed{s}.csv": csv("x", s), f"muon/seed{s}.csv": csv("", s)})
+    assert plx.read_logs(tmp_path)["last_time"].count() == 9
+
+
+def test_whole_curves_in_the_cells_of_a_data_frame():
+    rows = [{"opt": o, "seed": s, "steps": STEPS, "test_acc": np.array(acc(o, s))} for o, s in RUNS]
+    assert_study(plx.read_logs(pd.DataFrame(rows)))
+
+
+@pytest.mark.parametrize("name", ["test_acc_{}", "{}_test_acc"])
+def test_the_metric_that_is_asked_for_shows_the_conditions_in_names_of_columns(name):
+    table = pd.DataFrame({"step": STEPS} | {name.format(o): acc(o, 0) for o in ("adam", "sgd")})
+    runs = plx.read_logs(table, metrics="test_acc")
+    assert runs["test_acc"].sel(condition="sgd").values.tolist() == [acc("sgd", 0)]
+
+
+def test_the_processes_of_a_run_count_once(tmp_path):
+    def layout(o, s):
+        return {f"{o}_s{s}/rank0.csv": csv(o, s), f"{o}_s{s}/rank1.csv": csv("other", s)}
+
+    with pytest.warns(UserWarning, match="another process"):
+        assert_study(plx.read_logs(save(tmp_path, layout)))

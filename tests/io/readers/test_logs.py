@@ -162,18 +162,18 @@ def test_a_condition_keeps_its_name(name):
     ],
 )
 def test_seeds_and_conditions_come_from_paths(tmp_path, layout, pattern):
-    for i, (name, seed) in enumerate(itertools.product(["adam", "sgd_slow"], [2, 10])):
+    for i, (name, seed) in enumerate(itertools.product(["adam", "sgd_slow"], [7, 42])):
         write(tmp_path / "é [1]" / layout.format(name, seed), f"step,loss\n0,{i}\n")
     runs = plx.read_logs(tmp_path / "é [1]", pattern=pattern)
     assert runs["optimizer" if pattern else "condition"].values.tolist() == ["adam", "sgd_slow"]
-    assert runs["seed"].values.tolist() == [2, 10]
+    assert runs["seed"].values.tolist() == [7, 42]
     assert runs["loss"].values.ravel().tolist() == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize(
     ("names", "conditions"),
     [
-        ("ppo/calm-sea ppo/red-sun dqn/odd-elk dqn/icy-bay", ["dqn", "ppo"]),
+        ("ppo/calm-sea-4 ppo/red-sun-9 dqn/odd-elk-7 dqn/icy-bay-1", ["dqn", "ppo"]),
         ("ppo/run_0 ppo/run_1 dqn/run_2 dqn/run_3", ["dqn", "ppo"]),
         ("2027-01-02/10-30-15 2027-01-02/11-02-15 2027-01-03/09-00-41 2027-01-03/09-10-07", []),
         ("a_1e-3 a_1e-4 b_1e-3 b_1e-4", ["a_1e-3", "a_1e-4", "b_1e-3", "b_1e-4"]),

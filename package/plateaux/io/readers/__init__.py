@@ -1,8 +1,8 @@
 """Read other people's training logs as runs: by rule, or with word of how.
 
 `files` finds the files, and `reading` hands each to the reader of its producer or its format.
-`joining`, `selecting` and `restarts` make whole runs of what they return, `conditions` labels
-those, and `grid` lays them out as a dataset.
+`joining`, `copies`, `selecting` and `restarts` make whole runs of what they return. `settings`
+gathers what is known of each, `conditions` labels them, and `grid` lays them out as a dataset.
 """
 
 import logging
@@ -17,10 +17,11 @@ import xarray as xr
 
 from plateaux.io.folding import folded
 from plateaux.io.readers.conditions import label_runs
-from plateaux.io.readers.configs import add_configs
+from plateaux.io.readers.copies import without_copies
 from plateaux.io.readers.files import find_files
 from plateaux.io.readers.grid import as_dataset
 from plateaux.io.readers.joining import joined
+from plateaux.io.readers.nearby import add_configs, add_listed
 from plateaux.io.readers.patterns import Pattern
 from plateaux.io.readers.plain import read_frame
 from plateaux.io.readers.printed import line_expression
@@ -139,13 +140,14 @@ def read_runs(paths: Source | Iterable[Source], options: Options) -> xr.Dataset:
     sources = {part.source for part in parts}
     for name, frame in frames.items():
         parts += read_frame(frame, Run(Path(name), name, {}), options)
-    runs = joined(with_fields(parts, options), options, passed)
+    runs = without_copies(joined(with_fields(parts, options), options, passed), options, passed)
     judged = judged_metrics(runs, passed, options)
-    runs = runs_of_study(runs, judged, options, passed)
+    everything, runs = runs, runs_of_study(runs, judged, options, passed)
     logs = sources - {file.path for file in passed} | {run.source for run in runs}
     configs, errors = add_configs(runs, found.roots, logs)
     if errors and options.by is None and options.pattern is None:
         raise errors[0]
+    configs |= add_listed(runs, sorted(set(everything) - set(runs), key=lambda run: run.name))
     passed = [file for file in passed if file.path not in configs]
     runs = settled(with_sequels(runs), judged, options)
     labels = label_runs(runs, judged, options)

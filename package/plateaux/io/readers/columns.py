@@ -16,7 +16,7 @@ from plateaux.io.readers.runs import ROW, Curve, Options, Run
 from plateaux.io.tables import UNNAMED, NoData, Table, not_a_number
 from plateaux.io.tables.cells import is_number
 from plateaux.variables.metrics import is_outcome, words
-from plateaux.variables.names import find_column
+from plateaux.variables.names import find_column, name_key
 
 UNNAMED_METRIC = "value"
 # What stands before the number of a run, that number, and what stands after it.
@@ -25,11 +25,14 @@ _NUMBERED_RUN = re.compile(
 )
 _SUMMARIES = {"mean", "avg", "median", "std", "min", "max", UNNAMED_METRIC}
 
+_OF_METRICS = _SUMMARIES | usual.SPLITS | {"step", "epoch", "best", "final", "ema", "class"}
+
 Columns = dict[str, np.ndarray]
 
 
 def runs_in_table(table: Table, run: Run, options: Options) -> list[Run]:
     """Return the runs in `table`. They inherit their name and settings from `run`."""
+    table = _with_steps_in_rows(table)
     run = replace(run, problems=dict(run.problems), facts=dict(run.facts))
     columns: Columns = {}
     for name, column in zip(table.names, table.columns, strict=True):
@@ -51,6 +54,21 @@ def runs_in_table(table: Table, run: Run, options: Options) -> list[Run]:
     if not runs:
         raise NoData(f"{run.source} has no values of a metric, only the columns {table.names}.")
     return runs
+
+
+def _with_steps_in_rows(table: Table) -> Table:
+    """Turn a table that has a row for each run, with its labels, and a column for each step."""
+    steps = {j: int(name) for j, name in enumerate(table.names) if name.isdecimal()}
+    labels = [j for j, name in enumerate(table.names) if j not in steps and name != UNNAMED]
+    if len(steps) < 5 or not labels or any(table.columns[j].dtype.kind == "O" for j in steps):
+        return table
+    if usual.named_as(table.names, usual.CLOCKS + usual.OTHER_CLOCKS):
+        return table
+    columns = [np.repeat(table.columns[j], len(steps)) for j in labels]
+    columns.append(np.tile(list(steps.values()), len(table.lines)))
+    columns.append(np.column_stack([table.columns[j] for j in steps]).ravel())
+    names = [*(table.names[j] for j in labels), "step", UNNAMED_METRIC]
+    return Table(names, columns, np.repeat(table.lines, len(steps)))
 
 
 def unnamed_columns(n_columns: int, run: Run, options: Options) -> NoData:
@@ -106,8 +124,8 @@ def _by_run_columns(columns: Columns, run: Run, options: Options) -> list[tuple[
     is_of_one_metric = options.asks_for(_metric_in_name(run, options)) and not any(
         is_outcome(name) or words(name) & (usual.SPLITS | _SUMMARIES) for name in names
     )
-    runs: dict[str, Columns] = defaultdict(dict)
-    for name in names:
+    runs: dict[str, Columns] = defaultdict(dict) | by_condition(columns, options)
+    for name in [] if runs else names:
         numbered = _NUMBERED_RUN.fullmatch(name)
         if numbered and numbered[3]:
             runs[name[: numbered.end(2)]][numbered[3]] = columns[name]
@@ -119,6 +137,21 @@ def _by_run_columns(columns: Columns, run: Run, options: Options) -> list[tuple[
             return []
     texts = {name: column for name, column in columns.items() if column.dtype.kind == "O"}
     return [(run.within(name), own | texts) for name, own in runs.items()] if len(runs) > 1 else []
+
+
+def by_condition(series: dict[str, Any], options: Options) -> dict[str, dict[str, Any]]:
+    """Take apart ``adam_test_acc`` and ``test_acc_sgd``, if ``test_acc`` is asked for and absent.
+
+    Names such as ``train_acc`` and ``acc_std`` are other metrics, and no conditions.
+    """
+    found: dict[str, dict[str, Any]] = defaultdict(dict)
+    for metric in options.metrics if not any(map(options.asks_for, series)) else ():
+        asked = r"[\W_]+".join(map(re.escape, name_key(metric).split("_")))
+        for name in series:
+            label, n_found = re.subn(rf"(?i)^{asked}[\W_]+|[\W_]+{asked}$", "", name)
+            if n_found and not is_outcome(label) and not words(label) & _OF_METRICS:
+                found[label][metric] = series[name]
+    return found if len(found) > 1 and all(words(m) & usual.SPLITS for m in options.metrics) else {}
 
 
 def _fits(column: str, run: Run, options: Options) -> bool:
@@ -244,7 +277,7 @@ def _tags(columns: Columns, options: Options) -> Column | None:
         if column.dtype.kind == "O" and not find_column(options.by or (), name)
     ]
     tags = None
-    if texts and (value := find_column(list(columns), UNNAMED_METRIC)):
+    for value in usual.named_as(columns, ("(metric_?)?value",))[:1]:
         for name in usual.named_as(texts, usual.METRICS)[:1]:
             columns[UNNAMED_METRIC] = columns.pop(value)
             tags = labels_of(columns.pop(name))

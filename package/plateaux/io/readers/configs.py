@@ -1,12 +1,8 @@
-"""Read the settings beside the logs of runs, as in ``config.json`` or ``hparams.yaml``."""
+"""Read a file of settings, such as ``config.json``, ``hparams.yaml`` or ``args.txt``."""
 
 import json
-import os
 import re
 import tomllib
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +10,10 @@ import numpy as np
 import yaml
 
 from plateaux.io.readers.producers import hydra
-from plateaux.io.readers.runs import Run
-from plateaux.io.readers.vocabulary import SEEDS, named_as
 from plateaux.io.tables import read_text
+from plateaux.io.tables.cells import number
 
-_SUFFIXES = (".json", ".yaml", ".yml", ".toml")
+STRUCTURED = (".json", ".yaml", ".yml", ".toml")
 _CONFIG = (
     "(configs?|cfg|configuration|hparams|hyper_?param(eter)?s|params|parameters|args|arguments"
     "|flags|opts?|options|settings|variant)"
@@ -27,6 +22,7 @@ _CONFIG_FILE = re.compile(rf"((run|train|training|model|exp|experiment)[-_])?{_C
 _NOTES_FILE = re.compile(r"(run[-_])?(meta|metadata|info|summary|results?)", re.I)  # and results
 _AFFIX = re.compile(rf"^{_CONFIG}[-_.]|[-_.]({_CONFIG}|{_NOTES_FILE.pattern})$", re.I)
 _CONFIG_KEY = re.compile(rf"_?({_CONFIG}|meta|metadata)_?", re.I)
+_ASSIGNMENT = re.compile(r"""(?<![\w.])([^\W\d][\w.]*)['"]? *[:=] *(\[[^\]]*\]|[^\s,;()]+)""")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _MAX_VALUES, _MAX_DEPTH = 100_000, 50  # of a YAML file, once its aliases are written out
 
@@ -39,7 +35,13 @@ def is_config(path: Path) -> bool:
     is_named = _CONFIG_FILE.fullmatch(name) or re.search(
         rf"(?i)^{_CONFIG}[-_.]|[-_.]{_CONFIG}$", name
     )
-    return path.suffix.lower() in _SUFFIXES and bool(is_named)
+    return path.suffix.lower() in (*STRUCTURED, ".txt") and bool(is_named)
+
+
+def owner(path: Path) -> str:
+    """Return "run3" for ``run3.yaml`` or ``run3_config.json``, and "" for ``config.json``."""
+    is_notes = _NOTES_FILE.fullmatch(path.stem) and path.suffix == ".json"
+    return "" if is_notes or _CONFIG_FILE.fullmatch(path.stem) else _AFFIX.sub("", path.stem)
 
 
 def holds_settings(key: str) -> bool:
@@ -77,13 +79,33 @@ def stated_in(data: dict[str, Any]) -> tuple[Settings, Settings]:
     return settings, facts
 
 
+def assigned_in(text: str) -> Settings:
+    """Return the settings that a program printed.
+
+    >>> assigned_in("Namespace(lr=0.1, opt='sgd')"), assigned_in("lr: 1e-3\\nbias : True")
+    ({'lr': 0.1, 'opt': 'sgd'}, {'lr': 0.001, 'bias': True})
+    """
+    return {name: from_text(value.strip("'\"{}")) for name, value in _ASSIGNMENT.findall(text)}
+
+
+def from_text(text: str) -> Any:
+    """Return a setting that was saved as text as the number or the flag that it was."""
+    words = {"True": True, "False": False, "None": None}
+    if text in words:
+        return words[text]
+    return text if "," in text or number(text) is None else number(text)
+
+
 def read_config(path: Path) -> Settings:
-    """Return the settings in a file of JSON, YAML or TOML."""
-    return flat_settings(_parsed(path))
+    """Return the settings in a file of JSON, YAML, TOML or text, under flat names."""
+    return flat_settings(parse_config(path))
 
 
-def _parsed(path: Path) -> dict[Any, Any]:
+def parse_config(path: Path) -> dict[Any, Any]:
+    """Return the content of a file of settings, or nothing if it has no names."""
     text, suffix = read_text(path), path.suffix.lower()
+    if suffix == ".txt":
+        return assigned_in(text)
     try:
         if suffix == ".json":
             config = json.loads(text or "{}")
@@ -141,70 +163,3 @@ def _from_yaml(text: str) -> Any:
         if total > _MAX_VALUES or len(open_nodes) > _MAX_DEPTH:
             raise ValueError("its aliases or its nesting make it too large")
     return yaml.load(text, _Loader)
-
-
-def add_configs(
-    runs: list[Run], roots: Collection[Path], logs: Collection[Path]
-) -> tuple[set[Path], list[ValueError]]:
-    """Give each run the settings in its folder, in those above it, and in files of its own name.
-
-    Nearer files override farther ones. Return the files that were read, and the errors.
-    """
-    used, errors = set(), []
-
-    @cache
-    def folders(folder: Path) -> tuple[Path, ...]:
-        is_inside = not roots or any(parent in roots for parent in folder.parents)
-        return (*folders(folder.parent), folder) if is_inside and folder.name else (folder,)
-
-    @cache
-    def listing(folder: Path) -> dict[str, list[Path]]:
-        return _configs_in(folder, logs)
-
-    @cache
-    def stated(file: Path) -> tuple[Settings, Settings]:
-        is_config_file = file.suffix.lower() != ".json" or is_config(file)
-        try:
-            config = _parsed(file)
-        except (ValueError, OSError) as error:
-            errors.extend([ValueError(error)] if is_config_file else [])
-            return {}, {}
-        used.add(file)
-        return (flat_settings(config), {}) if is_config_file else stated_in(config)
-
-    runs = [run for run in runs if run.source.is_absolute()]
-    homes = [run.source if run.source.is_dir() else run.source.parent for run in runs]
-    n_runs = Counter(folder for home in homes for folder in folders(home))
-    for run, home in zip(runs, homes, strict=True):
-        settings: Settings = {}
-        facts: Settings = {}
-        for file, is_shared in _files_for(run, folders(home), n_runs, listing):
-            own, others = stated(file)
-            seeds = named_as(own, SEEDS) if is_shared else []  # Each run had its own.
-            settings |= {name: value for name, value in own.items() if name not in seeds}
-            facts |= {} if is_shared else others
-        run.settings, run.facts = settings | run.settings, facts | run.facts
-    return used, errors
-
-
-def _files_for(
-    run: Run, folders: tuple[Path, ...], n_runs: Counter[Path], listing: Any
-) -> Iterator[tuple[Path, bool]]:
-    for folder in folders:
-        yield from ((file, n_runs[folder] > 1) for file in listing(folder).get("", []))
-    for name in dict.fromkeys([run.name.rpartition("/")[2], run.source.stem]):
-        yield from ((file, False) for file in listing(folders[-1]).get(name, []))
-
-
-def _configs_in(folder: Path, logs: Collection[Path]) -> dict[str, list[Path]]:
-    """List ``run3.yaml`` and ``run3_config.json`` under "run3", and ``config.json`` under ""."""
-    named = defaultdict(list)
-    for name in sorted(os.listdir(folder)):  # noqa: PTH208
-        if name == hydra.FOLDER and (folder / hydra.CONFIG).is_file():
-            named[""].append(folder / hydra.CONFIG)
-        elif name.lower().endswith(_SUFFIXES) and (file := folder / name) not in logs:
-            is_general = _CONFIG_FILE.fullmatch(file.stem) or (
-                _NOTES_FILE.fullmatch(file.stem) and name.endswith(".json")
-            )
-            named["" if is_general else _AFFIX.sub("", file.stem)].append(file)
-    return named

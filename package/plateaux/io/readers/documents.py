@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.columns import UNNAMED_METRIC, runs_in_table, unnamed_columns
+from plateaux.io.readers.columns import UNNAMED_METRIC, by_condition, runs_in_table, unnamed_columns
 from plateaux.io.readers.configs import flat_settings, holds_settings, stated_in
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.tables import NoData, Table
@@ -128,10 +128,20 @@ def _members(data: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             # Beside a column of steps, the keys are only the index of a data frame.
             pairs = [[int(step), number] for step, number in value.items()]
             yield key, list(value.values()) if usual.named_as(data, usual.CLOCKS) else pairs
+        elif isinstance(value, dict) and is_outcome(key) and (pairs := _steps_and_values(value)):
+            yield key, pairs
         elif isinstance(value, dict) and (key in usual.SPLITS or value.keys() <= usual.SPLITS):
             yield from ((f"{key}/{name}", member) for name, member in _members(value))
         elif isinstance(value, dict | list | np.ndarray):
             yield key, value
+
+
+def _steps_and_values(curve: dict[str, Any]) -> list[list[Any]]:
+    """Return the pairs in ``{"steps": [...], "values": [...]}``, if `curve` has that form."""
+    series = {key: value for key, value in curve.items() if _is_series(value)}
+    steps: Any = next((series[key] for key in ("steps", "step", "x") if key in series), [])
+    values: Any = next((series[key] for key in ("values", "value", "y") if key in series), [])
+    return list(map(list, zip(steps, values, strict=True))) if len(steps) == len(values) else []
 
 
 def _is_series(value: Any) -> bool:
@@ -234,11 +244,17 @@ def _column(cells: Any) -> np.ndarray:
 
 def _arrays(arrays: dict[str, Any], run: Run, options: Options) -> Iterator[tuple[Run, Table]]:
     """Yield the tables in named arrays: series, pairs of a step and a value, or runs by time."""
-    for key in [key for key, value in arrays.items() if _is_matrix(value)]:
-        if set(map(len, arrays[key])) == {len(options.columns)}:
-            rows = arrays.pop(key)
-            columns = rows.T if isinstance(rows, np.ndarray) else zip(*rows, strict=True)
-            yield run, _table(dict(zip(options.columns, columns, strict=True)))
+    if conditions := by_condition(arrays, options):
+        steps_by_name = {key: arrays[key] for key in usual.named_as(arrays, usual.CLOCKS)}
+        for label, curves in conditions.items():
+            yield from _arrays(steps_by_name | curves, run.within(label), options)
+        return
+    tables = [key for key, value in arrays.items() if options.columns and _is_matrix(value)]
+    for key in (key for key in tables if set(map(len, arrays[key])) == {len(options.columns)}):
+        rows = arrays.pop(key)
+        columns = rows.T if isinstance(rows, np.ndarray) else zip(*rows, strict=True)
+        table = _table(dict(zip(options.columns, columns, strict=True)))
+        yield run.within(key) if len(tables) > 1 else run, table
     for key in [key for key, value in arrays.items() if _is_pairs(value)]:
         steps, values = zip(*arrays.pop(key), strict=True)
         yield run, _table({options.step or "step": steps, key: values})

@@ -1,4 +1,4 @@
-"""Join the files that are parts or copies of one run."""
+"""Join the files that are parts of one run."""
 
 import re
 from collections import Counter, defaultdict
@@ -8,7 +8,6 @@ from itertools import combinations
 
 import numpy as np
 
-from plateaux.io.readers.names import seed_in
 from plateaux.io.readers.restarts import concatenated
 from plateaux.io.readers.runs import CHECKPOINTS, ROW, Curve, Options, Passed, Run
 from plateaux.io.readers.vocabulary import SPLITS, is_counter
@@ -21,14 +20,13 @@ _PARTS |= {"curves", "scalars", "summaries", "records", "data", "evaluation", "e
 _PARTS |= {"csv", "json", "tb", "tensorboard", "copy", "backup"}
 _WORD = re.compile(r"[^\W_]+(?:[-_](?:frac\w*?|size|ratio|every)(?![a-z]))?")  # train_frac is one
 _ROUNDING = {"rtol": 1e-3, "atol": 1e-4}  # what two copies of a value may differ by
-_TELLING = 5  # distinct values; two runs do not share so many by chance
 
 
 def joined(parts: list[Run], options: Options, passed: list[Passed]) -> list[Run]:
     """Return the runs that `parts` make.
 
     Parts are one run if their paths differ only in words such as ``train``, ``test`` or the name
-    of a metric, and they do not contradict each other. So are equal curves in two formats.
+    of a metric, and they do not contradict each other.
     """
     parts = _with_checkpoints_joined(_with_one_spelling(parts))
     groups, marks = _groups(parts)
@@ -51,14 +49,12 @@ def joined(parts: list[Run], options: Options, passed: list[Passed]) -> list[Run
                     f"{split}/{n}" if n in shared else n: p for n, p in part.problems.items()
                 }
             part.name = _without(part.name, marks)
-        run = _merged(group, options, passed)
+        run = merged(group, options, passed)
         if options.pattern and any(part.fields != run.fields or not part.fields for part in group):
-            found = options.pattern.match(
-                run.name
-            )  # The pattern is for the run, not for its parts.
+            found = options.pattern.match(run.name)  # It is for the run, not for its parts.
             run.fields = found.groupdict() if found else run.fields
         runs.append(run)
-    return _without_copies(runs, options, passed)
+    return runs
 
 
 def _with_one_spelling(parts: list[Run]) -> list[Run]:
@@ -149,7 +145,7 @@ def _metrics(part: Run) -> set[str]:
 def _fit(group: list[Run], marks: set[str]) -> bool:
     """Say whether no two parts contradict each other."""
     for one, other in combinations(group, 2):
-        if _settings_differ(one, other):
+        if settings_differ(one, other):
             return False
         shared = _metrics(one) & _metrics(other)
         splits = _split(one, marks), _split(other, marks)
@@ -170,7 +166,8 @@ def _fit(group: list[Run], marks: set[str]) -> bool:
     return True
 
 
-def _settings_differ(one: Run, other: Run) -> bool:
+def settings_differ(one: Run, other: Run) -> bool:
+    """Say whether two logs state other values for a setting."""
     shared = one.settings.keys() & other.settings.keys()
     return any(
         str(one.settings[n]) != str(other.settings[n]) and one.settings[n] != other.settings[n]
@@ -189,7 +186,7 @@ def _agree(one: Curve, other: Curve) -> bool | None:
     return bool(np.allclose(first, second, **_ROUNDING))  # type: ignore[arg-type]
 
 
-def _merged(parts: list[Run], options: Options, passed: list[Passed]) -> Run:
+def merged(parts: list[Run], options: Options, passed: list[Passed]) -> Run:
     """Make one run of parts. Its clock is that of the part with the metric that matters most."""
     if len(parts) == 1:
         return parts[0]
@@ -212,40 +209,3 @@ def _merged(parts: list[Run], options: Options, passed: list[Passed]) -> Run:
             reason = f"{part.source} counts {part.unit}s, and the rest of its run {run.unit}s."
             passed.append(Passed(part.source, reason))
     return run
-
-
-def _without_copies(runs: list[Run], options: Options, passed: list[Passed]) -> list[Run]:
-    """Join the runs that two loggers wrote to different places, or that a table of all repeats."""
-    n_runs = Counter(run.source for run in runs)
-    form = {run: (run.kind, n_runs[run.source] > 1) for run in runs}
-    if len(set(form.values())) == 1:
-        return runs
-    copies: dict[Run, list[Run]] = {}
-    originals: dict[Hashable, list[Run]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: form[run][1]):
-        names = [n for n in run.curves if is_outcome(n) or options.asks_for(n)] or _metrics(run)
-        starts = [(name, f"{run.curves[name].values[0]:.3g}") for name in names]
-        alike = ((start[0], first) for start in starts for first in originals[start])
-        for name, first in alike:
-            if all(form[run] != form[copy] for copy in copies[first]) and _is_copy(
-                run, first, name
-            ):
-                copies[first].append(run)
-                break
-        else:
-            copies[run] = [run]
-            for start in starts:
-                originals[start].append(run)
-    return [_merged(group, options, passed) for group in copies.values()]
-
-
-def _is_copy(one: Run, other: Run, metric: str) -> bool:
-    seeds = {run.settings.get("seed", seed_in(run.name)) for run in (one, other)} - {None}
-    if len(seeds) > 1 or _settings_differ(one, other):
-        return False
-    first, second = one.curves[metric].values, other.curves[metric].values
-    n = min(len(first), len(second))
-    if not np.allclose(first[:n], second[:n], rtol=1e-5, atol=0, equal_nan=True):
-        return False
-    is_stated_alike = bool(seeds) and len(one.settings.keys() & other.settings.keys()) > 1
-    return len(np.unique(first[:n])) >= _TELLING or is_stated_alike

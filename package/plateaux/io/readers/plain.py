@@ -1,5 +1,6 @@
 """Read a file of plain data, or a data frame, by its format."""
 
+import json
 import re
 import zipfile
 from contextlib import suppress
@@ -11,10 +12,11 @@ import numpy as np
 import pandas as pd
 
 from plateaux.io.readers.columns import UNNAMED_METRIC, runs_in_table, unnamed_columns
+from plateaux.io.readers.configs import assigned_in
 from plateaux.io.readers.diverging import with_lost_nans
 from plateaux.io.readers.documents import parse_json, runs_in_document, runs_in_record
-from plateaux.io.readers.names import without_stamps
-from plateaux.io.readers.printed import printed_table, proposed_patterns
+from plateaux.io.readers.names import step_in, without_stamps, without_step
+from plateaux.io.readers.printed import pattern_of_header, printed_table, proposed_patterns
 from plateaux.io.readers.producers import keras, tensorboard, wandb
 from plateaux.io.readers.runs import CHECKPOINTS, Options, Run
 from plateaux.io.tables import (
@@ -34,7 +36,6 @@ _JSON = {".json", ".jsonl", ".ndjson"}
 _ARRAYS = {".npy", ".npz"}
 _PARQUET = {".parquet", ".pq"}
 SUFFIXES = {".csv", ".tsv", ".dat"} | _JSON | _ARRAYS | _PARQUET | PROSE
-_CHECKPOINT = re.compile(r"(?i)(.*(?<![a-z])(step|iter|epoch|checkpoint|ckpt)s?[-_=]?)(\d+)(.*)")
 _SMALL_ARRAY = 2**24  # bytes; a larger one is only read under the name of a metric
 
 
@@ -68,14 +69,27 @@ def read_file(path: Path, options: Options) -> list[Run]:
     if may_be_printed and (lines := proposed_patterns(data, options)):
         line = lines[0] if len(lines) == 1 else lines
         raise NoData(f"{path} is a printed log; read it with line={line!r}.")
-    table = parse_table(data, path, options.decimal, growing=True)
-    return _read_table(table, run, options)
+    try:
+        table = parse_table(data, path, options.decimal, growing=True)
+        if comments := re.match(rb"(#.*\n){1,100}", data):
+            run.facts = assigned_in(comments[0].decode(errors="replace"))
+        if len(table.lines) == 1:
+            run = _as_checkpoint(run) or run
+        return _read_table(table, run, options)
+    except ValueError:
+        if may_be_printed and (pattern := pattern_of_header(data)):
+            raise NoData(f"{path} is a printed table; read it with line={pattern!r}.") from None
+        raise
 
 
 def read_frame(frame: pd.DataFrame, run: Run, options: Options) -> list[Run]:
     """Return the runs in a data frame, in which NaN is a blank unless it ends a loss."""
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     frame = frame.reset_index(levels) if levels else frame
+    nested = (cells.dropna() for _, cells in frame.items() if cells.dtype == object)
+    if any(isinstance(cell, list | dict | np.ndarray) for cells in nested for cell in cells[:1]):
+        records = json.loads(frame.to_json(orient="records", double_precision=15))
+        return runs_in_document(records, run, options)
     columns = [column_of(frame.iloc[:, j]) for j in range(frame.shape[1])]
     table = Table([str(name).strip() for name in frame], columns, np.arange(len(frame)))
     if frame.empty:
@@ -88,6 +102,8 @@ def _read_table(table: Table, run: Run, options: Options) -> list[Run]:
     names = table.names
     if all(name.isdecimal() for name in names):
         given = list(options.columns or [UNNAMED_METRIC])
+        if all(column.dtype.kind == "O" for column in table.columns) and run.kind in PROSE:
+            raise NoData(f"{run.source} holds no table; if it is a printed log, give line=.")
         if len(given) != len(names):
             raise unnamed_columns(len(names), run, options)
         names = given
@@ -105,6 +121,8 @@ def _read_table(table: Table, run: Run, options: Options) -> list[Run]:
 
 def _read_json(run: Run, options: Options) -> list[Run]:
     data = parse_json(read_text(run.source), run.source)
+    if isinstance(data, dict) and {"columns", "data"} <= data.keys():  # pandas' orient="split"
+        return read_frame(pd.DataFrame(data["data"], columns=data["columns"]), run, options)
     if exported := tensorboard.exported_json(data, run):
         return exported
     if isinstance(data, dict) and "step" in run.fields:
@@ -114,19 +132,23 @@ def _read_json(run: Run, options: Options) -> list[Run]:
     try:
         return keras.in_epochs(data, runs_in_document(data, run, options))
     except NoData:
-        found = _CHECKPOINT.fullmatch(run.name)
-        if not found or not isinstance(data, dict) or "step" in run.fields:
-            raise
-    unit = "epoch" if found[2].lower() == "epoch" else "step"
-    run = Run(
-        run.source,
-        without_stamps(found[1] + found[4]),
-        {},
-        unit,
-        CHECKPOINTS,
-        fields={"step": found[3]},
-    )
-    return runs_in_record(data, run, options)
+        if isinstance(data, dict) and (record := _as_checkpoint(run, data.get("step"))):
+            return runs_in_record(data, record, options)
+        raise
+
+
+def _as_checkpoint(run: Run, own_step: object = None) -> Run | None:
+    """Name a file with one record after its run, if the step is in its path."""
+    folder, _, last = run.name.rpartition("/")
+    if "step" in run.fields:
+        return None
+    if found := step_in(run.name):
+        name, (step, unit) = without_step(run.name), found
+    elif last.isdecimal() and int(last) == own_step:
+        name, step, unit = folder, int(last), "step"
+    else:
+        return None
+    return Run(run.source, without_stamps(name), {}, unit, CHECKPOINTS, fields={"step": step})
 
 
 def _at_step_of_pattern(run: Run, options: Options) -> Run:
@@ -175,9 +197,10 @@ def _read_arrays(run: Run, options: Options) -> list[Run]:
         for name, array in arrays.items()
         if array.dtype.kind in "biufU"
     }
-    if not any(np.ndim(array) in (1, 2) for array in plain.values()):
+    is_deep = any(np.ndim(array) > 2 and options.asks_for(name) for name, array in plain.items())
+    if is_deep or not any(np.ndim(array) in (1, 2) for array in plain.values()):
         raise NoData(
-            f"{run.source} holds no small array of numbers with one or two axes, and pickles are "
+            f"{run.source} holds no curves in a small array with one or two axes, and pickles are "
             "never loaded; give a function from its path to a DataFrame as reader=."
         )
     return runs_in_document(plain, run, options)

@@ -21,6 +21,7 @@ _SPLIT = "|".join(usual.SPLITS)
 _LABELLED = re.compile(
     rf"(?<![\w/])((?i:(?:{_SPLIT}) )?[A-Za-z][\w/@]*)(['\"]?[ \t:=]+[\[('\"]*\s*)({_NUMBER})(?!\w)"
 )
+_COUNT = re.compile(r"\s*(?:(\[) *\d+([/\]])|\d+ (?![-|]))")  # "[200/900]", or "200 loss 0.3"
 _LONGEST = 2000  # characters of a line that are searched
 _SAMPLE = 2000  # lines from which a pattern is proposed
 
@@ -32,11 +33,18 @@ def line_expression(pattern: str) -> tuple[re.Pattern[str], list[str]]:
         raise ValueError(f"line={pattern!r} needs names in braces, as in 'step {{step}} {{loss}}'.")
     expression = ""
     for piece in pattern.strip().split("*"):
-        literals = [r"\s*".join(map(re.escape, text.split())) for text in _FIELD.split(piece)[::2]]
-        value = rf"\s*({_NUMBER}(?!\.?\d)%?|[A-Za-z][\w.-]*)\s*"
         starts_a_word = r"(?<![\w.])" if re.match(r"[\w{]", piece.strip()) else ""
-        expression += f"(?>.*?{starts_a_word}{value.join(literals)})"
+        parts = _FIELD.split(piece)  # text and names in turn
+        parts[::2] = [r"\s*".join(map(re.escape, text.split())) for text in parts[::2]]
+        parts[1::2] = map(_value_expression, parts[1::2])
+        expression += f"(?>.*?{starts_a_word}{''.join(parts)})"
     return re.compile(expression), names
+
+
+def _value_expression(name: str) -> str:
+    """A step or a metric is a number, and anything else may also be a word."""
+    word = "" if usual.is_counter(name) or is_outcome(name) else r"|[A-Za-z][\w.-]*"
+    return rf"\s*({_NUMBER}(?!\.?\d)%?{word})\s*"
 
 
 def printed_table(text: str, path: Path, patterns: Sequence[str]) -> Table:
@@ -50,7 +58,10 @@ def printed_table(text: str, path: Path, patterns: Sequence[str]) -> Table:
         for expression, names in expressions:
             if found := expression.match(line, 0, _LONGEST):
                 row |= zip(names, found.groups(), strict=True)
-        if any(map(is_number, row.values())) or (row and not any(map(is_outcome, row))):
+        is_a_record = any(is_outcome(name) or usual.is_counter(name) for name in row)
+        if usual.named_as(row, usual.SEEDS) and not is_a_record:  # the heading of a run
+            held = {name: cell for name, cell in held.items() if not usual.is_counter(name)} | row
+        elif row:
             held |= {name: cell for name, cell in row.items() if _is_held(name, cell)}
             rows[number] = held | row
     if len(lines) in rows and not text.endswith(("\n", "\r")):
@@ -84,7 +95,22 @@ def proposed_patterns(data: bytes, options: Options) -> list[str]:
             chosen[shape] = names
     if chosen and not any(usual.named_as(names, usual.CLOCKS) for names in chosen.values()):
         chosen |= [pair for pair in common if usual.named_as(pair[1], usual.CLOCKS)][:1]
-    return list(chosen)
+    headings = [  # as "== lr=0.1 seed=3 ==" above each of several runs
+        shape
+        for shape, names in common
+        if usual.named_as(names, usual.SEEDS) and not any(map(is_outcome, names))
+    ]
+    return list(dict.fromkeys([*headings[:1], *chosen])) if chosen else []
+
+
+def pattern_of_header(data: bytes) -> str | None:
+    """Return a pattern for the rows below a printed header, such as ``step  loss  acc``."""
+    for line in data[: 2**16].decode(errors="replace").splitlines():
+        names = re.findall(r"[^\s|]+", line)
+        is_header = all(_FIELD.fullmatch(f"{{{name}}}") for name in names)
+        if is_header and usual.named_as(names[:1], usual.CLOCKS) and any(map(is_outcome, names)):
+            return re.sub(r"[^\s|]+", r"{\g<0>}", " ".join(line.split()))
+    return None
 
 
 def _shape(line: str) -> str:
@@ -92,12 +118,16 @@ def _shape(line: str) -> str:
     pieces: list[str] = []
     end, names = 0, set()
     line = _COLOUR.sub("", line)
+    if "seed" in line.lower():  # Beside a seed, a word such as that in opt=sgd is a value too.
+        line = re.sub(r"(?<=\w=)[A-Za-z][\w.-]*", "0", line)
     splits = re.findall(rf"\b({_SPLIT})\b(?! ?\w*(?:loss|acc))", line.lower())
     for found in _LABELLED.finditer(line):
         name = found[1].lower().replace(" ", "_")
         between = " ".join(line[end : found.start()].split(" ")) if pieces else ""
         if splits and is_outcome(name) and not name.startswith(tuple(usual.SPLITS)):
             name = f"{splits[0]}_{name}"
+        if usual.named_as([name], usual.CLOCKS) and usual.unit_of(name) == "step":
+            name = "step"  # One line may say "iter", and another "step".
         if name in names:
             continue
         if splits and not pieces and splits[0] in line[: found.start()].lower():
@@ -107,4 +137,6 @@ def _shape(line: str) -> str:
         pieces.append(f"{between}{found[1]}{found[2]}{{{name}}}")
         end = found.end()
         names.add(name)
+    if pieces and not usual.named_as(names, usual.CLOCKS) and (count := _COUNT.match(line)):
+        pieces.insert(0, f"[{{step}}{count[2]}*" if count[1] else "{step} *")
     return re.sub(r"\s+", " ", "".join(pieces))

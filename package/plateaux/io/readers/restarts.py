@@ -185,8 +185,8 @@ def _two_runs(run: Run, name: str) -> ValueError:
         is_outer = is_counter(other) and len(own) == len(steps) > 2 * len(set(counts)) - 1
         if is_outer and len(set(zip(own, counts, strict=True))) == len(steps):
             return ValueError(
-                f"{run.source}: the steps start again with each {other!r}. Count the rows with "
-                f"step={ROW!r}, or keep the last of each with step={other!r}, repeated='last'."
+                f"{run.source}: the steps start again with each {other!r}. Keep the last of each "
+                f"with step={other!r}, repeated='last', or count the rows with step={ROW!r}."
             )
     return ValueError(
         f"{run.source} seems to hold more than one run: {name!r} is logged again from step "

@@ -63,9 +63,7 @@ def judged_metrics(runs: list[Run], passed: list[Passed], options: Options) -> l
 def _mentions(path: Path, metrics: Sequence[str]) -> bool:
     """Say whether a file that could not be read may hold one of `metrics`."""
     try:
-        text = path.as_posix() + read_bytes(path)[: 2**20].decode(errors="replace").replace(
-            "\0", ""
-        )
+        text = path.as_posix() + read_bytes(path)[: 2**20].decode(errors="replace")
     except (OSError, ValueError):
         return False
     found = set(re.findall(r"[^\W_]+", text.lower()))

@@ -41,7 +41,7 @@ SEEDS = (
     "(random|rng|manual|global|run|init|model|config|train|training|trainer|exp|experiment)_?seed",
     r"(?!.*(data|split|eval|test|env))\w+_seed",
 )
-REPEATS = (f"(rep|repeat|replicate|repetition)({_INDEX})?",)
+REPEATS = (f"(rep|repeat|replicate|repetition|fold)({_INDEX})?",)
 RUNS = ("run", "run_?name", f"run{_INDEX}", f"trial({_INDEX})?")
 METRICS = ("metric(_?name)?", "tag", "key", "variable", "name")
 SPLITS = {"train", "training", "val", "valid", "validation", "test", "eval"}
@@ -53,14 +53,18 @@ RESERVED |= {"critical_time", "status", "resolution"}
 _SETTINGS = {"lr", "wd", "decay", "optimizer", "optimiser", "opt", "momentum", "dropout", "width"}
 _SETTINGS |= {"depth", "layers", "hidden", "model", "arch", "method", "algo", "algorithm", "env"}
 _SETTINGS |= {"condition", "variant", "group", "task", "dataset", "activation", "learning", "agent"}
+_SETTINGS |= {"heads"}
+_RESULTS = {"final", "best", "took", "duration", "elapsed", "runtime", "seconds", "solved"}
+_RESULTS |= {"converged", "diverged", "grok", "grokked", "grokking", "delay", "done", "finished"}
+_RESULTS |= {"outcome", "reason", "stopped", "verdict"}
 _INCIDENTAL = re.compile(
-    r"""(\w+_)?(status|state|devices?|gpus?|cuda|node|ip|pid|job|port|uuid|workers|commit|notes?
+    r"""(\w+_)?(status|state|devices?|gpus?|cuda|node|ip|pid|job|port|uuid|workers|commit|sha|notes?
         |comment|date|datetime|timestamp|started|created|at|cwd|command|cmd|argv|logdir|outdir)
     | (\w+_)?(start|end|wall|run|total|elapsed|train|training)_?time | time | t0 | id | dir
     | (\w+_)?(job|run|trial|wandb|exp|experiment|array|hub_model|process|gpu|device)_?(id|num|index)
     | (\w+_)?(out|output|log|logging|save|ckpt|checkpoint|results?|work|run|exp|root|cache|tb)s?
         (_?(dir|path|file|folder|root|to))
-    | (\w+_)?(out|output|resume\w*|(local|global)_rank|run_?name) | _?(wandb|slurm)\w*""",
+    | (\w+_)?(out|output|resume\w*|(local|global)_rank|run_?name) | _?(wandb|slurm|git(?=_))\w*""",
     re.VERBOSE,
 )
 # At the end of a name, since `token_mixer` and `key_init` are ordinary settings.
@@ -116,6 +120,11 @@ def is_usual_setting(name: str) -> bool:
 def is_incidental(name: str) -> bool:
     """Say whether `name` tells where or when a run took place, and not what it tried."""
     return bool(_INCIDENTAL.fullmatch(name_key(name)))
+
+
+def is_result(name: str) -> bool:
+    """Say whether a single value under `name` tells how a run went."""
+    return bool(words(name) & _RESULTS) or is_outcome(name)
 
 
 def is_secret(name: str) -> bool:

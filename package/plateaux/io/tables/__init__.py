@@ -179,6 +179,8 @@ def not_a_number(column: np.ndarray, name: str, lines: Any, source: object) -> s
     place = f"{source}, line {lines[np.argmax(codes == i)]}: {cells[i][:60]!r} in column {name!r}"
     if not wrong and "," in cells[i]:
         return f"{place} could have decimals or thousands; give decimal=',' or decimal='.'."
+    if cells[i].startswith("["):
+        return f"{place} is a list; give a function from the file's path to its rows as reader=."
     problem = (
         "has another decimal mark than the others" if is_number(cells[i]) else "is not a number"
     )

@@ -93,6 +93,7 @@ def _without_bad_end(body: bytes, path: Path, dialect: Dialect, growing: bool) -
 def _gap(header: bytes | None, width: int) -> re.Pattern[bytes]:
     # A single column has no separators, and its one quoted blank is a row.
     forms = [rb'[ \t,;|"]*+' if width > 1 else rb"[ \t]*+", rb"# .*", rb"```.*"]
+    forms.append(rb"[ |:+]*+[-=]{3}[-=|:+ ]*+")  # a rule below the header
     if header:
         forms.append(re.escape(header.removeprefix(b"\xef\xbb\xbf")))
     return re.compile(rb"\n(?:" + b"|".join(forms) + rb")(?=\n)")

@@ -38,13 +38,17 @@ def home(path: Path) -> Path | None:
     folder = path.parent
     if _CHECKPOINT.fullmatch(folder.name) and (folder / _STATE).exists():
         return folder.parent
-    if path.name == _STATE or (_OTHERS.fullmatch(path.name) and (folder / _STATE).exists()):
+    if path.name == _STATE or (_OTHERS.fullmatch(path.name) and _has_states(folder)):
         return folder
     # PyTorch's writer has the same default folder, but states no arguments.
     is_events = tensorboard.is_events(path) and _EVENTS.fullmatch(folder.name)
     if is_events and folder.parent.name == "runs" and any(map(_has_arguments, folder.iterdir())):
         return folder.parent.parent
     return None
+
+
+def _has_states(folder: Path) -> bool:
+    return (folder / _STATE).exists() or any(folder.glob(f"checkpoint-*/{_STATE}"))
 
 
 def _has_arguments(path: Path) -> bool:

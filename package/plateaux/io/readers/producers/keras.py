@@ -6,9 +6,9 @@ from typing import Any
 
 from plateaux.io.readers.producers import tensorboard
 from plateaux.io.readers.runs import ROW, Options, Run
+from plateaux.io.readers.vocabulary import SPLITS
 
 NAME = "Keras"
-_FOLDERS = {"train": "train/", "validation": "validation/"}
 
 
 def in_epochs(data: Any, runs: list[Run]) -> list[Run]:
@@ -23,22 +23,25 @@ def in_epochs(data: Any, runs: list[Run]) -> list[Run]:
 
 
 def home(path: Path) -> Path | None:
-    """The ``TensorBoard`` callback writes to the folders ``train`` and ``validation``."""
-    if not tensorboard.is_events(path) or path.parent.name not in _FOLDERS:
+    """The ``TensorBoard`` callback writes to the folders ``train`` and ``validation``.
+
+    Loops of their own do the same with ``test`` or ``eval``.
+    """
+    if not (tensorboard.is_events(path) and path.parent.name in SPLITS):
         return None
-    return path.parent.parent
+    is_own = path.parent.with_name("train").is_dir() and tensorboard.home(path) == path.parent
+    return path.parent.parent if is_own else None
 
 
 def read(home: Path, files: list[Path], options: Options) -> list[Run]:
     """Read the tags that begin with ``epoch_`` apart from the others, which count steps."""
     scalars: dict[str, list[tuple[str, float, float]]] = {"epoch": [], "step": []}
     settings: dict[str, Any] = {}
-    for folder, prefix in _FOLDERS.items():
+    for folder in sorted({file.parent.name for file in files}):
         events = tensorboard.read_events([file for file in files if file.parent.name == folder])
         settings |= events.settings
         for tag, step, value in events.scalars:
-            scalars["epoch" if tag.startswith("epoch_") else "step"].append(
-                (prefix + tag, step, value)
-            )
+            unit = "epoch" if tag.startswith("epoch_") else "step"
+            scalars[unit].append((f"{folder}/{tag.removeprefix(f'{folder}/')}", step, value))
     units = [unit for unit in scalars if scalars[unit]] or ["step"]
     return [replace(tensorboard.as_run(home, files, scalars[u], settings), unit=u) for u in units]

@@ -10,8 +10,7 @@ from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from plateaux.io.readers.configs import read_config
-from plateaux.io.readers.producers.tensorboard import from_text
+from plateaux.io.readers.configs import from_text, read_config
 from plateaux.io.readers.runs import Options, Run, curves_from
 from plateaux.io.tables import NoData, read_text
 

@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 
 from plateaux.io.readers.columns import runs_in_table
+from plateaux.io.readers.configs import from_text
 from plateaux.io.readers.runs import Options, Run, curves_from
 from plateaux.io.tables import NoData, Table
-from plateaux.io.tables.cells import number, typed
+from plateaux.io.tables.cells import typed
 from plateaux.variables.names import name_key, natural
 
 NAME = "TensorBoard"
@@ -94,14 +95,6 @@ def as_run(
     return Run(home, name, curves_from(scalars), kind=NAME, settings=settings)
 
 
-def from_text(text: str) -> Any:
-    """Return a setting that a tracker saved as text as the number or the flag that it was."""
-    words = {"True": True, "False": False, "None": None}
-    if text in words:
-        return words[text]
-    return text if "," in text or number(text) is None else number(text)
-
-
 def read_events(files: list[Path]) -> Events:
     """Read event files in their order. A restart with ``purge_step`` voids the steps from it on."""
     events = Events()
@@ -168,12 +161,25 @@ def exported_runs(table: Table, run: Run) -> list[Run]:
 
 
 def exported_json(data: Any, run: Run) -> list[Run]:
-    """Read a chart that was downloaded as JSON: a list of wall time, step and value."""
-    rows = data if isinstance(data, list) else []
-    if not rows or not all(isinstance(row, list) and len(row) == 3 for row in rows):
-        return []
-    times, steps, values = map(typed, zip(*rows, strict=True))
-    if times.dtype != float or not times[0] > 1e9:
-        return []
-    table = Table(["step", "value"], [steps, values], np.arange(1, len(rows) + 1))
-    return exported_runs(table, run) or runs_in_table(table, run, Options())
+    """Read a chart that was downloaded as JSON, or those of tensorboardX under their paths."""
+    if table := _chart(data, "value"):
+        return exported_runs(table, run) or runs_in_table(table, run, Options())
+    runs = []
+    for path, rows in data.items() if isinstance(data, dict) else ():
+        folder, _, tag = path.rpartition("/")
+        if (table := _chart(rows, tag)) is None:
+            return []
+        runs += runs_in_table(table, run.within(folder), Options())
+    return runs
+
+
+def _chart(rows: Any, name: str) -> Table | None:
+    """Return the table of a list of wall time, step and value."""
+    if not (isinstance(rows, list) and rows):
+        return None
+    if not all(isinstance(row, list) and len(row) == 3 for row in rows):
+        return None
+    if not (isinstance(rows[0][0], float) and rows[0][0] > 1e9):
+        return None
+    _, steps, values = map(typed, zip(*rows, strict=True))
+    return Table(["step", name], [steps, values], np.arange(1, len(rows) + 1))

@@ -1,0 +1,98 @@
+"""Give runs the settings that stand near their logs: in files, or in a table of all runs."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+from plateaux.io.readers import configs
+from plateaux.io.readers.configs import Settings
+from plateaux.io.readers.producers import hydra
+from plateaux.io.readers.runs import Run
+from plateaux.io.readers.vocabulary import SEEDS, is_result, label_text, named_as
+
+
+def add_configs(
+    runs: list[Run], roots: Collection[Path], logs: Collection[Path]
+) -> tuple[set[Path], list[ValueError]]:
+    """Give each run the settings in its folder, in those above it, and in files of its own name.
+
+    Nearer files override farther ones. Return the files that were read, and the errors.
+    """
+    used, errors = set(), []
+
+    @cache
+    def folders(folder: Path) -> tuple[Path, ...]:
+        is_inside = not roots or any(parent in roots for parent in folder.parents)
+        return (*folders(folder.parent), folder) if is_inside and folder.name else (folder,)
+
+    @cache
+    def listing(folder: Path) -> dict[str, list[Path]]:
+        return _configs_in(folder, logs)
+
+    @cache
+    def stated(file: Path) -> tuple[Settings, Settings]:
+        is_sure = file.suffix.lower() != ".json" or configs.is_config(file)
+        is_sure = is_sure or configs.holds_settings(file.parent.name)
+        try:
+            config = configs.parse_config(file)
+        except (ValueError, OSError) as error:
+            errors.extend([ValueError(error)] if is_sure else [])
+            return {}, {}
+        used.add(file)
+        return (configs.flat_settings(config), {}) if is_sure else configs.stated_in(config)
+
+    runs = [run for run in runs if run.source.is_absolute()]
+    homes = [run.source if run.source.is_dir() else run.source.parent for run in runs]
+    n_runs = Counter(folder for home in homes for folder in folders(home))
+    for run, home in zip(runs, homes, strict=True):
+        files = [(f, n_runs[up] > 1) for up in folders(home) for f in listing(up).get("", [])]
+        names = dict.fromkeys([run.name.rpartition("/")[2], run.source.stem])
+        places = [home, *(up / name for up in folders(home) for name in ("config", "configs"))]
+        files += [(f, False) for at in places for name in names for f in listing(at).get(name, [])]
+        settings: Settings = {}
+        facts: Settings = {}
+        for file, is_shared in files:
+            own, others = stated(file)
+            seeds = named_as(own, SEEDS) if is_shared else []  # Each run had its own.
+            settings |= {name: value for name, value in own.items() if name not in seeds}
+            facts |= {} if is_shared else others
+        run.settings, run.facts = settings | run.settings, facts | run.facts
+    return used, errors
+
+
+def _configs_in(folder: Path, logs: Collection[Path]) -> dict[str, list[Path]]:
+    """List the files that may hold settings under the run that they are for, or "" for any."""
+    named = defaultdict(list)
+    for file in sorted(folder.iterdir()) if folder.is_dir() else ():
+        suffix = file.suffix.lower()
+        if file.name == hydra.FOLDER and (folder / hydra.CONFIG).is_file():
+            named[""].append(folder / hydra.CONFIG)
+        elif file not in logs and (suffix in configs.STRUCTURED or configs.is_config(file)):
+            named[configs.owner(file)].append(file)
+    return named
+
+
+def add_listed(runs: list[Run], others: list[Run]) -> set[Path]:
+    """Give each run its row of a table that lists every run by name. Return such tables.
+
+    `others` are what was read and is no run, as such rows are.
+    """
+    tables = defaultdict(list)
+    for row in others:
+        if all(len(curve.steps) == 1 for curve in row.curves.values()):
+            tables[row.source].append(row)
+    used = set()
+    for source, rows in tables.items():
+        rows_by_name = defaultdict(list)
+        for row in rows:
+            for label in {row.name, *map(label_text, row.facts.values())}:
+                rows_by_name[label.rpartition("/")[2].removesuffix(".csv")].append(row)
+        found = [rows_by_name[run.name.rpartition("/")[2]] for run in runs]
+        if all(len(own) == 1 for own in found) and len({own[0] for own in found}) == len(runs) > 1:
+            used.add(source)
+            for run, (row,) in zip(runs, found, strict=True):
+                cells = row.facts | {n: curve.values[0].item() for n, curve in row.curves.items()}
+                run.facts = {n: v for n, v in cells.items() if not is_result(n)} | run.facts
+                run.settings = row.settings | run.settings
+    return used

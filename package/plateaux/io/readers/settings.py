@@ -1,0 +1,177 @@
+"""Gather all that is known of each run, from its log, its files of settings and its name."""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from plateaux.io.readers import vocabulary as usual
+from plateaux.io.readers.names import Names, read_names, seed_in, without_seed
+from plateaux.io.readers.runs import Options, Run
+from plateaux.io.tables.cells import number
+from plateaux.variables.metrics import is_outcome
+from plateaux.variables.names import answers_to, find_column
+
+NAME = "condition"  # of the condition that only the names of runs tell
+
+
+class Source(IntEnum):
+    """Where a value comes from. A later source shows more surely that it was set, not measured."""
+
+    CURVE = 0  # a logged number that never changes
+    NAME = 1  # the part of a name that is no setting
+    FACT = 2  # a column of a table, or a value beside the records
+    KEY = 3  # lr_0.1 in a name
+    STATED = 4
+    USER = 5
+
+
+class Setting(NamedTuple):
+    values: list[Any]  # for each run; None if it has none
+    source: Source
+
+    @property
+    def is_numeric(self) -> bool:
+        return all(isinstance(value, int | float | None) for value in self.values)
+
+    @property
+    def is_unique(self) -> bool:
+        """No two runs share a value."""
+        return len(set(self.values)) == len(self.values)
+
+
+class Settings:
+    """The settings of a study: those that `differ` between its runs, and the `fixed` ones."""
+
+    differ: dict[str, Setting]
+    fixed: dict[str, Any]
+    seeds: list[Any]  # None where a run states none
+    names: Names
+    are_names_open: bool  # Runs that only their names tell apart may be repeats, or may not.
+
+    def __init__(self, runs: list[Run], judged: list[str], options: Options) -> None:
+        self.differ, self.fixed, self._n_runs = {}, {}, len(runs)
+        self._add_constant_curves(runs, judged)
+        self._add([run.facts for run in runs], Source.FACT)
+        self._add([run.settings for run in runs], Source.STATED)
+        self._add([run.fields for run in runs], Source.USER)
+        self.seeds = self._take_seeds(options)
+        self._add_names([run.name for run in runs], options)
+
+    def take(self, name: str, *, respelt: bool) -> str:
+        """Mark the setting that the user means by `name` as a condition, and return its name."""
+        choices = [*self.differ, *self.fixed]
+        nested = [choice for choice in choices if answers_to(choice, name)]
+        found = find_column(choices, name) or (nested[0] if len(nested) == 1 else None)
+        if found is None and name != "name":
+            raise ValueError(
+                f"by={name!r} is not a column or a setting; choose from {choices[:40]}, "
+                "or take it from the names of files with pattern=."
+            )
+        values = self._pop(found) if found else list(map(without_seed, self.names.short))
+        name = name if respelt else found or name
+        self.differ[name] = Setting(values, Source.USER)
+        return name
+
+    def add_name(self, labels: list[str]) -> None:
+        """Add what is left of the names of runs as a setting."""
+        name = next(name for name in (NAME, "name", "path", "full_path") if name not in self.differ)
+        self.differ[name] = Setting([label or "unnamed" for label in labels], Source.NAME)
+
+    def _pop(self, name: str) -> list[Any]:
+        if name in self.differ:
+            return self.differ.pop(name).values
+        return [_label(self.fixed.pop(name))] * self._n_runs
+
+    def _add_constant_curves(self, runs: list[Run], judged: list[str]) -> None:
+        for name in runs[0].curves:
+            if name in judged or is_outcome(name) or usual.is_counter(name):
+                continue
+            curves = [run.curves[name].values for run in runs if name in run.curves]
+            if len(curves) == len(runs) and all(len(c) > 1 and (c == c[0]).all() for c in curves):
+                values = [curve[0].item() for curve in curves]
+                if len(set(values)) > 1:
+                    self.differ[name] = Setting(values, Source.CURVE)
+
+    def _add(self, stated: list[dict[str, Any]], source: Source) -> None:
+        """Add what each run has `stated`. It replaces what came from an earlier source."""
+        for name in dict.fromkeys(name for own in stated for name in own):
+            values = [_label(own.get(name)) for own in stated]
+            # A run that has saved no settings at all does not make every setting differ.
+            distinct = {value for value, own in zip(values, stated, strict=True) if own}
+            if source == Source.USER:
+                self.differ.pop(find_column(list(self.differ), name) or name, None)
+                values = list(map(_as_number, values))
+            if len(distinct) > 1 or source == Source.USER:
+                self.differ[name] = Setting(values, source)
+                self.fixed.pop(name, None)
+            elif name not in self.differ:
+                self.fixed[name] = next(own[name] for own in stated if name in own)
+
+    def _take_seeds(self, options: Options) -> list[Any]:
+        """Take the seed out of the settings, and out of those like ``tag="adam_seed3"``."""
+        in_text = []
+        for name, (values, source) in list(self.differ.items()):
+            is_text = all(isinstance(value, str) and "seed" in value.lower() for value in values)
+            if is_text and source != Source.USER and not find_column(options.by or (), name):
+                seeds, rests = list(map(seed_in, values)), list(map(without_seed, values))
+                if None not in seeds and not usual.is_incidental(name):
+                    in_text = seeds
+                    del self.differ[name]
+                    self._add([{name: rest} for rest in rests], source)
+        free = [name for name in self.differ if not find_column(options.by or (), name)]
+        choices = [*self.differ, *self.fixed]
+        if options.seed:
+            seed = find_column(choices, options.seed) or find_column(choices, "seed")
+        else:
+            usual_ones = usual.named_as(free, usual.SEEDS) + usual.named_as(self.fixed, usual.SEEDS)
+            seed = next(iter(usual_ones), None)
+        return list(map(_as_number, self._pop(seed))) if seed else in_text or [None] * self._n_runs
+
+    def _add_names(self, paths: list[str], options: Options) -> None:
+        stated = set(self.seeds) - {None}
+        has_settings = any(_explains(name, setting) for name, setting in self.differ.items())
+        self.names = read_names(paths, self.seeds, has_settings=has_settings)
+        for key, values in self.names.settings.items():
+            self.fixed.pop(key, None)  # A file that all runs share has the default, not the value.
+            self.differ[f"{key}_in_name" if key in self.differ else key] = Setting(
+                values, Source.KEY
+            )
+        if options.seed and not stated:
+            if options.seed not in self.differ:
+                choices = [*self.differ, *self.fixed]
+                raise ValueError(
+                    f"The logs have no column {options.seed!r}; choose from {choices}."
+                )
+            self.seeds = self._pop(options.seed)
+        elif len(stated) == 1 and len(set(self.names.seeds)) > 1 and not options.seed:
+            self.seeds = self.names.seeds  # The runs overrode the seed of their settings.
+        else:
+            pairs = zip(self.seeds, self.names.seeds, strict=True)
+            self.seeds = [in_name if seed is None else seed for seed, in_name in pairs]
+
+        rests = self.names.rests
+        # Where the logs say how the runs differ, a name that only one has is no more than a name.
+        while (has_settings or len(stated) > 1) and len(set(rests)) == len(rests) > 1:
+            rests = [rest.rpartition("/")[0] for rest in rests]
+        are_words = rests != self.names.rests and all(map(str.isalpha, self.names.rests))
+        self.are_names_open = are_words or (self.names.are_open and not has_settings)
+        if len(set(rests)) > 1:
+            self.add_name(rests)
+
+
+def _explains(name: str, setting: Setting) -> bool:
+    """Say whether a setting shows how runs differ, which an id or a result does not."""
+    if usual.is_incidental(name) or usual.is_result(name):
+        return False
+    is_set = setting.is_numeric and setting.source >= Source.STATED
+    return is_set or usual.is_usual_setting(name) or not setting.is_unique
+
+
+def _label(value: Any) -> Any:
+    if not isinstance(value, str | int | float | None):
+        return str(value)
+    return None if value != value else value
+
+
+def _as_number(value: Any) -> Any:
+    is_a_number = isinstance(value, str) and not value.isalpha() and number(value) is not None
+    return number(value) if is_a_number else value
