@@ -19,7 +19,9 @@ def scored(
     if not hit.size:
         return {"name": name, "stated": np.nan, "trials": 0, "rate": np.nan}
     stated, errors = np.mean(level), np.nan_to_num(np.abs(value - truth), nan=np.inf, posinf=np.inf)
-    ideal = max(2 * np.quantile(errors, stated, method="higher"), np.mean(floor))
+    # A level that is stated for the worst shape may lie far below the one that this shape gets.
+    reached = max(stated, min(hit.mean(), 0.95))
+    ideal = max(2 * np.quantile(errors, reached, method="higher"), np.mean(floor))
     widths = (upper - lower)[np.isfinite(upper - lower)]
     width = np.median(widths) / ideal if widths.size and 1e-6 < ideal < np.inf else np.nan
     found = {"rate": hit.mean(), "width": width, "open": 1 - widths.size / hit.size}

@@ -8,8 +8,8 @@ import xarray as xr
 
 from plateaux.analysis.events.levels import ends_worse
 from plateaux.analysis.events.times import seeds_pair
-from plateaux.analysis.statistics.inference.duels import Duels
 from plateaux.analysis.statistics.inference.sample import Sample, sample_of
+from plateaux.analysis.statistics.inference.two_arms.questions import TwoArms
 from plateaux.validate import as_names, require_choice
 
 _BATCH = 100_000  # runs that are compared at once
@@ -37,7 +37,7 @@ class Arms:
                 f"by={by!r} has the levels {self.labels}; two or more distinct ones are needed."
             )
         rows, *_, levels, seeds = sample.duration.shape
-        self.sample = Sample(*(array.reshape(rows, -1, levels, seeds) for array in sample))
+        self.sample = sample.reshape(rows, -1, levels, seeds)
         self.labelled = seeds_pair(times, dim)
 
     def position(self, baseline: Any) -> int:
@@ -60,9 +60,9 @@ class Arms:
         sizes = self.cells.sizes | {key: self.times.sizes[key] for key in (*self.across, self.by)}
         return ends_worse(times, other, self.dim).variable.set_dims(sizes).values.reshape(shape)
 
-    def duels(
+    def against(
         self, base: int, wanted: np.ndarray, alpha: float
-    ) -> Iterator[tuple[tuple[np.ndarray, np.ndarray], Duels]]:
+    ) -> Iterator[tuple[tuple[np.ndarray, np.ndarray], TwoArms]]:
         """Set the `wanted` rows and levels against the level `base`, and yield them in batches."""
         rows, levels = np.nonzero(wanted & self.meets(base) & (np.arange(len(self.labels)) != base))
         if not rows.size:
@@ -75,4 +75,4 @@ class Arms:
             pair = Sample(
                 *(np.stack([a[row, :, level], a[row, :, base]], axis=2) for a in self.sample)
             )
-            yield (row, level), Duels(pair, worse[row, :, level], self.labelled, alpha)
+            yield (row, level), TwoArms(pair, worse[row, :, level], self.labelled, alpha)

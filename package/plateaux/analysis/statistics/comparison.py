@@ -10,11 +10,11 @@ import xarray as xr
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.events.times import Times, as_times
 from plateaux.analysis.statistics.arms import Arms
-from plateaux.analysis.statistics.inference.duels import SLACK, Duels
 from plateaux.analysis.statistics.inference.gaps import on_common_grid
 from plateaux.analysis.statistics.inference.gehan import LogTimes
 from plateaux.analysis.statistics.inference.rank_tests import all_levels, holm
 from plateaux.analysis.statistics.inference.results import Interval, error_rate, finished
+from plateaux.analysis.statistics.inference.two_arms.questions import SLACK, TwoArms
 from plateaux.validate import type_checked
 
 __all__ = ["compare"]
@@ -128,11 +128,11 @@ def verdicts(found: dict[str, np.ndarray], adjusted: np.ndarray, alpha: Any) -> 
     """
     left = alpha * np.where(adjusted > 0, ratio(found["p_value"], adjusted), 1) + SLACK
     differs = adjusted <= alpha + SLACK
-    pace = np.where(differs & (found["speed_p_value"] <= left), found["pace"], 0)
-    often = np.where(differs & (found["fraction_p_value"] <= left), found["often"], 0)
+    speed = np.where(differs & (found["speed_p_value"] <= left), found["speed_sign"], 0)
+    often = np.where(differs & (found["fraction_p_value"] <= left), found["share_sign"], 0)
     cases = {
-        "faster": (pace > 0) & (often >= 0),
-        "slower": (pace < 0) & (often <= 0),
+        "faster": (speed > 0) & (often >= 0),
+        "slower": (speed < 0) & (often <= 0),
         "more_often": often > 0,
         "less_often": often < 0,
         "not_comparable": found["comparable"] == 0,
@@ -140,39 +140,39 @@ def verdicts(found: dict[str, np.ndarray], adjusted: np.ndarray, alpha: Any) -> 
     return np.select(list(cases.values()), list(cases), "open")
 
 
-def tests_of(duels: Duels) -> dict[str, np.ndarray]:
+def tests_of(two: TwoArms) -> dict[str, np.ndarray]:
     """Return what `verdicts` needs."""
     return {
-        "p_value": duels.p_value,
-        "speed_p_value": np.where(duels.timed, duels.speed_p, np.nan),
-        "fraction_p_value": duels.fraction_p,
-        "pace": duels.pace,
-        "often": duels.counts_share * np.sign(duels.shares.difference),
-        "comparable": duels.comparable,
+        "p_value": two.p_value,
+        "speed_p_value": np.where(two.has_speed, two.speed_p, np.nan),
+        "fraction_p_value": two.fraction_p,
+        "speed_sign": two.speed_sign,
+        "share_sign": two.tests_share * np.sign(two.shares.difference),
+        "comparable": two.comparable,
     }
 
 
-def _estimates(duels: Duels) -> dict[str, np.ndarray]:
-    shares = duels.shares
+def _estimates(two: TwoArms) -> dict[str, np.ndarray]:
+    shares, shift = two.shares, two.shift()
     with np.errstate(over="ignore"):
-        factors = np.exp(duels.shift[:3])
+        factors = np.exp(shift[:3])
     intervals: dict[str, Any] = {
         "speedup": factors,
-        "fraction_difference": (shares.difference, *duels.fraction_limits()),
-        "probability_faster": duels.probability_faster(),
+        "fraction_difference": two.fraction_difference(),
+        "probability_faster": two.probability_faster(),
     }
     return {
         name + end: part
         for name, parts in intervals.items()
         for end, part in zip(("", "_lower", "_upper"), parts, strict=True)
     } | {
-        "heterogeneity_p_value": duels.shift.heterogeneity,
+        "heterogeneity_p_value": shift.heterogeneity,
         "fraction_of_level": shares.means[:, 0],
         "fraction_of_baseline": shares.means[:, 1],
         "common_horizon": shares.horizon[:, 0],
-        "assumption": duels.assumptions(),
-        "n_cells": duels.n_cells,
-        "n_never": duels.n_never,
+        "assumption": two.assumptions(),
+        "n_cells": two.n_cells,
+        "n_never": two.n_never,
     }
 
 
@@ -182,8 +182,8 @@ def _against(arms: Arms, base: int, alpha: float) -> dict[str, np.ndarray]:
     found: dict[str, Any] = defaultdict(lambda: np.full(wanted.shape, np.nan))
     found["assumption"] = np.full(wanted.shape, "", object)
     found["n_cells"], found["n_never"] = np.zeros((2, *wanted.shape), int)
-    for where, duels in arms.duels(base, wanted, alpha):
-        for name, values in (tests_of(duels) | _estimates(duels)).items():
+    for where, two in arms.against(base, wanted, alpha):
+        for name, values in (tests_of(two) | _estimates(two)).items():
             found[name][where] = values
     found["assumption"] = found["assumption"].astype(str)
     return found

@@ -8,9 +8,9 @@ import xarray as xr
 from plateaux.analysis.events.times import Times, as_times
 from plateaux.analysis.statistics.arms import Arms
 from plateaux.analysis.statistics.comparison import tests_of, verdicts
-from plateaux.analysis.statistics.inference.duels import SLACK
 from plateaux.analysis.statistics.inference.gehan import LogTimes, Ranking
 from plateaux.analysis.statistics.inference.results import error_rate, finished
+from plateaux.analysis.statistics.inference.two_arms.questions import SLACK
 from plateaux.validate import type_checked
 
 __all__ = ["contenders"]
@@ -69,11 +69,11 @@ def contenders(
     p_value = np.where(n > 0, 1.0, np.nan)
     for rival in np.flatnonzero((place < _RIVALS).any(axis=0)):
         wanted = (place[:, [rival]] < _RIVALS) & (n > 0)
-        for where, duels in arms.duels(int(rival), wanted, alpha):
-            tests = tests_of(duels)
+        for where, two in arms.against(int(rival), wanted, alpha):
+            tests = tests_of(two)
             # At a level that the p-value just reaches, the verdict is the way that it points.
-            way = verdicts(tests, duels.p_value, duels.p_value)
-            behind = np.where(np.isin(way, ["slower", "less_often"]), duels.p_value / 2, 1)
+            way = verdicts(tests, two.p_value, two.p_value)
+            behind = np.where(np.isin(way, ["slower", "less_often"]), two.p_value / 2, 1)
             p_value[where] = np.minimum(p_value[where], behind * others[where[0]])
     results = {
         "contender": (p_value > alpha + SLACK) & ~does_less,

@@ -81,7 +81,7 @@ def precursors(
     times = as_times(times)
     measures = _measures(runs, times)
     cells, sample = sample_of(times, *as_names(across), dim)
-    sample = Sample(*(array.reshape(len(array), -1, times.sizes[dim]) for array in sample))
+    sample = sample.reshape(len(sample.event), -1, times.sizes[dim])
     records = next(iter(measures.values()))["time"].values
     grid = _default_times(records, sample) if at is None else np.unique(np.asarray(at, float))
     if not grid.size or not np.isfinite(grid).all():
@@ -178,9 +178,7 @@ def _leads(
     lead = np.full(first.shape, np.nan)
     cell, measure = np.nonzero(ever)
     if cell.size:
-        then, chosen = waiting[cell, first[cell, measure]], sample.select(cell)
-        duration = np.where(then, chosen.duration, np.nan)
-        left = chosen._replace(duration=duration, event=chosen.event & then)
-        curves = KaplanMeier(Sample(*(array.reshape(len(cell), -1) for array in left)))
+        left = sample.select(cell).without(~waiting[cell, first[cell, measure]])
+        curves = KaplanMeier(left.reshape(len(cell), -1))
         lead[cell, measure] = curves.median(0.05).value - grid[first[cell, measure]]
     return {"foretold_from": np.where(ever, grid[first], np.nan), "lead_time": lead}

@@ -9,11 +9,14 @@ import xarray as xr
 
 from plateaux.analysis.events.times import Times, as_times, seeds_pair
 from plateaux.analysis.statistics.formulas import Design, Formula
-from plateaux.analysis.statistics.inference import lack_of_fit
-from plateaux.analysis.statistics.inference.coefficients import coefficients, fitted_times
-from plateaux.analysis.statistics.inference.forms import forms
-from plateaux.analysis.statistics.inference.lognormal import Bounds
-from plateaux.analysis.statistics.inference.model_choice import Chosen, choose
+from plateaux.analysis.statistics.inference.regression import lack_of_fit
+from plateaux.analysis.statistics.inference.regression.coefficients import (
+    coefficients,
+    fitted_times,
+)
+from plateaux.analysis.statistics.inference.regression.forms import forms
+from plateaux.analysis.statistics.inference.regression.lognormal import Bounds
+from plateaux.analysis.statistics.inference.regression.model_choice import Chosen, choose
 from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
 from plateaux.analysis.statistics.inference.sample import Sample, sample_of
 from plateaux.validate import require_choice, type_checked
@@ -117,7 +120,7 @@ def regress(
     }
     design = parsed.design(settings, baseline or {})
     study = _Study(
-        Sample(*(array.reshape(len(array), len(design.matrix), -1) for array in sample)),
+        sample.reshape(len(sample.event), len(design.matrix), -1),
         design,
         paired=dim not in used and seeds_pair(times, dim),
         sampled=any(name not in times.dims for name in parsed.settings),

@@ -4,16 +4,14 @@ import warnings
 
 import numpy as np
 import xarray as xr
-from scipy import special
 
-from plateaux.analysis._arrays import ratio
 from plateaux.analysis.events.times import Times, as_times, seeds_pair
-from plateaux.analysis.statistics.inference import lack_of_fit, rank_regression
-from plateaux.analysis.statistics.inference.forms import forms
-from plateaux.analysis.statistics.inference.gehan import LogTimes
+from plateaux.analysis.statistics.inference import rank_regression
 from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
-from plateaux.analysis.statistics.inference.lognormal import Bounds
-from plateaux.analysis.statistics.inference.model_choice import choose
+from plateaux.analysis.statistics.inference.regression import lack_of_fit
+from plateaux.analysis.statistics.inference.regression.forms import forms
+from plateaux.analysis.statistics.inference.regression.lognormal import Bounds
+from plateaux.analysis.statistics.inference.regression.model_choice import choose
 from plateaux.analysis.statistics.inference.results import Interval, error_rate, finished
 from plateaux.analysis.statistics.inference.sample import Sample, sample_of
 from plateaux.validate import type_checked
@@ -86,11 +84,8 @@ def scaling(
             "first record; record more often to include them.",
             stacklevel=3,
         )
-    logs = LogTimes.of(sample)
-    critical, confidence = _critical(logs.n, x, alpha)
-    critical = np.where(logs.paired, special.stdtrit(logs.fewest - 1, 1 - alpha / 2), critical)
-    value, lower, upper = rank_regression.fit(
-        sample, x, critical, logs.paired, seeds_pair(times, dim)
+    value, lower, upper, confidence, method = rank_regression.fit(
+        sample, x, alpha, seeds_pair(times, dim)
     )
     if np.isnan(value).any():
         warnings.warn(
@@ -104,7 +99,7 @@ def scaling(
     value = np.where(lawful, value, np.nan)
     lower = np.fmin(lower, np.fmin.reduce(slopes, axis=-1))
     upper = np.fmax(upper, np.fmax.reduce(slopes, axis=-1))
-    exponent = Interval(value, lower, upper, confidence, "rank regression by Gehan's test")
+    exponent = Interval(value, lower, upper, confidence, method)
     results: dict[str, Interval | np.ndarray] = {
         "exponent": exponent.where(lawful & (confidence > 0), (value, -np.inf, np.inf, 1 - alpha)),
         "lack_of_fit_p_value": p_value,
@@ -160,26 +155,12 @@ def _resolved(sample: Sample) -> Sample:
     first_record = (sample.resolution > 0) & (sample.duration <= sample.resolution)
     too_fast = first_record.sum(axis=-1) > sample.n / 2
     others = np.sum(sample.event.any(axis=-1) & ~too_fast, axis=-1, keepdims=True)
-    out = (too_fast & (others >= 2))[..., None]
-    duration = np.where(out, np.nan, sample.duration)
-    return sample._replace(duration=duration, event=sample.event & ~out)
-
-
-def _critical(n: np.ndarray, x: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return the unpaired test's critical value, and the level that so many runs allow."""
-    total = n.sum(axis=-1)
-    squares = n @ x**2 - ratio((n @ x) ** 2, np.maximum(total, 1))
-    normal = special.ndtri(1 - alpha / 2) * np.sqrt(np.abs(squares) * total * (total + 1) / 3)
-    gaps = np.abs(x[:, None] - x)
-    in_order = np.vecdot(n @ gaps, n) / 2
-    chance = np.exp(special.gammaln(n + 1).sum(axis=-1) - special.gammaln(total + 1))
-    critical = np.minimum(normal, np.maximum(in_order - gaps[gaps > 0].min() / 2, 0))
-    return critical, np.round(1 - np.maximum(alpha, 2 * chance), 12)
+    return sample.without((too_fast & (others >= 2))[..., None])
 
 
 def _fitted(sample: Sample, exponent: np.ndarray, x: np.ndarray, alpha: float) -> np.ndarray:
     known = np.isfinite(exponent)[:, None]
     stretch = np.exp(np.where(known, exponent[:, None], 0) * x)
     levelled = sample._replace(duration=sample.duration / stretch[..., None])
-    pooled = Sample(*(array.reshape(len(array), -1) for array in levelled))
+    pooled = levelled.reshape(len(known), -1)
     return np.where(known, KaplanMeier(pooled).median(alpha).value[:, None] * stretch, np.nan)

@@ -1,7 +1,6 @@
 """The working parts of the statistics, on plain arrays with one cell in each row.
 
-`sample` and `results` lead from labelled data to rows and back. `kaplan_meier` and the users of
-`gehan` are for times with censoring; `limits`, `means` and `bootstrap` for any values. A
-regression is fitted by `lognormal` and `model_choice`, gets its limits from `sandwich` and
-`coefficients`, and is checked by `lack_of_fit` and `forms`.
+`sample` and `results` lead from labelled data to rows and back. `limits`, `means` and `bootstrap`
+are for any values; `kaplan_meier`, `gehan` and their users for times with censoring. `two_arms`
+does the work of `compare`, and `regression` that of `regress`.
 """

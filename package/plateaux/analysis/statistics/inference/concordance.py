@@ -4,6 +4,7 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
+from plateaux.analysis.statistics.inference.limits import wilson_for_variance
 from plateaux.analysis.statistics.inference.sample import Sample
 
 
@@ -37,7 +38,8 @@ def of(values: np.ndarray, sample: Sample, alpha: float) -> list[np.ndarray]:
     influence = agreement - (2 * value - 1)[..., None, None] * pairs
     variance = ratio(np.sum(influence**2, axis=(2, 3)), (2 * count) ** 2)
     runs = np.minimum(np.count_nonzero(pairs, axis=(2, 3)), count)
-    return [value, *_wilson(value, variance, runs, alpha), p_value, n.sum(axis=-1)]
+    variance += 1.5 / (runs + 1) ** 2  # a pseudo-count keeps it above 0 when all pairs agree
+    return [value, *wilson_for_variance(value, variance, runs, alpha), p_value, n.sum(axis=-1)]
 
 
 def _count_below(values: np.ndarray, limits: np.ndarray) -> np.ndarray:
@@ -81,16 +83,3 @@ def _permutation_variance(
     a_rows, b_rows = (np.sum((below - above) ** 2.0, axis=-1) for below, above in (first, second))
     pairs, triples = np.maximum(n * (n - 1), 1), np.maximum(n * (n - 1) * (n - 2), 1)
     return a * b / (2 * pairs) + (a_rows - a) * (b_rows - b) / triples
-
-
-def _wilson(
-    value: np.ndarray, variance: np.ndarray, runs: np.ndarray, alpha: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's limits for the number of trials that would give `variance`."""
-    # A pseudo-count keeps the variance above 0 when all pairs agree.
-    variance = variance + 1.5 / (runs + 1) ** 2
-    middle = (runs * value + 0.5) / (runs + 1)
-    pull = special.ndtri(1 - alpha / 2) ** 2 * variance / (middle * (1 - middle))
-    half = np.sqrt(pull * value * (1 - value) + pull**2 / 4)
-    lower, upper = ((value + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
-    return np.clip(lower, 0, value), np.clip(upper, value, 1)

@@ -7,7 +7,7 @@ Gehan (1965), "A generalized Wilcoxon test for comparing arbitrarily singly-cens
 Biometrika 52.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,22 +56,30 @@ class LogTimes(NamedTuple):
         return self.present.sum(axis=-1)
 
     @property
-    def paired(self) -> np.ndarray:
-        """Whether each cell has enough runs, at every level that has any, to use the pairing."""
-        return self.fewest >= RANKS_FROM
-
-    @property
     def fewest(self) -> np.ndarray:
+        """The runs of the smallest level that has any."""
         n = self.n
         return np.min(n, axis=-1, where=n > 0, initial=self.present.shape[-1])
 
-    def select(self, rows: np.ndarray) -> "LogTimes":
+    @property
+    def tie_sizes(self) -> np.ndarray:
+        """For each run, how many of its level share its place, itself included."""
+        numbers = _numbered(self.tie)
+        return np.bincount(numbers)[numbers].reshape(self.tie.shape)
+
+    def select(self, rows: Any) -> "LogTimes":
         return LogTimes(*(array[rows] for array in self))
 
     def less(self, slope: np.ndarray, x: np.ndarray) -> "LogTimes":
         """Return the residuals from a `slope`, which has a value for each index of axis 0."""
         slope = slope.reshape(-1, *[1] * (self.value.ndim - 1))
         return self._replace(value=self.value - slope * x[:, None])
+
+
+def _numbered(tie: np.ndarray) -> np.ndarray:
+    """Give each tie a number of its own among those of all levels, in a flat array."""
+    seeds = tie.shape[-1]
+    return (tie.reshape(-1, seeds) + np.arange(0, tie.size, seeds)[:, None]).ravel()
 
 
 def _horizons(times: np.ndarray, censored: np.ndarray, count: int) -> np.ndarray:
@@ -90,10 +98,7 @@ class Ranking:
     def __init__(self, logs: LogTimes) -> None:
         self.shape = logs.value.shape
         seeds = self.shape[-1]
-        self.ties = None
-        if (logs.tie != np.arange(seeds)).any():
-            levels = np.arange(0, logs.tie.size, seeds)
-            self.ties = (logs.tie.reshape(-1, seeds) + levels[:, None]).ravel()
+        self.ties = _numbered(logs.tie) if (logs.tie != np.arange(seeds)).any() else None
         rows = logs.value.reshape(-1, self.shape[-2] * seeds)
         self.order = np.argsort(rows, axis=-1) + rows.shape[1] * np.arange(len(rows))[:, None]
         ordered = rows.take(self.order)

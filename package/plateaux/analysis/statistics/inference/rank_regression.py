@@ -1,93 +1,64 @@
-"""The slope of log time on one covariate, by Gehan's scores. Arrays are (cell, level, seed)."""
+"""The slope of log time on one covariate x, by Gehan's scores. Arrays are (cell, level, seed).
 
-from collections.abc import Callable
+The statistic is U = Σ (xᵢ − xⱼ) sign(eᵢ − eⱼ), over the pairs of runs whose residuals e have a
+known order. Fygenson and Ritov (1994), "Monotone estimating equations for censored data", Annals
+of Statistics 22.
+"""
 
 import numpy as np
+from scipy import special
 
-from plateaux.analysis._arrays import at, ratio
-from plateaux.analysis.statistics.inference.gehan import LogTimes, Ranking, centred
+from plateaux.analysis._arrays import ratio
+from plateaux.analysis.statistics.inference.gaps import moved_back
+from plateaux.analysis.statistics.inference.gehan import RANKS_FROM, LogTimes, Ranking, centred
+from plateaux.analysis.statistics.inference.inversion import accepted_slopes, balancing_slope
+from plateaux.analysis.statistics.inference.results import Interval
 from plateaux.analysis.statistics.inference.sample import Sample
 
-_TOLERANCE = 1e-5  # of the search, on the scale of log time
 
+def fit(sample: Sample, x: np.ndarray, alpha: float, labelled: bool) -> Interval:
+    """Return the slope at which U is 0, and the limits of those that it does not reject.
 
-def statistic(logs: LogTimes, x: np.ndarray, paired: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Return the sum over pairs of runs of their gap in x times ±1, if one is known slower.
-
-    The second result is its variance, with the runs of one seed taken as dependent if `paired`.
-    """
-    ranking = Ranking(logs)
-    shares = x[:, None] * ranking.scores() - ranking.scores(x[:, None])
-    parts = centred(shares, logs)
-    parts = parts.sum(axis=1) if paired else parts.reshape(len(parts), -1)
-    return shares.sum(axis=(1, 2)) / 2, np.vecdot(parts, parts)
-
-
-def fit(
-    sample: Sample, x: np.ndarray, critical: np.ndarray, studentised: np.ndarray, paired: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the slope at which the statistic is 0, and the limits of those it does not reject.
-
-    It rejects beyond `critical`: a number of standard errors in the cells that are `studentised`.
-    A slope that the data bounds on one side only is infinite, and one that it leaves free is NaN.
+    From 8 runs a level U is studentised, with the runs of a `labelled` seed taken as dependent. A
+    slope that the data bounds on one side only is infinite, and one that it leaves free is NaN.
 
     A sweep spans the whole record, so some levels learn in just one or two of its gaps. Each limit
     therefore puts every run at the end of its gap that is the worst for that limit.
     """
-
-    def total(residuals: LogTimes, x: np.ndarray, _: np.ndarray) -> np.ndarray:
-        return Ranking(residuals).scores().sum(axis=-1) @ x
-
-    def excess(residuals: LogTimes, x: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        value, variance = statistic(residuals, x, paired)
-        return value - critical[rows] * np.where(studentised[rows], np.sqrt(variance), 1)
-
-    # The upper ends are the lower ends of the mirrored problem.
     logs = LogTimes.of(sample)
-    first, last = _lowest(total, logs, x), -_lowest(total, logs, -x)
-    with np.errstate(invalid="ignore"):
-        slope = (first + last) / 2
-    side = x - ratio(logs.n @ x, logs.n.sum(axis=-1))[:, None]
-    lower = _lowest(excess, _earlier(sample, side > 0), x)
-    upper = -_lowest(excess, _earlier(sample, side < 0), -x)
-    return slope, np.fmin(lower, slope), np.fmax(upper, slope)
+    unit = logs.value[0].size ** 2 * np.ptp(x)  # U is less than this
+    permuted, confidence = _permutation_limit(logs.n, x, alpha)
+    t = special.stdtrit(logs.fewest - 1, 1 - alpha / 2)
+    studentised = logs.fewest >= RANKS_FROM
+
+    def test(residuals: LogTimes, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ranking = Ranking(residuals)
+        parts = x[:, None] * ranking.scores() - ranking.scores(x[:, None])
+        influence = centred(parts, residuals)
+        influence = influence.sum(axis=1) if labelled else influence.reshape(len(rows), -1)
+        error = np.linalg.norm(influence, axis=-1)
+        accepted = np.where(studentised[rows], t[rows] * error, permuted[rows])
+        return parts.sum(axis=(1, 2)) / (2 * unit), accepted / unit
+
+    slope = balancing_slope(lambda e, _: Ranking(e).scores().sum(axis=-1) @ x / unit, x, logs)
+    side = (x - ratio(logs.n @ x, logs.n.sum(axis=-1))[:, None])[..., None]
+    flattest, steepest = (LogTimes.of(moved_back(sample, early)) for early in (side > 0, side < 0))
+    lower, upper = accepted_slopes(test, x, flattest, steepest)
+    method = "rank regression by Gehan's test"
+    return Interval(slope, np.fmin(lower, slope), np.fmax(upper, slope), confidence, method)
 
 
-def _earlier(sample: Sample, levels: np.ndarray) -> LogTimes:
-    """Move the runs of some `levels` back to the record before the one that saw them learn."""
-    duration = np.maximum(sample.duration - sample.resolution * levels[..., None], 0)
-    return LogTimes.of(sample._replace(duration=duration))
+def _permutation_limit(n: np.ndarray, x: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+    """Return the largest U that the permutation test accepts, and the level that `n` allows.
 
-
-def _lowest(excess: Callable, logs: LogTimes, x: np.ndarray) -> np.ndarray:
-    """Find the lowest slope at which `excess`, a falling step function, is no longer positive."""
-    from scipy.optimize.elementwise import find_root
-
-    def at_slope(slope: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return excess(logs.select(rows).less(slope, x), x, rows) - rounding
-
-    rounding = 1e-13 * logs.value[0].size ** 2 * np.ptp(x)
-    finite = np.isfinite(logs.value)
-    top = np.max(logs.value, axis=(1, 2), where=finite, initial=-np.inf)
-    bottom = np.min(logs.value, axis=(1, 2), where=finite, initial=np.inf)
-    reach = (np.maximum(top - bottom, 0) + 0.1) / np.diff(np.unique(x)).min()
-    # The lopsided bracket keeps the search off round slopes, at which runs tie.
-    root = find_root(
-        at_slope,
-        (-reach, reach * np.sqrt(1.1)),
-        args=(np.arange(len(reach)),),
-        tolerances={"xatol": _TOLERANCE / np.ptp(x), "xrtol": 0},
-    )
-    (low, high), (first, _) = root.bracket, root.f_bracket
-    step = np.minimum(low + _next_crossing(logs.less(low, x), x), high)
-    return np.where(root.success, step, np.copysign(np.inf, first))
-
-
-def _next_crossing(residuals: LogTimes, x: np.ndarray) -> np.ndarray:
-    """Return how much the slope must grow for two runs to change places."""
-    rows = residuals.value.reshape(len(residuals.value), -1)
-    order = np.argsort(rows, axis=-1)
-    closing = np.diff(x[order // residuals.value.shape[-1]], axis=-1)
-    with np.errstate(invalid="ignore"):
-        waits = ratio(np.diff(at(rows, order), axis=-1), closing)
-    return np.fmin.reduce(waits, axis=-1, where=closing > 0, initial=np.inf)
+    Over permutations of N runs, U has the variance Σ (x − x̄)² N (N + 1) / 3. Runs that are all in
+    order are always rejected.
+    """
+    total = n.sum(axis=-1)
+    squares = n @ x**2 - ratio((n @ x) ** 2, np.maximum(total, 1))
+    normal = special.ndtri(1 - alpha / 2) * np.sqrt(np.abs(squares) * total * (total + 1) / 3)
+    gaps = np.abs(x[:, None] - x)
+    in_order = np.vecdot(n @ gaps, n) / 2
+    chance = np.exp(special.gammaln(n + 1).sum(axis=-1) - special.gammaln(total + 1))
+    critical = np.minimum(normal, np.maximum(in_order - gaps[gaps > 0].min() / 2, 0))
+    return critical, np.round(1 - np.maximum(alpha, 2 * chance), 12)

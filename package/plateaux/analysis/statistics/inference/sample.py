@@ -22,8 +22,21 @@ class Sample(NamedTuple):
     def n(self) -> np.ndarray:
         return (~np.isnan(self.duration)).sum(axis=-1)
 
+    @property
+    def last_event(self) -> np.ndarray:
+        """When the last of the runs learned, or 0; it keeps their axis."""
+        return np.max(self.duration, axis=-1, where=self.event, initial=0, keepdims=True)
+
     def select(self, index: Any) -> "Sample":
         return Sample(*(array[index] for array in self))
+
+    def reshape(self, *shape: int) -> "Sample":
+        return Sample(*(array.reshape(shape) for array in self))
+
+    def without(self, runs: np.ndarray) -> "Sample":
+        """Return the sample with these runs missing."""
+        duration, event = np.where(runs, np.nan, self.duration), self.event & ~runs
+        return Sample(duration, event, np.where(event, self.resolution, 0), self.last_time)
 
 
 def sample_of(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:

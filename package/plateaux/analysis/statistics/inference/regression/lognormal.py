@@ -28,6 +28,7 @@ _LONGEST_STEP = 3  # in μ, log σ or log odds, beyond which the quadratic model
 # Where a line passes through the gap of every run, the likelihood is highest at σ = 0. Adding the
 # square of this share of the mean gap to the residual sum of squares keeps σ just above it.
 _LEAST_SPREAD = 0.01
+_ODDS_PRIOR = 2.5  # the standard deviation of a prior that only keeps a share off 0 and 1
 _TAIL = 20  # standard deviations within which Φ needs no logarithm
 _LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
@@ -148,6 +149,22 @@ def fit(bounds: Bounds, design: np.ndarray) -> Fit:
     (array([[2., 3.]]), array([0.666667]))
     """
     return maximize(bounds, Model.plain(design), least_squares(bounds, design))
+
+
+def fit_mixture(bounds: Bounds, design: np.ndarray, basis: np.ndarray, never: np.ndarray) -> Fit:
+    """Fit a model in which some runs never learn, with log odds that follow `basis`.
+
+    Its first column is 1 and the others have unit variance. The search starts from a fit to the
+    learners alone, and from the guess that so many runs of each cell `never` learn.
+    """
+    prior = np.full(basis.shape[1], _ODDS_PRIOR**-2)
+    prior[0] /= 10  # the common share is nearly free
+    plain = Model.plain(design)
+    model = Model([*plain.designs, basis], np.r_[plain.precision, prior])
+    odds = np.zeros((len(never), basis.shape[1]))
+    odds[:, 0] = np.log(never / bounds.learned.sum(axis=(1, 2)))
+    alone = least_squares(bounds.without(bounds.censored), design)
+    return maximize(bounds, model, np.c_[alone, odds])
 
 
 def least_squares(bounds: Bounds, design: np.ndarray) -> np.ndarray:

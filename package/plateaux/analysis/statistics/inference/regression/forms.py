@@ -9,12 +9,12 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.inference import lognormal, sandwich
-from plateaux.analysis.statistics.inference.coefficients import scores_of
-from plateaux.analysis.statistics.inference.lack_of_fit import REJECTED, shares_differ
-from plateaux.analysis.statistics.inference.lognormal import Bounds, over_seeds
-from plateaux.analysis.statistics.inference.model_choice import Chosen
-from plateaux.analysis.statistics.inference.sandwich import Projection, Scores
+from plateaux.analysis.statistics.inference.regression import lognormal, sandwich
+from plateaux.analysis.statistics.inference.regression.coefficients import scores_of
+from plateaux.analysis.statistics.inference.regression.lack_of_fit import REJECTED, shares_differ
+from plateaux.analysis.statistics.inference.regression.lognormal import Bounds, over_seeds
+from plateaux.analysis.statistics.inference.regression.model_choice import Chosen
+from plateaux.analysis.statistics.inference.regression.sandwich import Projection, Scores
 
 _KNOTS = 7  # places at which a break is tried
 _ONE_SIDED = 0.025

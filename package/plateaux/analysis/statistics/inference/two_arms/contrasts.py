@@ -1,9 +1,8 @@
 """The difference between two arms as a mean over cells, with its variance over seeds.
 
-Arrays are (row, cell, arm, seed). A row is one comparison, its arm 0 the level and its arm 1 the
-baseline. Each run has an *influence* on the difference, and their squares add up to its variance
-(the sandwich estimate). Runs that share a seed are added before squaring, which pairs them. For
-means this is Welch's or the paired t test, and for ranks Brunner and Munzel's.
+Each run has an *influence* on the difference, and their squares add up to its variance (the
+sandwich estimate). Runs that share a seed are added before squaring, which pairs them. For means
+this is Welch's or the paired t test, and for ranks Brunner and Munzel's.
 
 Welch (1947), "The generalization of 'Student's' problem when several different population
 variances are involved", Biometrika 34. Brunner and Munzel (2000), "The nonparametric
@@ -17,6 +16,13 @@ from scipy import special
 
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.statistics.inference.gehan import ARMS, LogTimes, Ranking, centred
+
+
+class Shift(NamedTuple):
+    value: np.ndarray
+    lower: np.ndarray
+    upper: np.ndarray
+    heterogeneity: np.ndarray  # the p-value of one shift for all cells
 
 
 class Contrast(NamedTuple):
@@ -51,6 +57,9 @@ class Variance(NamedTuple):
         """Return the largest difference that the test accepts."""
         critical = special.stdtrit(self.freedom, 1 - alpha / 2)
         return np.where(self.freedom > 0, critical * np.sqrt(self.value), np.inf)
+
+    def at_least(self, value: np.ndarray) -> "Variance":
+        return self._replace(value=np.maximum(self.value, value))
 
     def where(self, keep: np.ndarray | np.bool_, other: "Variance") -> "Variance":
         return Variance(*(np.where(keep, a, b) for a, b in zip(self, other, strict=True)))
@@ -119,6 +128,15 @@ def paired(contrast: Contrast) -> Variance:
     by_seed = contrast.influence.sum(axis=-2)
     found = Variance(np.vecdot(by_seed, by_seed), np.maximum(contrast.n.min(axis=-1) - 1, 0))
     return found.where(contrast.present.all(axis=-2).any(axis=-1), unpaired(contrast))
+
+
+def of_cells(contrast: Contrast, labelled: bool) -> Variance:
+    return paired(contrast) if labelled else unpaired(contrast)
+
+
+def of_common(contrast: Contrast, labelled: bool) -> Variance:
+    """Return the variance of the mean over cells, for enough seeds to take each as a cluster."""
+    return by_seed(contrast) if labelled else over_cells(unpaired(contrast), contrast.weights)
 
 
 def over_cells(cells: Variance, weights: np.ndarray) -> Variance:

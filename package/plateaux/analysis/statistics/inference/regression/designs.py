@@ -4,7 +4,7 @@ from itertools import combinations
 
 import numpy as np
 
-from plateaux.analysis.statistics.inference.lognormal import inverse
+from plateaux.analysis.statistics.inference.regression.lognormal import inverse
 
 _MOST_PRODUCTS = 15  # of pairs of terms; more would cost time and blunt a test
 

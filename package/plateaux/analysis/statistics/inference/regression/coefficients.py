@@ -6,10 +6,14 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.inference import designs, lognormal, sandwich
-from plateaux.analysis.statistics.inference.lognormal import Bounds, inverse, weighted_products
-from plateaux.analysis.statistics.inference.model_choice import Chosen
-from plateaux.analysis.statistics.inference.sandwich import Scores
+from plateaux.analysis.statistics.inference.regression import designs, lognormal, sandwich
+from plateaux.analysis.statistics.inference.regression.lognormal import (
+    Bounds,
+    inverse,
+    weighted_products,
+)
+from plateaux.analysis.statistics.inference.regression.model_choice import Chosen
+from plateaux.analysis.statistics.inference.regression.sandwich import Scores
 
 # Wald's limits take the likelihood for a parabola. It is nothing like one where the records hide
 # all but this share of what exact times would tell of a term, or where σ is this share of a gap.

@@ -4,16 +4,16 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.inference import designs, sandwich
-from plateaux.analysis.statistics.inference.coefficients import scores_of
-from plateaux.analysis.statistics.inference.lognormal import (
+from plateaux.analysis.statistics.inference.regression import designs, sandwich
+from plateaux.analysis.statistics.inference.regression.coefficients import scores_of
+from plateaux.analysis.statistics.inference.regression.lognormal import (
     Bounds,
     inverse,
     over_seeds,
     weighted_products,
 )
-from plateaux.analysis.statistics.inference.model_choice import OVERDUE, Chosen
-from plateaux.analysis.statistics.inference.sandwich import Projection, Scores, Spread
+from plateaux.analysis.statistics.inference.regression.model_choice import OVERDUE, Chosen
+from plateaux.analysis.statistics.inference.regression.sandwich import Projection, Scores, Spread
 
 REJECTED = 0.01  # the p-value below which a fit is called wrong
 

@@ -1,4 +1,4 @@
-"""Whether more runs learn in one arm than in the other; arrays are (row, cell, arm, seed)."""
+"""Whether more runs learn in one arm than in the other."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,10 +7,11 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.inference import contrasts
 from plateaux.analysis.statistics.inference.gehan import ARMS, RANKS_FROM, LogTimes, centred
 from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
+from plateaux.analysis.statistics.inference.limits import wilson
 from plateaux.analysis.statistics.inference.sample import Sample
+from plateaux.analysis.statistics.inference.two_arms import contrasts
 
 _NORMAL_FROM = 500  # the variance of the count from which the normal approximation is as good
 
@@ -30,7 +31,7 @@ class Shares(NamedTuple):
         A run that was stopped while others still learned does not count in `n` (as by Peto).
         """
         shape = sample.n.shape
-        curves = KaplanMeier(Sample(*(array.reshape(-1, array.shape[-1]) for array in sample)))
+        curves = KaplanMeier(sample.reshape(-1, sample.event.shape[-1]))
         ends, open_ended = curves.horizon.reshape(shape), curves.open_ended.reshape(shape)
         horizon = np.fmin(
             np.min(ends, axis=-1, where=open_ended, initial=np.inf), np.fmax.reduce(ends, axis=-1)
@@ -80,26 +81,13 @@ class Shares(NamedTuple):
         return np.maximum(np.where(self.inflation == 1, p, scaled), least), least
 
 
-def wilson(share: np.ndarray, trials: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-    """Return (p + c/2 ∓ √(c p (1 − p) + c²/4)) / (1 + c), with c = z² / trials.
-
-    Wilson (1927), "Probable inference, the law of succession, and statistical inference", Journal
-    of the American Statistical Association 22.
-    """
-    pull = special.ndtri(1 - alpha / 2) ** 2 / trials
-    half = np.sqrt(np.maximum(pull * share * (1 - share), 0) + pull**2 / 4)
-    centre = share + pull / 2
-    lower, upper = (centre - half) / (1 + pull), (centre + half) / (1 + pull)
-    return np.clip(lower, 0, share), np.clip(upper, share, 1)
-
-
 def _inflation(learned: np.ndarray, known: np.ndarray) -> np.ndarray:
     """Return the variance with seeds as clusters over that without; few seeds can only raise it."""
     outcomes = LogTimes(learned, learned, known, known)
     each = 2 * ARMS[:, None] * learned / np.maximum(outcomes.n, 1)[..., None]
     contrast = contrasts.Contrast(each.sum(axis=(2, 3)), centred(each * known, outcomes), known)
     clustered = contrasts.by_seed(contrast)
-    separate = contrasts.over_cells(contrasts.unpaired(contrast), contrast.weights).value
+    separate = contrasts.of_common(contrast, labelled=False).value
     found = np.where(separate > 1e-20, ratio(clustered.value, separate), 1).round(12)
     return np.maximum(found, np.where(clustered.freedom + 1 >= RANKS_FROM, 1e-3, 1))
 

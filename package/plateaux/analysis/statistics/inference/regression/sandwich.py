@@ -11,7 +11,11 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.inference.lognormal import inverse, over_seeds, weighted_products
+from plateaux.analysis.statistics.inference.regression.lognormal import (
+    inverse,
+    over_seeds,
+    weighted_products,
+)
 
 _TO_NARROW, _TO_WIDEN = 0.01, 0.15  # one-sided levels of the test for paired seeds
 

@@ -12,8 +12,8 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.inference import designs, lognormal
-from plateaux.analysis.statistics.inference.lognormal import Bounds, Fit, Model, Terms
+from plateaux.analysis.statistics.inference.regression import designs, lognormal
+from plateaux.analysis.statistics.inference.regression.lognormal import Bounds, Fit, Model, Terms
 
 OVERDUE = 3  # in σ: a run that is still waiting so long after its fitted time is not just slow
 
@@ -22,9 +22,9 @@ _SPREAD_LEVELS = 0.02, 0.2  # of the tests for unequal spreads, from normal and 
 _EVENTS_A_TERM = 20  # from which the spread may follow squares and products of the terms too
 _FINE = 0.5  # in σ: the mean gap between records up to which residuals can be ranked
 _NEVER_GAIN = 3.0  # in log-likelihood, that runs which never learn must bring: about p = 0.01
-# Standard deviations of the priors, per standard deviation of a term. They only keep a condition
-# whose few runs happen to agree from getting a spread of 0, or a share of exactly 0 or 1.
-_SPREAD_PRIOR, _ODDS_PRIOR = 0.5, 2.5
+# The standard deviation of a prior on log σ, per standard deviation of a term. It only keeps a
+# condition whose few runs happen to agree from getting a spread of 0.
+_SPREAD_PRIOR = 0.5
 
 
 class Chosen(NamedTuple):
@@ -102,8 +102,8 @@ def _with_never(
     That takes runs which were watched until well after the slowest learner, as set against a fit
     to the learners alone. Otherwise they may belong to a long tail or a second hump.
     """
-    plain_designs, censored = plain.model.designs, bounds.censored.sum(axis=(1, 2))
-    alone = lognormal.least_squares(bounds.without(bounds.censored), plain_designs[0])
+    design, censored = plain.model.designs[0], bounds.censored.sum(axis=(1, 2))
+    alone = lognormal.least_squares(bounds.without(bounds.censored), design)
     mean, log_sigma = plain.model.predictors(alone)
     waited = (bounds.lower - mean) * np.exp(-log_sigma)
     slowest = np.max(waited, axis=(1, 2), where=bounds.learned, initial=OVERDUE, keepdims=True)
@@ -112,12 +112,7 @@ def _with_never(
     if not cells.size:
         return cells, plain.select(cells)
 
-    prior = np.full(basis.shape[1], _ODDS_PRIOR**-2)
-    prior[0] /= 10  # the common share is nearly free
-    model = Model([*plain_designs, basis], np.r_[plain.model.precision, prior])
-    bounds, odds = bounds.select(cells), np.zeros((len(cells), basis.shape[1]))
-    odds[:, 0] = np.log(overdue[cells] / bounds.learned.sum(axis=(1, 2)))
-    mixed = lognormal.maximize(bounds, model, np.c_[alone[cells], odds])
+    mixed = lognormal.fit_mixture(bounds.select(cells), design, basis, overdue[cells])
     better = np.flatnonzero(mixed.log_likelihood > plain.log_likelihood[cells] + _NEVER_GAIN)
     return cells[better], mixed.select(better)
 
