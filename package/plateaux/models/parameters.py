@@ -74,14 +74,13 @@ def parameter_labels(shapes: Shapes) -> np.ndarray:
 
 
 def _leaves(node: Any, name: str) -> Iterator[tuple[str, Any]]:
-    if framework_of(node) != "numpy" and hasattr(node, "shape"):
-        yield name, node
-        return
     nnx = sys.modules.get("flax.nnx")
     prefix = f"{name}." if name else ""
     if hasattr(type(node), "named_parameters"):
         for key, parameter in node.named_parameters():
             yield prefix + key, parameter
+    elif framework_of(node) != "numpy" and hasattr(node, "shape"):
+        yield name, node
     elif nnx and isinstance(node, nnx.Variable):
         if isinstance(node, nnx.Param):
             yield from _leaves(node.get_value(), name)

@@ -7,17 +7,15 @@ A *point* is a copy of the weights. It is a list of blocks, each a list of real 
 lie in the order of the block's parameters, seed by seed.
 """
 
-from collections import defaultdict
-from collections.abc import Mapping
 from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from plateaux.models.frameworks import with_jax, with_numpy, with_torch
-
-Key = TypeVar("Key")
 
 FRAMEWORKS: dict[str, ModuleType] = {"numpy": with_numpy, "torch": with_torch, "jax": with_jax}
 
@@ -40,19 +38,16 @@ def hold(value: Any) -> Any:
     return FRAMEWORKS[framework_of(value)].hold(value)
 
 
-def fetch(held: Mapping[Key, list[Any]]) -> dict[Key, list[np.ndarray]]:
-    """Bring lists of small arrays to the host, all at once, as flat arrays of doubles."""
-    by_framework = defaultdict(list)
-    for values in held.values():
-        for value in values:
-            by_framework[framework_of(value)].append(value)
-    fetched = {name: iter(FRAMEWORKS[name].fetch(values)) for name, values in by_framework.items()}
-    return {
-        key: [next(fetched[framework_of(one)]).astype(float).ravel() for one in values]
-        for key, values in held.items()
-    }
+def fetch(held: list[Any]) -> list[np.ndarray]:
+    """Bring small arrays to the host as doubles; those alike in a row at once, as (item, entry)."""
+    tables = []
+    for _, group in groupby(held, attrgetter("__class__", "dtype", "shape", "device")):
+        alike = list(group)
+        stacked = FRAMEWORKS[framework_of(alike[0])].fetch(alike)
+        tables.append(stacked.astype(float).reshape(len(alike), -1))
+    return tables
 
 
 def to_numpy(value: Any) -> np.ndarray:
     """Return one array of any framework as NumPy's, which may share its memory."""
-    return np.asarray(FRAMEWORKS[framework_of(value)].fetch([value])[0])
+    return FRAMEWORKS[framework_of(value)].to_numpy(value)

@@ -18,10 +18,14 @@ def hold(value: Any) -> Any:
     return _compiled(jax.numpy.copy)(value)
 
 
-def fetch(values: list[Any]) -> list[np.ndarray]:
+def fetch(alike: list[Any]) -> np.ndarray:
     import jax
 
-    return jax.device_get(values)
+    return np.array(jax.device_get(alike))
+
+
+def to_numpy(value: Any) -> np.ndarray:
+    return np.asarray(value)
 
 
 def device(array: Any) -> None:

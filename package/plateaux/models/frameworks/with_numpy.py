@@ -11,8 +11,12 @@ def hold(value: Any) -> np.ndarray:
     return np.array(value)
 
 
-def fetch(values: list[Any]) -> list[np.ndarray]:
-    return list(map(np.asarray, values))
+def fetch(alike: list[Any]) -> np.ndarray:
+    return np.array(alike)
+
+
+def to_numpy(value: Any) -> np.ndarray:
+    return np.asarray(value)
 
 
 def device(array: Any) -> None:

@@ -1,6 +1,5 @@
 """Tensors of PyTorch. A block is cut and joined into flat pieces of about one size."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 Point = list[list[Any]]
 
-# On a CPU, a piece stays in the cache from one operation to the next, and its norm keeps 6 digits.
+# On a CPU, a piece stays in the cache from one operation to the next, and its sum keeps 6 digits.
 # Elsewhere each operation costs a launch, so pieces are large.
 _CPU_PIECE, _OTHER_PIECE = 2**17, 2**24
 
@@ -17,25 +16,20 @@ def hold(value: Any) -> Any:
     return value.detach().clone()
 
 
-def fetch(values: list[Any]) -> list[np.ndarray]:
+def fetch(alike: list[Any]) -> np.ndarray:
     import torch
 
-    alike = defaultdict(list)
-    for i, value in enumerate(values):
-        alike[value.device, value.dtype, value.shape].append(i)
-    fetched: dict[int, np.ndarray] = {}
-    for (_, dtype, _), members in alike.items():
-        stacked = torch.stack([values[i] for i in members]).detach().cpu()
-        if dtype.is_floating_point and dtype.itemsize < 4:  # NumPy lacks bfloat16.
-            stacked = stacked.float()
-        fetched |= dict(zip(members, stacked.numpy(), strict=True))
-    return [fetched[i] for i in range(len(values))]
+    return to_numpy(torch.stack(alike))
+
+
+def to_numpy(value: Any) -> np.ndarray:
+    value = value.detach().cpu()
+    is_short = value.dtype.is_floating_point and value.dtype.itemsize < 4  # NumPy lacks bfloat16.
+    return (value.float() if is_short else value).numpy()
 
 
 def device(array: Any) -> Any:
-    import torch
-
-    return array.device if isinstance(array, torch.Tensor) else torch.device("cpu")
+    return getattr(array, "device", "cpu")  # NumPy's is "cpu" too.
 
 
 def copy(blocks: list[list[Any]], devices: list[Any], seeds: int, dtype: str) -> Point:
@@ -52,22 +46,22 @@ def copy(blocks: list[list[Any]], devices: list[Any], seeds: int, dtype: str) ->
 def squares(point: Point, origin: Point | None, seeds: int) -> Any:
     """Return the squared distance from `origin`, or from 0, for each block and seed."""
     if origin is None:
-        return _summed([list(map(_norm, block)) for block in point])
+        return _summed([list(map(_square, block)) for block in point])
     pairs = zip(point, origin, strict=True)
-    return _summed([[_norm(a - b) for a, b in zip(*pair, strict=True)] for pair in pairs])
+    return _summed([[_square(a - b) for a, b in zip(*pair, strict=True)] for pair in pairs])
 
 
 def advance(
     point: Point, blocks: list[list[Any]], devices: list[Any], seeds: int, dtype: str
 ) -> tuple[Point, Any]:
     """Return the point of `blocks`, and its `squares` from `point`, which is overwritten."""
-    norms: list[list[Any]] = []
+    steps: list[list[Any]] = []
     for olds, block, place in zip(point, blocks, devices, strict=True):
-        norms.append([])
+        steps.append([])
         for old, new in zip(olds, _pieces(block, place, seeds), strict=True):
-            norms[-1].append(_norm(old.sub_(new)))
+            steps[-1].append(_square(old.sub_(new)))
             old.copy_(new)
-    return point, _summed(norms)
+    return point, _summed(steps)
 
 
 def for_checkpoint(array: np.ndarray) -> Any:
@@ -78,38 +72,38 @@ def for_checkpoint(array: np.ndarray) -> Any:
 
 
 def _pieces(block: list[Any], place: Any, seeds: int) -> Iterator[Any]:
-    """Yield the entries of `block` in their order, as pieces of (seed, entry)."""
+    """Yield the entries of `block` in their order, as pieces of (seed, entry) or of one seed's."""
     import torch
 
-    most = _CPU_PIECE if place.type == "cpu" else _OTHER_PIECE
+    most = _CPU_PIECE if str(place) == "cpu" else _OTHER_PIECE
     small: list[Any] = []
     total = 0
     for array in block:
         is_tensor = isinstance(array, torch.Tensor)
         part = array.detach() if is_tensor else torch.tensor(np.asarray(array), device=place)
-        part = (torch.view_as_real(part) if part.is_complex() else part).reshape(seeds, -1)
+        if part.dtype.is_complex:
+            part = torch.view_as_real(part)
+        part = part.flatten() if seeds == 1 else part.reshape(seeds, -1)
         size = part.numel()
         if small and total + size > most:
-            yield torch.cat(small, 1)
+            yield torch.cat(small, -1)
             small, total = [], 0
         if size > most:
-            yield from part.split(max(1, most // seeds), 1)
+            yield from part.split(max(1, most // seeds), -1)
         else:
             small.append(part)
             total += size
     if small:
-        yield torch.cat(small, 1)
+        yield torch.cat(small, -1)
 
 
-def _norm(piece: Any) -> Any:
+def _square(piece: Any) -> Any:
+    return piece.dot(piece) if piece.ndim == 1 else piece.square().sum(1)
+
+
+def _summed(of_pieces: list[list[Any]]) -> Any:
+    """Return each block's sum, on one device."""
     import torch
 
-    return torch.linalg.vector_norm(piece, dim=1)
-
-
-def _summed(norms: list[list[Any]]) -> Any:
-    """Return each block's sum of squares, on one device."""
-    import torch
-
-    sums = [one[0].square() if len(one) == 1 else torch.stack(one).square().sum(0) for one in norms]
-    return sums[0] if len(sums) == 1 else torch.stack([one.to(sums[0].device) for one in sums])
+    first, *rest = [one[0] if len(one) == 1 else torch.stack(one).sum(0) for one in of_pieces]
+    return torch.stack([first, *(one.to(first.device) for one in rest)]) if rest else first

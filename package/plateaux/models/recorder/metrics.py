@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.io.folding import columns
-from plateaux.models.frameworks import hold, to_numpy
+from plateaux.models.frameworks import fetch, hold, to_numpy
 
 MOST_ENTRIES = 10_000  # of one metric; each is a column of the log
 
@@ -39,12 +39,12 @@ class Metrics:
                 self._checked.add((name, array.shape))
         return held
 
-    def table(self, name: str, fetched: list[np.ndarray]) -> np.ndarray:
-        """Return the `fetched` values of a metric as (step, seed, entry)."""
+    def table(self, name: str, held: list[Any]) -> np.ndarray:
+        """Bring the `held` values of a metric to the host, as (step, seed, entry)."""
         seeds, entries = self._seeds or 1, len(self.columns[name])
         # A value without an axis of seeds holds for all of them.
-        whole = [one if len(one) == seeds * entries else np.tile(one, seeds) for one in fetched]
-        return np.reshape(whole, (len(fetched), seeds, entries))
+        parts = [part.reshape(len(part), -1, entries) for part in fetch(held)]
+        return np.vstack([np.broadcast_to(part, (len(part), seeds, entries)) for part in parts])
 
     def _labelled(self, name: str, value: xr.DataArray) -> np.ndarray:
         if value.sizes.get("seed", self._seeds or 1) != (self._seeds or 1):

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from plateaux.io.folding import columns, stem
-from plateaux.models.frameworks import fetch
 from plateaux.models.recorder.journal import Journal, Row
 from plateaux.models.recorder.metrics import Metrics
 from plateaux.models.recorder.options import Options
@@ -16,11 +15,6 @@ from plateaux.models.recorder.trail import Trail
 
 # Steps whose numbers may wait on the device, so that long records need no more memory.
 MOST_WAITING = 1000
-
-_STEP_SIZE, _MEASURES = (
-    "step_size",
-    "coherence",
-)  # as keys beside the metrics, which cannot be these
 
 
 class Run:
@@ -47,8 +41,7 @@ class Run:
         arrays, space = self.trail.read(weights)
         if space is not None:
             self.trail.enter(space)
-        self.trail.move(arrays)
-        self.trail.mark(0, arrays)
+        self.trail.move(0, arrays)
 
     def step(self, values: Mapping[str, Any], weights: Any) -> None:
         held = self._hold(values)
@@ -65,9 +58,7 @@ class Run:
         self.time += 1
         self.logged = {}
         if arrays:
-            if (squares := self.trail.move(arrays)) is not None:
-                held[_STEP_SIZE] = squares
-            self.trail.mark(self.time, arrays)
+            self.trail.move(self.time, arrays)
         for name, value in held.items():
             self._waiting[name].append(value)
         if self.options.schedule.ends_record(self.time):
@@ -79,8 +70,8 @@ class Run:
         held = self._hold(values)
         if self.journal and not self.journal.opened:
             self._write()
-        for name, fetched in fetch({name: [value] for name, value in held.items()}).items():
-            _add(self.logged, name, self.metrics.table(name, fetched))
+        for name, value in held.items():
+            _add(self.logged, name, self.metrics.table(name, [value]))
             self.rows.setdefault(self.time, {}).update(self._cells(name, self.logged[name].value()))
         self._write()
 
@@ -97,23 +88,17 @@ class Run:
         if self.journal and self.journal.opened and self.journal.path.exists():
             self.end()
 
-    def settle(self, squares: list[Any] | None = None) -> list[np.ndarray]:
-        """Fetch what waits on the device and add it up; further `squares` come along."""
-        waiting = {name: values for name, values in self._waiting.items() if values}
-        fetched = fetch(waiting | {_MEASURES: squares or []})
-        self._waiting.clear()
-        measures = fetched.pop(_MEASURES)
-        if _STEP_SIZE in fetched:
-            lengths = self.trail.space.distances(fetched.pop(_STEP_SIZE))
-            self.trail.walk(self.time, lengths)
-            _add(self.tallies, _STEP_SIZE, lengths)
+    def settle(self) -> None:
+        """Fetch what waits on the device, and add it up."""
+        if (lengths := self.trail.settle(self.time)) is not None:
+            _add(self.tallies, "step_size", lengths)
             self.lost = ~np.isfinite(lengths[-1, :, 0])
-        for name, values in fetched.items():
-            table = self.metrics.table(name, values)
+        for name, held in self._waiting.items():
+            table = self.metrics.table(name, held)
             _add(self.tallies, name, table)
             if name == "loss":
                 self._count_failures(np.isfinite(table[..., 0]))
-        return measures
+        self._waiting.clear()
 
     def _hold(self, values: Mapping[str, Any]) -> dict[str, Any]:
         first_norm = "weight_norm" in values and "weight_norm" not in self.metrics.columns
@@ -145,14 +130,13 @@ class Run:
 
     def _row(self) -> Row:
         """Return the record that ends at the latest step."""
-        follows = self.trail.point is not None
-        squares = self.settle(self.trail.squares(self.time) if follows else None)
+        self.settle()
         values = {name: tally.value() for name, tally in self.tallies.items()}
         # One loss that overflows is passed over. A record that ends in several has failed.
         values["loss"][(self.failures > 1) | (self.lost > 0)] = np.nan
-        measures = self.trail.measures(self.time, squares) if follows else {}
-        if _STEP_SIZE in values:
-            measures = {_STEP_SIZE: values.pop(_STEP_SIZE)} | measures
+        measures = {} if self.trail.point is None else self.trail.measures(self.time)
+        if "step_size" in values:
+            measures = {"step_size": values.pop("step_size")} | measures
         if "displacement" not in self.options.record:
             measures.pop("displacement", None)
         if "weight_norm" in self.metrics.columns or "weight_norm" in self.options.conditions:
@@ -172,7 +156,7 @@ class Run:
     def _ended_rows(self) -> dict[int, Row]:
         if not self.time:
             return self.rows
-        is_open = bool(self.tallies or self._waiting["loss"])
+        is_open = bool(self.tallies or self._waiting)
         last = (self._row() if is_open else {}) | self.rows.get(self.time, {})
         if self.trail.point is None:
             # Neither finite weights nor an earlier recovery show that the last NaN would pass.

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from plateaux.models.frameworks import FRAMEWORKS, framework_of, to_numpy
+from plateaux.models.frameworks import FRAMEWORKS, fetch, framework_of, to_numpy
 from plateaux.models.parameters import Shapes, real_shape
 
 Groups = Mapping[str, list[str]]  # the patterns of each group's names
@@ -64,9 +64,9 @@ class Space:
         """Return the squared distance of each block from `origin` or 0, still on the device."""
         return FRAMEWORKS[self.framework].squares(point, origin, self.seeds)
 
-    def distances(self, squares: list[np.ndarray]) -> np.ndarray:
-        """Return the distances that fetched `squares` stand for, as (item, seed, group)."""
-        blocks = np.reshape(squares, (len(squares), len(self._blocks), self.seeds, 1))
+    def distances(self, squares: list[Any]) -> np.ndarray:
+        """Bring `squares` to the host, and return their distances as (item, seed, group)."""
+        blocks = np.vstack(fetch(squares)).reshape(-1, len(self._blocks), self.seeds, 1)
         # No matrix product: 0 × NaN would carry one block's failure into the other groups.
         return np.sqrt(np.where(self._members[:, None], blocks, 0).sum(axis=1))
 

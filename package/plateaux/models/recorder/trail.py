@@ -24,8 +24,8 @@ class _Start:
 class Trail:
     """Measures `windows` that end with the records of a `schedule`, for each seed and group.
 
-    The points stay on the weights' device, and so do the squared distances between them until the
-    caller fetches those. `seeds` is None if the weights have no axis of seeds.
+    The points stay on the weights' device, and so do the squared lengths of the steps until
+    `settle`. `seeds` is None if the weights have no axis of seeds.
     """
 
     def __init__(
@@ -34,6 +34,7 @@ class Trail:
         self._schedule, self._windows, self._groups = schedule, windows, groups
         self._seeds, self._kept = seeds, kept
         self._starts: dict[int, _Start] = {}
+        self._waiting: list[Any] = []
         self._listed: list[str] = []  # the parameters, in the order that they came in
         self._aliases: dict[str, str] = {}
         self.space: Space
@@ -48,15 +49,14 @@ class Trail:
 
     def read(self, weights: Any) -> tuple[dict[str, Any], Space | None]:
         """Check `weights`, and return their arrays; also their space, if that is a new one."""
-        arrays = {self._aliases.get(name, name): one for name, one in named_arrays(weights).items()}
+        arrays = self._renamed(named_arrays(weights))
         if self.point is not None and self.space.fits(arrays):
             return arrays, None
         chosen = set(parameter_names(arrays))
         listed = [name for name in arrays if name in chosen]
         if self._is_renamed(listed, arrays):
             self._aliases = dict(zip(listed, self._listed, strict=True))
-            arrays = {self._aliases.get(name, name): one for name, one in arrays.items()}
-            listed = self._listed
+            arrays, listed = self._renamed(arrays), self._listed
         space = Space(arrays, sorted(listed), self._groups, self._seeds or 1)
         self._check(space)
         self._listed = listed
@@ -70,37 +70,36 @@ class Trail:
                 start.point = space.from_vector(self.space.to_vector(start.point))
         self.space, self.framework = space, space.framework
 
-    def move(self, arrays: Mapping[str, Any]) -> Any:
-        """Go to `arrays`, and return the step's squares unless this is the first point."""
+    def move(self, time: int, arrays: Mapping[str, Any]) -> None:
+        """Go to `arrays`, and keep them if a window starts there."""
         if self.point is None:
-            self.point, squares = self.space.copy(arrays), None
+            self.point = self.space.copy(arrays)
         else:
             self.point, squares = self.space.advance(self.point, arrays)
-        return squares
-
-    def mark(self, time: int, arrays: Mapping[str, Any]) -> None:
-        """Keep `arrays` if a window starts with them, and let go of those that have ended."""
+            self._waiting.append(squares)
         if self._needed(time, time):
             self._starts = {t: start for t, start in self._starts.items() if self._needed(t, time)}
             path = np.zeros((self.space.seeds, 1 + len(self._groups)))
             self._starts[time] = _Start(self.space.copy(arrays), path)
 
-    def walk(self, time: int, lengths: np.ndarray) -> None:
-        """Add the `lengths` of the steps up to `time` to the path of every window under way."""
-        before = time - len(lengths)
+    def settle(self, time: int) -> np.ndarray | None:
+        """Return the lengths of the steps that wait, up to `time`, and add them to the paths."""
+        if not self._waiting:
+            return None
+        lengths, before = self.space.distances(self._waiting), time - len(self._waiting)
+        self._waiting = []
         for began, start in self._starts.items():
             start.path = running_sum(start.path, lengths[max(0, began - before) :])
+        return lengths
 
-    def squares(self, time: int) -> list[Any]:
-        """Return those of the weights' norm, and of the displacement in each window that ends."""
-        origins = [None, *(start.point for start in self._ending(time).values())]
-        return [self.space.squares(self.point, origin) for origin in origins]
-
-    def measures(self, time: int, squares: list[np.ndarray]) -> dict[str, np.ndarray]:
-        """Return what the fetched `squares` give, on (seed, window, group) or (seed, group)."""
-        norm, *nets = self.space.distances(squares)
+    def measures(self, time: int) -> dict[str, np.ndarray]:
+        """Return those of a record that has settled, on (seed, window, group) or (seed, group)."""
+        begins = {i: time - window for i, window in enumerate(self._windows)}
+        ending = {i: self._starts[begin] for i, begin in begins.items() if begin in self._starts}
+        origins = [None, *(start.point for start in ending.values())]
+        norm, *nets = self.space.distances([self.space.squares(self.point, one) for one in origins])
         net, path = np.full((2, len(norm), len(self._windows), norm.shape[1]), np.nan)
-        for (i, start), distance in zip(self._ending(time).items(), nets, strict=True):
+        for (i, start), distance in zip(ending.items(), nets, strict=True):
             net[:, i], path[:, i] = distance, start.path
         return {
             "weight_norm": norm,
@@ -136,9 +135,10 @@ class Trail:
         ends = (start + window for window in self._windows)
         return any(end >= time and self._schedule.ends_record(end) for end in ends)
 
-    def _ending(self, time: int) -> dict[int, _Start]:
-        begins = {i: time - window for i, window in enumerate(self._windows)}
-        return {i: self._starts[begin] for i, begin in begins.items() if begin in self._starts}
+    def _renamed(self, arrays: dict[str, Any]) -> dict[str, Any]:
+        if not self._aliases:
+            return arrays
+        return {self._aliases.get(name, name): one for name, one in arrays.items()}
 
     def _is_renamed(self, listed: list[str], arrays: Mapping[str, Any]) -> bool:
         """Say whether the same parameters come under other names.
