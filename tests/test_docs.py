@@ -17,6 +17,8 @@ def test_examples_run_and_links_resolve(page, tmp_path, monkeypatch):
     text, names = page.read_text(encoding="utf-8"), {}
     monkeypatch.chdir(tmp_path)
     for example in re.findall(r"^```python\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        for framework in re.findall(r"^import (torch|jax|optax)$", example, re.MULTILINE):
+            pytest.importorskip(framework)
         exec(compile(example, page.name, "exec"), names)
     plt.close("all")
     links = re.findall(r"\]\((?!https?:)([^)#]+)", text)
