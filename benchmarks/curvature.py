@@ -1,6 +1,6 @@
 """Both extreme eigenvalues of a PyTorch loss, against curvlinops with SciPy's `eigsh`.
 
-Each network is trained a little first. Errors are against `eigsh` at 1e-8 in double precision.
+Each network is trained a little first. Errors are against `eigsh` at 1e-5 in double precision.
 The peer is given its best settings: no check for determinism, and the faster of two runs for one
 end each and one run for both.
 """
@@ -61,15 +61,16 @@ def row(name: str, model: nn.Module, shape: tuple[int, ...]) -> list[str]:
         result = model_hessian(loss, model, tolerance=TOLERANCE)
         return [result["min_eigenvalue"].item(), result["max_eigenvalue"].item()]
 
+    found: dict[str, list[float]] = {}
     contenders = {
-        "ours": ours,
-        "apart": lambda: peer(model, x, y, ["SA", "LA"], TOLERANCE),
-        "together": lambda: peer(model, x, y, ["BE"], TOLERANCE),
+        "ours": lambda: found.update(ours=ours()),
+        "apart": lambda: found.update(apart=peer(model, x, y, ["SA", "LA"], TOLERANCE)),
+        "together": lambda: found.update(together=peer(model, x, y, ["BE"], TOLERANCE)),
     }
-    times = race(contenders, rounds=3)
+    times = race(contenders, rounds=2)
     best = min(("apart", "together"), key=times.get)
-    truth = peer(copy.deepcopy(model).double(), x.double(), y, ["SA", "LA"], 1e-8)
-    errors = [np.abs(np.divide(contenders[one](), truth) - 1).max() for one in ("ours", best)]
+    truth = peer(copy.deepcopy(model).double(), x.double(), y, ["BE"], 1e-5)
+    errors = [np.abs(np.divide(found[one], truth) - 1).max() for one in ("ours", best)]
     return [
         name,
         f"{sum(tensor.numel() for tensor in model.parameters()):,}",

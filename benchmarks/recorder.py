@@ -17,8 +17,8 @@ from torch import nn
 import plateaux as plx
 
 BATCH, RECORD_EVERY = 32, 100
-# The widths of the layers, the steps that are timed at once, and the target for PyTorch.
-SIZES = [((20, 64, 10), 1000, 1.4), ((1000, 1400, 1400, 460), 100, 1.15)]
+# The widths of the layers, how often a record's steps are timed, and the target for PyTorch.
+SIZES = [((20, 64, 10), 50, 1.4), ((1000, 1400, 1400, 460), 4, 1.15)]
 
 Step = Callable[[], tuple[Any, Any]]  # It makes one update, and gives the loss and the weights.
 
@@ -66,22 +66,22 @@ def jax_step(widths: tuple[int, ...]) -> Step:
     return step
 
 
-def row(framework: str, step: Step, count: int, target: str) -> list[str]:
+def row(framework: str, step: Step, rounds: int, target: str) -> list[str]:
     def bare() -> None:
-        for _ in range(count):
+        for _ in range(RECORD_EVERY):
             loss, _ = step()
         loss.item()  # JAX would return before it is done.
 
     def recorded() -> None:
-        for _ in range(count):
+        for _ in range(RECORD_EVERY):
             recorder.step(*step())
 
     with tempfile.TemporaryDirectory() as folder:
         recorder = plx.Recorder(step()[1], record_every=RECORD_EVERY, output=folder)
-        times = race({"bare": bare, "recorded": recorded}, rounds=4)
+        times = race({"bare": bare, "recorded": recorded}, rounds)
         recorder.close()
     size = sum(torch.Size(shape).numel() for shape in recorder.parameters.values())
-    each = [f"{1e3 * time / count:.3g}" for time in times.values()]
+    each = [f"{1e3 * time / RECORD_EVERY:.3g}" for time in times.values()]
     return [framework, f"{size:,}", *each, f"{times['recorded'] / times['bare']:.2f}×", target]
 
 

@@ -1,4 +1,6 @@
 import dataclasses
+import subprocess
+import sys
 import tracemalloc
 from collections import namedtuple
 
@@ -319,3 +321,12 @@ def test_a_refused_step_leaves_no_trace(loss, weights, metrics, message):
         recorder.step(loss, weights, **metrics)
     with pytest.raises(ValueError, match="Nothing has been recorded"):
         recorder.to_dataset()
+
+
+def test_neither_framework_is_imported_unasked():
+    program = (
+        "import sys, plateaux.models.hessian, plateaux as plx\n"
+        "recorder = plx.Recorder([0.0]); recorder.step(1.0, [1.0]); recorder.to_dataset()\n"
+        "assert not {'torch', 'jax', 'flax', 'numba'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

@@ -1,16 +1,15 @@
 from functools import partial
 
-import flax.linen as linen
-import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 import pytest
 import xarray as xr
-from flax import nnx, serialization
-from flax.training import train_state
 
 import plateaux as plx
+
+jax, optax, flax = map(pytest.importorskip, ["jax", "optax", "flax"])
+nnx, linen = map(pytest.importorskip, ["flax.nnx", "flax.linen"])
+jnp, serialization = jax.numpy, flax.serialization
+train_state = pytest.importorskip("flax.training.train_state")
 
 X = jnp.asarray(np.random.default_rng(0).normal(size=(8, 3)), "float32")
 MEASURES = ["loss", "step_size", "coherence", "weight_norm"]

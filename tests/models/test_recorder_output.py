@@ -118,6 +118,14 @@ def test_another_runs_file_is_never_replaced_unasked(tmp_path):
     assert lines(path) == [{"config": {"seed": 3}}, {"step": 1, "loss": 1.0}]
 
 
+def test_secrets_and_home_folders_never_reach_the_file(tmp_path):
+    conditions = {"db_pass": "hunter2", "hook": "https://a.invalid/xyz", "data": "/home/ann/mnist"}
+    recorder = plx.Recorder(conditions=conditions, output=tmp_path)
+    recorder.step(1.0)
+    text = recorder.output.read_text()
+    assert "mnist" in text and not any(word in text for word in ("hunter", "xyz", "ann"))
+
+
 def test_a_second_writer_is_noticed(tmp_path):
     recorder = plx.Recorder(record_every=1, output=tmp_path)
     recorder.step(1.0)

@@ -3,12 +3,12 @@ from functools import partial
 
 import numpy as np
 import pytest
-import torch
 import xarray as xr
-from torch import nn
-from torch.overrides import TorchFunctionMode
 
 import plateaux as plx
+
+torch = pytest.importorskip("torch")
+nn = torch.nn
 
 MEASURES = ["step_size", "coherence", "weight_norm"]
 
@@ -125,7 +125,7 @@ def test_values_are_taken_as_they_were():
     assert [run[name].item() for name in ("loss", "tokens", "ok")] == [2, 3 * 10**12 + 1, 2 / 3]
 
 
-class Readings(TorchFunctionMode):
+class Readings(torch.overrides.TorchFunctionMode):
     """Notes the size of every tensor whose values are asked for."""
 
     ASKING = ("item", "tolist", "numpy", "cpu", "__array__", "__float__", "__int__", "__bool__")

@@ -13,9 +13,9 @@ import xarray as xr
 from plateaux.kernels.newton import least_curvature, newton_distance, relative
 from plateaux.models.frameworks import framework_of, to_numpy
 from plateaux.models.hessian import lanczos
-from plateaux.models.hessian.derivatives import Batches, Derivatives
+from plateaux.models.hessian.derivatives import SINGLE, Batches, Derivatives
 from plateaux.models.hessian.of_jax import JaxDerivatives
-from plateaux.models.hessian.of_torch import TorchDerivatives, twice_differentiable
+from plateaux.models.hessian.of_torch import torch_derivatives
 from plateaux.models.parameters import is_inexact, named_arrays, parameter_labels, parameter_names
 from plateaux.validate import require_fraction, require_positive, type_checked
 from plateaux.variables import labelled, provenance
@@ -25,8 +25,6 @@ __all__ = ["model_hessian"]
 SMALL_MODEL = 1000  # parameters, whose whole Hessian takes about a second
 MOST_EXACT = 10_000  # The matrix and its copies then take 4 GB.
 
-# Rounding in a product, in units of ε times the largest magnitude; about 1 in trials.
-_ROUNDING = 8
 _NEWTON_PRODUCTS = 4  # Twice as many raised the bound by under a fifth in trials.
 _BASIS_ENTRIES = 2**24  # 64 MB in single precision
 
@@ -57,6 +55,7 @@ def model_hessian(
     loss
         In PyTorch ``loss()``, and in JAX ``loss(weights)``: the loss on fixed data, with any
         penalty such as the weight decay. A list of such is of batches, and stands for their mean.
+        JAX compiles each on its own, unless they are ``jax.tree_util.Partial`` of one function.
     weights
         A model or its parameters, as for `Recorder`. PyTorch's frozen parameters are left out.
     batch_sizes
@@ -104,9 +103,15 @@ def model_hessian(
         if exact or matrix or (exact is None and size <= SMALL_MODEL):
             result = _whole(of, size, matrix)
         else:
-            start = np.random.default_rng(rng).standard_normal(size, np.float32)
-            result = _ends(of, of.vector(start), tolerance, math.ceil(max_products))
+            result = _ends(of, _first_vector(of, rng), tolerance, math.ceil(max_products))
         result = result.assign(gradient_norm=lanczos.norm(of.gradient), n_parameters=float(size))
+    if of.precision > SINGLE and of.noise > tolerance:
+        warnings.warn(
+            f"The loss is computed in half precision, so the eigenvalues are known only to "
+            f"{of.noise:.1%} of the largest. Compute it in single precision, or give a tolerance "
+            "above that.",
+            stacklevel=3,
+        )
     return labelled(result).assign_attrs(provenance("model_hessian", {}))
 
 
@@ -135,10 +140,11 @@ def _derivatives(batches: Batches, weights: Any, keep_graph: bool) -> Iterator[D
                 f"{array.dtype}."
             )
     if any(framework_of(array) == "torch" for array in parameters.values()):
-        with twice_differentiable(weights):
-            yield TorchDerivatives(batches, parameters, keep_graph)
-    elif "jax" in sys.modules:
-        yield JaxDerivatives(batches, weights, keep_graph)
+        with torch_derivatives(batches, weights, parameters, keep_graph) as derivatives:
+            yield derivatives
+    elif jax := sys.modules.get("jax"):
+        with jax.default_matmul_precision("highest"):  # Accelerators round to fewer digits.
+            yield JaxDerivatives(batches, weights, keep_graph)
     else:
         raise TypeError("The weights must be of PyTorch or JAX; for a simulation, call hessian.")
 
@@ -153,7 +159,7 @@ def _whole(of: Derivatives, size: int, keep_matrix: bool) -> xr.Dataset:
     spectrum, distance = np.full(size, np.nan), np.nan
     if np.isfinite(hessian).all() and np.isfinite(gradient).all():
         asymmetry, largest = np.abs(hessian - hessian.T).max(), np.abs(hessian).max()
-        lanczos.require_symmetry(asymmetry, largest, _ROUNDING * of.precision)
+        lanczos.require_symmetry(asymmetry, largest, of.noise)
         hessian = (hessian + hessian.T) / 2
         spectrum = np.linalg.eigvalsh(hessian)
         sharpest, length = np.abs(spectrum).max(), lanczos.norm(of.weights)
@@ -168,7 +174,7 @@ def _whole(of: Derivatives, size: int, keep_matrix: bool) -> xr.Dataset:
             "min_diagonal": hessian.diagonal().min(),
             "min_eigenvalue": spectrum[0],
             "max_eigenvalue": spectrum[-1],
-            "eigenvalue_uncertainty": _ROUNDING * of.precision * np.abs(spectrum).max(),
+            "eigenvalue_uncertainty": of.noise * np.abs(spectrum).max(),
             "newton_distance": distance,
         },
         {"parameter": labels, "mode": np.arange(size)},
@@ -178,9 +184,20 @@ def _whole(of: Derivatives, size: int, keep_matrix: bool) -> xr.Dataset:
     return result
 
 
+def _first_vector(of: Derivatives, rng: Any) -> Any:
+    """Return a unit vector: half random, to touch every direction, and half the gradient.
+
+    The gradient leans towards both ends, which saves products and makes a missed end rarer.
+    """
+    vector = of.vector(np.random.default_rng(rng).standard_normal(len(of.weights), np.float32))
+    if 0 < (length := lanczos.norm(of.gradient)) < math.inf:
+        factor = math.copysign(lanczos.norm(vector) / length, float(vector @ of.gradient))
+        vector = vector + factor * of.gradient
+    return vector / lanczos.norm(vector)
+
+
 def _ends(of: Derivatives, start: Any, tolerance: float, most: int) -> xr.Dataset:
-    noise = _ROUNDING * of.precision
-    start, basis = start / lanczos.norm(start), of.basis(min(most, _BASIS_ENTRIES // len(start)))
+    noise, basis = of.noise, of.basis(min(most, _BASIS_ENTRIES // len(start)))
     ends = lanczos.extreme_eigenvalues(of.product, start, tolerance, noise, most, basis)
     sharpest, distance = max(abs(ends.lowest), abs(ends.highest)), np.nan
     if not ends.converged:

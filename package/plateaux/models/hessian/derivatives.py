@@ -10,14 +10,24 @@ from plateaux.models.parameters import Shapes
 
 Batches = Sequence[tuple[Callable[..., Any], float]]  # each loss, with its share of the whole
 
+SINGLE = float(np.finfo(np.float32).eps)
+
 
 class Derivatives(abc.ABC):
     """The derivatives of a loss at one point, on flat vectors that stay on the weights' device."""
 
     shapes: Shapes
-    precision: float  # the machine epsilon of the coarsest parameter
+    precision: float  # the machine epsilon of the coarsest numbers in the loss
     weights: Any
     gradient: Any
+
+    @property
+    def noise(self) -> float:
+        """A bound on the rounding in a product, as a share of the largest eigenvalue.
+
+        In trials it was about ε, and 0.3 ε in half precision, whose sums are taken in single.
+        """
+        return self.precision if self.precision > SINGLE else 8 * self.precision
 
     @abc.abstractmethod
     def vector(self, values: np.ndarray) -> Any:

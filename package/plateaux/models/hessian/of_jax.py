@@ -1,7 +1,8 @@
 """Hessian-vector products of JAX, as the forward derivative of the gradient."""
 
+import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -17,27 +18,33 @@ class JaxDerivatives(Derivatives):
         import jax
         import jax.numpy as jnp
         from jax.flatten_util import ravel_pytree
+        from jax.tree_util import Partial
 
         parameters, rebuilt = _taken_apart(weights)
         self.shapes = {name: tuple(array.shape) for name, array in parameters.items()}
         arrays = [jnp.asarray(array) for array in parameters.values()]
-        self.precision = max(float(jnp.finfo(array.dtype).eps) for array in arrays)
         flat, unravel = ravel_pytree(arrays)
         self.weights = flat.astype(jnp.promote_types(flat.dtype, "float32"))
 
-        def gradient_of(loss: Callable[[Any], Any], share: float) -> Callable[[Any], Any]:
-            def of_vector(vector: Any) -> Any:
-                value = loss(rebuilt(unravel(vector.astype(flat.dtype))))
-                require_scalar(value, isinstance(value, jax.Array), "loss(weights)")
-                return share * value.reshape(())
+        def value(vector: Any, loss: Any) -> Any:
+            found = loss(rebuilt(unravel(vector.astype(flat.dtype))))
+            require_scalar(found, isinstance(found, jax.Array), "loss(weights)")
+            return found.reshape(())
 
-            return jax.grad(of_vector)
-
+        # A Partial is an argument like any other, so those of one function are compiled once.
+        losses = [
+            loss if isinstance(loss, Partial) else Partial(functools.partial(loss))
+            for loss, _ in batches
+        ]
+        program = jax.make_jaxpr(value)(self.weights, losses[0])
+        kinds = {*_short_types(program.jaxpr), *(array.dtype for array in arrays)}
+        self.precision = max(float(jnp.finfo(kind).eps) for kind in kinds)
+        linearised = _linearised(jax.grad(value), self.weights, keep_graph)
         self.gradient, self._products = 0, []
-        for loss, share in batches:
-            part, product = _linearised(gradient_of(loss, share), self.weights, keep_graph)
-            self.gradient += part
-            self._products.append(product)
+        for loss, (_, share) in zip(losses, batches, strict=True):
+            part, product = linearised(loss)
+            self.gradient += share * part
+            self._products.append((share, product))
 
     def vector(self, values: np.ndarray) -> Any:
         import jax.numpy as jnp
@@ -45,7 +52,7 @@ class JaxDerivatives(Derivatives):
         return jnp.asarray(values, self.weights.dtype)
 
     def product(self, vector: Any) -> Any:
-        return sum(product(vector) for product in self._products)
+        return sum(share * product(vector) for share, product in self._products)
 
     def matrix(self) -> np.ndarray:
         import jax
@@ -57,18 +64,35 @@ class JaxDerivatives(Derivatives):
 
 
 def _linearised(
-    gradient: Callable[[Any], Any], point: Any, keep_graph: bool
-) -> tuple[Any, Callable[[Any], Any]]:
-    """Return the `gradient` at `point`, and the compiled function that gives its derivative."""
+    gradient: Callable[[Any, Any], Any], point: Any, keep_graph: bool
+) -> Callable[[Any], tuple[Any, Callable[[Any], Any]]]:
+    """Return a function from a loss to its `gradient` at `point`, and to its Hessian's product."""
     import jax
 
-    if keep_graph:
-        # The forward pass runs once, and what it leaves are arguments of the compiled product.
-        value, linear = jax.jit(lambda at: jax.linearize(gradient, at))(point)
-        apply = jax.jit(lambda function, vector: function(vector))
+    # The forward pass runs once, and what it leaves are arguments of the compiled product.
+    linearise = jax.jit(lambda at, loss: jax.linearize(lambda w: gradient(w, loss), at))
+    apply = jax.jit(lambda linear, vector: linear(vector))
+    both = jax.jit(lambda at, loss, vector: jax.jvp(lambda w: gradient(w, loss), (at,), (vector,)))
+
+    def kept(loss: Any) -> tuple[Any, Callable[[Any], Any]]:
+        value, linear = linearise(point, loss)
         return value, lambda vector: apply(linear, vector)
-    both = jax.jit(lambda at, vector: jax.jvp(gradient, (at,), (vector,)))
-    return both(point, point)[0], lambda vector: both(point, vector)[1]
+
+    def afresh(loss: Any) -> tuple[Any, Callable[[Any], Any]]:
+        return both(point, loss, point)[0], lambda vector: both(point, loss, vector)[1]
+
+    return kept if keep_graph else afresh
+
+
+def _short_types(program: Any) -> Iterator[Any]:
+    """Yield the type of each result in half precision in a jaxpr, as of Flax's ``dtype=``."""
+    from jax.extend.core import subjaxprs
+
+    for equation in program.eqns:
+        kinds = (getattr(result.aval, "dtype", None) for result in equation.outvars)
+        yield from (kind for kind in kinds if str(kind) in ("bfloat16", "float16"))
+    for inner in subjaxprs(program):
+        yield from _short_types(inner)
 
 
 def _taken_apart(weights: Any) -> tuple[dict[str, Any], Callable[[list[Any]], Any]]:

@@ -1,22 +1,48 @@
 """Hessian-vector products of PyTorch, by differentiating the gradient again."""
 
 import itertools
+import math
 import random
 import sys
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from plateaux.models.frameworks import to_numpy
 from plateaux.models.hessian.derivatives import Batches, Derivatives, require_scalar
+from plateaux.models.hessian.lanczos import norm
+
+_MOST_LOST = 0.03  # of the gradient's graph; rounding in half precision explains about 1%
 
 
-class TorchDerivatives(Derivatives):
-    """Use it inside `twice_differentiable`."""
+@contextmanager
+def torch_derivatives(
+    batches: Batches, weights: Any, parameters: Mapping[str, Any], keep_graph: bool
+) -> Iterator[Derivatives]:
+    """Turn gradients on, and turn off the kernels and the compiler that have only one.
 
+    Buffers are put back at the end, since a graph that is kept may hold them.
+    """
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+        if "torch._dynamo" in sys.modules:  # Else nothing is compiled, and its import is slow.
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        for kind in _autocast_devices(parameters.values()):
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        stack.enter_context(_same_buffers(weights))
+        yield _TorchDerivatives(batches, parameters, keep_graph)
+
+
+class _TorchDerivatives(Derivatives):
     def __init__(self, batches: Batches, parameters: Mapping[str, Any], keep_graph: bool) -> None:
         import torch
 
@@ -29,15 +55,18 @@ class TorchDerivatives(Derivatives):
         self.shapes = {name: tuple(tensor.shape) for name, tensor in trained.items()}
         self._tensors, self._batches = list(trained.values()), batches
         self._sizes = [tensor.numel() for tensor in self._tensors]
-        self.precision = max(torch.finfo(tensor.dtype).eps for tensor in self._tensors)
+        self._mode = _exact_mode(_autocast_devices(parameters.values()))
         double = any(tensor.dtype == torch.float64 for tensor in self._tensors)
         self._kind = {
             "dtype": torch.float64 if double else torch.float32,
             "device": self._tensors[0].device,
         }
         self.weights = self._flat(self._tensors)
+        self._factor = torch.ones((), dtype=self.weights.dtype, requires_grad=True)
         self._graphs = list(self._computed()) if keep_graph else None
-        self.gradient = sum(map(self._flat, self._gradients()))
+        self.gradient = sum(map(self._checked, self._gradients()))
+        kinds = {*self._mode.short_types, *(tensor.dtype for tensor in self._tensors)}
+        self.precision = max(torch.finfo(kind).eps for kind in kinds)
 
     def vector(self, values: np.ndarray) -> Any:
         import torch
@@ -48,14 +77,14 @@ class TorchDerivatives(Derivatives):
         return self.weights.new_empty(rows, len(self.weights))
 
     def product(self, vector: Any) -> Any:
-        return sum(self._product(gradient, vector) for gradient in self._gradients())
+        return sum(map(partial(self._product, vector), self._gradients()))
 
     def matrix(self) -> np.ndarray:
         units = self.vector(np.eye(sum(self._sizes), dtype=np.float32))
         total = units.new_zeros(units.shape)
         for gradient in self._gradients():
             for row, unit in zip(total, units, strict=True):
-                row += self._product(gradient, unit)
+                row += self._product(unit, gradient)
         return to_numpy(total)
 
     def _gradients(self) -> Iterator[tuple[Any, ...]]:
@@ -71,12 +100,16 @@ class TorchDerivatives(Derivatives):
 
         with _same_randomness(self._tensors):
             for loss, share in self._batches:
-                value = loss()
+                with self._mode:
+                    value = loss()
                 require_scalar(value, isinstance(value, torch.Tensor), "loss()")
                 parts: tuple[Any, ...] = ()
                 if value.requires_grad:
                     parts = torch.autograd.grad(
-                        share * value, self._tensors, create_graph=True, allow_unused=True
+                        share * self._factor * value,
+                        self._tensors,
+                        create_graph=True,
+                        allow_unused=True,
                     )
                 if all(part is None for part in parts):
                     raise ValueError(
@@ -84,22 +117,39 @@ class TorchDerivatives(Derivatives):
                         "loss(), without no_grad() or detach()."
                     )
                 yield parts
+                del value, parts  # One batch's graph goes before the next is made.
 
-    def _product(self, gradient: tuple[Any, ...], vector: Any) -> Any:
+    def _checked(self, gradient: tuple[Any, ...]) -> Any:
+        """Return a batch's `gradient` as a vector, unless its graph is cut somewhere.
+
+        A fused kernel's often is, and autograd would take the curvature behind it as 0. The
+        gradient is proportional to the loss's factor, so its derivative by that must be itself.
+        """
+        flat = self._flat(gradient)
+        if 0 < (length := norm(flat)) < math.inf:
+            (slope,) = self._derivative(gradient, flat / length, [self._factor])
+            if slope is None or abs(float(slope) - length) > _MOST_LOST * length:
+                raise ValueError(
+                    "An operation in the loss has no second derivative; replace fused kernels "
+                    "and custom autograd functions by plain PyTorch."
+                )
+        return flat
+
+    def _product(self, vector: Any, gradient: tuple[Any, ...]) -> Any:
+        return self._flat(self._derivative(gradient, vector, self._tensors))
+
+    def _derivative(self, gradient: tuple[Any, ...], vector: Any, by: list[Any]) -> Any:
+        """Return the derivative of ``gradient · vector`` by each tensor; None where it is 0."""
         import torch
 
         outputs, directions = [], []
         for part, piece in zip(gradient, vector.split(self._sizes), strict=True):
-            if part is not None and part.requires_grad:  # Else the loss is linear in that tensor.
+            if part is not None and part.requires_grad:
                 outputs.append(part)
                 directions.append(piece.view(part.shape).to(part))
         if not outputs:
-            return torch.zeros_like(vector)
-        return self._flat(
-            torch.autograd.grad(
-                outputs, self._tensors, directions, retain_graph=True, allow_unused=True
-            )
-        )
+            return [None] * len(by)
+        return torch.autograd.grad(outputs, by, directions, retain_graph=True, allow_unused=True)
 
     def _flat(self, parts: Any) -> Any:
         import torch
@@ -114,40 +164,43 @@ class TorchDerivatives(Derivatives):
         )
 
 
-@contextmanager
-def twice_differentiable(weights: Any) -> Iterator[None]:
-    """Turn gradients on, and turn off the kernels and the compiler that have only one.
+def _autocast_devices(tensors: Iterable[Any]) -> set[str]:
+    """Return where to turn autocast off: nowhere if weights in half precision may rely on it."""
+    import torch
 
-    Buffers are put back at the end, since a graph that is kept may hold them.
+    tensors = [tensor for tensor in tensors if isinstance(tensor, torch.Tensor)]
+    if any(tensor.dtype.itemsize < 4 for tensor in tensors):
+        return set()
+    return set(filter(torch.amp.is_autocast_available, {one.device.type for one in tensors}))
+
+
+def _exact_mode(devices: set[str]) -> Any:
+    """Return a mode for the loss, which turns off any autocast that the loss itself begins.
+
+    It also notes the `short_types` of half precision that remain, and spells out weight
+    normalisation, whose kernel has a wrong Hessian.
     """
     import torch
-    from torch.nn.attention import SDPBackend, sdpa_kernel
 
-    with ExitStack() as stack:
-        stack.enter_context(torch.inference_mode(False))
-        stack.enter_context(torch.enable_grad())
-        stack.enter_context(sdpa_kernel(SDPBackend.MATH))
-        if "torch._dynamo" in sys.modules:  # Else nothing is compiled, and its import is slow.
-            stack.enter_context(torch.compiler.set_stance("force_eager"))
-        stack.enter_context(_plain_weight_norm())
-        stack.enter_context(_same_buffers(weights))
-        yield
+    class Exact(torch.overrides.TorchFunctionMode):
+        def __init__(self) -> None:
+            super().__init__()
+            self.short_types: set[Any] = set()
 
-
-def _plain_weight_norm() -> Any:
-    """Return a mode that spells out weight normalisation, whose kernel has a wrong Hessian."""
-    import torch
-
-    class Plain(torch.overrides.TorchFunctionMode):
         def __torch_function__(
             self, function: Any, types: Any, args: Any = (), kwargs: Any = None
         ) -> Any:
-            if getattr(function, "__name__", "") != "_weight_norm":
-                return function(*args, **(kwargs or {}))
-            direction, length, *_ = args
-            return direction * (length / direction.square().sum_to_size(length.shape).sqrt())
+            for kind in devices:
+                torch.set_autocast_enabled(kind, False)
+            if getattr(function, "__name__", "") == "_weight_norm":
+                direction, length, *_ = args
+                return direction * (length / direction.square().sum_to_size(length.shape).sqrt())
+            out = function(*args, **(kwargs or {}))
+            if isinstance(out, torch.Tensor) and out.requires_grad and out.dtype.itemsize < 4:
+                self.short_types.add(out.dtype)
+            return out
 
-    return Plain()
+    return Exact()
 
 
 @contextmanager

@@ -1,15 +1,12 @@
 """A run's records as a dataset, like the one that `read_logs` makes of its file."""
 
-import hashlib
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from plateaux.io.folding import folded
 from plateaux.io.readers.diverging import settle_divergence
-from plateaux.io.readers.privacy import public_labels
 from plateaux.io.readers.runs import Curve
 from plateaux.models.parameters import parameter_labels
 from plateaux.models.recorder.journal import Row
@@ -30,7 +27,7 @@ def as_dataset(run: Run) -> xr.Dataset:
         data = data.merge(_weights(run, list(rows)))
     facts = {"last_time": np.full(len(seeds), float(run.time)), "diverged_at": diverged_at}
     data = data.assign({name: ("seed", values) for name, values in facts.items()})
-    data = data.expand_dims({name: _label(name, one) for name, one in options.conditions.items()})
+    data = data.expand_dims({name: np.array([one]) for name, one in options.conditions.items()})
     data = labelled(data.set_coords(list(facts)))
     # A user's `loss` or `r` is not what a simulation means by that name.
     for name in {*run.metrics.columns, *options.conditions, "seed"} & set(data.variables):
@@ -42,14 +39,6 @@ def as_dataset(run: Run) -> xr.Dataset:
     curves_alone = folded(data.drop_dims("parameter", errors="ignore"))
     data = curves_alone.merge(weights, join="outer", compat="override")
     return with_travelling_settings(data.copy(deep=True).assign_attrs(provenance("Recorder", {})))
-
-
-def _label(name: str, value: Any) -> np.ndarray:
-    """Return a condition's label. Where privacy changes it, a digest keeps it apart from others."""
-    if isinstance(value, str) and (public := public_labels(name, [value])[0]) != value:
-        digest = hashlib.sha256(value.encode(errors="replace")).hexdigest()[:4]
-        value = f"{public.removesuffix(' 1')} #{digest}"
-    return np.array([value])
 
 
 def _curves(rows: dict[int, Row], seeds: int) -> tuple[dict[str, np.ndarray], np.ndarray]:

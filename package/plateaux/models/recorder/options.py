@@ -1,11 +1,13 @@
 """A Recorder's options, checked."""
 
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from plateaux.io.readers.privacy import public_labels
 from plateaux.io.readers.vocabulary import RESERVED
 from plateaux.models.frameworks import to_numpy
 from plateaux.models.recorder.schedule import Schedule
@@ -88,7 +90,7 @@ def checked_conditions(conditions: Mapping[str, Any] | None) -> dict[str, Any]:
     for name in conditions or {}:
         if not isinstance(name, str) or name in {"loss", *_OWN}:
             raise ValueError(f"{name!r} cannot name a condition, as results use it; rename it.")
-    return {name: _label(name, value) for name, value in (conditions or {}).items()}
+    return {name: _public(name, _label(name, value)) for name, value in (conditions or {}).items()}
 
 
 def checked_seed(seed: Any) -> Any:
@@ -113,6 +115,14 @@ def _names_by_name(option: str, given: Mapping[str, Any]) -> dict[str, list[str]
         if not isinstance(names, Iterable) or not all(isinstance(x, str) for x in (name, *names)):
             raise TypeError(f"{option} must hold text or lists of text, not {name!r}: {names!r}.")
     return {name: as_names(names) for name, names in given.items()}
+
+
+def _public(name: str, label: Any) -> Any:
+    """Keep secrets and home folders out of a `label`. A short digest still tells it from others."""
+    if isinstance(label, str) and (public := public_labels(name, [label])[0]) != label:
+        digest = hashlib.sha256(label.encode(errors="replace")).hexdigest()[:4]
+        return f"{public.removesuffix(' 1')} #{digest}"
+    return label
 
 
 def _label(name: str, value: Any) -> Any:

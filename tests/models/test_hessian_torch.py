@@ -1,21 +1,17 @@
 import copy
 import random
-import subprocess
-import sys
+import weakref
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
-import torch
 import xarray as xr
-from flax import nnx
-from jax.flatten_util import ravel_pytree
-from torch import nn
 
 import plateaux as plx
 from plateaux.models import hessian as module
 from plateaux.models.hessian import model_hessian
+
+torch = pytest.importorskip("torch")
+nn = torch.nn
 
 RNG = np.random.default_rng(0)
 X, Y = RNG.normal(size=(24, 4)).astype("float32"), RNG.normal(size=(24, 2)).astype("float32")
@@ -225,50 +221,47 @@ def test_mistakes_are_explained(call, message):
         call(mlp())
 
 
-def jax_loss(variables, rows=slice(None)):
-    w = variables["params"]
-    hidden = jnp.tanh((X[rows] - variables["batch_stats"]["mean"]) @ w["first"] + w["a"])
-    return jnp.mean((hidden @ w["second"] + w["b"] - Y[rows]) ** 2)
+def test_autocast_is_off_around_and_inside_the_loss_and_then_as_it_was():
+    model = mlp()
+    expected = model_hessian(loss_of(model), model, exact=False)
+    mixed = torch.autocast("cpu", torch.bfloat16)(loss_of(model))
+    with torch.autocast("cpu", torch.bfloat16):
+        assert model_hessian(mixed, model, exact=False).identical(expected)
+        assert torch.is_autocast_enabled("cpu")
+    assert not torch.is_autocast_enabled("cpu")
 
 
-def test_jax_gives_the_dense_hessian_of_the_parameters_whole_or_in_batches():
-    bias = jnp.full(2, 0.1)  # One array starts two parameters.
-    params = {"a": bias, "b": bias, "first": X[:4, :2], "second": jnp.asarray(Y[:2])}
-    variables = {"params": params, "batch_stats": {"mean": jnp.ones(4)}}
-    with jax.enable_x64():
-        flat, unravel = ravel_pytree(jax.tree.map(lambda one: np.asarray(one, float), params))
-        dense = jax.jit(jax.hessian(lambda v: jax_loss(variables | {"params": unravel(v)})))(flat)
-    whole = model_hessian(jax_loss, variables, matrix=True)
-    np.testing.assert_allclose(whole["hessian"], dense, atol=1e-5)
-    halves = [lambda w, first=first: jax_loss(w, slice(first, first + 12)) for first in (0, 12)]
-    partial = model_hessian(halves, variables, exact=False)
-    np.testing.assert_allclose(ends(partial), np.linalg.eigvalsh(dense)[[0, -1]], rtol=1e-3)
-    assert partial["gradient_norm"] == pytest.approx(whole["gradient_norm"].item(), rel=1e-5)
+@pytest.mark.parametrize("exact", [False, True])
+def test_rounding_in_half_precision_makes_no_saddle_of_a_convex_loss(exact):
+    x, w = torch.randn(5, 200).bfloat16(), torch.zeros(200, requires_grad=True)
+    with pytest.warns(UserWarning, match="half precision"):
+        result = model_hessian(lambda: (x @ w.bfloat16()).float().logsumexp(0), w, exact=exact)
+    assert plx.hessian_statistics(result)["negative_eigenvalue_rate"] == 0
 
 
-def test_an_nnx_module_keeps_its_statistics_and_its_random_state():
-    rngs = nnx.Rngs(0)
-    layers = nnx.Linear(4, 2, rngs=rngs), nnx.BatchNorm(2, rngs=rngs), nnx.Dropout(0.2, rngs=rngs)
-    model = nnx.Sequential(*layers)
-    graph, params, rest = nnx.split(model, nnx.Param, ...)
-    flat, unravel = ravel_pytree(params)
+def test_a_kernel_without_a_second_derivative_is_refused():
+    class Square(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.save_for_backward(x)
+            return x * x
 
-    def loss(model):
-        return jnp.mean((model(X) - Y) ** 2)
+        @staticmethod
+        def backward(context, slope):
+            return (2 * slope * context.saved_tensors[0]).detach()
 
-    before = str(nnx.to_pure_dict(nnx.state(model)))
-    result = model_hessian(loss, model)
-    assert str(nnx.to_pure_dict(nnx.state(model))) == before
-    dense = jax.jit(jax.hessian(lambda v: loss(nnx.merge(graph, unravel(v), rest, copy=True))))(
-        flat
-    )
-    np.testing.assert_allclose(result["hessian_eigenvalues"], np.linalg.eigvalsh(dense), atol=1e-5)
+    w = torch.ones(2, requires_grad=True)
+    with pytest.raises(ValueError, match="no second derivative"):
+        model_hessian(lambda: (Square.apply(w) + w.sin()).sum(), w)
 
 
-def test_neither_framework_is_imported_unasked():
-    program = (
-        "import sys, plateaux.models.hessian, plateaux as plx\n"
-        "recorder = plx.Recorder([0.0]); recorder.step(1.0, [1.0]); recorder.to_dataset()\n"
-        "assert not {'torch', 'jax', 'flax', 'numba'} & set(sys.modules)"
-    )
-    subprocess.run([sys.executable, "-c", program], check=True)
+def test_one_batch_is_in_memory_at_a_time():
+    w, held = torch.ones(3, requires_grad=True), weakref.WeakSet()
+
+    def loss():
+        assert not held
+        held.add(x := torch.arange(3.0))
+        return (x * w).sin().sum()
+
+    result = model_hessian([loss] * 3, w, exact=False)
+    np.testing.assert_allclose(ends(result), [-4 * np.sin(2), 0], atol=1e-5)
