@@ -14,7 +14,7 @@ from plateaux.cli.printing import write
 
 _TEXT = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _OPTION = re.compile(
-    r"(?<=\s)(by|pattern|step|seed|metrics|repeated|decimal|columns|line|reader|settings)="
+    r"(?<!\S)(by|pattern|step|seed|metrics|repeated|decimal|columns|line|reader|settings)="
     rf"(?:({_TEXT}|\[(?:{_TEXT}(?:, )?)*\])|(?=[\s.,;]))"
 )
 
@@ -79,9 +79,14 @@ def as_typed(message: str) -> str:
         values = (
             [value] if isinstance(value, str) else value if name == "line" else [",".join(value)]
         )
-        return " ".join(f"--{name} {shlex.quote(one)}" for one in values)
+        return " ".join(f"--{name} {_quoted(one)}" for one in values)
 
     return _OPTION.sub(respelt, message).replace(", --", " --")
+
+
+def _quoted(text: str) -> str:
+    """Quote `text` for a shell, readably even if it has apostrophes."""
+    return f'"{text}"' if "'" in text and not re.search(r'["$`\\!]', text) else shlex.quote(text)
 
 
 def import_logs(

@@ -109,3 +109,9 @@ def test_runs_that_are_named_by_their_paths_lose_the_folders(names):
     imported = plx.read_logs(pd.DataFrame({"run": runs, "step": 0, "loss": 1}))
     assert imported["last_time"].count() == 4
     assert "ann" not in json.dumps(imported.to_dict())
+
+
+def test_a_setting_is_the_same_as_text_or_with_padding(tmp_path):
+    configs = [{"lr": lr, "seed": i} for i, lr in enumerate([0.1, "0.1", " 1e-1 ", 0.5])]
+    runs = plx.read_logs(write_runs(tmp_path, configs))
+    assert runs["last_time"].count("seed").to_series().to_dict() == {0.1: 3, 0.5: 1}

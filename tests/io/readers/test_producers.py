@@ -110,7 +110,8 @@ def test_monitors_count_the_steps_of_all_environments(tmp_path):
     write(tmp_path / "0.monitor.csv", '#{"t_start": 100}\nr,l,t\n1,10,1\n3,30,5\n4,4')
     write(tmp_path / "1.monitor.csv", '#{"t_start": 102}\nr,l,t\n2,5,0.5\n')
     np.savez(tmp_path / "evaluations.npz", timesteps=[20, 40], results=[[1, 3], [5, 7]])
-    runs = plx.read_logs(tmp_path)
+    with pytest.warns(UserWarning, match="cut off"):
+        runs = plx.read_logs(tmp_path)
     assert points(runs, "r") == {10: 1, 15: 2, 45: 3}
     assert points(runs, "eval/mean_reward") == {20: 2, 40: 6}
 

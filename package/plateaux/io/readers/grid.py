@@ -207,6 +207,6 @@ def _separating(slots: list[np.ndarray], n_times: int) -> np.ndarray:
     second = np.minimum.accumulate(second[::-1])[::-1]
     ends, start = [], 0
     while start < n_times:
-        start = second[start]
+        start = second.item(start)
         ends.append(start - 1)
     return np.array(ends)

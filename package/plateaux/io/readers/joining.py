@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -106,6 +107,7 @@ def _groups(parts: list[Run]) -> tuple[list[list[Run]], set[str]]:
     return groups + alone, marks & _differing_words(groups)
 
 
+@lru_cache(maxsize=2**12)  # The runs of one table share their name.
 def _words(name: str) -> set[str]:
     return set(_WORD.findall(name.lower()))
 

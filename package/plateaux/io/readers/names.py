@@ -6,6 +6,7 @@ an id, or a name that a tracker made up. Any other difference is a setting.
 
 import re
 from collections import Counter
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from plateaux.io.readers.vocabulary import is_usual_setting
@@ -60,6 +61,7 @@ class Names(NamedTuple):
     are_open: bool  # They were taken as those of repeats, but may be those of conditions.
 
 
+@lru_cache(maxsize=2**12)  # The runs of one table share their name.
 def without_stamps(name: str) -> str:
     """Return `name` without dates, times and ids."""
     return _STAMP.sub("", name)
@@ -76,6 +78,7 @@ def without_step(name: str) -> str:
     return _CHECKPOINT.sub(r"\1\4", name)
 
 
+@lru_cache(maxsize=2**12)
 def seed_in(name: str) -> int | None:
     """Return the seed that a name states."""
     seeds = _SEED.findall(name) or _SHORT_SEED.findall(name)

@@ -42,14 +42,25 @@ def add_configs(
         used.add(file)
         return (configs.flat_settings(config), {}) if is_sure else configs.stated_in(config)
 
+    @cache
+    def files_for(home: Path, names: tuple[str, ...]) -> list[tuple[Path, bool]]:
+        """Return the files from the farthest to the nearest, and whether runs share each."""
+        general = [(f, n_runs[up] > 1) for up in folders(home) for f in listing(up).get("", [])]
+        return general + [
+            (file, False) for at in places(home) for name in names for file in at.get(name, [])
+        ]
+
+    @cache
+    def places(home: Path) -> list[dict[str, list[Path]]]:
+        apart = (up / name for up in folders(home) for name in ("config", "configs"))
+        return list(filter(None, map(listing, [*apart, home])))
+
     runs = [run for run in runs if run.source.is_absolute()]
-    homes = [run.source if run.source.is_dir() else run.source.parent for run in runs]
-    n_runs = Counter(folder for home in homes for folder in folders(home))
-    for run, home in zip(runs, homes, strict=True):
-        files = [(f, n_runs[up] > 1) for up in folders(home) for f in listing(up).get("", [])]
-        names = dict.fromkeys([run.name.rpartition("/")[2], run.source.stem])
-        places = [home, *(up / name for up in folders(home) for name in ("config", "configs"))]
-        files += [(f, False) for at in places for name in names for f in listing(at).get(name, [])]
+    homes = {file: file if file.is_dir() else file.parent for file in {run.source for run in runs}}
+    n_runs = Counter(folder for run in runs for folder in folders(homes[run.source]))
+    for run in runs:
+        names = tuple(dict.fromkeys([run.name.rpartition("/")[2], run.source.stem]))
+        files = files_for(homes[run.source], names)
         settings: Settings = {}
         facts: Settings = {}
         for file, is_shared in files:

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from plateaux.io.readers import vocabulary as usual
 from plateaux.io.readers.names import Names, read_names, seed_in, without_seed
@@ -99,7 +100,6 @@ class Settings:
             distinct = {value for value, own in zip(values, stated, strict=True) if own}
             if source == Source.USER:
                 self.differ.pop(find_column(list(self.differ), name) or name, None)
-                values = list(map(_as_number, values))
             if len(distinct) > 1 or source == Source.USER:
                 self.differ[name] = Setting(values, source)
                 self.fixed.pop(name, None)
@@ -124,7 +124,7 @@ class Settings:
         else:
             usual_ones = usual.named_as(free, usual.SEEDS) + usual.named_as(self.fixed, usual.SEEDS)
             seed = next(iter(usual_ones), None)
-        return list(map(_as_number, self._pop(seed))) if seed else in_text or [None] * self._n_runs
+        return self._pop(seed) if seed else in_text or [None] * self._n_runs
 
     def _add_names(self, paths: list[str], options: Options) -> None:
         stated = set(self.seeds) - {None}
@@ -167,11 +167,10 @@ def _explains(name: str, setting: Setting) -> bool:
 
 
 def _label(value: Any) -> Any:
-    if not isinstance(value, str | int | float | None):
+    """Return a value in the form in which it is compared: ``" 0.1"`` is 0.1, and NaN is None."""
+    if isinstance(value, str):
+        text = normalize("NFC", value.strip())
+        return text if text.isalpha() or "," in text or number(text) is None else number(text)
+    if not isinstance(value, int | float | None):
         return str(value)
     return None if value != value else value
-
-
-def _as_number(value: Any) -> Any:
-    is_a_number = isinstance(value, str) and not value.isalpha() and number(value) is not None
-    return number(value) if is_a_number else value

@@ -59,6 +59,7 @@ _RESULTS |= {"converged", "diverged", "grok", "grokked", "grokking", "delay", "d
 _RESULTS |= {"outcome", "reason", "stopped", "verdict"}
 _INCIDENTAL = re.compile(
     r"""(\w+_)?(status|state|devices?|gpus?|cuda|node|ip|pid|job|port|uuid|workers|commit|sha|notes?
+        |remarks?|description
         |comment|date|datetime|timestamp|started|created|at|cwd|command|cmd|argv|logdir|outdir)
     | (\w+_)?(start|end|wall|run|total|elapsed|train|training)_?time | time | t0 | id | dir
     | (\w+_)?(job|run|trial|wandb|exp|experiment|array|hub_model|process|gpu|device)_?(id|num|index)

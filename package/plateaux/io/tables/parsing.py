@@ -3,6 +3,7 @@
 import csv
 import re
 import warnings
+from collections.abc import Collection
 from contextlib import suppress
 from functools import lru_cache
 from io import BytesIO, StringIO
@@ -28,7 +29,7 @@ def parse(
     Empty rows, comments, repeats of the header, a total and a cut-off last line are left out.
     """
     whole, data = data, _without_bad_end(data, path, dialect, growing)
-    if len(data) > _LARGE and data is whole and (columns := _clean_file(data, path, dialect)):
+    if len(data) > _LARGE and data is whole and (columns := _full_file(data, path, dialect)):
         return columns, np.arange(dialect.skipped + 1, dialect.skipped + 1 + len(columns[0]))
     *above, body = data.split(b"\n", dialect.skipped)
     if len(above) < dialect.skipped:
@@ -38,28 +39,38 @@ def parse(
     columns = _numbers_only(body, dialect) if len(body) < _LARGE else []
     if not columns and len(body) > _SMALL:
         with suppress(pd.errors.ParserError):  # a row with more cells than the first ones
-            columns = _by_pandas(BytesIO(_with_inf(body)), body, dialect._replace(skipped=0))
+            spelt = BytesIO(_with_inf(body))
+            table = _by_pandas(spelt, body, dialect._replace(skipped=0), BLANKS)
+            columns = [column_of(table[j], dialect.decimal) for j in table]
     columns = columns or _by_csv(body, dialect)
     n_rows = len(columns[0]) if columns else 0
     lines = np.arange(n_rows + len(gaps)) + dialect.skipped + 1
     return columns, lines[~np.isin(np.arange(len(lines)), gaps)][:n_rows] if gaps else lines
 
 
-def _clean_file(data: bytes, path: Path, dialect: Dialect) -> list[np.ndarray]:
-    """Parse a file that proves to have only rows, by its path, so that pandas uses all cores."""
-    head = data[:_LARGE].split(b"\n", dialect.skipped)
-    if len(data) != path.stat().st_size or any(line.count(b'"') % 2 for line in head[:-1]):
+def _full_file(data: bytes, path: Path, dialect: Dialect) -> list[np.ndarray]:
+    """Parse a file that has only rows and no blanks, or return nothing.
+
+    Given a path, pandas uses all cores. And where no cell is blank, each NaN is a written one.
+    """
+    *above, first_rows = data[:_LARGE].split(b"\n", dialect.skipped)
+    if len(data) != path.stat().st_size or any(line.count(b'"') % 2 for line in above):
         return []
-    spelt = _with_inf(data)
+    if re.search(rb'[,;\t|\n]( *|"")[,;\t|\n]', first_rows):
+        return []
     try:
-        columns = _by_pandas(path if spelt is data else BytesIO(spelt), head[-1], dialect)
+        table = _by_pandas(path, first_rows, dialect, {"nan", "NaN"})
     except pd.errors.ParserError:
         return []
-    # A line that is no row leaves text among numbers, or a blank in every column.
-    if any(c.dtype.kind == "O" and not is_text(str(c[0])) for c in columns):
-        return []
-    has_gaps = all(pd.isna(column).any() for column in columns if column.dtype.kind != "O")
-    return [] if has_gaps and _gap(None, dialect.width).search(data) else columns
+    columns = []
+    for _, cells in table.items():
+        if cells.dtype.kind == "f":
+            columns.append(cells.fillna(np.inf).to_numpy() if cells.hasnans else cells.to_numpy())
+        elif cells.dtype.kind in "bi" or is_text(str(cells.iloc[0])):
+            columns.append(column_of(cells))
+        else:  # A blank, or a line that is no row, left text among numbers.
+            return []
+    return columns
 
 
 def _without_bad_end(body: bytes, path: Path, dialect: Dialect, growing: bool) -> bytes:
@@ -125,26 +136,27 @@ def _with_inf(data: bytes) -> bytes:
     return data
 
 
-def _by_pandas(source: Path | BytesIO, first_rows: bytes, dialect: Dialect) -> list[np.ndarray]:
+def _by_pandas(
+    source: Path | BytesIO, first_rows: bytes, dialect: Dialect, as_nan: Collection[str]
+) -> pd.DataFrame:
     first = split(
         first_rows[:_LARGE].partition(b"\n")[0].decode(errors="replace"), dialect.separator
     )
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # mixed columns are typed below
-        table = pd.read_csv(
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # Mixed columns are typed later.
+        return pd.read_csv(
             source,
             sep=r"\s+" if dialect.separator == SPACES else dialect.separator,
             decimal=dialect.decimal or ".",
             header=None,
             names=range(max(dialect.width, len(first))),
             skiprows=dialect.skipped,
-            na_values=list(BLANKS),
+            na_values=list(as_nan),
             keep_default_na=False,
-            skipinitialspace=True,
+            skipinitialspace=f"{dialect.separator} ".encode() in first_rows[:_LARGE],  # slow
             skip_blank_lines=False,  # so that rows keep their line numbers
             compression=None,
         )
-    return [column_of(table[j], dialect.decimal) for j in table]
 
 
 def _numbers_only(body: bytes, dialect: Dialect) -> list[np.ndarray]:

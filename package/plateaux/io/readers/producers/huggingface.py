@@ -21,6 +21,7 @@ NAME = "Hugging Face"
 _STATE = "trainer_state.json"
 _CHECKPOINT = re.compile(r"checkpoint-\d+")
 _EVENTS = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
+_NUMBER = re.compile(r"-?(\d+\.?\d*(e[-+]?\d+)?|NaN|Infinity)")
 _OTHERS = re.compile(r"(all|train|eval)_results\.json|(tokenizer|vocab|special_tokens|merges).*")
 
 Scalars = list[tuple[str, float, float]]
@@ -131,7 +132,7 @@ def _latest_state(states: list[Path]) -> Scalars:
         records = state.get("log_history", []) if isinstance(state, dict) else []
         return _training(
             [
-                (name, record["step"], float(value))
+                (name, float(record["step"]), float(value))
                 for record in records
                 for name, value in record.items()
                 if name != "step" and "step" in record and _is_a_number(value)
@@ -141,7 +142,7 @@ def _latest_state(states: list[Path]) -> Scalars:
 
 
 def _is_a_number(value: Any) -> bool:
-    return isinstance(value, int | float) or value in ("NaN", "Infinity")
+    return isinstance(value, int | float) or bool(_NUMBER.fullmatch(str(value)))
 
 
 def _steps_in_name(state: Path) -> float:

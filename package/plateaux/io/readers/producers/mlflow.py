@@ -6,6 +6,7 @@ Both are read directly, since MLflow's client may write to a store that it opens
 import math
 import re
 import sqlite3
+import warnings
 from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
@@ -37,7 +38,10 @@ def read(home: Path, files: list[Path], options: Options) -> list[Run]:
         return []
     records = []
     for name, text in _files_in(home / "metrics").items():
-        rows = [line.split() for line in text[: text.rfind("\n") + 1].splitlines()]
+        rows = [line.split() for line in text.splitlines() if line.strip()]
+        if len(rows) > 1 and not text[-1].isspace() and not _goes_on(*rows[-2:]):
+            warnings.warn(f"{home}: the cut-off last line of {name} was left out.", stacklevel=2)
+            rows.pop()
         try:  # Each line has a time, a value and, since version 1.0, a step.
             records += [(name, int([*row, "0"][2]), float(row[1])) for row in rows]
         except (ValueError, IndexError):
@@ -50,6 +54,11 @@ def read(home: Path, files: list[Path], options: Options) -> list[Run]:
     return (
         [Run(home, name, curves, kind=NAME, settings=settings, keys=(home.name,))] if curves else []
     )
+
+
+def _goes_on(before: list[str], row: list[str]) -> bool:
+    """Say whether a row is whole: it ends in its step, which has no fewer digits than before."""
+    return len(row) == len(before) and len(row[-1]) >= len(before[-1])
 
 
 def _files_in(folder: Path) -> dict[str, str]:

@@ -5,12 +5,14 @@ Its ``progress.csv``, ``progress.json`` and event files are read as plain data a
 
 import json
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from plateaux.io.readers.runs import Curve, Options, Run, curve
 from plateaux.io.tables import NoData, not_a_number, parse_table, read_bytes
+from plateaux.variables.names import name_key
 
 NAME = "Stable-Baselines3"
 _EVALUATIONS = "evaluations.npz"
@@ -37,17 +39,9 @@ def read(home: Path, files: list[Path], options: Options) -> list[Run]:
         if file.name == _EVALUATIONS:
             curves |= _evaluations(file)
             continue
-        header, _, rows = read_bytes(file).partition(b"\n")
-        if rows.count(b"\n") > 1:
-            stated = json.loads(header[1:])
-            table = parse_table(b"\n" + rows[: rows.rfind(b"\n") + 1], file, ".")
-            columns = dict(zip(table.names, table.columns, strict=True))
-            for name in (
-                name for name in "rlt" if name in columns and columns[name].dtype.kind == "O"
-            ):
-                raise ValueError(not_a_number(columns[name], name, table.lines, file))
-            tables.append(columns | {"t": columns["t"] + stated["t_start"]})
-            facts["env_id"] = stated.get("env_id")
+        with suppress(NoData):  # Its environment has not finished an episode yet.
+            facts["env_id"], episodes = _episodes(file)
+            tables.append(episodes)
     if tables:
         names = [name for name in tables[0] if all(name in table for table in tables)]
         episodes = {name: np.concatenate([table[name] for table in tables]) for name in names}
@@ -57,6 +51,20 @@ def read(home: Path, files: list[Path], options: Options) -> list[Run]:
     if not curves:
         raise NoData(f"{files[0]} holds no episodes yet.")
     return [Run(files[0], home.as_posix(), curves, kind=NAME, facts=facts)]
+
+
+def _episodes(path: Path) -> tuple[str | None, dict[str, np.ndarray]]:
+    """Return a monitor's environment, and its rewards, lengths and times of day."""
+    header, *rows = read_bytes(path).splitlines(keepends=True)
+    table = parse_table(b"".join([b"\n", *rows]), path, None, growing=True)
+    stated = json.loads(header[1:])
+    columns = dict(zip(map(name_key, table.names), table.columns, strict=True))
+    for name in "rlt":
+        if name not in columns:
+            raise ValueError(f"{path} has no column {name!r}; read it with reader=.")
+        if columns[name].dtype.kind == "O":
+            raise ValueError(not_a_number(columns[name], name, table.lines, path))
+    return stated.get("env_id"), columns | {"t": columns["t"] + stated["t_start"]}
 
 
 def _evaluations(path: Path) -> dict[str, Curve]:

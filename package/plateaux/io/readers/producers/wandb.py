@@ -88,32 +88,29 @@ def _records(path: Path) -> Iterator[Any]:
 
 def exported_runs(table: Table, run: Run, options: Options) -> list[Run]:
     """Read a chart with the columns ``run - metric``, or return nothing if `table` is none."""
-    if len(table.names) < 2 or not all(" - " in name for name in table.names[1:]):
+    plain = [j for j, name in enumerate(table.names) if " - " not in name]
+    clocks = [j for j in plain if is_counter(table.names[j])] or plain
+    if not plain or len(plain) > min(2, len(table.names) - len(plain)):
         return []
+    clock, steps = table.names[clocks[0]], table.columns[clocks[0]]
     folder, _, stem = run.name.rpartition("/")
     run = replace(run, name=folder) if stem.startswith("wandb_export") else run
     columns: dict[tuple[str, int], dict[str, np.ndarray]] = defaultdict(dict)
     seen: Counter[str] = Counter()
-    for name, column in zip(table.names[1:], table.columns[1:], strict=True):
-        label, metric = name.rsplit(" - ", 1)
-        columns[label, seen[name]][metric] = column
-        seen[name] += 1  # Runs may share a name.
+    for name, column in zip(table.names, table.columns, strict=True):
+        if " - " in name:
+            label, metric = name.rsplit(" - ", 1)
+            columns[label, seen[name]][metric] = column
+            seen[name] += 1  # Runs may share a name.
     runs, averaged = [], []
     for (label, count), own in columns.items():
         metrics = [m for m in own if not (m.upper().endswith(("__MIN", "__MAX")) or is_counter(m))]
-        limits = [(own.get(f"{m}__MIN"), own.get(f"{m}__MAX")) for m in metrics]
-        if any(
-            low is not None and low.dtype.kind != "O" and np.any(low < high) for low, high in limits
-        ):
+        if any(_has_spread(own.get(f"{m}__MIN"), own.get(f"{m}__MAX")) for m in metrics):
             averaged.append(label)
-        part = Table(
-            [table.names[0], *metrics],
-            [table.columns[0], *map(own.__getitem__, metrics)],
-            table.lines,
-        )
+        part = Table([clock, *metrics], [steps, *(own[m] for m in metrics)], table.lines)
         with suppress(NoData):
-            step = options._replace(step=table.names[0])
-            runs += runs_in_table(part, replace(run.within(label), keys=(count,)), step)
+            own_run = replace(run.within(label), keys=(count,))
+            runs += runs_in_table(part, own_run, options._replace(step=clock))
     if groups := [label for label in averaged if ": " in label]:
         raise ValueError(
             f"{run.source}: {groups[0]!r} is the mean of a group of runs, which hides "
@@ -126,3 +123,9 @@ def exported_runs(table: Table, run: Run, options: Options) -> list[Run]:
             stacklevel=2,
         )
     return runs
+
+
+def _has_spread(low: np.ndarray | None, high: np.ndarray | None) -> bool:
+    if low is None or high is None or "O" in (low.dtype.kind, high.dtype.kind):
+        return False
+    return bool((low < high).any())
