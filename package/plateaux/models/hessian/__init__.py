@@ -26,7 +26,8 @@ SMALL_MODEL = 1000  # parameters, whose whole Hessian takes about a second
 MOST_EXACT = 10_000  # The matrix and its copies then take 4 GB.
 
 _NEWTON_PRODUCTS = 4  # Twice as many raised the bound by under a fifth in trials.
-_BASIS_ENTRIES = 2**24  # 64 MB in single precision
+# The Lanczos vectors that are kept: more cost as much time as they save, or over 64 MB.
+_BASIS_ROWS, _BASIS_ENTRIES = 32, 2**24
 
 Loss = Callable[..., Any]
 
@@ -197,7 +198,7 @@ def _first_vector(of: Derivatives, rng: Any) -> Any:
 
 
 def _ends(of: Derivatives, start: Any, tolerance: float, most: int) -> xr.Dataset:
-    noise, basis = of.noise, of.basis(min(most, _BASIS_ENTRIES // len(start)))
+    noise, basis = of.noise, of.basis(min(_BASIS_ROWS, _BASIS_ENTRIES // len(start)))
     ends = lanczos.extreme_eigenvalues(of.product, start, tolerance, noise, most, basis)
     sharpest, distance = max(abs(ends.lowest), abs(ends.highest)), np.nan
     if not ends.converged:

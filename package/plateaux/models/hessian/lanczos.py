@@ -1,8 +1,8 @@
 """The Lanczos method, on vectors of any framework.
 
-Each new vector is made orthogonal to the earlier ones while a `basis` has room for them, which
-saves up to half of the products. After that a few vectors are held. Eigenvalues that have converged
-then turn up again as copies, but the extreme ones and their residual bounds stay right (Paige).
+Each new vector is made orthogonal to the first few, which a `basis` holds. They span the outliers
+of the spectrum, whose copies would cost up to half of the products. Eigenvalues that converge later
+do turn up again as copies, but the extreme ones and their residual bounds stay right (Paige).
 
 References
 ----------
@@ -57,6 +57,7 @@ def tridiagonals(
         rest = rest - alpha * vector
         if len(alphas) < len(basis):
             basis[len(alphas)] = vector
+        if len(basis):
             earlier = basis[: len(alphas) + 1]
             rest = rest - (earlier @ rest) @ earlier
         beta = norm(rest)
