@@ -60,6 +60,12 @@ def laws(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterator[Row
         if form != "power":
             rejected = np.mean(fit["lack_of_fit_p_value"].values <= 0.05)
             yield {"name": f"{name}: power law rejected at 5%", "named": rejected}
+    window = draw(cell, [1, 1, 1], repetitions, rng)["critical_time"].drop_vars("last_time")
+    window = window.assign_coords(level=SIZES[:3]).where(
+        lambda time: time.level == SIZES[1], np.inf
+    )
+    fit = plx.scaling(plx.event_times(window, last_time=100), "level")
+    yield {"name": "a window: no exponent", "named": np.mean(np.isnan(fit["exponent"].values))}
 
 
 def delays(cell: Cell, repetitions: int, rng: np.random.Generator) -> Iterator[Row]:

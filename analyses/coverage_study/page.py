@@ -75,7 +75,7 @@ def markdown(rows: pd.DataFrame, effort: float, seconds: float, verdicts: str) -
 - {len(wide)} are more than {WIDEST} times as wide as an ideal interval from 30 seeds on, and
   {(ours["width"] > WIDEST).sum() - len(wide)} with fewer seeds.
 
-The verdicts of `compare` have [a section of their own](#verdicts).
+The verdicts of `compare` are counted apart, in [a section of their own](#verdicts).
 
 ## Design
 
@@ -122,7 +122,8 @@ By censoring, over all numbers of seeds:
 ## Width
 
 The median width of the bounded intervals over that of an ideal one, which is centred on the same
-estimate and knows the true distribution of its error; in logarithms for quantile times, speed-ups
+estimate, knows the true distribution of its error, and covers as often (at least the stated level,
+and at most 95%); in logarithms for quantile times, speed-ups
 and seeds. The ideal is never narrower than the logging grid, nor than the share of runs that a
 sample can miss altogether (about 3/seeds). Each entry is the median over cells, then the largest.
 
@@ -151,7 +152,8 @@ owes some of its power at few seeds to its false alarms.
 ## Telling laws apart (%)
 
 How often `scaling` names the true `form`, over six sizes from 2 to 2,048 with σ = 0.4. Time is
-size^0.3, log(size), or has its least value at 32 and is eight times that at 2,048.
+size^0.3, log(size), or has its least value at 32 and is eight times that at 2,048. In a *window*,
+runs learn only at the middle one of three sizes.
 
 {table(rows, "named", "n", percent("named"))}
 

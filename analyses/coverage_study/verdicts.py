@@ -9,7 +9,6 @@ from scipy import special
 
 import plateaux as plx
 from coverage_study.populations import generator
-from plateaux.analysis.statistics.contenders import contenders
 
 STUDIES = 2000  # of each design, at the default effort
 MOST_FALSE, LEAST_COVERAGE = 0.06, 0.93
@@ -21,6 +20,7 @@ SHAPES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "heavy tails": lambda z: 0.3 * special.stdtrit(3, special.ndtr(z)),
     "two humps": lambda z: 0.3 * z + 2 * special.expit(20 * (z - 0.4)),
     "exponential": lambda z: np.log(-special.log_ndtr(-z)),
+    "Pareto": lambda z: -0.6 * (special.log_ndtr(-z) + np.log(2)),
 }
 
 
@@ -37,6 +37,7 @@ class Design(NamedTuple):
     learners: tuple[float, float] = (1, 1)
     horizon: tuple[float, float] = (1e9, 1e9)
     gap: tuple[float, float] = (0, 0)
+    doubling: bool = False  # records at each doubling of time, in place of a gap
     pruned: float = 0  # the slowest share of the other levels' runs, which is stopped early
     drift: float = 1  # the factor between the speed-ups of the first and the last cell
 
@@ -53,6 +54,9 @@ def draw(design: Design, studies: int, rng: np.random.Generator) -> xr.Dataset:
     time = 1000 * 4.0**place * np.exp(by_level(design.spread) * SHAPES[design.shape](z)) / factor
     gap, end = by_level(design.gap), np.broadcast_to(by_level(design.horizon), size)
     time = np.where(gap > 0, np.ceil(time / np.maximum(gap, 1)) * gap, time)
+    if design.doubling:
+        time = 2 ** np.ceil(np.log2(time))
+        gap = time / 2
     end = np.where(special.ndtr(-z) < by_level((0, design.pruned)), 200, end)
     time = np.where((time <= end) & (rng.random(size) < by_level(design.learners)), time, np.inf)
     time = np.where(np.arange(size[-1]) < by_level(design.seeds), time, np.nan)
@@ -92,6 +96,8 @@ NO_DIFFERENCE = {
     "100 seeds, logged every 300 and 500": Design((100, 100), gap=(300, 500)),
     "5 seeds, logged every 10 and 1,000": Design((5, 5), gap=(10, 1000)),
     "100 seeds, logged every half median": Design((100, 100), gap=(500, 500)),
+    "5 seeds, logged at each doubling": Design((5, 5), pairing=0, doubling=True),
+    "30 seeds, logged at each doubling": Design((30, 30), doubling=True),
     "30 seeds, one side stopped at 900": Design((30, 30), horizon=(1e9, 900)),
     "5 seeds, one side stopped at 900": Design((5, 5), horizon=(1e9, 900)),
     "10 seeds, the slowest 80% pruned": Design((10, 10), pruned=0.8),
@@ -121,6 +127,30 @@ DIFFERENCES = {
         0.95,
     ),
     "3×, 30 seeds, logged every half median": (Design((30, 30), 3, gap=(500, 500)), "faster", 0.95),
+    **{
+        f"3×, 100 seeds, logged every half median, {shape}": (
+            Design((100, 100), 3, shape=shape, gap=(500, 500)),
+            "faster",
+            0.95,
+        )
+        for shape in ("heavy tails", "two humps")
+    },
+    "2×, 30 seeds, logged at each doubling": (Design((30, 30), 2, doubling=True), "faster", 0.95),
+    "4× over 4 cells of 5, two too fast for their records": (
+        Design((5, 5), 4, cells=4, gap=(250, 250)),
+        "faster",
+        0.95,
+    ),
+    "2× over 6 cells of 5, the slowest beyond the horizon": (
+        Design((5, 5), 2, cells=6, pairing=0, horizon=(1500, 1500)),
+        "faster",
+        0.95,
+    ),
+    "1.7×, 30 seeds, Pareto, 35% censored": (
+        Design((30, 30), 1.7, shape="Pareto", horizon=(1230, 1230)),
+        "faster",
+        0.9,
+    ),
     "1.7×, 12 seeds, 30% censored": (Design((12, 12), 1.7, horizon=(1230, 1230)), "faster", 0.7),
     "2×, 20 seeds, 30% never learn": (
         Design((20, 20), 2, learners=(0.7, 0.7), horizon=FAR),
@@ -137,6 +167,20 @@ DIFFERENCES = {
         "more_often",
         0.85,
     ),
+    "93% against none learn, over 6 cells of 5": (
+        Design((5, 5), cells=6, pairing=0, learners=(0.93, 0), horizon=FAR),
+        "less_often",
+        0.95,
+    ),
+    **{
+        f"30% against 80% of {n} learn, horizon {end:,}": (
+            Design((n, n), learners=(0.3, 0.8), horizon=(end, end)),
+            "more_often",
+            least,
+        )
+        for n, least in ((10, 0), (30, 0.8))
+        for end in (3000, 2000)
+    },
 }
 DRIFTS = {
     "4 cells of 3": Design((3, 3), 1.5, cells=4, drift=5),
@@ -168,10 +212,27 @@ def measure(design: Design, studies: int) -> dict[str, Any]:
     return found
 
 
+def _is_past_a_limit(found: dict[str, Any]) -> bool:
+    false = max(found["false"], found.get("heterogeneity", 0))
+    covered = min(found["speedup"], found.get("fraction_difference", 1))
+    return false > MOST_FALSE or covered < LEAST_COVERAGE
+
+
+def judged(design: Design, studies: int, right: str | None = None) -> dict[str, Any]:
+    """Measure a design, and measure it for longer if it seems past a limit."""
+    for factor in (1, 5):
+        found = measure(design, factor * studies)
+        found["false"] = found["any"] - (found[right] if right else 0)
+        found["past"] = _is_past_a_limit(found)
+        if not found["past"]:
+            break
+    return found
+
+
 def kept(design: Design, studies: int) -> tuple[float, float]:
     """Return how often the first level, a fastest one, is a contender, and how many are."""
     times = draw(design, studies, generator(design)).isel(cell=0)
-    found = contenders(times, "level")["contender"]
+    found = plx.contenders(times, "level")["contender"]
     return float(found.isel(level=0).mean()), float(found.sum("level").mean())
 
 
@@ -191,17 +252,14 @@ def section(effort: float = 1) -> str:
 
     nulls, powers, past = [], [], []
     for name, design in NO_DIFFERENCE.items():
-        found = measure(design, studies)
-        if found["any"] > MOST_FALSE or found["speedup"] < LEAST_COVERAGE:
-            found = measure(design, 5 * studies)
-        nulls.append([name, *percent(found, "any", *shown)])
-        if found["any"] > MOST_FALSE or found["speedup"] < LEAST_COVERAGE:
+        found = judged(design, studies)
+        nulls.append([name, *percent(found, "false", *shown)])
+        if found["past"]:
             past.append(name)
     for name, (design, verdict, least) in DIFFERENCES.items():
-        found = measure(design, studies)
-        found["wrong"] = found["any"] - found[verdict]
-        powers.append([name, f"`{verdict}`", *percent(found, verdict, "wrong", *shown)])
-        if found[verdict] < least or found["speedup"] < LEAST_COVERAGE:
+        found = judged(design, studies, verdict)
+        powers.append([name, f"`{verdict}`", *percent(found, verdict, "false", *shown)])
+        if found["past"] or found[verdict] < least:
             past.append(name)
     drifts = [
         [name, f"{design.drift:g}×", *percent(measure(design, studies // 2), "heterogeneity")]
@@ -220,6 +278,7 @@ and wide runs have σ = 1.2. All figures are in percent.
 
 Past a limit ({MOST_FALSE:.0%} false verdicts, {LEAST_COVERAGE:.0%} coverage, or the power that is
 asked of it): {"; ".join(past) or "none"}.
+[Comparing conditions](../docs/comparing.md#limits) gives the causes.
 
 ### Where there is no difference
 

@@ -185,6 +185,18 @@ def test_runs_that_are_merely_late_count_in_the_speedup(n):
     assert result["speedup"] == pytest.approx(2, rel=0.03) and result["n_never"] == 0
 
 
+def test_ten_runs_show_that_the_rest_are_stuck_once_the_learners_are_done():
+    result = against([*quantiles(3), *[INF] * 7], [*quantiles(9), INF], last_time=3000)
+    assert (result["verdict"], result["n_never"]) == ("more_often", 8)
+
+
+def test_a_long_tail_beyond_the_horizon_is_late_and_not_stuck():
+    pareto = 1000 * ((np.arange(300) + 0.5) / 300) ** -0.6
+    slow, quick = (np.where(time < 2000, time, INF) for time in (pareto, pareto / 1.7))
+    result = against(slow, quick, last_time=2000)
+    assert result["speedup"] == pytest.approx(1.7, rel=0.01) and result["n_never"] == 0
+
+
 def test_a_level_that_learns_less_often_is_not_called_faster():
     result = against(quantiles(20), [*quantiles(12, 100), *[INF] * 8], last_time=1e5)
     assert result["verdict"] == "less_often" and np.isnan(result["speedup"])
@@ -243,6 +255,23 @@ def test_a_coarse_log_still_shows_a_speedup():
     assert result["verdict"] == "faster" and "between records" in result["assumption"].item()
 
 
+@pytest.mark.parametrize("factor", [1.5, 3])
+def test_a_coarse_log_of_two_humps_is_not_taken_for_log_normal(factor):
+    time = np.r_[quantiles(200, 850, 0.15), quantiles(100, 9000, 0.15)]
+    slow, quick = (np.ceil(one / 500) * 500 for one in (time, time / factor))
+    result = against(slow, quick, resolution=500)
+    assert result["speedup_ci"][0] < factor < result["speedup_ci"][1]
+    assert result["verdict"] == "faster"
+
+
+@pytest.mark.parametrize("n", [5, 20])
+def test_a_cell_too_fast_for_its_records_does_not_shrink_the_common_speedup(n):
+    time = np.array([quantiles(n), quantiles(n) / 4]) * np.array([0.2, 10, 30])[:, None, None]
+    result = across(np.ceil(time / 200) * 200, resolution=200)
+    assert result["speedup"] == pytest.approx(4, rel=0.03) and result["n_cells"] == 2
+    assert result["heterogeneity_p_value"] > 0.5
+
+
 def test_runs_that_all_share_two_gaps_give_what_the_gaps_allow():
     result = against([1000] * 50, [500] * 50, resolution=100)
     np.testing.assert_allclose(result["speedup_ci"], [900 / 500, 1000 / 400])
@@ -276,6 +305,10 @@ def test_runs_that_have_learned_at_their_first_record_give_only_a_bound():
     for result in against(SLOW, [0] * 5), against(SLOW, [100] * 5, resolution=100):
         assert result["speedup"] == INF == result["speedup_ci"][1]
         assert 1 <= result["speedup_ci"][0] < 1300 / 100 and result["verdict"] == "faster"
+
+
+def test_the_bound_from_a_first_record_is_not_blurred_by_its_gap():
+    assert against([1500] * 3, [500] * 3, resolution=500)["speedup_ci"][0] > 1.8
 
 
 def ending_at(*levels):

@@ -120,6 +120,22 @@ def test_runs_that_never_learn_set_no_coefficient(horizon):
     assert fit["p_value"][1] > 0.05 and fit["n_never"] == 84
 
 
+def test_runs_that_only_probably_never_learn_do_not_widen_the_limits():
+    time = noisy(100 / RATES, 12, 0.4)
+    time[:, :3] = INF
+    near, far = (plx.regress(stopped(time, end), "log(lr)") for end in (3500, 1e9))
+    np.testing.assert_allclose(near["coefficient_ci"][1], far["coefficient_ci"][1], atol=0.05)
+
+
+def test_a_level_that_one_cell_lacks_leaves_the_other_terms_of_that_cell_alone():
+    levels = xr.DataArray([1, 0.25, 2], {"opt": ["adamw", "muon", "sgd"]})
+    time = noisy((100 * levels / RATES).expand_dims(task=40), 5)
+    times = stopped(time, 2500).where((time["task"] == 0) | (time["opt"] != "muon"))
+    with pytest.warns(UserWarning, match=r"do not determine opt\[T.muon\] in 39 of 40"):
+        fit = plx.regress(times.drop_vars("status"), "opt + log(lr)")
+    assert np.abs(fit["coefficient"].sel(term="log(lr)") + 1).max() < 0.25
+
+
 def test_unequal_spreads_do_not_bias_a_censored_fit():
     time = noisy(xr.DataArray([1, 1], {"arm": ["a", "b"]}), 1000)
     time[1] **= 4

@@ -46,7 +46,7 @@ def compare(
 
     Runs that are merely late count in the speed-up as censored. Runs that diverged or are stuck
     count only in the share that learns, so no factor is set by the horizon. docs/comparing.md has
-    the rules and their sources.
+    the rules.
 
     Parameters
     ----------
@@ -74,6 +74,13 @@ def compare(
         of all levels; and with `across` the ``heterogeneity_p_value`` of one speed-up for all
         ``n_cells``. Also ``fraction_of_level`` and ``fraction_of_baseline`` (by the
         ``common_horizon``), ``n_runs``, ``n_missing``, ``n_pairs`` and ``n_never``.
+
+    References
+    ----------
+    Gehan (1965), "A generalized Wilcoxon test for comparing arbitrarily singly-censored samples",
+    Biometrika 52. Brunner and Munzel (2000), "The nonparametric Behrens-Fisher problem",
+    Biometrical Journal 42. Welch (1947), "The generalization of 'Student's' problem when several
+    different population variances are involved", Biometrika 34. The verdict's rules are ours.
 
     Examples
     --------

@@ -84,6 +84,13 @@ def estimate(
         ``estimate``, ``estimate_ci``, ``estimate_confidence``, ``n_runs``, and ``reliable``: false
         where the level that was wanted rests on a symmetry that these values cannot show.
 
+    References
+    ----------
+    Johnson (1978), "Modified t tests and confidence intervals for asymmetrical populations",
+    Journal of the American Statistical Association 73. Nyblom (1992), "Note on interpolated order
+    statistics", Statistics & Probability Letters 14. The lower level for few values, and the
+    simultaneous band's number of tests, are ours.
+
     Examples
     --------
     >>> result = estimate(xr.DataArray([3.0, 1.0, np.nan, 2.0], dims="seed"), "median")

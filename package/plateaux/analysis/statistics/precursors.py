@@ -180,5 +180,5 @@ def _leads(
     if cell.size:
         left = sample.select(cell).without(~waiting[cell, first[cell, measure]])
         curves = KaplanMeier(left.reshape(len(cell), -1))
-        lead[cell, measure] = curves.median(0.05).value - grid[first[cell, measure]]
+        lead[cell, measure] = curves.median() - grid[first[cell, measure]]
     return {"foretold_from": np.where(ever, grid[first], np.nan), "lead_time": lead}

@@ -104,7 +104,7 @@ def scaling(
         "exponent": exponent.where(lawful & (confidence > 0), (value, -np.inf, np.inf, 1 - alpha)),
         "lack_of_fit_p_value": p_value,
         "form": form,
-        "fitted_time": _fitted(sample, value, x, alpha),
+        "fitted_time": _fitted(sample, value, x),
         "n_runs": given.n,
         "n_used": sample.n,
         "n_missing": times.sizes[dim] - given.n,
@@ -114,7 +114,11 @@ def scaling(
 
 def _checked(sample: Sample, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the p-value for lack of fit, the form, and the two slopes of a law that is bent."""
-    bounds, diverged, design = Bounds.of(sample), np.isinf(sample.duration), np.c_[x**0, x]
+    bounds, diverged, design = (
+        Bounds.of(sample),
+        np.isinf(sample.duration),
+        np.c_[np.ones(len(x)), x],
+    )
     fit = choose(bounds, design)
     p_value = lack_of_fit.p_value(bounds, fit, design, diverged)
     form, slopes = np.full(len(p_value), "power", "U9"), np.full((len(p_value), 2), np.nan)
@@ -152,15 +156,14 @@ def _logarithms(times: xr.Dataset, by: str) -> np.ndarray:
 
 def _resolved(sample: Sample) -> Sample:
     """Leave out levels too fast for the records, which would flatten the slope, if two remain."""
-    first_record = (sample.resolution > 0) & (sample.duration <= sample.resolution)
-    too_fast = first_record.sum(axis=-1) > sample.n / 2
+    too_fast = sample.by_first_record > sample.n / 2
     others = np.sum(sample.event.any(axis=-1) & ~too_fast, axis=-1, keepdims=True)
     return sample.without((too_fast & (others >= 2))[..., None])
 
 
-def _fitted(sample: Sample, exponent: np.ndarray, x: np.ndarray, alpha: float) -> np.ndarray:
+def _fitted(sample: Sample, exponent: np.ndarray, x: np.ndarray) -> np.ndarray:
     known = np.isfinite(exponent)[:, None]
     stretch = np.exp(np.where(known, exponent[:, None], 0) * x)
     levelled = sample._replace(duration=sample.duration / stretch[..., None])
     pooled = levelled.reshape(len(known), -1)
-    return np.where(known, KaplanMeier(pooled).median(alpha).value[:, None] * stretch, np.nan)
+    return np.where(known, KaplanMeier(pooled).median()[:, None] * stretch, np.nan)

@@ -1,4 +1,7 @@
-"""Harrell's concordance between values and censored times, in n log² n steps for n runs."""
+"""Harrell's concordance between values and censored times, in n log² n steps for n runs.
+
+C = ½ + (concordant − discordant pairs) / (2 × pairs whose order in time is known).
+"""
 
 import numpy as np
 from scipy import special

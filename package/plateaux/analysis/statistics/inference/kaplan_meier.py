@@ -113,8 +113,8 @@ class KaplanMeier:
         last_before = times[times.searchsorted(end) - 1]
         return bool((last_before > end - self.sample.resolution[later] * (1 - _JUST_AFTER)).any())
 
-    def median(self, alpha: float) -> Interval:
-        return self.quantiles([0.5], alpha)[0]
+    def median(self) -> np.ndarray:
+        return self.quantiles([0.5], 0.05)[0].value
 
     def quantiles(
         self, shares: Sequence[float], alpha: float, exact: bool = False

@@ -17,7 +17,11 @@ _SLACK = 1e-9  # the widest interval meets its level exactly, and must not miss 
 
 
 def proportion(count: np.ndarray, n: np.ndarray, alpha: Any) -> Interval:
-    """Return `count` / `n` with Clopper–Pearson limits; NaN where `n` is 0."""
+    """Return k / n with the quantiles of Beta(k, n − k + 1) and Beta(k + 1, n − k); NaN if n is 0.
+
+    Clopper and Pearson (1934), "The use of confidence or fiducial limits illustrated in the case of
+    the binomial", Biometrika 26.
+    """
     lower = np.where(count > 0, special.betaincinv(count, n - count + 1, alpha / 2), 0)
     upper = np.where(count < n, special.betaincinv(count + 1, n - count, 1 - alpha / 2), 1)
     return Interval(ratio(count, n), lower, upper, 1 - alpha, "Clopper–Pearson").where(n > 0)

@@ -48,10 +48,11 @@ def winsorised(values: np.ndarray, alpha: Any = 0.05) -> np.ndarray:
     stricter `alpha` looks further out. The method is ours.
     """
     order = np.argsort(values, axis=-1)
-    # The weights are worked out once for each pair of a size and a level, held as a complex number.
-    kinds, which = np.unique(count(values) + 1j * alpha, return_inverse=True)
-    n, below = kinds.real[:, None], np.arange(1, values.shape[-1])
-    reach = np.maximum(special.ndtri(kinds.imag[:, None] / 2) / special.ndtri(0.025), 1) ** 2
+    # The weights depend only on the size and the level, which most rows share.
+    sizes_and_levels = np.column_stack(np.broadcast_arrays(count(values), alpha))
+    kinds, which = np.unique(sizes_and_levels, axis=0, return_inverse=True)
+    n, level, below = kinds[:, :1], kinds[:, 1:], np.arange(1, values.shape[-1])
+    reach = np.maximum(special.ndtri(level / 2) / special.ndtri(0.025), 1) ** 2
     inside = np.minimum(below, n - below) - n // 4 - 0.5
     z = ratio(
         inside, np.where(inside < 0, reach, 1) * np.sqrt(ratio(np.abs(below * (n - below)), n))

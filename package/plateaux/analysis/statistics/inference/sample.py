@@ -27,6 +27,11 @@ class Sample(NamedTuple):
         """When the last of the runs learned, or 0; it keeps their axis."""
         return np.max(self.duration, axis=-1, where=self.event, initial=0, keepdims=True)
 
+    @property
+    def by_first_record(self) -> np.ndarray:
+        """How many of the runs had learned by their first record."""
+        return np.sum((self.resolution > 0) & (self.duration <= self.resolution), axis=-1)
+
     def select(self, index: Any) -> "Sample":
         return Sample(*(array[index] for array in self))
 

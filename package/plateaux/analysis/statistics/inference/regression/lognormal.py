@@ -335,7 +335,8 @@ def weighted_products(left: np.ndarray, weights: np.ndarray, right: np.ndarray) 
 
 def inverse(information: np.ndarray) -> np.ndarray:
     """Invert symmetric matrices, taking each eigenvalue as positive so that steps go uphill."""
-    scale = 1 / np.sqrt(np.maximum(np.abs(information.diagonal(0, 1, 2)), 1e-30))
+    sizes = np.abs(information.diagonal(0, 1, 2))
+    scale = 1 / np.sqrt(np.where(sizes > 1e-30, sizes, 1))  # a term without runs has the size 0
     scales = scale[:, :, None] * scale[:, None, :]
     values, vectors = np.linalg.eigh(information * scales)
     return (vectors / np.maximum(np.abs(values), 1e-12)[:, None, :]) @ vectors.mT * scales

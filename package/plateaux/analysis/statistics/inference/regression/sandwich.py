@@ -3,6 +3,9 @@
 A fit is taken as weighted least squares on its scores. For exact times this is the HC2 sandwich of
 MacKinnon and White with Satterthwaite's degrees of freedom, so for two groups it is Welch's t, and
 with clearly paired seeds the paired t. The extension to censored times is ours.
+
+Var β = Σ l² e² / (1 − h), over runs with the loading l, the residual score e and the leverage h.
+`regress` gives the source.
 """
 
 from typing import NamedTuple
@@ -73,7 +76,7 @@ def spread(scores: Scores, shift: np.ndarray, leverage: np.ndarray) -> Spread:
     residual = scores.score - scores.weight * shift[..., None]
     left = np.clip(1 - scores.weight * leverage[..., None], 0, 1) * used
     freedom = over_seeds(left)
-    seen = over_seeds(residual**2 / np.maximum(left, 1e-8))
+    seen = over_seeds(residual**2 / np.where(used, np.maximum(left, 1e-8), 1))
     spare = freedom.sum(axis=-1, keepdims=True)
     inflation = n.sum(axis=-1, keepdims=True) / np.where(spare > 1e-6, spare, np.nan)
     # The share of the information that is left, with one run's worth of the cell's own share.

@@ -30,8 +30,7 @@ def shift(sample: Sample, labelled: bool, alpha: float) -> Shift:
 
     It is then taken at that record, which gives a bound.
     """
-    by_first_record = sample.event & (sample.resolution >= sample.duration)
-    unseen = 2 * by_first_record.sum(axis=(1, 3)) > sample.n.sum(axis=1)  # (row, arm)
+    unseen = 2 * sample.by_first_record.sum(axis=1) > sample.n.sum(axis=1)  # (row, arm)
     sample = sample._replace(resolution=np.where(unseen[:, None, :, None], 0, sample.resolution))
     logs, rounding = _middles(sample), _rounding(sample)
 

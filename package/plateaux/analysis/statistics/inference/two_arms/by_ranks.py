@@ -144,7 +144,8 @@ def _lognormal(sample: Sample) -> tuple[Contrast, np.ndarray, np.ndarray]:
     observed, n = logs.tie_sizes[used], logs.n[used][..., None]
     surplus = np.log(observed / n) - terms.log_likelihood
     deviance[used] = 2 * np.sum(surplus, axis=(1, 2), where=bounds.used)
-    gaps = np.sum(1 / observed, axis=(1, 2), where=bounds.used)
-    freedom[used] = np.maximum(gaps - 2 - fit.parameters.shape[1], 0)
-    p_value = special.chdtrc(np.maximum(freedom.sum(axis=-1), 1), deviance.sum(axis=-1).clip(0))
+    # An arm's empty gaps count as one, and a gap with one run counts twice, for others like it.
+    gaps = np.sum(1 / observed + (observed == 1), axis=(1, 2), where=bounds.used)
+    freedom[used] = np.maximum(gaps - fit.parameters.shape[1], 1)
+    p_value = special.chdtrc(freedom.sum(axis=-1), deviance.sum(axis=-1).clip(0))
     return Contrast(difference, centred(influence, logs), logs.present), variance, p_value

@@ -21,26 +21,29 @@ _PRUNING_ERRORS = 1  # standard errors by which one arm must be the more heavily
 class TwoArms:
     """Both tests for each row. `worse` is (row, cell, arm): whether an arm ends materially worse.
 
-    The shares rest on all `runs`. The speed-up rests on the `timed` ones: those that learn or are
-    merely late, in cells where both arms have learners and neither is early for doing less.
+    The shares rest on all `runs`. The test of speed rests on the `timed` ones: those that learn or
+    are merely late, in cells where both arms have learners and neither is early for doing less. The
+    factor rests on those of these cells that the records have `resolved`. Runs that may be stuck or
+    late count in the factor but not in its test, so that its limits hold either way.
     """
 
     def __init__(self, sample: Sample, worse: np.ndarray, labelled: bool, alpha: float) -> None:
         runs = on_common_grid(sample.without((sample.n.min(axis=-1) == 0)[..., None, None]))
         both_learn = runs.event.sum(axis=-1).min(axis=-1) > 0
-        never = _never_learn(runs, both_learn)
+        never, doubtful = _never_learn(runs, both_learn)
         timed = runs.without(never | ~both_learn[..., None, None])
         unlike = _earlier_but_worse(timed, worse)
         timed = timed.without(unlike[..., None, None])
 
         self.comparable = 2 * unlike.sum(axis=-1) < np.maximum(both_learn.sum(axis=-1), 1)
-        self.n_cells = np.count_nonzero(timed.n.all(axis=-1), axis=-1)
-        self.n_never = never.sum(axis=(1, 2, 3))
+        timed, resolved = timed.without(doubtful), _resolved(timed)
+        self.n_cells = np.count_nonzero(resolved.n.all(axis=-1), axis=-1)
+        self.n_never = np.sum(never | doubtful, axis=(1, 2, 3))
         self.seeds = shifts.Seeds(labelled)
         if runs.duration.shape[1] > 1 and runs.n.max() == 1:
-            runs, timed = _cells_as_seeds(runs), _cells_as_seeds(timed)
+            runs, timed, resolved = map(_cells_as_seeds, (runs, timed, resolved))
             self.seeds = shifts.Seeds(labelled=True, rankable=False)
-        self.runs, self.timed, self.alpha = runs, timed, alpha
+        self.runs, self.timed, self.resolved, self.alpha = runs, timed, resolved, alpha
 
         self.shares = Shares.of(runs, self.seeds.labelled)
         self.fraction_p, least_p = self.shares.test()
@@ -78,7 +81,7 @@ class TwoArms:
         """Return the log speed-up, whose limits leave out 0 just where its test rejects."""
         found = np.tile([[np.nan], [-np.inf], [np.inf], [np.nan]], len(self.has_speed))
         if (rows := self.has_speed).any():
-            found[:, rows] = shifts.estimate(self.timed.select(rows), self.seeds, self.alpha)
+            found[:, rows] = shifts.estimate(self.resolved.select(rows), self.seeds, self.alpha)
         value, lower, upper, heterogeneity = found
         lower, upper = self._agreeing(lower, upper, self.speed_p, self.speed_sign)
         return Shift(np.clip(value, lower, upper), lower, upper, heterogeneity)
@@ -111,12 +114,13 @@ def _lead(sample: Sample) -> contrasts.Contrast:
     return contrasts.of_ranks(LogTimes.spread(sample))
 
 
-def _never_learn(runs: Sample, both_learn: np.ndarray) -> np.ndarray:
-    """Say which runs diverged, are stuck, or wait in a cell where one arm has no learner."""
+def _never_learn(runs: Sample, both_learn: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return runs that diverged, are stuck or face an arm without learners, and doubtful ones."""
     diverged, shape = np.isinf(runs.duration), runs.duration.shape
-    stuck = stuck_runs(runs.without(diverged).reshape(-1, *shape[2:])).reshape(shape)
+    found = stuck_runs(runs.without(diverged).reshape(-1, *shape[2:]))
+    stuck, doubtful = (one.reshape(shape) for one in found)
     waiting = ~runs.event & ~np.isnan(runs.duration)
-    return diverged | stuck | (waiting & ~both_learn[..., None, None])
+    return diverged | stuck | (waiting & ~both_learn[..., None, None]), doubtful
 
 
 def _earlier_but_worse(timed: Sample, worse: np.ndarray) -> np.ndarray:
@@ -126,6 +130,13 @@ def _earlier_but_worse(timed: Sample, worse: np.ndarray) -> np.ndarray:
     lead = _lead(timed).difference
     unlike = (worse[..., 0] & (lead >= -SLACK)) | (worse[..., 1] & (lead <= SLACK))
     return unlike & timed.n.all(axis=-1)
+
+
+def _resolved(timed: Sample) -> Sample:
+    """Leave out cells in which an arm has mostly learned by its first record, if others remain."""
+    too_fast = (2 * timed.by_first_record > timed.n).any(axis=-1)
+    others = (timed.n.all(axis=-1) & ~too_fast).any(axis=-1, keepdims=True)
+    return timed.without((too_fast & others)[..., None, None])
 
 
 def _cells_as_seeds(sample: Sample) -> Sample:
