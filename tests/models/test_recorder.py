@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import plateaux as plx
+from plateaux.analysis.geometry.movement import displacement, displacement_sources
 
 
 def walk(steps, size=3, seed=0):
@@ -236,6 +237,13 @@ def test_a_condition_keeps_its_name():
     assert run["coherence"].dims == (*conditions, "seed", "time", "coherence_window")
     assert {name: run[name].item() for name in conditions} == conditions
     assert run["window"].attrs == {"long_name": "window"}
+
+
+def test_runs_join_along_a_condition_called_window():
+    parts = [recorded(walk(4), record_every=2, seed=0, conditions={"window": n}) for n in (8, 16)]
+    runs = plx.combine(parts)
+    assert runs["last_time"].dims == ("window", "seed")
+    assert displacement(displacement_sources(runs, 2)).dims == ("window", "seed", "time")
 
 
 def test_secrets_and_folders_stay_out_of_labels_which_stay_distinct():

@@ -2,6 +2,12 @@
 
 from plateaux.variables.declaration import Role, declare
 
+_AXES = declare(
+    Role.AXIS,
+    coherence_window=("window T (steps)", "`window`, where a condition has that name."),
+    hessian_mode=("mode", "`mode`, where a condition has that name."),
+)
+
 _MEASURES = declare(
     Role.MEASURE,
     learned_map=("network output", "The function that a network computes.", ("x",)),
@@ -90,4 +96,4 @@ _STATISTICS = declare(
 )
 
 OF_A_HESSIAN = tuple(_HESSIANS)
-VARIABLES = _MEASURES | _HESSIANS | _STATISTICS
+VARIABLES = _AXES | _MEASURES | _HESSIANS | _STATISTICS

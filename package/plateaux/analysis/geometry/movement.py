@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.events.peaks import coherence_peak
+from plateaux.analysis.events.peaks import coherence_peak, window_name
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.pieces import by_pieces
 from plateaux.variables import labelled
@@ -25,7 +25,8 @@ def displacement_sources(runs: xr.Dataset, window: int) -> xr.Dataset:
         sources = runs[["coherence", "step_size"]]
     else:
         return xr.Dataset()
-    return sources.sel(window=window) if "window" in sources.dims else sources
+    name = window_name(sources)
+    return sources.sel({name: window}) if name in sources.dims else sources
 
 
 def displacement(sources: xr.Dataset) -> xr.DataArray:
