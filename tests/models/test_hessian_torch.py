@@ -239,6 +239,14 @@ def test_rounding_in_half_precision_makes_no_saddle_of_a_convex_loss(exact):
     assert plx.hessian_statistics(result)["negative_eigenvalue_rate"] == 0
 
 
+def test_half_precision_still_finds_a_small_end_beside_a_large_one():
+    curvatures = torch.cat([torch.tensor([-0.3, 15]), 0.05 * torch.randn(3000)]).bfloat16()
+    w = torch.zeros(3002, dtype=torch.bfloat16, requires_grad=True)
+    with pytest.warns(UserWarning, match="half precision"):
+        result = model_hessian(lambda: (curvatures * w * w).sum() / 2, w)
+    np.testing.assert_allclose(ends(result), [-0.3, 15], rtol=0.02)
+
+
 def test_a_kernel_without_a_second_derivative_is_refused():
     class Square(torch.autograd.Function):
         @staticmethod

@@ -198,7 +198,9 @@ def _first_vector(of: Derivatives, rng: Any) -> Any:
 
 
 def _ends(of: Derivatives, start: Any, tolerance: float, most: int) -> xr.Dataset:
-    noise, basis = of.noise, of.basis(min(_BASIS_ROWS, _BASIS_ENTRIES // len(start)))
+    # A stop at the noise of half precision would come before a small end has shown itself.
+    noise = min(of.noise, 8 * SINGLE)
+    basis = of.basis(min(_BASIS_ROWS, _BASIS_ENTRIES // len(start)))
     ends = lanczos.extreme_eigenvalues(of.product, start, tolerance, noise, most, basis)
     sharpest, distance = max(abs(ends.lowest), abs(ends.highest)), np.nan
     if not ends.converged:
@@ -216,7 +218,7 @@ def _ends(of: Derivatives, start: Any, tolerance: float, most: int) -> xr.Datase
         {
             "min_eigenvalue": ends.lowest,
             "max_eigenvalue": ends.highest,
-            "eigenvalue_uncertainty": np.maximum(ends.errors[0], noise * sharpest),
+            "eigenvalue_uncertainty": np.maximum(ends.errors[0], of.noise * sharpest),
             "newton_distance": distance,
         }
     )
