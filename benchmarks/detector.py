@@ -1,5 +1,7 @@
 """Accuracy of `critical_time` on synthetic curves, and its speed beside ruptures."""
 
+from functools import partial
+
 import numpy as np
 import ruptures
 import xarray as xr
@@ -9,21 +11,25 @@ from scipy.special import erf, expit
 
 import plateaux as plx
 
-RUNS = 2_000
+RUNS = 1_000
 HORIZON = 100_000
 GRIDS = {
     "2,000 even": np.linspace(50, HORIZON, 2_000),
     "300 logarithmic": np.geomspace(30, HORIZON, 300),
     "50 even": np.linspace(0, HORIZON, 50),
 }
-CORRELATIONS = {"independent": 0.0, "correlated": 0.9}
+NOISES = {  # the range of its size, as a share of the level, and its correlation between records
+    "up to 10%, independent": ((0.0, 0.1), 0.0),
+    "up to 10%, correlated": ((0.0, 0.1), 0.9),
+    "30%, correlated": ((0.3, 0.3), 0.9),
+}
 
 
 class Families:
     """Random curves of level 1 on the steps `t`; every parameter is drawn anew for each run."""
 
-    def __init__(self, t: np.ndarray, correlation: float, runs: int, seed: int) -> None:
-        self.t, self.correlation, self.runs = t, correlation, runs
+    def __init__(self, t: np.ndarray, noise: str, runs: int, seed: int) -> None:
+        self.t, (self.size, self.correlation), self.runs = t, NOISES[noise], runs
         self.rng = np.random.default_rng(seed)
 
     def draw(self, low: float, high: float) -> np.ndarray:
@@ -50,14 +56,15 @@ class Families:
         return self.draw(0, 0.1) + (1 + self.t / self.draw(10, 2_000)) ** -self.draw(0.2, 1.5)
 
     def logged(self, clean: np.ndarray) -> xr.DataArray:
-        """Add noise of up to 10%, and spikes of 2 to 10 times the level to 1% of the records."""
+        """Add the noise, and spikes of 2 to 10 times the level to 1% of the records."""
         rho, warm_up = self.correlation, 100
         fresh = self.rng.standard_normal((self.runs, warm_up + len(self.t)))
         noise = lfilter([np.sqrt(1 - rho**2)], [1, -rho], fresh)[:, warm_up:]
         spiked = self.rng.random(clean.shape) < 0.01
         spikes = np.where(spiked, self.rng.uniform(2, 10, clean.shape), 1)
-        values = clean * (1 + self.draw(0, 0.1) * noise) * spikes
-        return xr.DataArray(values, {"seed": np.arange(self.runs), "time": self.t}, name="loss")
+        values = clean * (1 + self.draw(*self.size) * noise) * spikes
+        # Each curve is a condition of its own, so that no other seed helps or hinders it.
+        return xr.DataArray(values, {"run": np.arange(self.runs), "time": self.t}, name="loss")
 
 
 def accuracy(families: Families) -> list[float]:
@@ -73,7 +80,7 @@ def accuracy(families: Families) -> list[float]:
 
 
 def speed() -> list[list[str]]:
-    families = Families(GRIDS["2,000 even"], 0.0, runs=256, seed=0)
+    families = Families(GRIDS["2,000 even"], "up to 10%, independent", runs=256, seed=0)
     curves = families.logged(families.transitions()[0])
     logs = np.log(curves.values)
     # Two change points: the start-up and the transition. Slow methods get a sample of the curves.
@@ -94,6 +101,17 @@ def speed() -> list[list[str]]:
     return rows
 
 
+def growth() -> list[list[str]]:
+    """Time one run at three lengths."""
+    work = {}
+    for records in (100_000, 1_000_000, 10_000_000):
+        families = Families(np.linspace(1, HORIZON, records), "up to 10%, independent", 1, seed=0)
+        curve = families.logged(families.transitions()[0])
+        work[f"{records:,}"] = partial(plx.critical_time, curve)
+    times = race(work)
+    return [[name, f"{x:.3f}", f"{x / times['100,000']:.1f}"] for name, x in times.items()]
+
+
 def main() -> None:
     print_table(
         [
@@ -105,12 +123,13 @@ def main() -> None:
             "False: power law",
         ],
         (
-            [grid, noise, *(f"{share:.1%}" for share in accuracy(Families(t, rho, RUNS, seed)))]
+            [grid, noise, *(f"{share:.1%}" for share in accuracy(Families(t, noise, RUNS, seed)))]
             for seed, (grid, t) in enumerate(GRIDS.items())
-            for noise, rho in CORRELATIONS.items()
+            for noise in NOISES
         ),
     )
     print_table(["256 curves of 2,000 points", "Seconds", "Relative time"], speed())
+    print_table(["Records of one run", "Seconds", "Relative time"], growth())
 
 
 if __name__ == "__main__":

@@ -1,14 +1,14 @@
 """The working parts of `critical_time`, on plain arrays with one run in each row.
 
-In the order of the work, which `detector` joins:
+The model: a run is a monotone curve plus noise, and a transition is a peak in that curve's speed.
 
-- `metrics` says which way is better, and `records` which values count.
-- `bins` averages them, `fit` draws a monotone curve through the averages, and `noise` measures
-  the scatter around it.
-- `speed` finds where that curve speeds up after a plateau.
-- `stages` says which of those falls count, and `timing` when they happen.
-- `conditions` picks the same stage in all seeds of a condition.
+1. Fit: `bins` averages the records, `fit` draws the monotone curve, and `noise` is the rest.
+2. Find: `speed` finds where the fit speeds up after a plateau.
+3. Judge: `stages` keeps the falls that are large enough, and marks the substantial ones.
+4. Choose: `conditions` picks the same stage in all seeds of a condition.
+5. Time: `timing` finds the first record past the midpoint of that stage.
 
-Values are oriented so that learning lowers them. Every tuned number is in `constants`.
-`thresholds` is the other way to a time.
+`detector` joins these. `metrics` says which way is better, so that learning lowers all values here,
+and `records` says which values count. Every tuned number is in `constants`. `thresholds` is the
+other way to a time.
 """

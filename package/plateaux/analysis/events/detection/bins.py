@@ -8,6 +8,8 @@ import numpy as np
 from plateaux.analysis._arrays import at
 from plateaux.analysis.events.detection import constants
 
+_MEDIAN_BINS = 5
+
 
 class Records(NamedTuple):
     """The logged values of several runs, one run after another."""
@@ -91,10 +93,10 @@ def median_of_three(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
 
 
 def held(values: np.ndarray) -> np.ndarray:
-    """Return the highest of each bin and the `HELD_BINS` up to it."""
-    highest, span = values.copy(), 1
-    while span < constants.HELD_BINS:
-        shift = min(span, constants.HELD_BINS - span)
-        highest[:, shift:] = np.maximum(highest[:, shift:], highest[:, :-shift])
-        span += shift
+    """Return the highest value of the stretch that ends at each bin, a third of the run's age."""
+    highest, share = values.copy(), constants.HELD_BINS * constants.BIN_SHARE
+    for back in range(1, constants.HELD_BINS):
+        # The first bins are single records, so fewer serve, but no fewer than in the median.
+        since = back if back < _MEDIAN_BINS else max(back, round(back / share))
+        np.maximum(highest[:, since:], values[:, since - back : -back], out=highest[:, since:])
     return highest

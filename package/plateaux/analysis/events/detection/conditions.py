@@ -1,7 +1,6 @@
 """The choice of one stage for all seeds of a condition.
 
-The tables of `find_stages` come in the shape (conditions, seeds, columns), and its levels in the
-shape (conditions, seeds).
+Here the runs of `Stages` lie along two axes, (conditions, seeds).
 """
 
 from typing import NamedTuple
@@ -9,10 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from plateaux.analysis.events.detection import constants
+from plateaux.analysis.events.detection.stages import WHOLE, Stages
 
-NONE, WHOLE = -1, 0  # in place of the column of a transition
-
-Found = dict[str, np.ndarray]
+NONE = -1  # in place of a column
 
 
 class Choice(NamedTuple):
@@ -26,7 +24,7 @@ class Choice(NamedTuple):
     stalled: np.ndarray
 
 
-class _Stage(NamedTuple):
+class _Shared(NamedTuple):
     """The stage of each condition, in the shape (conditions, 1)."""
 
     before: np.ndarray
@@ -41,94 +39,110 @@ def pick(table: np.ndarray, column: np.ndarray) -> np.ndarray:
     return np.where(column == NONE, np.nan, entries)
 
 
-def choose(found: Found, first: bool, is_loss: bool) -> Choice:
-    """Find the last or `first` stage of each condition, and the matching fall of each seed."""
+def choose(runs: Stages, first: bool, is_loss: bool) -> Choice:
+    """Find the last or `first` stage of each condition, and what each seed did there.
+
+    A seed that gets through the stage is timed at its own matching fall or, with none, between the
+    stage's levels. One that has learned something but does not get through is stalled.
+    """
     share = constants.REACHED_BY_LOSS if is_loss else constants.REACHED
-    stage = _stage_of_condition(found, first, share)
-    befores, afters, lowest = found["before"], found["after"], found["lowest"]
-    high, low = stage.before[..., None], stage.after[..., None]
+    stage = _shared_stage(runs, first, share)
     size, middle = stage.before - stage.after, (stage.before + stage.after) / 2
 
-    # A fall can stand for the stage if its midpoint lies within it. The whole fall of a loss
-    # cannot stand for a transition, as it holds the start-up.
-    middles = (befores + afters) / 2
-    fits = (low <= middles) & (middles <= high)
-    fits[..., WHOLE] = np.where(stage.abrupt, fits[..., WHOLE] & (not is_loss), True)
-    fits[..., WHOLE] &= befores[..., WHOLE] >= middle
-    through = lowest <= stage.before - share * size
-    through |= (fits & (befores - afters >= share * (high - low)))[..., 1:].any(axis=-1)
-    # The best has the largest overlap with the stage, as a share of their union.
-    overlap = np.minimum(befores, high) - np.maximum(afters, low)
-    union = np.maximum(befores, high) - np.minimum(afters, low)
-    match = np.where(fits, overlap / np.where(union > 0, union, 1), -np.inf)
-    column = np.where(through & fits.any(axis=-1), match.argmax(axis=-1), NONE)
+    match = _match(runs, stage, is_loss)
+    matches = np.isfinite(match)
+    through = runs.lowest <= stage.before - share * size
+    as_deep = runs.before - runs.after >= share * size[..., None]
+    through |= (matches & as_deep)[..., 1:].any(axis=-1)
+    column = np.where(through & matches.any(axis=-1), match.argmax(axis=-1), NONE)
 
-    fell = ~np.isnan(befores)
-    surely_past = (lowest < middle) & (size > constants.FAR_BEYOND * found["noise"])
+    fell = ~np.isnan(runs.before)
+    surely_past = (runs.lowest < middle) & (size > constants.FAR_BEYOND * runs.noise)
     passes = (column == NONE) & through & (fell.any(axis=-1) | surely_past)
-    moved = fell[..., 1:].any(axis=-1) | (fell[..., WHOLE] & ~found["may_be_start_up"])
+    moved = fell[..., 1:].any(axis=-1) | (fell[..., WHOLE] & ~runs.may_be_start_up)
     stalled = (column == NONE) & ~passes & moved & ~np.isnan(middle)
     if is_loss:
-        idle = ~stage.abrupt & _only_started_up(found, column, stage.start_up)
+        idle = ~stage.abrupt & _only_started_up(runs, column, stage.start_up)
         column, passes, stalled = np.where(idle, NONE, column), passes & ~idle, stalled & ~idle
     return Choice(
         column,
         before=np.where(passes, stage.before, np.nan),
-        after=np.where(passes, np.maximum(stage.after, lowest), np.nan),
-        plateau=(column > WHOLE) | (stage.abrupt & (found["start"] > middle)),
+        after=np.where(passes, np.maximum(stage.after, runs.lowest), np.nan),
+        plateau=(column > WHOLE) | (stage.abrupt & (runs.start > middle)),
         stalled=stalled,
     )
 
 
-def _own_choice(found: Found, first: bool) -> np.ndarray:
+def _last_stage(runs: Stages) -> np.ndarray:
     """Return the column at which each run would be timed if it were alone."""
-    if first:
-        fell = ~np.isnan(found["before"])
-        # A transition is not the first if the run has learned the half of all before it.
-        middle = (found["before"][..., WHOLE] + found["after"][..., WHOLE]) / 2
-        late = (found["before"][..., 1] < middle) & ~found["may_be_start_up"]
-        return np.select([fell[..., 1] & ~late, fell[..., WHOLE]], [1, WHOLE], NONE)
-    columns = np.arange(found["before"].shape[-1])
-    return np.where(found["substantial"] == 1, columns, NONE).max(axis=-1)
+    columns = np.arange(runs.before.shape[-1])
+    return np.where(runs.substantial == 1, columns, NONE).max(axis=-1)
 
 
-def _stage_of_condition(found: Found, first: bool, share: float) -> _Stage:
-    """Return the median choice of the seeds that get through the furthest stage that any shows."""
-    own = _own_choice(found, first=False)
-    before, after = pick(found["before"], own), pick(found["after"], own)
+def _first_stage(runs: Stages) -> np.ndarray:
+    """Return each run's first transition, or its whole fall if half of that comes earlier."""
+    fell = ~np.isnan(runs.before)
+    middle = (runs.before[..., WHOLE] + runs.after[..., WHOLE]) / 2
+    late = (runs.before[..., 1] < middle) & ~runs.may_be_start_up
+    return np.select([fell[..., 1] & ~late, fell[..., WHOLE]], [1, WHOLE], NONE)
+
+
+def _shared_stage(runs: Stages, first: bool, share: float) -> _Shared:
+    """Return the median choice of the seeds that get `share` through the furthest stage of any."""
+    own = _last_stage(runs)
+    before, after = pick(runs.before, own), pick(runs.after, own)
     eligible = np.where((own > WHOLE).any(axis=-1, keepdims=True), own > WHOLE, own == WHOLE)
     furthest = np.where(eligible, after, np.inf).argmin(axis=-1)
     goal = pick(before - share * (before - after), furthest)
 
-    own = _own_choice(found, first)
-    before, after = pick(found["before"], own), pick(found["after"], own)
-    votes = (own != NONE) & ~(found["lowest"] > goal[:, None])
-    witnesses = (votes & (own > WHOLE)).sum(axis=-1, keepdims=True)
-    abrupt = witnesses >= np.maximum(constants.WITNESSES * votes.sum(axis=-1, keepdims=True), 1)
-    votes &= (own > WHOLE) == abrupt
-    order = np.where(votes, before + after, np.inf).argsort(axis=-1, kind="stable")
-    median = np.take_along_axis(order, votes.sum(axis=-1, keepdims=True) // 2, axis=-1)
+    if first:
+        own = _first_stage(runs)
+        before, after = pick(runs.before, own), pick(runs.after, own)
+    voters = (own != NONE) & ~(runs.lowest > goal[:, None])
+    witnesses = (voters & (own > WHOLE)).sum(axis=-1, keepdims=True)
+    abrupt = witnesses >= np.maximum(constants.WITNESSES * voters.sum(axis=-1, keepdims=True), 1)
+    voters &= (own > WHOLE) == abrupt
+    order = np.where(voters, before + after, np.inf).argsort(axis=-1, kind="stable")
+    median = np.take_along_axis(order, voters.sum(axis=-1, keepdims=True) // 2, axis=-1)
     before, after, start_up = (
-        np.take_along_axis(x, median, axis=-1) for x in (before, after, found["start_up"])
+        np.take_along_axis(x, median, axis=-1) for x in (before, after, runs.start_up)
     )
-    return _Stage(before, after, abrupt, start_up & ~abrupt)
+    return _Shared(before, after, abrupt, start_up & ~abrupt)
 
 
-def _only_started_up(found: Found, column: np.ndarray, by_shape: np.ndarray) -> np.ndarray:
+def _match(runs: Stages, stage: _Shared, is_loss: bool) -> np.ndarray:
+    """Return the overlap of each fall with the stage over their union, or -inf if it is no match.
+
+    A transition matches if its midpoint lies within the stage. The whole fall must start in the
+    stage's upper half, and that of a loss holds the start-up, so it stands for no transition.
+    """
+    high, low = stage.before[..., None], stage.after[..., None]
+    middle = (runs.before + runs.after) / 2
+    matches = (low <= middle) & (middle <= high)
+    matches[..., WHOLE] = ~stage.abrupt | (matches[..., WHOLE] & (not is_loss))
+    matches[..., WHOLE] &= runs.before[..., WHOLE] >= (stage.before + stage.after) / 2
+    overlap = np.minimum(runs.before, high) - np.maximum(runs.after, low)
+    union = np.maximum(runs.before, high) - np.minimum(runs.after, low)
+    return np.where(matches, overlap / np.where(union > 0, union, 1), -np.inf)
+
+
+def _only_started_up(runs: Stages, column: np.ndarray, by_shape: np.ndarray) -> np.ndarray:
     """Tell a loss's start-up from smooth learning by where it ends, in any condition.
 
-    What is one `by_shape` is learning if it ends where runs that learned do. And any fall is one
-    if it leads from about the start of another run to its plateau, long before that run leaves.
+    What is one `by_shape` is learning if it ends where runs that learned do. And a smooth fall is
+    one if it leads from about the start of another run to its plateau, long before that run leaves.
     """
-    start, lowest = found["start"], found["lowest"]
     idle = np.broadcast_to(by_shape, column.shape).copy()
     if (learned := (column != NONE) & ~by_shape).any():
-        idle &= ~_nearest(lowest[learned], lowest)[1]
+        idle &= ~_nearest(runs.lowest[learned], runs.lowest)[1]
     if (left := column > WHOLE).any():
-        other, same = _nearest(pick(found["before"], column)[left], lowest)
-        other_start, leaves = start[left][other], pick(found["time"], column)[left][other]
-        alike = (start < 2 * other_start) & (other_start < 2 * start)
-        idle |= same & alike & (found["time"][..., WHOLE] < leaves / constants.SPEED_RATIO)
+        plateau, after, time = (pick(x, column)[left] for x in (runs.before, runs.after, runs.time))
+        other, on_plateau = _nearest(plateau, runs.lowest)
+        on_plateau &= runs.lowest > (plateau[other] + after[other]) / 2
+        start = runs.start[left][other]
+        alike = (runs.start < 2 * start) & (start < 2 * runs.start)
+        early = runs.time[..., WHOLE] < time[other] / constants.SPEED_RATIO
+        idle |= np.isnan(runs.before[..., 1]) & on_plateau & alike & early
     return idle
 
 

@@ -18,27 +18,29 @@ FINAL_SHARE = 0.1
 NOISE_BINS = 24
 # Neighbouring records share their noise: it takes this many to make one independent value.
 CORRELATED_RECORDS = 10
+# Noise strays from the fit by at most this many of its own steps; a smooth hump strays further.
+WANDER = 3.0
 # A steep fall hides noise that wanders slowly, so that of a loss is also inferred from its usual
 # share of the level. Additive noise has no such share, so it is raised by this factor at most.
 HIDDEN_NOISE = 10.0
-# A fall is beyond the noise at this many standard errors.
+# A fall over a given window is beyond the noise at this many standard errors.
 SIGNIFICANCE = 3.0
-# It is far beyond the noise, and counts whatever its size, at this many times that of a record.
+# One whose ends were picked by looking at the run needs this many.
+SIGNIFICANCE_OF_PICKED = 4.0
+# At this many it is far beyond the noise, and may be small.
 FAR_BEYOND = 8.0
 
 # A transition
 
 # It is this many times as fast as the plateau before it.
 SPEED_RATIO = 4.0
-# It leaves the fit above its convex minorant by this share of the fall, and twice that to split
-# a fall in two, after allowing for so many standard errors.
+# It leaves the fit above its convex minorant by this share of the fall; twice that splits a fall.
 CLEARANCE = 0.15
-CLEARANCE_ERRORS = 2.5
 # It closes this share of the distance to the best level, as does any fall that counts as learning.
 MIN_CHANGE = 0.15
-# Losses wander by more than that on their way down, so their transitions need this share.
+# Losses wander by more than that, so they need this share unless they are far beyond the noise.
 MIN_CHANGE_OF_LOSS = 0.3
-# A smaller one is a step: far beyond the noise, and over in this share of the time before it.
+# A step counts at any size: it is far beyond the noise, and over in this share of the time so far.
 STEP_WIDTH = 0.5
 # It is cut off if it has not slowed, and half of it came in this last share of the log. Without a
 # best level nothing says how much is left, and the share is half as large.
@@ -47,18 +49,18 @@ CUT_OFF = 0.2
 # The stage that is timed
 
 # A transition is substantial at this share of the run's largest change. Its midpoint is then
-# within about the middle three quarters of the whole rise.
-SUBSTANTIAL = 0.3
+# within the middle 70% of the two together.
+SUBSTANTIAL = 0.4
 # What a loss does in this first share of the time up to its first transition is start-up.
 OPENING = 1 / 8
 # A loss is all but gone at this share of its first plateau, so no later fall is substantial.
 REMNANT = 1 / 30
-# Even without a plateau, it matters only down to this share of its level after the first records.
+# Even without a plateau, it matters only down to this share of its level after the start-up.
 NEGLIGIBLE = 1 / 300
-# With no transition, a loss has only started up if all but this share of its fall comes within
-# so many records (or that fraction of a shorter log), and it falls by less than this factor.
-START_UP_REST = 0.1
+# With no transition, a loss has only started up if it is done within so many records (or this share
+# of a shorter log), and falls by less than this factor.
 START_UP_RECORDS = 10
+START_UP_SHARE = 1 / 20
 START_UP_DEPTH = 10.0
 # A score is solved within this share of its best level; half of that is the least that counts.
 SOLVED = 0.1

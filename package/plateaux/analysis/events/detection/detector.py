@@ -6,12 +6,14 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis._rows import Rows, by_rows
-from plateaux.analysis.events.detection.conditions import Found, choose, pick
+from plateaux.analysis.events.detection.conditions import choose, pick
 from plateaux.analysis.events.detection.fit import fit_runs
 from plateaux.analysis.events.detection.metrics import Metric
 from plateaux.analysis.events.detection.records import logged_records, watched
-from plateaux.analysis.events.detection.stages import find_stages
+from plateaux.analysis.events.detection.stages import Stages, find_stages
 from plateaux.analysis.events.detection.timing import Passage, time_passage
+
+Found = dict[str, np.ndarray]
 
 # Working values travel under names that no condition of a user's has.
 _PRIVATE = "detector:"
@@ -20,11 +22,12 @@ _BEFORE, _AFTER = f"{_PRIVATE}before", f"{_PRIVATE}after"
 
 def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
     """Measure the ``"last"``, the ``"first"`` or ``"all"`` transitions, for `as_outcomes`."""
-    if curves.name != "loss" or metric.kind != "loss":
+    if curves.name != "loss" or not metric.is_loss:
         curves = curves.drop_vars("chance_loss", errors="ignore")
     runs = _Runs(curves)
     found = runs.apply(lambda rows: _stages(rows, metric), curves)
-    choice = choose(found, transition == "first", metric.kind == "loss")
+    stages = Stages(*(found[name] for name in Stages._fields))
+    choice = choose(stages, transition == "first", metric.is_loss)
     chosen = {name: pick(found[name], choice.column) for name in Passage._fields}
     if (passes := ~np.isnan(choice.before)).any():
         levels = {_BEFORE: runs.label(choice.before), _AFTER: runs.label(choice.after)}
@@ -64,7 +67,7 @@ def fitted_curve(run: xr.DataArray, metric: Metric) -> tuple[np.ndarray, np.ndar
     found, records = logged_records(rows, watched(rows)[0], metric.sign)
     if not len(found):
         return np.zeros(0), np.zeros(0)
-    fit = fit_runs(records, metric.kind == "loss")
+    fit = fit_runs(records, metric.is_loss)
     return fit.bins.time[0], metric.sign * fit.level[0]
 
 
@@ -101,10 +104,10 @@ def _stages(rows: Rows, metric: Metric) -> Found:
     logged[empty, 0] = True
     _, records = logged_records(rows, logged, metric.sign)
     records.values[records.offsets[empty]] = 0
-    found = find_stages(fit_runs(records, metric.kind == "loss"), metric, _chance_loss(rows))
-    for table in found.values():
+    found = find_stages(fit_runs(records, metric.is_loss), metric, _chance_loss(rows))
+    for table in found:
         table[empty] = False if table.dtype == bool else np.nan
-    return facts | found
+    return facts | found._asdict()
 
 
 def _chance_loss(rows: Rows) -> np.ndarray:
@@ -123,7 +126,7 @@ def _passages(rows: Rows, metric: Metric) -> Found:
     tables = np.full((len(Passage._fields), len(before)), np.nan)
     runs, records = logged_records(rows, watched(rows)[0] & ~np.isnan(before)[:, None], metric.sign)
     if len(runs):
-        fit = fit_runs(records, metric.kind == "loss")
+        fit = fit_runs(records, metric.is_loss)
         tables[:, runs] = time_passage(fit, np.arange(len(runs)), before[runs], after[runs])
     return dict(zip(Passage._fields, tables, strict=True))
 

@@ -24,6 +24,10 @@ class Metric(NamedTuple):
     named: bool = False  # whether the best level is known from the name or the user, not guessed
 
     @property
+    def is_loss(self) -> bool:
+        return self.kind == "loss"
+
+    @property
     def sign(self) -> int:
         """The factor that makes learning lower the values."""
         return 1 if self.direction == "down" else -1
@@ -58,6 +62,8 @@ def choose_metric(
     named = best is not None or kind == "share"
     if best is None and kind != "reward" and (np.minimum(start, end) > -0.1).all():
         ceilings = (1.0, 100.0) if named else (1.0,) if end.max() > 0.1 else ()
+        if named and (survey["highest"] > 1.5).any():  # a percentage that fell back to chance
+            ceilings = (100.0,)
         best = next((top for top in ceilings if (end - noise <= 1.05 * top).all()), None)
     if best is None:
         return Metric("up", "unbounded", np.nan, min_change)
@@ -71,13 +77,15 @@ def _is_plain_loss(curves: xr.DataArray) -> bool:
 
 
 def _survey(rows: Rows) -> dict[str, np.ndarray]:
-    """Return each run's first value, and the level and scatter of the last tenth of its records."""
+    """Return each run's first and highest value, and the level and scatter of its last tenth."""
     logged = np.isfinite(rows.values)
     first, last = logged.argmax(axis=1), last_true(logged)
     index = last[:, None] - np.outer(last - first, np.linspace(0, 0.1, 32)).astype(int)
     low, end, high = quantiles(bounded(at(rows.values, index)), at(logged, index), 0.16, 0.5, 0.84)
     start = np.where(last < 0, np.nan, bounded(at(rows.values, first)))
-    return {"start": start, "end": end, "noise": np.minimum(high - end, end - low)}
+    highest = rows.values.max(axis=1, where=logged, initial=-np.inf)
+    noise = np.minimum(high - end, end - low)
+    return {"start": start, "highest": highest, "end": end, "noise": noise}
 
 
 def _direction(
@@ -90,7 +98,9 @@ def _direction(
     if kind in ("loss", "error"):
         return "up" if (start < 0).all() and rose.any() and not fell.any() else "down"
     if kind == "share":
-        return "down" if (start > 0.75).all() and fell.any() and not rose.any() else "up"
+        # An error rate starts near 1 or 100, while a percentage at chance is a little above 1.
+        near_top = (start > 0.75).all() and not 1 < np.median(start) < 75
+        return "down" if near_top and fell.any() and not rose.any() else "up"
     if kind == "reward":
         return "up"
     if kind == "score":  # some fall, as the Brier and in-context learning scores do

@@ -8,6 +8,7 @@ from plateaux.analysis.events.detection import constants
 from plateaux.analysis.events.detection.bins import Bins, Records
 
 _ONE_SIGMA = 0.68  # the share of a normal sample that lies within one standard deviation
+_MEDIAN_DEVIATION = 0.674  # of a normal sample, in standard deviations
 _ROUNDING = 1e-12  # of a value: what float64 arithmetic may add to it
 _SMALLEST = 1e-100  # a level that is safe to divide by
 _OVERLAP = 4  # windows that cover each bin
@@ -29,12 +30,11 @@ def measure_noise(
     span = bins.time[:, 2:] - bins.time[:, :-2]
     share = (bins.time[:, 1:-1] - bins.time[:, :-2]) / np.where(span > 0, span, 1)
     line = smooth[:, :-2] + share * (smooth[:, 2:] - smooth[:, :-2])
-    deviation = np.abs(residual)
-    bend = bins.mean[:, 1:-1] - line
-    # A smooth curve bends the same way from one bin to the next, and noise does not.
-    rough = np.minimum(np.abs(bend), np.abs(np.diff(bend, prepend=0)))
-    deviation[:, 1:-1] = np.maximum(deviation[:, 1:-1], rough)
-    noise = _local_scatter(deviation / standard_error(1.0, bins.size), bins)
+    step = np.abs(np.diff(bins.mean, prepend=bins.mean[:, :1]))
+    deviation = np.minimum(np.abs(residual), constants.WANDER * step)
+    deviation[:, 1:-1] = np.maximum(deviation[:, 1:-1], np.abs(bins.mean[:, 1:-1] - line))
+    deviation /= standard_error(1.0, bins.size)
+    noise = _local_scatter(deviation, bins)
 
     # The last bins hold single records again, which may scatter more than averages suggest.
     end = (records.offsets + records.lengths)[:, None] - constants.NOISE_BINS
@@ -42,7 +42,8 @@ def measure_noise(
     size = np.abs(smooth)
     if is_loss:
         scale = size + constants.NEGLIGIBLE * size[:, :1]
-        usual = weighted_median(noise / np.where(scale > _SMALLEST, scale, np.inf), bins.size)
+        shares = deviation / np.where(scale > _SMALLEST, scale, np.inf)
+        usual = weighted_median(shares, bins.size) / _MEDIAN_DEVIATION
         noise = np.clip(usual[:, None] * size, noise, constants.HIDDEN_NOISE * noise)
     return np.maximum(noise, _ROUNDING * size + _last_digit(records, bins)[:, None])
 

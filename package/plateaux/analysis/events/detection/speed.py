@@ -24,7 +24,6 @@ class Falls(NamedTuple):
     run: np.ndarray
     start: np.ndarray
     stop: np.ndarray
-    clearance: np.ndarray  # of the fit above its convex minorant, as a share of the fall
 
 
 class Speeds(NamedTuple):
@@ -51,14 +50,12 @@ def find_falls(fit: Fit, origin: np.ndarray) -> Falls:
     than the slowest points of its two plateaus. `origin` is that of each run's logarithmic axis.
     """
     if fit.level.shape[1] == 1:
-        return Falls(*np.zeros((4, 0), int))
+        return Falls(*np.zeros((3, 0), int))
     speeds = _speeds(fit, origin[:, None])
     run, slowest = _plateaus(speeds)
     begin, end = _fast_part(fit, speeds.sure, origin, run, slowest)
     clearance = _clearance(fit, origin, run, begin, end)
-    real = (clearance > constants.CLEARANCE) & (
-        begin > 1
-    )  # a straight fall from the start has no plateau
+    real = clearance > constants.CLEARANCE
     is_first = np.diff(run[real], prepend=-1) > 0
     real[real] = is_first | (clearance[real] > 2 * constants.CLEARANCE)
 
@@ -68,7 +65,7 @@ def find_falls(fit: Fit, origin: np.ndarray) -> Falls:
     reach = (end - begin) / _TIE
     start = np.maximum((time <= begin - reach).sum(axis=1) - 1, slowest)
     stop = np.minimum((time < end + reach).sum(axis=1), _next(fit, run, slowest))
-    return Falls(run, start, stop, clearance[real])
+    return Falls(run, start, stop)
 
 
 def _speeds(fit: Fit, origin: np.ndarray) -> Speeds:
@@ -178,13 +175,10 @@ def _clearance(
     under = (position >= slope.argmin(axis=1)[:, None]) & (position < end[:, None])
     with np.errstate(all="ignore"):  # a fall with no clearance gets NaN
         clearance = np.where(under, height - slope.min(axis=1, keepdims=True) * lead, 0)
-        # The clearance is averaged with weights in proportion to itself, as in a matched filter.
-        weights = size * np.maximum(clearance, 0)
-        total = weights.sum(axis=1)
-        mean = np.vecdot(weights, clearance) / total
-        scatter = np.vecdot(weights, noise / _unit(fit.level[run], origin[run, None])) / total
-        doubt = constants.CLEARANCE_ERRORS * standard_error(scatter, total / mean) / mean
-        share = (1 - doubt) * clearance.max(axis=1) / at(height, begin)
+        top, highest = clearance.argmax(axis=1), clearance.max(axis=1)
+        witnesses = np.vecdot(clearance > highest[:, None] / 2, size)
+        error = standard_error(at(noise, top), witnesses) / _unit(fit.level[run, top], origin[run])
+        share = (highest - constants.SIGNIFICANCE_OF_PICKED * error) / at(height, begin)
     # The last few records can be low by luck.
     luck = standard_error(at(noise, end), np.vecdot(position >= end[:, None], size))
     fall = fit.level[run, begin] - fit.level[run, end]
