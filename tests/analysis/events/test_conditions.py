@@ -61,6 +61,14 @@ def test_a_condition_that_stays_on_the_plateau_of_another_has_not_learned():
     assert share(times.sel(arm="first"), "censored") == 1
 
 
+def test_a_long_decline_is_learning_beside_a_run_that_is_timed_at_a_small_late_step():
+    def decline(age):
+        return lambda t: (2.5 + 8 * (1 + t / age) ** -0.7) * step(6000, t, 1, 0.92)
+
+    times = plx.critical_time(arms(decline(10), decline(100)))
+    assert np.isfinite(times["critical_time"]).all()
+
+
 def test_a_fall_within_the_first_records_is_learning_if_slower_runs_end_there_too():
     times = plx.critical_time(arms(*(lambda t, s=s: 1 + 3 * np.exp(-t / s) for s in (80, 600))))
     assert share(times, "no_plateau") == 1

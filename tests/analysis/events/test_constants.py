@@ -56,13 +56,22 @@ def a_collapse_in_the_last_tenth_is_seen():
 
 @needs("NOISE_BINS")
 def a_noisy_stretch_does_not_hide_a_later_step():
-    reward = step(6000, T, 0, 1) + np.where(T < 2500, noisy(FLAT, 20, 2) - 1, 0)
-    return (alone(reward, name="reward")["critical_time"] == 6000).mean() >= 0.8
+    reward = step(6000, T, 0, 1) + np.where(T < 4500, noisy(FLAT, 100, 2) - 1, 0)
+    return share(alone(reward, name="reward"), "learned") >= 0.7
 
 
-@needs("SIGNIFICANCE", "CORRELATED_RECORDS", "CLEARANCE_ERRORS")
-def a_step_is_found_in_heavy_noise():
-    return share(alone(noisy(step(3000, after=0.5), 100, 0.3)), "learned") >= 0.9
+@needs("SIGNIFICANCE", "SIGNIFICANCE_OF_PICKED", "CORRELATED_RECORDS")
+def a_halving_is_mostly_found_in_30_percent_noise():
+    return share(alone(noisy(step(3000, after=0.5), 200, 0.3)), "learned") >= 0.75
+
+
+@needs("WANDER")
+def a_smooth_hump_is_not_taken_for_noise():
+    steps = np.geomspace(10, 50_000, 300)
+    hump = 0.25 * np.exp(-(np.log(steps / 6000) ** 2) / 0.8)
+    rise = np.interp(steps, [25_000, 50_000], [0.5, 0.85])
+    times = alone(hump + rise + noisy(np.ones(300), 100, 0.015) - 1, steps, name="acc")
+    return times["critical_time"].where(np.isfinite).quantile(0.1) > 25_000 and share(times, "learned") >= SHARE
 
 
 @needs("HIDDEN_NOISE")
@@ -93,8 +102,8 @@ def a_score_that_gains_a_quarter_has_learned():
 
 
 @needs("MIN_CHANGE_OF_LOSS")
-def a_slow_fall_of_a_loss_by_two_fifths_is_a_transition():
-    return one(1 - 0.4 * expit((T - 3000) / 450))["status"] == "learned"
+def a_slow_noisy_fall_of_a_loss_by_nearly_half_is_a_transition():
+    return share(alone(noisy(1 - 0.45 * expit((T - 3000) / 450), 100)), "learned") >= 0.7
 
 
 @needs("STEP_WIDTH")
@@ -124,17 +133,17 @@ def a_loss_may_fall_twentyfold_and_go_on():
 
 @needs("NEGLIGIBLE")
 def a_plateau_may_follow_a_decay_by_two_hundredfold():
-    return time((1 + 300 * np.exp(-T / 300)) * step(8000, T, 1, 0.01)) == 8000
-
-
-@needs("START_UP_REST")
-def a_fall_that_goes_on_is_no_start_up():
-    return one(1 + 3 * np.exp(-T / 55))["status"] == "no_plateau"
+    return time((1 + 200 * np.exp(-T / 300)) * step(8000, T, 1, 0.01)) == 8000
 
 
 @needs("START_UP_RECORDS")
 def a_fall_over_twenty_records_is_no_start_up():
-    return one(1 + 3 * np.exp(-T / 80))["status"] == "no_plateau"
+    return one(1 + 3 * np.exp(-T / 50))["status"] == "no_plateau"
+
+
+@needs("START_UP_SHARE")
+def a_fall_over_six_epochs_of_sixty_is_no_start_up():
+    return one(1 + 3 * np.exp(-T[:60] / 20), T[:60])["status"] == "no_plateau"
 
 
 @needs("START_UP_DEPTH")

@@ -380,6 +380,37 @@ def test_a_reward_is_not_timed_before_it_moves():
     assert one(step(30, T, 0, 950), name="reward")["critical_time"] == 30
 
 
+@pytest.mark.parametrize("records", [15, 21, 40])
+def test_a_coarse_test_loss_that_climbs_fourfold_before_it_falls(records):
+    time = np.linspace(0, 10_000, records)
+    loss = (4.6 + 15 * (1 - np.exp(-time / 400))) * expit((2800 - time) / 200) + 0.01
+    times = alone(noisy(loss, 20, 0.02), time, name="test_loss")
+    assert ((times["critical_time"] > 2500) & (times["critical_time"] < 3700)).all()
+
+
+@pytest.mark.parametrize("records", [60, 2000])
+def test_a_noisy_reward_that_goes_nowhere_gets_no_time(records):
+    reward = noisy(np.full(records, 30.0), 200, 0.3, 0.5)
+    assert share(alone(reward, np.arange(records), name="reward"), "censored") >= 0.97
+
+
+def test_a_score_that_goes_back_to_chance_must_have_got_halfway():
+    hump = np.exp(-(((T - 2500) / 900) ** 2))
+    assert one(0.5 + 0.2 * hump, name="acc")["status"] == "censored"
+    found = one(stairs([2000, 5000], [0.01, 0.99, 0.01], T[::25]), T[::25], name="acc")
+    assert (found["critical_time"], found["collapsed"]) == (2010, True)
+
+
+def test_a_percentage_that_stays_near_chance_is_no_share_and_no_error_rate():
+    sinks, strays = 0.1 + 0.93 * np.exp(-T / 100), stairs([500, 3000], [0.9, 6, 0.9])
+    for accuracy in (sinks, strays):
+        assert one(accuracy, name="val_acc")["status"] == "censored"
+
+
+def test_a_score_that_is_solved_at_once_is_not_timed_at_its_last_point():
+    assert one(step(4000, T, 0.97, 1), name="train_acc")["critical_time"] == 10
+
+
 def test_a_run_of_a_million_records():
     time = np.arange(1.0, 1e6)
     found = one(noisy(step(654_321, time), 1), time)

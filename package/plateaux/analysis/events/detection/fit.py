@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plateaux.analysis._arrays import at, ratio
 from plateaux.analysis.events.detection import constants
 from plateaux.analysis.events.detection.bins import (
     Bins,
@@ -34,6 +35,17 @@ class Fit(NamedTuple):
         runs = np.arange(len(position))
         same = self.level == self.level[runs, position][:, None]
         return standard_error(self.noise[runs, position], np.vecdot(same, self.bins.size))
+
+    def z_score(self, end: np.ndarray) -> np.ndarray:
+        """Set the records before the midpoint of the fall to `end` against those after it."""
+        size = self.bins.size * (np.arange(self.level.shape[1]) <= end[:, None])
+        past = self.level <= (self.level[:, 0] + at(self.level, end))[:, None] / 2
+        means, errors = [], []
+        for weights in (size * ~past, size * past):
+            count = np.maximum(weights.sum(axis=1), 1)
+            means.append(np.vecdot(weights, self.level) / count)
+            errors.append(standard_error(np.vecdot(weights, self.noise) / count, count))
+        return np.where(past[:, 0], 0, ratio(means[0] - means[1], np.hypot(*errors)))
 
 
 def fit_runs(records: Records, is_loss: bool) -> Fit:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plateaux.analysis._arrays import at, weighted_median
+from plateaux.analysis._arrays import at, ratio, weighted_median
 from plateaux.analysis.events.detection import constants
 from plateaux.analysis.events.detection.fit import Fit
 from plateaux.analysis.events.detection.metrics import Metric
@@ -47,7 +47,8 @@ def find_stages(fit: Fit, metric: Metric, chance: np.ndarray) -> Stages:
     passages = time_passage(fit, run, fit.level[run, falls.start], fit.level[run, falls.stop])
     error = standard_error(fit.noise[run, falls.start], fit.bins.size[run, falls.start])
     unfinished = judge.is_unfinished(run, passages)
-    counts = judge.is_large(run, passages, error) & ~unfinished
+    z_score = ratio(passages.before - passages.after, error)
+    counts = judge.is_large(run, passages, z_score) & ~unfinished
 
     end = _end_of_fit(fit)
     lowest = at(fit.level, end)
@@ -116,11 +117,11 @@ class _Judge:
             least = np.maximum(least, constants.SOLVED / 2 * abs(self.metric.best))
         return way.before - way.after >= least
 
-    def is_large(self, run: np.ndarray, way: Passage, error: np.ndarray) -> np.ndarray:
+    def is_large(self, run: np.ndarray, way: Passage, z_score: np.ndarray) -> np.ndarray:
         """Does it close enough of the distance to the best level, and beat chance?"""
         large = self.closes(run, way, self.min_change)
         if self.metric.min_change is None and self.metric.kind != "score":
-            far_beyond = way.before - way.after > constants.FAR_BEYOND * error
+            far_beyond = z_score > constants.FAR_BEYOND
             if self.metric.is_loss:
                 large &= far_beyond | self.closes(run, way, constants.MIN_CHANGE_OF_LOSS)
             abrupt = way.duration < constants.STEP_WIDTH * (way.time - self.fit.bins.time[run, 0])
@@ -169,15 +170,15 @@ class _Judge:
         if self.metric.kind == "score" and self.metric.named and self.metric.best > 0:
             before = np.where(before - self.best <= constants.SOLVED * self.metric.best, 0, before)
         way = time_passage(fit, run, before, after)
-        error = np.hypot(fit.error(np.zeros_like(end)), fit.error(end))
-        clear = beats_chance | (before - after > constants.SIGNIFICANCE_OF_PICKED * error)
-        return way, clear & self.is_large(run, way, error) & ~self.is_unfinished(run, way)
+        assumed = before != fit.level[:, 0]
+        z_score = np.where(assumed, ratio(before - after, fit.error(end)), fit.z_score(end))
+        clear = beats_chance | (z_score > constants.SIGNIFICANCE_OF_PICKED)
+        return way, clear & self.is_large(run, way, z_score) & ~self.is_unfinished(run, way)
 
     def is_start_up(self, whole: Passage) -> np.ndarray:
         """Is the whole fall modest, with too little left after the first records to count?"""
         left = at(self.fit.level, self.after_start_up) - whole.after
         luck = constants.SIGNIFICANCE * self.fit.error(self.after_start_up)
         before, after = whole.before - self.best, whole.after - self.best
-        return (left < constants.MIN_CHANGE * after + luck) & (
-            before < constants.START_UP_DEPTH * after
-        )
+        brief = left < constants.MIN_CHANGE * after + luck
+        return brief & (before < constants.START_UP_DEPTH * after)
