@@ -30,7 +30,7 @@ def orbit(rule) -> list[float]:
 
 
 def measure(runs: xr.Dataset) -> dict[str, xr.Dataset]:
-    """Estimate how many runs leave a plateau, how abruptly, and whether the coherence peaks then."""
+    """Estimate how many runs leave a plateau, how abruptly, and if the coherence peaks then."""
     times = plx.critical_time(runs["loss"])
     critical = times["critical_time"].where(np.isfinite)
     lag = abs(plx.coherence_peak(runs)["peak_time"] - critical)
@@ -55,10 +55,10 @@ def finding(name: str, results: list[dict[str, xr.Dataset]]) -> str:
     else:
         verdict = "shows a transition, but a gradual one"
     return (
-        f"The {name} map {verdict}: at least {leave['estimate'].min():.0%} of the runs fall from "
-        f"a plateau, the fall takes {width['estimate'].min():.2f} to "
-        f"{width['estimate'].max():.2f} of the critical time, and in at least "
-        f"{peak['estimate'].min():.0%} the coherence peaks during it."
+        f"The {name} map {verdict}: the fall takes {width['estimate'].min():.2f} to "
+        f"{width['estimate'].max():.2f} of the critical time. At the least favourable logging, "
+        f"{leave['estimate'].min():.0%} of the runs fall from a plateau, and in "
+        f"{peak['estimate'].min():.0%} the coherence peaks during the fall."
     )
 
 
