@@ -27,7 +27,10 @@ def test_each_stage_is_drawn_between_its_levels_and_one_is_timed(transition, tim
 
 
 def test_a_run_without_a_time_says_why():
-    assert any("stalled" in text for text in legend(stages(SEEDS, seed=1)))
+    ax = stages(SEEDS, seed=1)
+    assert "stalled" in (ax.get_title(), ax.get_title("left"))
+    assert "level that other seeds reach" in legend(ax)
+    assert ax.lines[-1].get_ydata()[0] == pytest.approx(1)
     assert [text.get_text() for text in stages(SEEDS, seed=2).texts] == ["this run has no records"]
 
 

@@ -24,13 +24,7 @@ _RECORDS: dict[str, Any] = {"color": SILVER, "linewidth": 0.8}
 _FIT: dict[str, Any] = {"color": BLUE, "linewidth": 1.5}
 _STAGE: dict[str, Any] = {"marker": "_", "markersize": 14, "markeredgewidth": 1.2, "linewidth": 1}
 _TIMED: dict[str, Any] = {"marker": "o", "markersize": 6, "mec": "white", "zorder": 5}
-_STATUSES = {
-    "learned": "critical time",
-    "no_plateau": "halfway, with no plateau",
-    "stalled": "stalled: other seeds go a stage further",
-    "censored": "not learned",
-    "diverged": "diverged before it learned",
-}
+_OTHERS: dict[str, Any] = {"color": INK, "linewidth": 0.8, "linestyle": ":"}
 
 
 @type_checked
@@ -47,6 +41,8 @@ def stages(
     ax: Axes | None = None,
 ) -> Axes:
     """Draw one run with its monotone fit, each transition between its levels, and its time.
+
+    The title is the run's status. A stalled run is shown with the level that other seeds reach.
 
     Parameters
     ----------
@@ -71,7 +67,10 @@ def stages(
     curves = curves.squeeze(others)
     which = {"seed": _position(curves, seed)} if "seed" in curves.dims else {}
     options: dict[str, Any] = {"direction": direction, "best": best, "min_change": min_change}
-    timed = critical_time(curves, transition=transition, **options).isel(which)
+    seeds = critical_time(curves, transition=transition, **options)
+    timed = seeds.isel(which)
+    status = timed["status"].item()
+    goal = [float(seeds["level_after"].median())] if status == "stalled" else []
     every = critical_time(curves, all_transitions=True, **options).isel(which)
     run = curves.isel(which).compute()
     time, fit = fitted_curve(run, choose_metric(curves, **options))
@@ -79,12 +78,12 @@ def stages(
     steps, values = run["time"].values[logged].astype(float), run.values[logged].astype(float)
 
     with canvas(ax) as ax:
-        shown = finite(worth_showing([values], [timed["status"] == "diverged"]), fit)
+        shown = finite(worth_showing([values], [status == "diverged"]), fit, goal)
         set_axis(
             ax.xaxis, title(run["time"]), xscale or spacing_scale(steps[steps > 0]), steps, 0.01
         )
         set_axis(ax.yaxis, title(run), yscale or curve_scale([values], shown), shown)
-        if timed["status"] == "missing":
+        if status == "missing":
             say(ax, "this run has no records")
             return ax
         _marks.line(ax, steps, values, **_RECORDS)
@@ -95,14 +94,14 @@ def stages(
             _span(ax, stage, INK)
         if found:
             keys.append(symbol("transition between two levels", "|", color=INK, markersize=10))
-        text = _STATUSES[timed["status"].item()]
         if np.isfinite(timed["critical_time"]):
             _span(ax, timed, ORANGE)
             middle = (timed["level_before"] + timed["level_after"]) / 2
             ax.plot([timed["critical_time"]], [middle], color=ORANGE, **_TIMED)
-            keys.append(symbol(text, color=ORANGE, **_TIMED))
-        else:
-            keys.append(symbol(text))
+            keys.append(symbol("critical time", color=ORANGE, **_TIMED))
+        if goal:
+            keys.append((ax.axhline(goal[0], **_OTHERS), "level that other seeds reach"))
+        ax.set_title(status)
         add_legend(ax, keys)
     return ax
 

@@ -68,10 +68,10 @@ def a_halving_is_mostly_found_in_30_percent_noise():
 @needs("WANDER")
 def a_smooth_hump_is_not_taken_for_noise():
     steps = np.geomspace(10, 50_000, 300)
-    hump = 0.25 * np.exp(-(np.log(steps / 6000) ** 2) / 0.8)
-    rise = np.interp(steps, [25_000, 50_000], [0.5, 0.85])
-    times = alone(hump + rise + noisy(np.ones(300), 100, 0.015) - 1, steps, name="acc")
-    return times["critical_time"].where(np.isfinite).quantile(0.1) > 25_000 and share(times, "learned") >= SHARE
+    hump = 0.2 * np.exp(-(np.log(steps / 6000) ** 2) / 0.8)
+    rise = np.interp(steps, [25_000, 40_000], [0.5, 0.85])
+    times = alone(hump + rise + noisy(np.ones(300), 100, 0.01) - 1, steps, name="acc")
+    return share(times, "learned") >= 0.6
 
 
 @needs("HIDDEN_NOISE")

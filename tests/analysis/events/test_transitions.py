@@ -402,7 +402,7 @@ def test_a_score_that_goes_back_to_chance_must_have_got_halfway():
 
 
 def test_a_percentage_that_stays_near_chance_is_no_share_and_no_error_rate():
-    sinks, strays = 0.1 + 0.93 * np.exp(-T / 100), stairs([500, 3000], [0.9, 6, 0.9])
+    sinks, strays = 0.1 + 0.93 * np.exp(-(T - 10) / 100), stairs([500, 3000], [0.9, 6, 0.9])
     for accuracy in (sinks, strays):
         assert one(accuracy, name="val_acc")["status"] == "censored"
 

@@ -67,8 +67,15 @@ def find_stages(fit: Fit, metric: Metric, chance: np.ndarray) -> Stages:
     may_be_start_up = metric.is_loss & np.isnan(chance)
     start_up = may_be_start_up & improved & judge.is_start_up(whole)
     np.minimum.at(lowest, falls.run, fit.level[falls.run, falls.stop])
-    levels = fit.level[:, 0], lowest, _final_level(fit, falls)
-    return Stages(*tables, *levels, fit.noise[:, -1], may_be_start_up, start_up)
+    return Stages(
+        **dict(zip([*Passage._fields, "substantial"], tables, strict=True)),
+        start=fit.level[:, 0],
+        lowest=lowest,
+        final=_final_level(fit, falls),
+        noise=fit.noise[:, -1],
+        may_be_start_up=may_be_start_up,
+        start_up=start_up,
+    )
 
 
 def _end_of_fit(fit: Fit) -> np.ndarray:
