@@ -33,11 +33,17 @@ def main() -> None:
         effect = "only hides the negative curvature" if diagonal.any() else "does not help"
         if spectrum.any():
             effect = "can bring a minimum" if minimum.any() else "can remove the negative curvature"
+        best = result.sel(weight_decay=result["minimum_rate"].idxmax())
+        at_best = "None of them is at a minimum, which needs a zero gradient too."
+        if best["minimum_rate"] > 0:
+            at_best = (
+                "A minimum needs a zero gradient too; the share at one is highest at a decay of "
+                f"{best['weight_decay'].item():g}: {describe_share(best, 'minimum_rate')}."
+            )
         findings.append(
             f"{title}, weight decay {effect}. "
             f"Networks solve XOR and pass the diagonal test at {listed(diagonal)}. They solve it "
-            f"and pass the test on the spectrum at {listed(spectrum)}, and are also stationary at "
-            f"{listed(minimum)}."
+            f"and pass the test on the spectrum at {listed(spectrum)}. {at_best}"
         )
         with plots.theme():
             plots.rates(result, ["convergence_rate", *TESTS], ax=ax).set_title(title)
