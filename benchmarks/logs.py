@@ -12,6 +12,7 @@ from harness import print_table, race
 import plateaux as plx
 
 ROWS, RUNS, FILES = 1_000_000, 200, 1000
+READING = ("sep", "decimal")  # the options that pandas needs to read a file back
 
 Case = tuple[str, Path, int, Callable[[], object]]  # a name, the logs, their runs, and pandas
 
@@ -26,10 +27,13 @@ def sweep() -> pd.DataFrame:
 
 
 def layouts() -> Iterator[tuple[str, pd.DataFrame, dict[str, str]]]:
-    """Yield each layout's name, its table, and the options with which pandas writes and reads."""
+    """Yield each layout's name, its table, and the options with which pandas writes it."""
     log = sweep()
     yield "One run after another", log, {}
     yield "Semicolons and decimal commas", log, {"sep": ";", "decimal": ","}
+    yield "Line ends of Windows", log, {"lineterminator": "\r\n"}
+    yield "With pandas' index", log.reset_index(names=""), {}
+    yield "A metric in every tenth row", log.assign(accuracy=log["accuracy"][::10]), {}
     yield "Sorted by step", log.sort_values("step", kind="stable"), {}
     diverged = (log["seed"] == 3) & (log["step"] > 20_000)
     with_nan = log["loss"].astype(object).mask(diverged, "nan")
@@ -49,7 +53,7 @@ def cases(folder: Path) -> Iterator[Case]:
             f"CSV, a million rows: {name.lower()}",
             path,
             RUNS,
-            partial(pd.read_csv, path, **options),
+            partial(pd.read_csv, path, **{k: v for k, v in options.items() if k in READING}),
         )
 
     path = folder / "log.jsonl"

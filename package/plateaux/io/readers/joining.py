@@ -4,7 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
-from functools import lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -90,13 +89,15 @@ def _groups(parts: list[Run]) -> tuple[list[list[Run]], set[str]]:
     names = {name for part in parts for name in part.curves}
     marks = _PARTS | {word for name in names for word in _words(name) if is_outcome(word)}
     # The folder of each run may have the same side files, under any names.
-    files = {(part.source.parent, part.name.rpartition("/")[2]) for part in parts}
+    places = {(part.source, part.name) for part in parts}
+    files = {(file.parent, name.rpartition("/")[2]) for file, name in places}
     for stem, n_folders in Counter(stem for _, stem in files).items():
         if (n_folders > 1 or stem in names) and re.fullmatch(r"\D+", stem):
             marks |= _words(stem)
     marks -= {"seed", "s", "run"}
     while True:
-        groups = _grouped(parts, ((_without(part.name, marks), part.keys) for part in parts))
+        plain = {name: _without(name, marks) for name in {part.name for part in parts}}
+        groups = _grouped(parts, ((plain[part.name], part.keys) for part in parts))
         fitting = [_fit(group, marks) for group in groups]
         misfits = [group for group, fits in zip(groups, fitting, strict=True) if not fits]
         if not (blamed := marks & _differing_words(misfits)):
@@ -107,14 +108,13 @@ def _groups(parts: list[Run]) -> tuple[list[list[Run]], set[str]]:
     return groups + alone, marks & _differing_words(groups)
 
 
-@lru_cache(maxsize=2**12)  # The runs of one table share their name.
 def _words(name: str) -> set[str]:
     return set(_WORD.findall(name.lower()))
 
 
 def _without(name: str, marks: set[str]) -> str:
     """Return a path without the words in `marks`, and without the separators that they leave."""
-    if marks.isdisjoint(_words(name)):
+    if not marks or marks.isdisjoint(_words(name)):
         return name.rstrip("/")
     name = _WORD.sub(lambda word: "" if word[0].lower() in marks else word[0], name)
     return re.sub(

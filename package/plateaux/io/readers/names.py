@@ -6,7 +6,6 @@ an id, or a name that a tracker made up. Any other difference is a setting.
 
 import re
 from collections import Counter
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from plateaux.io.readers.vocabulary import is_usual_setting
@@ -61,7 +60,6 @@ class Names(NamedTuple):
     are_open: bool  # They were taken as those of repeats, but may be those of conditions.
 
 
-@lru_cache(maxsize=2**12)  # The runs of one table share their name.
 def without_stamps(name: str) -> str:
     """Return `name` without dates, times and ids."""
     return _STAMP.sub("", name)
@@ -78,7 +76,6 @@ def without_step(name: str) -> str:
     return _CHECKPOINT.sub(r"\1\4", name)
 
 
-@lru_cache(maxsize=2**12)
 def seed_in(name: str) -> int | None:
     """Return the seed that a name states."""
     seeds = _SEED.findall(name) or _SHORT_SEED.findall(name)
@@ -101,6 +98,10 @@ def read_names(paths: list[str], stated: list[Any], *, has_settings: bool = Fals
     >>> names.settings["lr"][:4], names.seeds[:4], names.rests[3:5]
     ([1, 1, 3, 3], [0, 7, 0, 7], ['a', 'b'])
     """
+    if len(set(paths)) == 1 < len(paths):  # the runs of one table
+        one = read_names(paths[:1], [None])
+        n = len(paths)
+        return Names(one.short * n, one.seeds * n, one.repeats * n, {}, [""] * n, are_open=False)
     short = _shortened([_HOME.sub("", path) for path in paths])
     rests, are_open = _without_made_up(short)
     seeds, rests = _taken(rests, _SEED, everywhere=False)

@@ -82,15 +82,16 @@ def settled(runs: list[Run], judged: list[str], options: Options) -> list[Run]:
     steps_of_all = np.concatenate([_steps(run) for run in runs[:100]])
     is_shuffled = len(steps_of_all) > 20 and np.mean(np.diff(steps_of_all) < 0) > 1 / 3
     for run in runs:
-        rising = {id(steps): (steps[1:] > steps[:-1]).all() for steps, _ in run.curves.values()}
+        in_order = replace(run, curves=_sorted(run.curves)) if is_shuffled else run
+        rising = {id(at): (at[1:] > at[:-1]).all() for at, _ in in_order.curves.values()}
         if all(rising.values()):
-            result.append(run)
+            result.append(in_order)
             continue
         for part in _split(run, judged) if options.repeated == "split" else [run]:
             curves = {}
             for name, curve in part.curves.items():
                 if is_shuffled and not len(_clashes(curve)):
-                    curve = Curve(*(array[np.argsort(curve.steps)] for array in curve))
+                    curve = _sorted({name: curve})[name]
                 if name in judged and options.repeated != "last" and _starts_over(curve):
                     raise _two_runs(part, name)
                 curves[name], clash = _latest(curve)
@@ -105,6 +106,11 @@ def settled(runs: list[Run], judged: list[str], options: Options) -> list[Run]:
             stacklevel=4,
         )
     return result
+
+
+def _sorted(curves: dict[str, Curve]) -> dict[str, Curve]:
+    orders = {key: np.argsort(at) for key, at in {id(at): at for at, _ in curves.values()}.items()}
+    return {n: Curve(at[orders[id(at)]], v[orders[id(at)]]) for n, (at, v) in curves.items()}
 
 
 def _clashes(curve: Curve) -> np.ndarray:

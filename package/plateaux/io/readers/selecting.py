@@ -120,15 +120,16 @@ def _misfits(runs: list[Run], logs: list[Run], options: Options) -> Verdict:
 
 def _scores(runs: list[Run], logs: list[Run], options: Options) -> Verdict:
     """Beside long curves, a single record is a final score, unless it shows a divergence."""
-    long = {run.source for run in logs if _n_records(run) >= _CURVE}
-    single = [run for run in runs if _n_records(run) < 2 and run.source not in long]
+    single = [run for run in runs if _n_records(run) < 2]
+    long = {run.source for run in logs if single and _n_records(run) >= _CURVE}
+    single = [run for run in single if run.source not in long]
     return [r for r in single if not r.curves or (long and _is_finite(r))], "holds no curve"
 
 
 def _side_tables(runs: list[Run], logs: list[Run], options: Options) -> Verdict:
     """Beside the log of each run's folder may stand a table with rows by class or by layer."""
     n_logs = Counter(run.source.parent for run in logs if not run.keys)
-    inner = [run for run in runs if run.keys and n_logs[run.source.parent] == 1]
+    inner = [run for run in runs if n_logs and run.keys and n_logs[run.source.parent] == 1]
     n_folders = Counter(source.name for source in {run.source for run in inner})
     return [run for run in inner if n_folders[run.source.name] > 1], "is a side table"
 

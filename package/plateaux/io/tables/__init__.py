@@ -16,7 +16,7 @@ import pandas as pd
 
 from plateaux.io.tables.cells import decimal_mark, is_number, levels, number
 from plateaux.io.tables.dialect import find_dialect
-from plateaux.io.tables.parsing import parse
+from plateaux.io.tables.parsing import parse, with_newlines
 from plateaux.variables.names import find_column
 
 UNNAMED = "Unnamed: 0"  # pandas' own name for the index that it wrote without one
@@ -70,11 +70,9 @@ def parse_table(data: bytes, path: Path, decimal: str | None, *, growing: bool =
     """Parse delimited text as `read_table` does. A file that is `growing` may end in mid-number."""
     if decimal not in (None, ".", ","):
         raise ValueError(f"decimal={decimal!r} is no decimal mark; give '.' or ','.")
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     try:
-        head = b"\n".join(data[:_HEAD_BYTES].split(b"\n", _HEAD_LINES)[:_HEAD_LINES])
-        dialect = find_dialect(head.decode("utf-8-sig").split("\n"))
+        head = with_newlines(data[:_HEAD_BYTES]).split(b"\n", _HEAD_LINES)[:_HEAD_LINES]
+        dialect = find_dialect(b"\n".join(head).decode("utf-8-sig").split("\n"))
         if dialect is None:
             raise NoData(f"{path} is empty; check that it was saved in full.")
         dialect = dialect._replace(decimal=decimal or dialect.decimal)
@@ -201,7 +199,7 @@ def _named(table: Table, path: Path) -> Table:
     names, columns = [], []
     for j, column in enumerate(table.columns):
         name = table.names[j] if j < len(table.names) else ""
-        if not name:
+        if not name and (j or column.dtype.kind != "i"):  # pandas writes its index without one
             codes, values = levels(column)
             if values == [None]:
                 continue

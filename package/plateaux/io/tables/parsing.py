@@ -17,7 +17,7 @@ from plateaux.io.tables.cells import BLANKS, is_text, seems_cut, typed
 from plateaux.io.tables.dialect import SPACES, Dialect, split
 
 _SMALL, _LARGE = 2**13, 2**17  # bytes, up to which the csv module and NumPy beat pandas
-_SUMS = ("Total", "TOTAL", "Sum", "Mean", "Average")  # a spreadsheet's last row
+_TOTAL = re.compile(r'"?(Total|TOTAL|Sum|Mean|Average)"? *([,;\t| ]|$)')  # a spreadsheet's last row
 _LAST_LINES = 6
 
 
@@ -28,9 +28,9 @@ def parse(
 
     Empty rows, comments, repeats of the header, a total and a cut-off last line are left out.
     """
-    whole, data = data, _without_bad_end(data, path, dialect, growing)
-    if len(data) > _LARGE and data is whole and (columns := _full_file(data, path, dialect)):
+    if len(data) > _LARGE and (columns := _clean_file(data, path, dialect)):
         return columns, np.arange(dialect.skipped + 1, dialect.skipped + 1 + len(columns[0]))
+    data = _without_bad_end(with_newlines(data), path, dialect, growing)
     *above, body = data.split(b"\n", dialect.skipped)
     if len(above) < dialect.skipped:
         return [], np.zeros(0, int)
@@ -48,36 +48,42 @@ def parse(
     return columns, lines[~np.isin(np.arange(len(lines)), gaps)][:n_rows] if gaps else lines
 
 
-def _full_file(data: bytes, path: Path, dialect: Dialect) -> list[np.ndarray]:
-    """Parse a file that has only rows and no blanks, or return nothing.
+def with_newlines(data: bytes) -> bytes:
+    """Return `data` with the line ends of Unix."""
+    return data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
 
-    Given a path, pandas uses all cores. And where no cell is blank, each NaN is a written one.
+
+def _clean_file(data: bytes, path: Path, dialect: Dialect) -> list[np.ndarray]:
+    """Parse a file that has only rows by its path, so that pandas uses all cores; else nothing.
+
+    pandas has one NaN for blanks and for a written ``nan``, so the file may have only one kind.
     """
-    *above, first_rows = data[:_LARGE].split(b"\n", dialect.skipped)
-    if len(data) != path.stat().st_size or any(line.count(b'"') % 2 for line in above):
+    *above, first_rows = with_newlines(data[:_LARGE]).split(b"\n", dialect.skipped)
+    is_whole = data.endswith(b"\n") and len(data) == path.stat().st_size
+    has_total = _TOTAL.match(data[-_SMALL:].rstrip().rpartition(b"\n")[2].decode(errors="replace"))
+    if not is_whole or has_total or any(line.count(b'"') % 2 for line in above):
         return []
-    if re.search(rb'[,;\t|\n]( *|"")[,;\t|\n]', first_rows):
+    has_blanks = re.search(rb'[,;\t|\n]( *|"")[,;\t|\n]', first_rows)
+    if has_blanks and _with_inf(data) != data:
         return []
     try:
-        table = _by_pandas(path, first_rows, dialect, {"nan", "NaN"})
+        table = _by_pandas(path, first_rows, dialect, BLANKS if has_blanks else {"nan", "NaN"})
     except pd.errors.ParserError:
         return []
-    columns = []
-    for _, cells in table.items():
-        if cells.dtype.kind == "f":
-            columns.append(cells.fillna(np.inf).to_numpy() if cells.hasnans else cells.to_numpy())
-        elif cells.dtype.kind in "bi" or is_text(str(cells.iloc[0])):
-            columns.append(column_of(cells))
-        else:  # A blank, or a line that is no row, left text among numbers.
-            return []
-    return columns
+    columns = [cells for _, cells in table.items()]
+    # A line that is no row leaves text among numbers, or a blank in every column.
+    has_stray_text = any(c.dtype.kind not in "bif" and not is_text(str(c[0])) for c in columns)
+    if has_stray_text or all(cells.hasnans for cells in columns):
+        return []
+    if not has_blanks:
+        columns = [c.fillna(np.inf) if c.dtype.kind == "f" and c.hasnans else c for c in columns]
+    return list(map(column_of, columns))
 
 
 def _without_bad_end(body: bytes, path: Path, dialect: Dialect, growing: bool) -> bytes:
     tail = body[-_LAST_LINES * (256 + 64 * dialect.width) :].decode(errors="replace").rstrip()
     *above, last = tail.rsplit("\n", _LAST_LINES)[-_LAST_LINES:]
-    is_total = last.lstrip('"').startswith(_SUMS) and split(last, dialect.separator)[0] in _SUMS
-    if is_total and not any(line[:3] == last[:3] for line in above):
+    if _TOTAL.match(last) and not any(line[:3] == last[:3] for line in above):
         return body.rstrip().rpartition(b"\n")[0]
     if (
         body.endswith(b"\n")
@@ -132,7 +138,7 @@ def _with_inf(data: bytes) -> bytes:
     """Respell ``nan``, which pandas would read as a blank or as text."""
     for word in (b"nan", b"NaN"):
         if data.find(word[:1], _SMALL) >= 0 or word in data[: 2 * _SMALL]:
-            data = re.sub(word + rb'(?<=[,;\t" ]...)(?=[,;\t"\n ])', b"inf", data)
+            data = re.sub(word + rb'(?<=[,;\t" ]...)(?=[,;\t"\r\n ])', b"inf", data)
     return data
 
 
