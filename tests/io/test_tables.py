@@ -161,7 +161,8 @@ def test_bad_tables_are_refused_with_the_cause(saved, text, message):
 @pytest.mark.parametrize(("first", "end"), [("1", "\n"), ("", "\n"), ("", "\r\n")])
 def test_a_large_file_tells_a_late_blank_from_nan(tmp_path, late_line, value, first, end):
     rows = "".join(f"{i},0.123456\n" for i in range(1, 20_000))
-    (tmp_path / "x.csv").write_text(f"step,loss\n0,{first}\n{rows}{late_line}\n8,1.5\n", newline=end)
+    text = f"step,loss\n0,{first}\n{rows}{late_line}\n8,1.5\n"
+    (tmp_path / "x.csv").write_text(text, newline=end)
     table = read_table(tmp_path / "x.csv")
     expected = {20_003: 1.5} if value is None else {20_002: value, 20_003: 1.5}
     assert table["loss"].loc[20_002:].to_dict() == pytest.approx(expected, nan_ok=True)

@@ -6,8 +6,10 @@ as the producers take gigabytes to install.
 
 import itertools
 import os
+import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -137,6 +139,14 @@ def test_hugging_face(save, metric):
             Model(1, 1), arguments, train_dataset=data, eval_dataset=data
         )
         trainer.train()
+        if seed and save == "steps":  # as if it had been killed after its first checkpoint
+            for later in ("checkpoint-40", "checkpoint-50"):
+                shutil.rmtree(Path(arguments.output_dir, later))
+            time.sleep(1)  # Folders of events are named by the second.
+            trainer = transformers.Trainer(
+                Model(1, 1), arguments, train_dataset=data, eval_dataset=data
+            )
+            trainer.train(resume_from_checkpoint=True)
         trainer.save_metrics("eval", trainer.evaluate())
         history = trainer.state.log_history
         logged[lr, seed] = {row["step"]: row["loss"] for row in history if "loss" in row}

@@ -113,7 +113,7 @@ LAYOUTS = {
         f"configs/exp{number(o, s)}.json": {"opt": o, "seed": s},
     },
     "a table of settings": lambda o, s: {
-        f"curves/r{number(o, s)}.csv": csv(o, s),
+        f"r{number(o, s)}/log.csv": csv(o, s),
         "runs.csv": "run_id,opt,seed,final_acc\n"
         + "".join(f"r{number(*run)},{run[0]},{run[1]},0.9{run[1]}\n" for run in RUNS),
     },
@@ -345,8 +345,9 @@ def test_links_neither_loop_nor_stop_the_import(tmp_path, glob):
         plx.read_logs(logs / "x.csv")
 
 
-def test_a_long_import_shows_progress(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(reading, "_PATIENCE", 0)
+@pytest.mark.parametrize("limit", ["_PATIENCE", "_LARGE"])
+def test_a_long_import_shows_progress(tmp_path, monkeypatch, capsys, limit):
+    monkeypatch.setattr(reading, limit, 0)
     plx.read_logs(save(tmp_path, LAYOUTS["gzip"]))
     assert "Reading logs: 5 of 6" in capsys.readouterr().err
 
@@ -377,6 +378,7 @@ def test_runs_are_pooled_only_if_their_names_show_repeats(tmp_path, names, n_con
     ("names", "taken", "advised"),
     [
         ("mlp_64 mlp_256 cnn_64 cnn_256", 4, 2),
+        ("mlp_3 mlp_7 cnn_3 cnn_7", 2, 4),
         ("brisk-sun calm-sea", 1, 2),
         ("degree1 degree2 degree3", 1, 3),
         ("wd_0_1 wd_0_2 wd_0_3", 1, 3),

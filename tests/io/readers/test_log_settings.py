@@ -115,3 +115,10 @@ def test_a_setting_is_the_same_as_text_or_with_padding(tmp_path):
     configs = [{"lr": lr, "seed": i} for i, lr in enumerate([0.1, "0.1", " 1e-1 ", 0.5])]
     runs = plx.read_logs(write_runs(tmp_path, configs))
     assert runs["last_time"].count("seed").to_series().to_dict() == {0.1: 3, 0.5: 1}
+
+
+def test_what_a_run_records_is_kept_but_is_no_condition(tmp_path):
+    configs = [{"frac": f, "seed": s, "save_every": 10 + s, "verbose": s == 0} for f, s in GRID]
+    runs = plx.read_logs(write_runs(tmp_path, configs))
+    assert runs["loss"].dims == ("frac", "seed", "time")
+    assert runs["save_every"].values.tolist() == [10, 11]

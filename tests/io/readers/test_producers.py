@@ -210,3 +210,9 @@ def test_hydra_resolves_references(tmp_path):
         write(run / ".hydra/config.yaml", config)
         write(run / "metrics.csv", table(("step", "loss"), lr, seed))
     assert_sweep(tmp_path, setting="opt/lr")
+
+
+def test_a_trainers_history_under_another_name_ends_with_its_training(tmp_path):
+    history = [{"step": 5, "eval_loss": 2}, {"step": 9, "eval_loss": 3}]
+    history += [{"step": 9, "train_runtime": 1}, {"step": 9, "eval_loss": 2}]
+    assert points(plx.read_logs(write(tmp_path / "a.json", history)), "eval_loss") == {5: 2, 9: 3}

@@ -73,11 +73,12 @@ def _count(known: Known, names: Iterable[str], *more: Sequence[Any]) -> int:
 
 
 def _may_be_condition(name: str, setting: Setting) -> bool:
-    """Rule out where and when a run took place, and how it went."""
+    """Rule out where and when a run took place, what it recorded, and how it went."""
     is_unsure = setting.source < Source.KEY or setting.is_unique
     is_named_so = usual.is_result(name) and (setting.is_numeric or not is_outcome(name))
     is_result = is_unsure and is_named_so  # but loss="mse" is a setting
-    return not (usual.is_incidental(name) or usual.is_secret(name) or is_result)
+    is_aside = usual.is_bookkeeping(name) and setting.source != Source.KEY
+    return not (usual.is_incidental(name) or usual.is_secret(name) or is_aside or is_result)
 
 
 def _designed(known: Known, asked: list[str], seeds: list[Any]) -> list[str]:

@@ -116,7 +116,7 @@ def read_names(paths: list[str], stated: list[Any], *, has_settings: bool = Fals
         if not all(isinstance(n, int) for n in numbers):
             return False
         if len(set(numbers)) == len(paths):
-            is_job = min(numbers) >= _LEAST_JOB_NUMBER and any(n % 8 for n in numbers)
+            is_job = min(numbers) >= _LEAST_JOB_NUMBER and not _are_round(numbers)
             if is_job or ((has_settings or len(known_seeds) > 1) and _is_dense(numbers)):
                 return True
         return numbers == stated or (not known_seeds and not repeats and _is_a_count(numbers))
@@ -139,7 +139,10 @@ def read_names(paths: list[str], stated: list[Any], *, has_settings: bool = Fals
             del settings[key]
     if not (known_seeds or has_settings or repeats):
         numbers, rests = _bare(rests, 1, settings)
-        settings |= {NUMBER: numbers} if numbers else {}
+        if numbers and _are_round(numbers):
+            settings[NUMBER] = numbers
+        elif numbers:
+            repeats, are_open = numbers, True
 
     none: list[int | None] = [None] * len(paths)
     rests = _shortened([_tidy(_PLAIN_FILE.sub("", rest)) for rest in rests], least=0)
@@ -239,6 +242,12 @@ def _is_a_count(numbers: list[Any]) -> bool:
     begins = distinct >= {0, 1} or distinct >= {1, 2, 3} or distinct == {1, 2}
     goes_on = len(distinct) > 2 and min(distinct) > 4  # 5, 6, 7, but not 2, 3, 4 layers
     return ((begins or goes_on) and _is_dense(numbers)) or not distinct.isdisjoint(_USUAL_SEEDS)
+
+
+def _are_round(numbers: list[int]) -> bool:
+    """Say whether numbers are like sizes: all multiples of 5 or of 8, or all powers of 2."""
+    are_multiples = all(n % 5 == 0 for n in numbers) or all(n % 8 == 0 for n in numbers)
+    return are_multiples or all(n.bit_count() == 1 for n in numbers)
 
 
 def _is_dense(numbers: list[int]) -> bool:

@@ -59,8 +59,9 @@ def add_configs(
     homes = {file: file if file.is_dir() else file.parent for file in {run.source for run in runs}}
     n_runs = Counter(folder for run in runs for folder in folders(homes[run.source]))
     for run in runs:
-        names = tuple(dict.fromkeys([run.name.rpartition("/")[2], run.source.stem]))
-        files = files_for(homes[run.source], names)
+        home = homes[run.source]
+        names = [_own_name(run, 1), run.source.stem, *([home.name] if n_runs[home] == 1 else [])]
+        files = files_for(home, tuple(dict.fromkeys(names)))
         settings: Settings = {}
         facts: Settings = {}
         for file, is_shared in files:
@@ -70,6 +71,11 @@ def add_configs(
             facts |= {} if is_shared else others
         run.settings, run.facts = settings | run.settings, facts | run.facts
     return used, errors
+
+
+def _own_name(run: Run, position: int) -> str:
+    """Return a part of a run's name, counted from the end: its file, or else its folder."""
+    return run.name.split("/")[-position:][0]
 
 
 def _configs_in(folder: Path, logs: Collection[Path]) -> dict[str, list[Path]]:
@@ -99,7 +105,7 @@ def add_listed(runs: list[Run], others: list[Run]) -> set[Path]:
         for row in rows:
             for label in {row.name, *map(label_text, row.facts.values())}:
                 rows_by_name[label.rpartition("/")[2].removesuffix(".csv")].append(row)
-        found = [rows_by_name[run.name.rpartition("/")[2]] for run in runs]
+        found = [rows_by_name[_own_name(r, 1)] or rows_by_name[_own_name(r, 2)] for r in runs]
         if all(len(own) == 1 for own in found) and len({own[0] for own in found}) == len(runs) > 1:
             used.add(source)
             for run, (row,) in zip(runs, found, strict=True):

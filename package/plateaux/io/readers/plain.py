@@ -17,7 +17,7 @@ from plateaux.io.readers.diverging import with_lost_nans
 from plateaux.io.readers.documents import parse_json, runs_in_document, runs_in_record
 from plateaux.io.readers.names import step_in, without_stamps, without_step
 from plateaux.io.readers.printed import pattern_of_header, printed_table, proposed_patterns
-from plateaux.io.readers.producers import keras, tensorboard, wandb
+from plateaux.io.readers.producers import huggingface, keras, tensorboard, wandb
 from plateaux.io.readers.runs import CHECKPOINTS, Options, Run
 from plateaux.io.tables import (
     COMPRESSIONS,
@@ -123,7 +123,7 @@ def _read_json(run: Run, options: Options) -> list[Run]:
     data = parse_json(read_text(run.source), run.source)
     if isinstance(data, dict) and {"columns", "data"} <= data.keys():  # pandas' orient="split"
         return read_frame(pd.DataFrame(data["data"], columns=data["columns"]), run, options)
-    if exported := tensorboard.exported_json(data, run):
+    if exported := tensorboard.exported_json(data, run) or huggingface.saved_history(data, run):
         return exported
     if isinstance(data, dict) and "step" in run.fields:
         return runs_in_record(data, run, options)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from types import ModuleType
-from typing import TypeVar
 
 from plateaux.io.readers import plain
 from plateaux.io.readers.configs import is_config
@@ -28,11 +27,22 @@ from plateaux.io.readers.runs import Options, Passed, Run
 from plateaux.io.tables import NoData
 
 # The first to claim a file has it, so those that write event files come before TensorBoard.
-PRODUCERS = (wandb, mlflow, huggingface, ray_tune, lightning, sacred, dvclive, stable_baselines)
-PRODUCERS += (keras, tensorboard)  # type: ignore[assignment]
+PRODUCERS = (
+    wandb,
+    mlflow,
+    huggingface,
+    ray_tune,
+    lightning,
+    sacred,
+    dvclive,
+    stable_baselines,
+    keras,
+    tensorboard,
+)
+_LARGE = 2**27  # bytes of a file that alone takes seconds
 _PATIENCE = 2.0  # seconds of silence before progress is shown
 
-T = TypeVar("T")
+Job = tuple[Path, Callable[[], list[Run]]]  # a file, and the call that reads it
 
 
 def read_files(found: Found, options: Options) -> tuple[list[Run], list[Passed]]:
@@ -56,10 +66,8 @@ def read_files(found: Found, options: Options) -> tuple[list[Run], list[Passed]]
     return runs, passed
 
 
-def _jobs(
-    found: Found, options: Options, passed: list[Passed]
-) -> list[tuple[Path, Callable[[], list[Run]]]]:
-    jobs: list[tuple[Path, Callable[[], list[Run]]]] = []
+def _jobs(found: Found, options: Options, passed: list[Passed]) -> list[Job]:
+    jobs: list[Job] = []
     claimed: dict[tuple[ModuleType, Path], list[Path]] = defaultdict(list)
     for path in found.files:
         try:
@@ -68,11 +76,10 @@ def _jobs(
             passed.append(Passed(path, str(error), isinstance(error, ImportError)))
             continue
         is_data = options.reader or plain.split_suffix(path)[1] in plain.SUFFIXES
+        is_the_only_one = len(found.files) == 1 and path in found.named
         if claim:
             claimed[claim].append(path)
-        elif found.files == [path] == [*found.named] or (
-            (is_data or path in found.named) and not is_config(path)
-        ):
+        elif is_the_only_one or ((is_data or path in found.named) and not is_config(path)):
             jobs.append((path, partial(plain.read_file, path, options)))
     for (producer, home), files in claimed.items():
         jobs.append((files[0], partial(producer.read, home, files, options)))
@@ -86,15 +93,17 @@ def _claim(path: Path) -> tuple[ModuleType, Path] | None:
     return None
 
 
-def _with_progress(jobs: Sequence[T]) -> Iterator[T]:
+def _with_progress(jobs: Sequence[Job]) -> Iterator[Job]:
     """Count the jobs on the standard error, once they turn out to take long."""
     is_terminal = sys.stderr is not None and sys.stderr.isatty()
     due, shown = time.monotonic() + _PATIENCE, ""
-    for done, job in enumerate(jobs):
-        if time.monotonic() >= due:
-            shown = f"Reading logs: {done:,} of {len(jobs):,}"
+    for number, (path, read) in enumerate(jobs, 1):
+        size = path.stat().st_size if path.exists() else 0
+        if time.monotonic() >= due or size > _LARGE:
+            note = f" ({size / 1e6:,.0f} MB)" if size > _LARGE else ""
+            shown = f"Reading logs: {number:,} of {len(jobs):,}{note}".ljust(len(shown))
             print(shown, end="\r" if is_terminal else "\n", file=sys.stderr, flush=True)
             due = time.monotonic() + (0.1 if is_terminal else 5 * _PATIENCE)
-        yield job
+        yield path, read
     if shown and is_terminal:
         print(" " * len(shown), end="\r", file=sys.stderr)

@@ -79,14 +79,10 @@ def _likeliest(passed: list[Passed], options: Options) -> ValueError:
             "There is no log in a known format; check the path, or give a function from a file's "
             "path to a DataFrame as reader=."
         )
-    reasons = Counter(re.sub(r"^\S+", "", file.reason)[-30:] for file in passed)
 
-    def likelihood(file: Passed) -> tuple[bool | int, ...]:
-        has_advice = file.is_fault or bool(
-            re.search(r"\w=", file.reason.replace(str(file.path), ""))
-        )
-        common = reasons[re.sub(r"^\S+", "", file.reason)[-30:]]
-        return has_advice, _mentions(file.path, options.metrics), common
+    def likelihood(file: Passed) -> tuple[bool, bool]:
+        names_an_option = bool(re.search(r"\w=", file.reason.replace(str(file.path), "")))
+        return file.is_fault or names_an_option, _mentions(file.path, options.metrics)
 
     return ValueError(max(passed[:1000], key=likelihood).reason)
 

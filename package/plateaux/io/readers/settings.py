@@ -160,7 +160,7 @@ class Settings:
 
 def _explains(name: str, setting: Setting) -> bool:
     """Say whether a setting shows how runs differ, which an id or a result does not."""
-    if usual.is_incidental(name) or usual.is_result(name):
+    if usual.is_incidental(name) or usual.is_bookkeeping(name) or usual.is_result(name):
         return False
     is_set = setting.is_numeric and setting.source >= Source.STATED
     return is_set or usual.is_usual_setting(name) or not setting.is_unique

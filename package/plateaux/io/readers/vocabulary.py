@@ -68,6 +68,11 @@ _INCIDENTAL = re.compile(
     | (\w+_)?(out|output|resume\w*|(local|global)_rank|run_?name) | _?(wandb|slurm|git(?=_))\w*""",
     re.VERBOSE,
 )
+_BOOKKEEPING = re.compile(
+    r"""(\w+_)?(log|logging|print|eval|ckpt|checkpoint)_(every|interval|freq|frequency|steps)\w*
+    | (\w+_)?(save_\w+|verbose|quiet|debug|use_(wandb|tensorboard|tb))""",
+    re.VERBOSE,
+)
 # At the end of a name, since `token_mixer` and `key_init` are ordinary settings.
 _SECRET = re.compile(
     r"""\w*(passw(or)?d|passphrase|secret|credential)\w*
@@ -121,6 +126,11 @@ def is_usual_setting(name: str) -> bool:
 def is_incidental(name: str) -> bool:
     """Say whether `name` tells where or when a run took place, and not what it tried."""
     return bool(_INCIDENTAL.fullmatch(name_key(name)))
+
+
+def is_bookkeeping(name: str) -> bool:
+    """Say whether the setting `name` only says what a run records."""
+    return bool(_BOOKKEEPING.fullmatch(name_key(name)))
 
 
 def is_result(name: str) -> bool:

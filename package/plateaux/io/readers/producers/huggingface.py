@@ -7,6 +7,7 @@ training arguments, which are otherwise only saved as a pickle.
 import json
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -129,16 +130,28 @@ def _latest_state(states: list[Path]) -> Scalars:
             state = parse_json(read_text(path), path)
         except NoData:
             continue
-        records = state.get("log_history", []) if isinstance(state, dict) else []
-        return _training(
-            [
-                (name, float(record["step"]), float(value))
-                for record in records
-                for name, value in record.items()
-                if name != "step" and "step" in record and _is_a_number(value)
-            ]
-        )
+        return _scalars(state.get("log_history", []) if isinstance(state, dict) else [])
     return []
+
+
+def saved_history(data: Any, run: Run) -> list[Run]:
+    """Read a finished Trainer's state or its ``log_history``, saved under any name."""
+    records = data.get("log_history") if isinstance(data, dict) else data
+    ending = records[-5:] if isinstance(records, list) else []
+    if not any(isinstance(r, dict) and {"train_runtime", "step"} <= r.keys() for r in ending):
+        return []
+    return [replace(run, curves=curves_from(_scalars(records)), kind=NAME)]
+
+
+def _scalars(records: Any) -> Scalars:
+    return _training(
+        [
+            (name, float(record["step"]), float(value))
+            for record in records
+            for name, value in record.items()
+            if name != "step" and "step" in record and _is_a_number(value)
+        ]
+    )
 
 
 def _is_a_number(value: Any) -> bool:

@@ -28,7 +28,7 @@ def read(home: Path, files: list[Path], options: Options) -> list[Run]:
     except (AttributeError, KeyError, TypeError):
         raise ValueError(f"{path} is not as Sacred writes it; read it with reader=.") from None
     if not curves:
-        raise NoData(f"{home} holds no metrics yet.")
+        raise NoData(f"{home} holds no metrics yet; if info.json has them, give a reader=.")
     return [Run(home, home.as_posix(), curves, kind=NAME)]
 
 
