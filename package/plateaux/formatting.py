@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from plateaux.variables import VARIABLES
+from plateaux.variables import RUN_COORDINATES, VARIABLES
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
@@ -34,6 +34,12 @@ def percent(share: float) -> str:
     gap = float(f"{100 * min(abs(share), abs(1 - share)):.1g}")
     digits = -math.floor(math.log10(gap)) if 1e-9 < gap < 1 else 0
     return f"{100 * share:z.{digits}f}%".replace("-", "−")
+
+
+def p_value(p: float) -> str:
+    if math.isnan(p):
+        return "–"
+    return "< 0.001" if p < 0.001 else f"{p:.2g}"
 
 
 def numbers(values: Sequence[float], shown: Sequence[float] | None = None) -> list[str]:
@@ -94,9 +100,24 @@ def condition(labels: Mapping[Hashable, Any]) -> str:
             return f"{label} input"
         if dim == "condition" and isinstance(label, str):
             return f"“{label}”"
-        return f"{setting(dim)} = {value(label)}"
+        is_range = isinstance(label, str) and label.startswith(("≤ ", "> "))
+        return f"{setting(dim)} {'' if is_range else '= '}{value(label)}"
 
     return listed(one(dim, label) for dim, label in labels.items())
+
+
+def settings_along(data: Any, dim: Hashable) -> dict[Hashable, list[Any]]:
+    """Return the labels of `dim`; of a random search, its settings, each cut to four digits."""
+    coords = {name: one for name, one in data.coords.items() if one.dims == (dim,)}
+    names = [name for name in coords if name not in (dim, *RUN_COORDINATES)]
+    if dim != "condition" or len(names) < 2:
+        return {dim: data[dim].values.tolist()}
+    return {
+        name: [
+            rounded(one) if isinstance(one, float) else one for one in coords[name].values.tolist()
+        ]
+        for name in names
+    }
 
 
 def listed(items: Iterable[str], separator: str = ", ") -> str:

@@ -87,7 +87,7 @@ def test_curves_are_judged_by_the_named_metric_or_threshold():
     overview = analyze(runs, metric="acc", threshold=0.5)
     assert (overview.metric, overview.threshold) == ("acc", 0.5)
     assert overview.times["critical_time"][0] == 400
-    with pytest.raises(ValueError, match="choose one of loss, acc"):
+    with pytest.raises(ValueError, match="choose from loss, acc"):
         analyze(runs, metric="f1")
 
 

@@ -24,7 +24,7 @@ def test_common_speedups_are_drawn_without_the_baseline():
     names, bars = rows(ax)
     assert names == ["muon", "sgd"]
     np.testing.assert_allclose(bars, result["speedup_ci"][1:])
-    assert [text.get_text().split(", ")[1] for text in ax.texts] == ["faster", "slower"]
+    assert [text.get_text().split()[1] for text in ax.texts] == ["faster", "slower"]
 
 
 def test_coefficients_are_drawn_without_the_intercept():

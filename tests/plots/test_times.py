@@ -61,12 +61,12 @@ def test_a_bounded_speedup_is_an_arrow_from_its_bound_either_way():
     result = plx.compare(times, "condition", "at once")
     ax = plots.speedup(result, ax=axes())
     assert marks(ax, "o", hollow=True) == [[result["speedup_ci"].values[1, 1], 1]]
-    assert len(marks(ax, "<")) == 1 and words(ax)[1].startswith("at most")
+    assert len(marks(ax, "<")) == 1 and words(ax)[1].endswith("× slower")
 
 
 def test_a_level_that_learns_more_often_has_its_verdict_and_no_mark():
     ax = plots.speedup(plx.compare(TIMES, "condition", "never"), ax=axes())
-    assert words(ax)[0] == "more often" and not marks(ax, "o", hollow=True)
+    assert words(ax)[0] == "more often:\n100% against 0%" and not marks(ax, "o", hollow=True)
 
 
 def test_the_bar_of_a_row_is_its_interval():

@@ -32,8 +32,8 @@ def verdicts(overview):
 def test_a_speedup_and_a_slowdown_are_both_given_as_factors_above_one():
     overview = overview_of(control=4, quick=1, slow=8)
     text = said(overview)
-    assert "“quick” were faster to learn than those with “control”: a speed-up of 4× (95%" in text
-    assert "“slow” were slower to learn than those with “control”: a slow-down of 2× (95%" in text
+    assert "“quick” learned 4× faster than those with “control” (95%" in text
+    assert "“slow” learned 2× slower than those with “control” (95%" in text
     assert verdicts(overview) == ["faster", "slower"]
 
 
@@ -45,7 +45,7 @@ def test_no_difference_is_claimed_between_equal_conditions():
 
 def test_three_seeds_give_a_verdict_with_its_assumption():
     overview = overview_of(3, a=5, b=1)
-    assert "were faster" in said(overview) and "assume log-normal times" in said(overview)
+    assert "5× faster" in said(overview) and "assume log-normal times" in said(overview)
     assert verdicts(overview) == ["faster"]
     assert "assume" not in said(overview_of(a=5, b=1))
 
@@ -60,7 +60,7 @@ def test_chance_alone_rarely_gives_a_claim_among_many_conditions():
     labels = {"condition": np.arange(8), "seed": np.arange(5)}
     studies = [xr.DataArray(rng.lognormal(5, 0.5, (8, 5)), labels) for _ in range(20)]
     claims = [
-        any(f"were {pace}" in text for pace in ("faster", "slower"))
+        any(f"× {pace}" in text for pace in ("faster", "slower"))
         for text in (said(analyze(s)) for s in studies)
     ]
     assert sum(claims) <= 2
@@ -90,7 +90,7 @@ def test_an_earlier_arm_that_ends_worse_gets_the_two_levels_and_no_factor():
 
 def test_runs_that_learn_and_then_overflow_are_reported():
     overview = analyze(curves({"a": 0.05}, [1000], until=8000, after=np.inf))
-    assert "All 10 runs that learned later collapsed" in said(overview)
+    assert "All 10 runs learned; 10 later collapsed" in overview.headline[0].text
     assert "collapsed" in overview_tables(overview)[0].header
 
 
@@ -113,8 +113,8 @@ def test_findings_hold_if_runs_that_ended_early_never_learn(lost):
 def test_arms_of_unequal_length_are_set_side_by_side_at_one_horizon():
     until = xr.DataArray([10_000, 900], {"method": ["a", "b"]})
     overview = analyze(curves({"a": 0.05, "b": 0.05}, [920, 920], until), threshold=1)
-    assert "The shares that learned are 40% against 40% by step 900." in said(overview)
-    assert overview_tables(overview)[0].rows[1][2].endswith("by step 900")
+    assert "the shares that learned are 40% against 40% by step 900." in said(overview)
+    assert overview_tables(overview)[0].rows[1][2].startswith("40% by step 900")
 
 
 def test_every_time_is_in_the_clocks_own_unit():
@@ -130,9 +130,9 @@ def test_a_grid_is_answered_once_for_each_method_and_tasks_are_not_ranked():
     time = noise * xr.DataArray([1, 0.25, np.inf], dims="optimizer")
     overview = analyze(plx.event_times(time, last_time=1e5))
     text = said(overview)
-    assert "Across task, runs with optimizer = muon were faster" in text
+    assert "Across 6 values of task, runs with optimizer = muon learned 3.6× faster" in text
     assert "runs with optimizer = sgd learned less often" in text
-    assert len(findings(overview)) <= 5 and "task =" not in " ".join(findings(overview)[2:])
+    assert len(findings(overview)) <= 5 and "task =" not in " ".join(findings(overview)[:3])
     assert overview_tables(overview)[0].title.endswith("across task")
 
 
@@ -142,14 +142,14 @@ def test_a_random_search_is_answered_by_a_regression():
     time = xr.DataArray(rng.lognormal(0, 0.2, (40, 1)) / lr[:, None], dims=("condition", "seed"))
     time = time.assign_coords(lr=("condition", lr), dropout=("condition", dropout))
     overview = analyze(time.assign_coords(condition=[f"run {i}" for i in range(40)]))
-    assert re.search(r"The time falls with lr, as its power −(1|0\.9)", said(overview))
+    assert re.search(r"falls with lr, with the exponent −(1|0\.9)", said(overview))
     assert "There is no clear effect of dropout." in said(overview)
     assert not overview.comparisons
 
 
 def test_many_levels_are_answered_by_their_contenders():
     text = said(overview_of(a=3, b=1, c=1.01, d=2, e=4, f=5))
-    assert "Of the 6 conditions, 2 could be the fastest: b and c." in text
+    assert "Of the 6 conditions, 2 could be the fastest, with 95% confidence: b and c." in text
 
 
 def test_nothing_is_compared_when_nothing_learns():
@@ -212,7 +212,7 @@ def test_a_speedup_that_varies_is_given_with_its_range():
     pace = xr.DataArray([size * 0 + 1, 1 / size], {"name": ["base", "new"], "width": size})
     time = pace * xr.DataArray(np.linspace(1e3, 1500, 16), dims="seed")
     text = said(analyze(time, by="name"))
-    assert "The speed-up varies (p < 0.001), from 2× with width = 2 to 5× with width = 5." in text
+    assert "the speed-up varies (p < 0.001), from 2× with width = 2 to 5× with width = 5." in text
 
 
 def test_the_limits_of_a_time_are_rounded_outwards():

@@ -38,17 +38,18 @@ def logs(centres, seeds=8, tops=None):
 @pytest.fixture
 def compose(monkeypatch, tmp_path):
     """Return a report's blocks by section, without the cost of rendering them."""
-    monkeypatch.setattr(writing, "write", lambda document, *_: document)
+    monkeypatch.setattr(writing, "write", lambda document, *_, **__: document)
 
     def composed(data, **options):
         document = plx.report(data, tmp_path / "report.html", **options)
-        return {section.title: section.blocks for section in document.sections if section.blocks}
+        sections = {section.title: section.blocks for section in document.sections}
+        return {"": document.lead} | {title: one for title, one in sections.items() if one}
 
     return composed
 
 
 def said(sections):
-    return " ".join(s for block in sections["Findings"] for s in block.sentences)
+    return " ".join(s for block in blocks(sections, Findings) for s in block.sentences)
 
 
 def blocks(sections, kind):
@@ -68,14 +69,16 @@ def tent():
 def test_each_recorded_measure_gets_its_section(compose, tent):
     sections = compose(tent)
     assert list(sections) == [
-        "Findings",
-        "When runs learn",
+        "",
+        "Further findings",
         "Coherence",
         "Step size and displacement",
         "Direction cosines",
         "One run, up close",
         "Curvature through training",
         "Are the runs at a minimum?",
+        "Summary",
+        "Every run",
         "Methods",
         "Settings",
         "How to remake this report",
@@ -154,20 +157,20 @@ def test_sixty_conditions_take_few_sentences_and_panels(compose):
     labels = {"width": np.arange(1, 21), "method": list("abc"), "seed": np.arange(4)}
     times = xr.DataArray(np.random.default_rng(0).uniform(100, 900, (20, 3, 4)), labels)
     sections = compose(times)
-    assert sum(len(block.sentences) for block in sections["Findings"]) <= 7
-    figure = blocks(sections, Figure)[0]
-    assert len(figure.panels) == 6
-    assert "6 of 20 possible panels" in figure.caption
+    assert sum(len(block.sentences) for block in blocks(sections, Findings)) <= 8
+    assert len(blocks(sections, Figure)) <= 3
     assert len(table(sections, "summary").rows) == 60
 
 
-def test_the_labels_of_a_random_search_are_rounded(compose):
-    frame = logs({i: 200 + 90 * i for i in range(8)}, seeds=1)
-    frame = frame.assign(lr=1 / (frame["name"] + 7), wd=frame["name"] / 7).drop(columns="name")
-    runs = plx.read_logs(frame)
-    sections = compose(runs, baseline=runs["condition"].values[-1])
-    assert "“lr=0.143, wd=0.0”" in table(sections, "speedup_by_condition").title
-    assert table(sections, "conditions").data["lr"].max() == pytest.approx(1 / 7)
+def test_a_random_search_is_tabulated_by_its_settings(compose):
+    rng = np.random.default_rng(0)
+    settings = {name: ("condition", rng.uniform(0.1, 1, 12)) for name in ("lr", "decay")}
+    time = xr.DataArray(rng.lognormal(7, 0.1, (12, 1)), settings, ("condition", "seed"))
+    sections = compose((time / time["lr"]).assign_coords(condition=list("abcdefghijkl")))
+    summary = table(sections, "summary")
+    assert summary.header[:2] == ["lr", "decay"]
+    assert summary.rows[0][0] == f"{float(time['lr'][0]):.4g}"
+    assert [one.name for one in blocks(sections, Figure)][:2] == ["answer", "phase-diagram"]
 
 
 def test_the_call_is_shown_for_data_in_memory(compose):
@@ -227,7 +230,7 @@ def test_the_page_in_a_browser(tmp_path):
         assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
         assert not complaints
         assert page.title() == page.inner_text("h1") == NAMES[0]
-        assert set(NAMES) <= set(page.locator("td").all_inner_texts())
+        assert set(NAMES) <= set(page.locator("td").all_text_contents())
         images = page.evaluate("[...document.images].map(i => [i.naturalWidth, i.src])")
         assert all(width > 0 for width, _ in images)
         drawn = html.unescape(base64.b64decode(images[0][1].split(",")[1]).decode())

@@ -64,7 +64,7 @@ def analyze(
     >>> overview.comparisons[0].baseline, overview.to_dataset()["speedup"].values.round(1)
     ('control', array([4., 1.]))
     """
-    with opened(data, by, **log_options) as runs:
+    with opened(data, by, metric, **log_options) as runs:
         if isinstance(baseline, Mapping):
             baseline = {find_dimension(runs, name): label for name, label in baseline.items()}
         if by is not None:

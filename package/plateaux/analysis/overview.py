@@ -1,17 +1,20 @@
 """The usual analysis of any dataset in one call: times, summary, survival and comparisons."""
 
+import html
 import inspect
-import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
 
 from plateaux.analysis._baselines import choose_baselines, condition_dims, ordered_input, usual_dims
-from plateaux.analysis._searches import search_formula
+from plateaux.analysis._companions import find_precursors, training_times
+from plateaux.analysis._trends import halves, searched_settings, trends
 from plateaux.analysis.events.clocks import find_clock
+from plateaux.analysis.events.delays import delay
 from plateaux.analysis.events.times import as_times
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.geometry.curvature import curvature_overview
@@ -23,6 +26,9 @@ from plateaux.analysis.statistics.survival import MOST_STEPS, summarize, surviva
 from plateaux.io.sources import as_runs
 from plateaux.validate import as_names
 from plateaux.variables import Role, fixed_settings, provenance, with_role
+
+if TYPE_CHECKING:
+    from plateaux.analysis.findings import Finding, Findings
 
 __all__ = ["Comparison", "Overview", "survey"]
 
@@ -37,6 +43,8 @@ _OF_COMPARISONS = (
     "adjusted_p_value",
     "assumption",
 )
+_GAINS = ["faster", "more_often"]
+_UNTESTED = ["baseline", "not_comparable"]  # verdicts that rest on no p-value
 _OF_LESIONS = {"intact_loss", "lesion_loss"}
 _MOST_POINTS = 500_000  # of all survival curves together
 _CONVERGENCE = "when the run met its stopping criterion"
@@ -44,20 +52,26 @@ _CONVERGENCE = "when the run met its stopping criterion"
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """A `result` of `compare`, whose ``adjusted_p_value`` allows for every test in it."""
+    """A `result` of `compare`, whose ``adjusted_p_value`` allows for every test in it.
+
+    `times` are those that were compared.
+    """
 
     by: str
     baseline: Any
     result: xr.Dataset
+    times: xr.Dataset
     across: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Overview:
     """What `analyze` found. Where the data does not allow a part, that is an empty Dataset.
 
     Attributes
     ----------
+    headline, findings
+        The answer in at most three sentences, and all findings, which start with those.
     times, summary, survival
         As from `critical_time`, `summarize` and `survival`.
     comparisons
@@ -65,9 +79,20 @@ class Overview:
     effects
         Along each, with one answer across the other settings, if there are any.
     contenders
-        For each compared dimension of five or more levels, which of them could be the fastest.
+        For each compared dimension of five or more levels, or of two that beat the baseline, which
+        of them could be the fastest.
     regression
-        The result of `regress`, if the conditions are a random search.
+        From `regress`, the terms of numeric settings and of those of a random search, each with a
+        ``verdict`` and the ``speedup`` from its ``start`` to its ``end``.
+    splits
+        For each setting of a random search, its higher trials against its lower ones.
+    training, delay
+        If a held-out curve is judged, the times of the training curve, and the summary of the
+        `delay` from those to `times`.
+    precursors
+        The result of `precursors` for the other measures, with the conditions pooled.
+    unclocked
+        If `times` are on another clock, the same on the curves' own axis.
     order
         The ordered against the shuffled input, where the baseline is another.
     if_never
@@ -87,6 +112,55 @@ class Overview:
     contenders: dict[str, xr.Dataset] = field(default_factory=dict)
     regression: xr.Dataset = field(default_factory=xr.Dataset)
     if_never: xr.Dataset = field(default_factory=xr.Dataset)
+    splits: tuple[Comparison, ...] = ()
+    training: xr.Dataset = field(default_factory=xr.Dataset)
+    delay: xr.Dataset = field(default_factory=xr.Dataset)
+    precursors: xr.Dataset = field(default_factory=xr.Dataset)
+    unclocked: xr.Dataset = field(default_factory=xr.Dataset)
+
+    @cached_property
+    def worded(self) -> "Findings":
+        """The findings in their parts."""
+        from plateaux.analysis.findings import find  # which reads an overview
+
+        return find(self)
+
+    @property
+    def headline(self) -> list["Finding"]:
+        return self.worded.headline
+
+    @property
+    def findings(self) -> list["Finding"]:
+        return [*self.worded.headline, *self.worded.rest]
+
+    def __repr__(self) -> str:
+        return "\n".join(map(str, self.findings)) or "No findings."
+
+    def _repr_html_(self) -> str:
+        lead = "".join(f"<p><b>{html.escape(one.text)}</b></p>" for one in self.headline)
+        rest = "".join(f"<li>{html.escape(one.text)}</li>" for one in self.worded.rest)
+        # These classes keep a notebook from reading a user's dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{lead}<ul>{rest}</ul></div>'
+
+    @property
+    def mains(self) -> list[Comparison]:
+        """The one comparison that answers for each setting; lone runs in one cell give none."""
+        repeated = bool(self.summary and self.summary["n_runs"].max() > 1)
+        alone = [one for one in self.comparisons if repeated and not self.effect(one.by)]
+        return [*self.splits, *self.effects, *alone]
+
+    @property
+    def own_times(self) -> xr.Dataset:
+        """The times on the curves' own axis, whatever the clock."""
+        return self.unclocked or self.times
+
+    def pooled(self, *settings: str) -> xr.Dataset:
+        """Summarise the runs by these `settings` alone, with all others counted as seeds."""
+        times = _never_learning(self.times)
+        kept = {dim for name in settings for dim in times[name].dims}
+        others = [dim for dim in times["critical_time"].dims if dim not in kept]
+        runs = times.stack(pooled=others, create_index=False)
+        return summarize(runs, dim="pooled", confidence_level=self.confidence_level)
 
     def effect(self, by: str) -> Comparison | None:
         """Return the main effect of `by`, if the study has other settings."""
@@ -168,37 +242,97 @@ def survey(
     level: dict[str, Any] = {"confidence_level": confidence_level}
     nothing = xr.Dataset()
     curvature = curvature_overview(data, confidence_level)
-    times = _times(data, metric, _chosen(rule))
+    rule = _chosen(rule)
+    if "clock" in rule and holds_curves(data):
+        rule["clock"] = find_clock(data, rule["clock"])
+    times = _times(data, metric, rule)
     if not times:
         return Overview(nothing, nothing, nothing, (), None, curvature, confidence_level)
     summary = summarize(times, **level)
     dims = condition_dims(times)
     compared = usual_dims(times, dims) if by is None else as_names(by)
     baselines = choose_baselines(summary["n_runs"], compared, baseline)
-    wanted = baselines and not detail_only
-    regression = _regression(times, dims, confidence_level) if wanted else nothing
-    if regression and baseline is None and summary["n_runs"].max() == 1:
-        baselines = {}  # Lone runs against the first of them would say nothing.
-    effects, fastest = [], {}
-    for name, label in baselines.items() if wanted else ():
-        others = tuple(dim for dim in dims if dim != name)
-        if others:
-            effects.append(_compare(times, name, label, confidence_level, others))
-        if times.sizes[name] >= MANY_LEVELS:
-            fastest[name] = contenders(times, name, across=others, **level)
-    return Overview(
+    searched = searched_settings(times, dims) if "condition" in baselines else []
+    if searched and not detail_only and baseline is None and summary["n_runs"].max() == 1:
+        del baselines["condition"]  # Lone trials against the first of them would say nothing.
+    overview = Overview(
         times=times,
         summary=summary,
-        survival=survival(times, at=_grid(times, summary["n_runs"].size), **level),
+        survival=nothing,
         comparisons=tuple(_compare(times, *pair, confidence_level) for pair in baselines.items()),
         order=_order(times, baselines.get("input_type"), confidence_level),
         curvature=curvature,
         confidence_level=confidence_level,
-        effects=tuple(effects),
-        contenders=fastest,
-        regression=regression,
-        if_never=_if_never(times, confidence_level),
     )
+    if detail_only:
+        return overview
+    overview = replace(
+        overview,
+        survival=survival(times, at=_grid(times, summary["n_runs"].size), **level),
+        if_never=summarize(_never_learning(times), **level)
+        if stopped_early(times).any()
+        else nothing,
+    )
+    if baselines or searched:
+        overview = _with_effects(overview, dims, baselines, searched)
+    from_curves = holds_curves(data) and overview.metric in data and not overview.of_convergence
+    return _with_other_curves(overview, data, rule) if from_curves else overview
+
+
+def _with_effects(
+    overview: Overview, dims: list[str], baselines: dict[str, Any], searched: list[str]
+) -> Overview:
+    """Add the one answer for each setting, whatever the others are."""
+    times, level = overview.times, overview.confidence_level
+    effects, splits, fastest = [], [], {}
+    for name, label in baselines.items():
+        others = tuple(dim for dim in dims if dim != name)
+        if others:
+            effects.append(_compare(times, name, label, level, others))
+        main = effects[-1] if others else next(c for c in overview.comparisons if c.by == name)
+        # Two levels that both beat the baseline leave open which of them is the faster.
+        if times.sizes[name] >= MANY_LEVELS or main.result["verdict"].isin(_GAINS).sum() > 1:
+            fastest[name] = contenders(times, name, across=others, confidence_level=level)
+    for name in searched:
+        if groups := halves(times, name):
+            others = tuple(dim for dim in dims if dim != "condition")
+            splits.append(_compare(groups, name, groups[name].values.tolist()[0], level, others))
+    return replace(
+        overview,
+        effects=_among_settings(effects, level),
+        splits=_among_settings(splits, level),
+        contenders=fastest,
+        regression=trends(times, dims, list(baselines), level),
+    )
+
+
+def _among_settings(effects: list[Comparison], level: float) -> tuple[Comparison, ...]:
+    """Allow for asking about several settings, by Holm's method on each one's least p-value."""
+    least = np.array([float(one.result["adjusted_p_value"].fillna(1).min()) for one in effects])
+    adjusted, reached = list(effects), 0.0
+    for rank, index in enumerate(np.argsort(least)):
+        result, factor = effects[index].result, len(effects) - rank
+        p_value = (factor * result["adjusted_p_value"]).clip(reached, 1)
+        reached = min(max(reached, factor * least[index]), 1)
+        stands = (p_value <= 1 - level + 1e-12) | result["verdict"].isin(_UNTESTED)
+        verdict = result["verdict"].where(stands, "open")
+        adjusted[index] = replace(
+            effects[index], result=result.assign(adjusted_p_value=p_value, verdict=verdict)
+        )
+    return tuple(adjusted)
+
+
+def _with_other_curves(overview: Overview, runs: xr.Dataset, rule: dict[str, Any]) -> Overview:
+    metric, level = str(overview.metric), overview.confidence_level
+    if "clock" in rule:
+        plain = {name: value for name, value in rule.items() if name != "clock"}
+        overview = replace(overview, unclocked=_times(runs, metric, plain))
+    if training := training_times(runs, metric, rule):
+        if unit := overview.times.attrs.get("time_unit"):
+            training = training.assign_attrs(time_unit=unit)
+        gaps = summarize(delay(training, overview.times), confidence_level=level)
+        overview = replace(overview, training=training, delay=gaps)
+    return replace(overview, precursors=find_precursors(runs, overview.own_times, level))
 
 
 def stopped_early(times: xr.Dataset) -> xr.DataArray:
@@ -253,7 +387,7 @@ def _times(data: xr.Dataset, metric: str | None, asked: dict[str, Any]) -> xr.Da
         problem = f"There is no metric {metric!r}" if metric else "Name the metric to use"
         raise ValueError(f"{problem}; choose one of {', '.join(map(str, curves))}.")
     if "clock" in asked:
-        asked, unit = asked | {"clock": find_clock(data, asked["clock"])}, {}
+        unit = {}
     times = critical_time(data[name], **asked)
     return times.assign_attrs(provenance("critical_time", settings) | unit)
 
@@ -271,7 +405,7 @@ def _compare(
     times: xr.Dataset, by: str, baseline: Any, level: float, across: tuple[str, ...] = ()
 ) -> Comparison:
     result = comparison(Arms(times, by, across, "seed"), baseline, level, jointly=True)
-    return Comparison(by, baseline, result, across)
+    return Comparison(by, baseline, result, times, across)
 
 
 def _order(times: xr.Dataset, baseline: Any, level: float) -> Comparison | None:
@@ -283,22 +417,11 @@ def _order(times: xr.Dataset, baseline: Any, level: float) -> Comparison | None:
     return _compare(times.sel(input_type=pair), "input_type", "shuffled", level)
 
 
-def _regression(times: xr.Dataset, dims: list[str], level: float) -> xr.Dataset:
-    if not (formula := search_formula(times, dims)):
-        return xr.Dataset()
-    from plateaux.analysis.statistics.regression import regress  # Few studies need formulas.
-
-    with warnings.catch_warnings(action="ignore"):  # The findings word a poor fit themselves.
-        return regress(times, formula, confidence_level=level)
-
-
-def _if_never(times: xr.Dataset, level: float) -> xr.Dataset:
-    stopped = stopped_early(times)
-    if not stopped.any():
-        return xr.Dataset()
+def _never_learning(times: xr.Dataset) -> xr.Dataset:
+    """Let the runs that were stopped early wait in vain for as long as any of their condition."""
     last = times["last_time"].reset_coords(drop=True)
-    waited = last.where(~stopped, last.max("seed"))
-    return summarize(times.assign_coords(last_time=waited.variable), confidence_level=level)
+    waited = last.where(~stopped_early(times), last.max("seed"))
+    return times.assign_coords(last_time=waited.variable)
 
 
 def _renamed(result: xr.Dataset, names: dict[str, str]) -> xr.Dataset:

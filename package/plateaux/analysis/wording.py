@@ -10,6 +10,7 @@ from plateaux.analysis.statistics.inference.results import result_name
 
 __all__ = [
     "describe",
+    "describe_factor",
     "describe_moment",
     "describe_p_value",
     "describe_share",
@@ -80,12 +81,18 @@ def describe_speedup(cell: xr.Dataset, *, interval: bool = True) -> str:
     >>> from plateaux import compare, event_times
     >>> times = event_times({"a": [400, 520, 700], "b": [100, 130, 175]})
     >>> describe_speedup(compare(times, "condition").sel(condition="b"))
-    '4× (95% CI 2.12× to 7.54×)'
+    '4× (95% CI 2.12× to 7.55×)'
     """
     value, verdict = _value(cell, "speedup"), str(cell.get("verdict", np.array("")).item())
     lower, upper = cell["speedup_ci"].values.ravel().tolist()
     if math.isnan(lower):
-        return _NO_RUNS if _value(cell, "n_runs") == 0 else "no baseline runs"
+        return (
+            _NO_RUNS
+            if cell.get("n_runs") == 0
+            else "not determined"
+            if "term" in cell.coords
+            else "no baseline runs"
+        )
     if math.isnan(_value(cell, "p_value")):
         return "baseline"
     if math.isnan(value):
@@ -97,6 +104,29 @@ def describe_speedup(cell: xr.Dataset, *, interval: bool = True) -> str:
     if upper < math.inf:
         return f"at most {formatting.outwards(upper, 2, 1):,g}×"
     return f"{'faster' if value else 'slower'} in these runs, too few for a bound"
+
+
+def describe_factor(cell: xr.Dataset) -> Estimate:
+    """Word a speed-up with its verdict. A slower level's is turned over: 4× is plainer than 0.25×.
+
+    Examples
+    --------
+    >>> from plateaux import compare, event_times
+    >>> times = event_times({"a": [100, 130, 175], "b": [400, 520, 700]})
+    >>> describe_factor(compare(times, "condition").sel(condition="b")).value
+    '4× slower'
+    """
+    verdict = cell["verdict"].item()
+    if verdict == "slower":
+        with np.errstate(divide="ignore"):
+            limits = ("ci_bound", 1 / cell["speedup_ci"].values.ravel()[::-1])
+            cell = cell.assign(speedup=1 / cell["speedup"].values, speedup_ci=limits)
+    text = describe_speedup(cell)
+    factor = text if isinstance(text, Estimate) else Estimate(text)
+    if verdict not in ("faster", "slower"):
+        return factor
+    known = cell["speedup"] < math.inf or cell["speedup_ci"].min() > 0
+    return Estimate(f"{factor.value} {verdict}" if known else verdict, factor.interval)
 
 
 def describe_share(
@@ -120,7 +150,7 @@ def describe(cell: xr.Dataset, name: str = "estimate", *, interval: bool = True)
     --------
     >>> from plateaux import estimate
     >>> describe(estimate(xr.DataArray([1.0, 2.0, 3.0], dims="seed")))
-    '2 (95% CI −0.484 to 4.48, if the values are not skewed)'
+    '2 (65.3% CI −0.484 to 4.48)'
     """
     return _worded(cell, name, interval)
 
@@ -136,7 +166,7 @@ def describe_p_value(p_value: float | xr.DataArray) -> str:
     p = float(p_value)
     if math.isnan(p):
         return "not tested"
-    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+    return f"p {'' if p < 0.001 else '= '}{formatting.p_value(p)}"
 
 
 def _worded(
@@ -167,6 +197,8 @@ def _worded(
     limits = (
         f"{number(lower)} or more" if upper == math.inf else f"{number(lower)} to {number(upper)}"
     )
+    if unit == "×" and lower == 0:
+        limits = f"{number(upper)} or less"
     allowed_for = cell.get("reliable", True) or _falls_short(cell, name)
     caveat = "" if allowed_for else ", if the values are not skewed"
     return Estimate(number(value), f"{_level(cell, name)} {limits}{caveat}")

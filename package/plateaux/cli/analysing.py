@@ -71,6 +71,9 @@ def analyze(
     times: Annotated[
         Path | None, option("Save each run's time and status (.csv or .nc).", "FILE")
     ] = None,
+    details: Annotated[
+        bool, typer.Option("--details", help="Print every table, cell by cell.")
+    ] = False,
     metric: Metric = None,
     threshold: Threshold = None,
     direction: Direction = None,
@@ -102,8 +105,7 @@ def analyze(
     """
     typed = dict(locals())
     import plateaux
-    from plateaux.report.findings import findings
-    from plateaux.report.tables import overview_tables
+    from plateaux.report.tables import brief_tables, overview_tables
 
     for path in (output, times):
         check_result_file(path, sources, overwrite)
@@ -117,7 +119,8 @@ def analyze(
         write(overview.by_condition() if is_table else overview.to_dataset(), output)
     if times:
         write(overview.times, times)
-    show(findings(overview), overview_tables(overview))  # Last, since a pipe may close early.
+    tables = overview_tables(overview) if details else brief_tables(overview)
+    show(overview.headline, tables, overview.worded.rest)  # Last, since a pipe may close early.
 
 
 def report(
@@ -138,6 +141,9 @@ def report(
     title: Annotated[str | None, option("The page's heading.", "TEXT")] = None,
     figures: Annotated[str | None, option("Also save each figure.", "pdf|svg|png")] = None,
     tables: Annotated[bool, typer.Option("--tables", help="Also save each table as CSV.")] = False,
+    latex: Annotated[
+        bool, typer.Option("--latex", help="Also save tables and text as LaTeX.")
+    ] = False,
     pattern: Pattern = None,
     step: Step = None,
     seed: Seed = None,
@@ -161,6 +167,6 @@ def report(
     typed = dict(locals())
     import plateaux
 
-    options = {name: typed[name] for name in ("title", "figures", "tables", "overwrite")}
+    options = {name: typed[name] for name in ("title", "figures", "tables", "latex", "overwrite")}
     page = plateaux.report(sources, output, **_analysis_options(typed), **options)
     typer.echo(f"The report is {page}")

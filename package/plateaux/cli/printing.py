@@ -35,7 +35,10 @@ def _spelled_out(error: UnicodeError) -> tuple[str, int]:
     return symbols.encode("ascii", "backslashreplace").decode(), error.end
 
 
-def show(sentences: Sequence[str], tables: Sequence["Table"]) -> None:
+def show(
+    sentences: Sequence[object], tables: Sequence["Table"], further: Sequence[object] = ()
+) -> None:
+    """Print the leading `sentences`, then any `further` ones as a list, then the tables."""
     from rich import box
     from rich.console import Console
     from rich.table import Column
@@ -45,7 +48,13 @@ def show(sentences: Sequence[str], tables: Sequence["Table"]) -> None:
     if not console.is_terminal:  # A pipe gets whole lines, which grep can find.
         console.width = _UNLIMITED_WIDTH
     for sentence in sentences:
-        console.print(_printable(sentence))
+        console.print(
+            _printable(sentence), style="bold" if further else "", soft_wrap=not console.is_terminal
+        )
+    if further:
+        console.print()
+    for sentence in further:
+        console.print(f"- {_printable(sentence)}", soft_wrap=not console.is_terminal)
     for table in tables:
         columns = (Column(_printable(name), overflow="fold") for name in table.header)
         grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)

@@ -23,6 +23,8 @@ from plateaux.plots.forests import effects, speedup, summary
 from plateaux.plots.geometry import direction_cosine, weight_trajectory
 from plateaux.plots.learning import learning_curves
 from plateaux.plots.minima import curvature, lesion, rates, spectrum, stationarity
+from plateaux.plots.settings import phase_diagram, run_times
+from plateaux.plots.sheet import runs
 from plateaux.plots.stages import stages
 from plateaux.plots.times import scaling, survival, threshold_sensitivity
 
@@ -39,7 +41,10 @@ __all__ = [
     "lesion",
     "palette",
     "panel",
+    "phase_diagram",
     "rates",
+    "run_times",
+    "runs",
     "save_figure",
     "scaling",
     "spectrum",

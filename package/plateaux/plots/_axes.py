@@ -31,7 +31,7 @@ class BriefNumbers(ticker.Formatter):
         return numbers(values, [value for value in values if low <= value <= high])
 
 
-class _LogTicks(ticker.Locator):
+class LogTicks(ticker.Locator):
     """Round numbers on a logarithmic axis, however little or much it spans."""
 
     def __call__(self) -> Sequence[float]:
@@ -107,7 +107,7 @@ def set_axis(
     if scale == "symlog":
         axis.set_major_locator(ticker.FixedLocator(_signed_powers(values, options["linthresh"])))
     elif scale == "log":
-        axis.set_major_locator(_LogTicks())
+        axis.set_major_locator(LogTicks())
     else:
         bins = int(np.clip(2 * panel_size(ax)[name == "y"], 3, 7))
         whole = name == "x" and bool((values % 1 == 0).all() and max(limits) - min(limits) > 2)

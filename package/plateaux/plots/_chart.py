@@ -185,7 +185,7 @@ def _set_y(ax: Axes, traces: list[Trace], chart: Chart, curves: bool) -> None:
         ends = ends.clip(*(low / 3, high * 3) if scale == "log" else (low - reach, high + reach))
     elif values.size:
         ends = ends[np.abs(ends) / 1e6 <= np.abs(values).max()] if values.any() else ends
-    include = [0, 1] if chart.percent else list(chart.include)
+    include: list[float] = [0, 1] if chart.percent else list(chart.include)
     if chart.reference is not None:
         include.append(chart.reference)
     unbounded = not curves and any(np.isinf(trace.upper).any() for trace in traces)

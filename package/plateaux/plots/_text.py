@@ -17,7 +17,7 @@ LETTERS_PER_INCH = 15
 
 _MOST_LETTERS = 240  # A longer label is no name but a text, and loses its middle.
 _SYMBOLS = {"r": "r", "window": "T", "lag": "lag"}
-_SELF_EXPLAINING = (QUANTITY, "input_type", "condition")
+_SELF_EXPLAINING = (QUANTITY, "input_type", "condition", "comparison")
 
 
 def level_text(level: Any) -> str:

@@ -184,9 +184,9 @@ def given_estimates(results: Mapping[str, xr.Dataset | None]) -> Quantities:
     }
 
 
-def critical_times(times: Times, curves: xr.DataArray) -> xr.DataArray:
-    """Return the critical times of the runs of `curves`, in their order."""
-    critical = as_times(times)["critical_time"]
+def critical_times(times: Times, curves: xr.DataArray, name: str = "critical_time") -> xr.DataArray:
+    """Return the critical times, or another variable, of the runs of `curves` in their order."""
+    critical = as_times(times)[name]
     for dim in set(critical.dims) & {*curves.coords, *curves.dims}:
         known, wanted = critical[dim].to_index(), np.atleast_1d(curves[dim].values)
         if not known.is_unique or (found := known.get_indexer(wanted)).min() < 0:

@@ -6,7 +6,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.analysis.wording import describe, describe_speedup, describe_time
+from plateaux.analysis.wording import describe, describe_factor, describe_speedup, describe_time
+from plateaux.formatting import percent
 from plateaux.plots import _marks
 from plateaux.plots._axes import (
     as_factor,
@@ -59,8 +60,9 @@ def summary(
     scale = xscale or suited_scale(finite(drawn_values(result, name)[0]), ratio=5)
 
     def words(cell: xr.Dataset) -> str:
-        text = describe_time(cell, name, interval=False)
-        return "not reached" if text.startswith("not reached") else text.split(":")[0]
+        if cell[name] == np.inf:
+            return "never" if cell["n_diverged"] == cell["n_runs"] else "not reached"
+        return describe_time(cell, name, interval=False)
 
     return _forest(ax, result, name, title(result[name]), scale, words, hue, palette)
 
@@ -92,11 +94,16 @@ def speedup(
         label += f", across {result.attrs['across']}"
 
     def words(cell: xr.Dataset) -> str:
-        factor = describe_speedup(cell, interval=False).split(" in these runs")[0]
         verdict = cell["verdict"].item() if "verdict" in cell else "open"
         if verdict in ("faster", "slower"):
-            return f"{factor}, {verdict}"
-        return factor if verdict in ("open", "baseline") else verdict.replace("_", " ")
+            return describe_factor(cell).value
+        if verdict in ("more_often", "less_often"):
+            shares = (percent(float(cell[f"fraction_of_{side}"])) for side in ("level", "baseline"))
+            return f"{verdict.replace('_', ' ')}:\n{' against '.join(shares)}"
+        if verdict == "baseline" or 0 < cell["speedup"] < np.inf:
+            factor = describe_speedup(cell, interval=False)
+            return factor if verdict == "baseline" else f"{factor}, open"
+        return verdict.replace("_", " ")
 
     result = result.assign(speedup_ci=result["speedup_ci"].where(result["speedup"].notnull()))
     ax = _forest(ax, result, "speedup", label, "log", words, hue, palette)
@@ -169,7 +176,8 @@ def _forest(
         set_axis(ax.xaxis, label, scale, extent, 0.12 if np.isinf(rows.upper).any() else 0.06)
         if scale == "linear" and name != "coefficient":
             ax.set_xlim(left=extent.min())
-        names = _name_rows(ax, [labels for labels, _ in cells], looks.varying)
+        dims = looks.varying or [dim for dim in result[name].dims if dim == "comparison"]
+        names = _name_rows(ax, [labels for labels, _ in cells], dims, texts)
         colours = [looks(labels).color for labels, _ in cells]
         for colour in dict.fromkeys(colours):
             own = np.array([other == colour for other in colours])
@@ -177,7 +185,7 @@ def _forest(
             _marks.error_bars(ax, trace, Look(colour), across=True)
         for row, text in enumerate(texts):
             edge = ax.get_yaxis_transform()
-            ax.annotate(text, (1, row), (8, 0), edge, "offset points", va="center", size="small")
+            ax.annotate(text, (1, row), (8, 0), edge, "offset points", va="center", size=8.5)
         keys = [symbol(interval_text([(result, name)]), linestyle="-", linewidth=1.3)]
         if np.isnan(rows.lower[(rows.lower != 1) | (rows.upper != 1)]).all():  # but the baseline
             keys = [symbol(NO_INTERVAL)]
@@ -190,9 +198,9 @@ def _forest(
     return ax
 
 
-def _name_rows(ax: Axes, rows: list[Labels], dims: list[Hashable]) -> list[str]:
+def _name_rows(ax: Axes, rows: list[Labels], dims: list[Hashable], texts: list[str]) -> list[str]:
     """Label the rows, and give them the height that they need."""
-    room = int(panel_size(ax)[0] * LETTERS_PER_INCH * 0.36)
+    room = int(panel_size(ax)[0] * LETTERS_PER_INCH * 0.4)
     names = [", ".join(setting_text(dim, row[dim]) for dim in dims) or "all runs" for row in rows]
     brief = len(dims) == 1 or (len(dims) > 1 and max(map(len, names)) > room)
     if brief:
@@ -202,8 +210,8 @@ def _name_rows(ax: Axes, rows: list[Labels], dims: list[Hashable]) -> list[str]:
     ax.tick_params(axis="y", length=0, pad=6)
     if len(rows) > _TALL:
         ax.tick_params(axis="x", labeltop=True)
-    lines = 1 + max(name.count("\n") for name in names)
+    lines = 1 + max(name.count("\n") for name in (*names, *texts))
     least = len(rows) * _ROW_HEIGHT * (0.25 + 0.75 * lines)
     fit_rows(ax, _FRAME_HEIGHT + max(least, min(0.3 + 0.3 * len(rows), 2)))
-    set_label(ax.yaxis, ", ".join(map(title, dims)) if brief else "")
+    set_label(ax.yaxis, ", ".join(map(title, dims)) if brief and dims != ["comparison"] else "")
     return names

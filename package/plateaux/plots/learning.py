@@ -29,6 +29,7 @@ from plateaux.variables import with_seeds
 
 _USUAL_RUNS, _MOST_RUNS = 24, 2000
 _CRITICAL: dict[str, Any] = {"marker": "o", "ms": 5, "mec": "white", "mew": 0.7, "zorder": 4}
+_TRAINING: dict[str, Any] = {"linestyle": (0, (1, 1.4)), "linewidth": 0.9, "alpha": 0.6}
 _DIVERGED: dict[str, Any] = {"marker": "X", "ms": 7, "mec": "white", "mew": 0.5, "zorder": 4}
 
 
@@ -46,6 +47,7 @@ def learning_curves(
     curves: xr.DataArray | xr.Dataset,
     times: Times | None = None,
     *,
+    training: xr.DataArray | None = None,
     seeds: Seeds = None,
     hue: str | None = None,
     palette: Palette | None = None,
@@ -63,6 +65,8 @@ def learning_curves(
         Any variable over ``time``. Of a dataset, the only one or else ``loss`` is taken.
     times
         From `critical_time`, for at least the runs shown.
+    training
+        The training curves of the same runs, to draw dotted beside held-out `curves`.
     seeds
         How many runs of each condition to show, from the first on, or a list of seeds. By default
         up to 8, and fewer if there are many conditions.
@@ -82,9 +86,11 @@ def learning_curves(
         finite(*(getattr(run, name) for run in runs)) for name in ("time", "critical")
     )
     shown = max(Counter(looks.name(run.labels) for run in runs).values(), default=0)
-    values = worth_showing([run.value for run in runs], [run.diverged_at < np.inf for run in runs])
+    fits = [] if training is None else _runs(with_axis(training, "time"), None, seeds)
+    both = [*runs, *fits]
+    values = worth_showing([run.value for run in both], [run.diverged_at < np.inf for run in both])
     with canvas(ax) as ax:
-        scale = xscale or _time_scale(steps, critical)
+        scale = xscale or time_scale(steps, critical)
         set_axis(ax.xaxis, title(curves["time"]), scale, steps, 0.01)
         low, high = set_axis(
             ax.yaxis,
@@ -92,6 +98,8 @@ def learning_curves(
             yscale or curve_scale([run.value for run in runs], values),
             values,
         )
+        for run in fits:
+            _marks.line(ax, run.time, run.value, color=looks(run.labels).color, **_TRAINING)
         for run in runs:
             look = looks(run.labels)
             style = {"color": look.color, "linestyle": look.linestyle}
@@ -107,11 +115,16 @@ def learning_curves(
                 level = before[-1:].clip(low, high) if before.size else np.array([high])
                 ax.plot([run.diverged_at], level, **mark, **_DIVERGED)
         keys = looks.keys()
-        keys += [symbol("critical time", **_CRITICAL)] * bool(critical.size)
-        keys += [symbol("diverged", **_DIVERGED)] * any(run.diverged_at < np.inf for run in runs)
+        if training is not None:
+            keys.append(symbol(title(training), **_TRAINING | {"alpha": 1}))
+        if critical.size:
+            keys.append(symbol("critical time", **_CRITICAL))
+        if any(run.diverged_at < np.inf for run in runs):
+            keys.append(symbol("diverged", **_DIVERGED))
         if shown < (total := curves.sizes.get("seed", 1)) and runs:
             keys.append(symbol(f"{shown} of {total:,} seeds"))
-        if times is not None and runs and not any(run.learned for run in runs):
+        alone = len(ax.figure.axes) == 1  # A legend that panels share cannot speak of one.
+        if alone and times is not None and runs and not any(run.learned for run in runs):
             keys.append(symbol("none of these runs learned"))
         if not runs:
             say(ax, "no runs to show")
@@ -152,7 +165,7 @@ def _runs(curves: xr.DataArray, times: Times | None, seeds: Seeds) -> list[_Run]
     return runs
 
 
-def _time_scale(steps: np.ndarray, critical: np.ndarray) -> str:
+def time_scale(steps: np.ndarray, critical: np.ndarray) -> str:
     steps = np.unique(steps[steps > 0])
     early = critical.size and len(steps) > 50 and np.quantile(critical, 0.25) < steps[-1] / 15
     return "log" if early else spacing_scale(steps)

@@ -18,7 +18,7 @@ from plateaux.validate import type_checked
 __all__ = ["report"]
 
 _NOT_OPTIONS = ("data", "path", "overwrite", "log_options")
-_OF_THE_PAGE = ("title", "figures", "tables")
+_OF_THE_PAGE = ("title", "figures", "tables", "latex")
 
 
 @type_checked
@@ -41,10 +41,11 @@ def report(
     title: str | None = None,
     figures: str | None = None,
     tables: bool = False,
+    latex: bool = False,
     overwrite: bool = False,
     **log_options: Any,
 ) -> Path:
-    """Write a report: the findings, then figures and tables, methods, and how to remake it.
+    """Write a report: the answer, then figures and tables, methods, and how to remake it.
 
     It has a section for each kind of variable in the data.
 
@@ -63,20 +64,23 @@ def report(
         ``"pdf"``, ``"svg"`` or ``"png"``: also save every figure in ``NAME_files``.
     tables
         Whether to save every table there too, as CSV with all digits.
+    latex
+        Whether to save there each table as LaTeX, and the whole page as ``report.tex``.
     overwrite
         Replace a file at `path` even if it is no report of plateaux, or was edited.
 
     Returns
     -------
     pathlib.Path
-        The report. An older one is replaced, and stays whole if anything fails.
+        The report. An older one is replaced, and stays whole if anything fails. In a notebook it
+        shows its page.
 
     Examples
     --------
     >>> from plateaux import event_times
     >>> times = event_times({"sgd": [400, 520, 610, 700], "adam": [100, 130, 150, 175]})
     >>> path = report(times, getfixture("tmp_path") / "report.md")
-    >>> print(path.read_text(encoding="utf-8").splitlines()[8])
+    >>> print(path.read_text(encoding="utf-8").splitlines()[5])
     - All 8 runs learned.
     """
     given = {name: value for name, value in locals().items() if name not in _NOT_OPTIONS}
@@ -93,7 +97,7 @@ def report(
         with opened(data, by, metric, **log_options) as runs, theme():
             recipe = remaking(runs, data, path, given | log_options)
             document = compose(runs, analysis, title, recipe)
-        return write(document, path, figures, tables, overwrite)
+        return write(document, path, figures, tables, overwrite, latex=latex)
 
 
 class _CallablePackage(ModuleType):

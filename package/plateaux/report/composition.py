@@ -1,95 +1,98 @@
-"""Put the parts of a report in their order."""
+"""Put the parts of a report in their order: the answer, the evidence, and then the detail."""
 
-import re
-from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import xarray as xr
 
 from plateaux import formatting
 from plateaux.analysis.analyze import analyze
-from plateaux.report import phrases as say
-from plateaux.report.document import Document, Findings, Section
+from plateaux.analysis.findings import Finding
+from plateaux.analysis.findings import phrases as say
+from plateaux.report.document import Block, Document, Figure, Findings, Section
 from plateaux.report.findings import by_topic
-from plateaux.report.sections import Part, appendix, dynamics, learning, networks
+from plateaux.report.sections import Part, answer, appendix, dynamics, learning, networks
 from plateaux.report.sections.evidence import Evidence
 from plateaux.report.sections.lesions import lesions
 from plateaux.report.sections.methods import methods
 from plateaux.report.sections.thresholds import thresholds
 from plateaux.report.sections.transitions import Transitions
 
-_LONG_NUMBER = re.compile(r"(?<==)-?\d+\.\d{7,}(e[-+]\d+)?")
+_SENTENCES = 3  # on the first screen
 
 
 def compose(
     runs: xr.Dataset, options: dict[str, Any], title: str | None, remaking: Section
 ) -> Document:
     """Analyse `runs` with the `options` of `analyze`, and arrange what was found."""
-    evidence = _evidence(runs, options)
-    overview, parts = evidence.overview, _parts(evidence, options["sustained"])
-    topics = [*by_topic(overview), Findings(appendix.doubts(runs), "Warning")]
-    topics += [Findings(part.findings, part.topic or part.title) for part in parts]
-    explanations = [*methods(runs, overview), *(one for part in parts for one in part.methods)]
-    sections = [
-        Section("Findings", [topic for topic in topics if topic.sentences]),
-        *(Section(part.title, part.blocks) for part in parts),
-        appendix.unlearned(overview),
-        Section("Methods", explanations),
-        appendix.settings(evidence.runs, evidence.n_runs),
-        remaking,
-    ]
-    return Document(title or _title(evidence), sections, _subtitle(evidence))
-
-
-def _evidence(runs: xr.Dataset, options: dict[str, Any]) -> Evidence:
-    if short := _short_labels(runs):
-        runs = runs.assign_coords(condition=list(short.values()))
-        options = options | {"baseline": _relabelled(options["baseline"], short)}
     overview = analyze(runs, **options)
-    unclocked = None
-    if options.get("clock") is not None:
-        unclocked = analyze(runs, **options | {"clock": None})
     if statistics := overview.summary or overview.curvature:
-        return Evidence(runs, overview, say.latest(statistics)["n_runs"], unclocked)
-    return Evidence(runs, overview, say.latest(runs)["intact_loss"].compute().count("seed"))
+        evidence = Evidence(runs, overview, say.latest(statistics)["n_runs"])
+    else:
+        evidence = Evidence(runs, overview, say.latest(runs)["intact_loss"].compute().count("seed"))
+    figure = answer.lead_figure(evidence)
+    parts = _parts(evidence, figure.name if figure else "", options["sustained"])
+    if figure is None:
+        figure, parts = _first_figure(parts)
+
+    added = [Finding(part.topic or part.title, text) for part in parts for text in part.findings]
+    warnings = [Finding("Warning", text) for text in appendix.doubts(runs)]
+    headline = [*warnings, *(overview.headline or added)][:_SENTENCES]
+    said = {finding.text for finding in headline}
+    rest = {
+        one.text: one for one in (*warnings, *overview.findings, *added) if one.text not in said
+    }
+    lead: list[Block] = [Findings([one.text for one in headline])] if headline else []
+    explanations = methods(runs, overview, [one for part in parts for one in part.methods])
+    sections = [
+        Section("Further findings", by_topic(rest.values())),
+        *(Section(part.title, part.blocks, part.folded) for part in parts),
+        *(
+            Section(section.title, section.blocks, folded=True)
+            for section in (
+                appendix.unlearned(overview),
+                Section("Methods", explanations),
+                appendix.settings(runs, evidence.n_runs),
+                remaking,
+            )
+        ),
+    ]
+    sections.sort(key=lambda section: section.folded)
+    lead += [figure] if figure else []
+    return Document(title or _title(evidence), sections, _subtitle(evidence), lead)
 
 
-def _short_labels(runs: xr.Dataset) -> dict[str, str]:
-    """Round the numbers in the labels of a random search; its table of conditions has them all."""
-    if sum(label.dims == ("condition",) for label in runs.coords.values()) < 2:
-        return {}
-    labels = map(str, runs["condition"].values)
-    short = {label: _LONG_NUMBER.sub(lambda m: f"{float(m[0]):.3g}", label) for label in labels}
-    return short if len(set(short.values())) == runs.sizes["condition"] else {}
-
-
-def _relabelled(baseline: Any, short: dict[str, str]) -> Any:
-    if isinstance(baseline, Mapping):
-        return {dim: _relabelled(label, short) for dim, label in baseline.items()}
-    return short.get(str(baseline), baseline)
-
-
-def _parts(evidence: Evidence, sustained: bool | int) -> list[Part]:
+def _parts(evidence: Evidence, lead: str, sustained: bool | int) -> list[Part]:
+    """Return the sections, without the figure named `lead`, which the first screen shows."""
     overview, parts = evidence.overview, []
-    if overview.times and evidence.n_runs.any():
+    timed = bool(overview.times and evidence.n_runs.any())
+    if timed:
+        transitions = Transitions(evidence)
+        if (overview.times["critical_time"] < np.inf).any():
+            parts.append(answer.effects(evidence, in_lead=lead == "phase-diagram"))
         parts += [
-            learning.main_effects(evidence),
-            learning.learning(evidence),
-            learning.comparisons(evidence),
-        ]
-        # Simulated conditions differ in their plateaus, so one threshold would not suit them all.
-        if overview.threshold is not None or not appendix.is_simulated(evidence.runs):
-            parts.append(thresholds(evidence, sustained))
-        transitions = Transitions(evidence.on_curves)
-        parts += [
-            learning.other_metrics(evidence.on_curves),
+            learning.curves(evidence, in_lead=lead == "curves-and-answer"),
+            learning.measures(evidence),
             dynamics.coherence(transitions),
             dynamics.steps(transitions),
             dynamics.cosines(transitions),
             networks.path(transitions),
             networks.curvature_course(transitions),
         ]
-    return [*parts, networks.final_curvature(evidence), lesions(evidence)]
+    parts += [networks.final_curvature(evidence), lesions(evidence)]
+    if timed:
+        parts += [answer.cell_by_cell(evidence), learning.every_run(evidence)]
+        # Simulated conditions differ in their plateaus, so one threshold would not suit them all.
+        if overview.threshold is not None or not appendix.is_simulated(evidence.runs):
+            parts.append(thresholds(evidence, sustained))
+    return parts
+
+
+def _first_figure(parts: list[Part]) -> tuple[Figure | None, list[Part]]:
+    """Move the page's first figure up to the first screen."""
+    figures = (one for part in parts for one in part.blocks if isinstance(one, Figure))
+    first = next(figures, None)
+    return first, [p._replace(blocks=[one for one in p.blocks if one is not first]) for p in parts]
 
 
 def _title(evidence: Evidence) -> str:
@@ -112,6 +115,10 @@ def _title(evidence: Evidence) -> str:
 def _subtitle(evidence: Evidence) -> str:
     counts, overview = evidence.n_runs.values[evidence.n_runs.values > 0], evidence.overview
     facts = [formatting.count(counts.sum(), "run")]
+    if overview.times and counts.sum() > 1:
+        learned = int((overview.times["critical_time"] < np.inf).sum())
+        part = {0: "none", counts.sum(): "all"}.get(learned, f"{learned:,}")
+        facts[0] += f", of which {part} {say.verb(overview)[1]}"
     if len(counts) > 1:
         low, high = counts.min(), counts.max()
         seeds = formatting.count(high, "seed") if low == high else f"{low:,} to {high:,} seeds"

@@ -1,12 +1,14 @@
-"""The statistics of Hessians, in sentences and tables. Nothing here needs Matplotlib."""
+"""The statistics of Hessians, in tables. Nothing here needs Matplotlib."""
 
 import xarray as xr
 
-from plateaux import formatting
+from plateaux.analysis.findings import phrases as say
+from plateaux.analysis.findings.curvature import curvature_findings, is_bound
 from plateaux.analysis.wording import describe, describe_share
-from plateaux.report import phrases as say
 from plateaux.report.document import Table
 from plateaux.report.tabulation import Column, counted, tabulate
+
+__all__ = ["curvature_findings", "curvature_tables"]
 
 _SHARES = {
     "converged": "convergence_rate",
@@ -14,105 +16,6 @@ _SHARES = {
     "negative eigenvalue": "negative_eigenvalue_rate",
     "missed by the diagonal": "missed_rate",
 }
-
-
-def curvature_findings(statistics: xr.Dataset) -> list[str]:
-    """Say how many runs of `hessian_statistics` are at no minimum, and how clearly."""
-    statistics = say.latest(statistics)
-    noun = "converged run" if "convergence_rate" in statistics else "run"
-    if not statistics["n_used"].any():
-        return [f"There is no {noun} with a finite Hessian to judge."]
-    sentences = _of_curvature(statistics, noun)
-    if "nonstationary_rate" in statistics and statistics["nonstationary_rate"].count():
-        sentences += _of_gradient(statistics, noun)
-    lacking = int((statistics["n_runs"] - statistics["n_used"]).sum())
-    if lacking and "convergence_rate" not in statistics:
-        sentences.append(
-            f"That leaves out {formatting.count(lacking, 'run')} with no finite Hessian."
-        )
-    return sentences
-
-
-def runs_with(statistics: xr.Dataset, name: str) -> int:
-    """Return the number of runs that the share `name` stands for, in all conditions."""
-    return round(float((statistics[name] * statistics["n_used"]).sum()))
-
-
-def is_bound(statistics: xr.Dataset) -> bool:
-    """Say whether some Newton steps are only lower bounds, for want of a whole spectrum."""
-    return bool((statistics["n_whole"] < statistics["n_used"]).any())
-
-
-def _of_curvature(statistics: xr.Dataset, noun: str) -> list[str]:
-    indefinite = runs_with(statistics, "negative_eigenvalue_rate")
-    total = int(statistics["n_used"].sum())
-    if not indefinite:
-        return [
-            f"No negative eigenvalue was found in the Hessians of {formatting.count(total, noun)}."
-        ]
-    labels, cell = say.extreme(statistics, statistics["relative_min_eigenvalue"], highest=False)
-    sentences = [
-        f"In {formatting.share(indefinite, total, noun)} the Hessian has a negative eigenvalue, "
-        f"so the weights are at no minimum."
-        f"{_spread(statistics, 'negative_eigenvalue_rate', 'That share')}"
-    ]
-    if "negative_diagonal_rate" in statistics:
-        tested = statistics.where(statistics["negative_diagonal_rate"].notnull())
-        caught = runs_with(tested, "negative_diagonal_rate")
-        among, of = runs_with(tested, "negative_eigenvalue_rate"), int(tested["n_used"].sum())
-        if among:
-            sentences.append(
-                f"The test for a negative diagonal entry flags {formatting.share(caught, of, noun)}"
-                f", and misses {formatting.share(among - caught, among, 'run')} with a negative "
-                f"eigenvalue.{_spread(statistics, 'negative_diagonal_rate', 'The share flagged')}"
-            )
-    if cell["relative_min_eigenvalue"] < 0:
-        ratio = describe(cell, "relative_min_eigenvalue")
-        where = f"{say.under(labels)}, where it is lowest" if labels else ""
-        sentences.append(
-            f"The median ratio of the lowest eigenvalue to the highest is {ratio}{where}."
-        )
-    return sentences
-
-
-def _of_gradient(statistics: xr.Dataset, noun: str) -> list[str]:
-    total = int(statistics["n_used"].where(statistics["nonstationary_rate"].notnull()).sum())
-    moving, passing = (runs_with(statistics, n) for n in ("nonstationary_rate", "minimum_rate"))
-    limit = f"{100 * statistics.attrs['stationary_within']:g}% of their length"
-    if moving:
-        least = "at least " if is_bound(statistics) else ""
-        where = ", by condition" if statistics["newton_distance"].count() > 1 else ""
-        sentence = (
-            f"In {formatting.share(moving, total, noun)} the weights are not stationary: a Newton "
-            f"step would move them by over {limit}. Its median is "
-            f"{least}{say.span(100 * statistics['newton_distance'], '%')}{where}."
-        )
-    else:
-        sentence = f"In no {noun} was a Newton step found that moves the weights by over {limit}."
-    if not passing:
-        return [f"{sentence} No {noun} passes both tests for a minimum."]
-    caveat = ""
-    if is_bound(statistics):
-        caveat = " Without the whole spectrum, that does not prove a minimum."
-    return [
-        sentence,
-        f"Both tests for a minimum are passed by {formatting.share(passing, total, noun)}."
-        f"{_spread(statistics, 'minimum_rate', 'That share')}{caveat}",
-    ]
-
-
-def _spread(statistics: xr.Dataset, name: str, subject: str) -> str:
-    """Say how the share `name` differs between conditions, or how sure it is."""
-    rates, used = statistics[name], statistics["n_used"]
-    ends = [say.extreme(statistics, rates, highest) for highest in (False, True)]
-    low, high = (describe_share(cell, name) + say.under(labels) for labels, cell in ends)
-    if low != high and rates.count() <= say.MOST_NAMED:
-        found = say.cells(statistics, rates.notnull())
-        shares = [describe_share(cell, name) + say.under(labels) for labels, cell in found]
-        return f" {subject} is {say.each(shares)}."
-    if low != high:
-        return f" {subject} ranges from {low}, to {high}."
-    return f" {subject} is {low}." if used.size == 1 and used.sum() > 1 else ""
 
 
 def curvature_tables(statistics: xr.Dataset) -> list[Table]:

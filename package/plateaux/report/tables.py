@@ -1,24 +1,33 @@
 """The tables of an overview, in words. Nothing here needs Matplotlib."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from plateaux import formatting
+from plateaux.analysis.findings import phrases as say
+from plateaux.analysis.findings.contrasts import assumptions, shares
+from plateaux.analysis.findings.finding import BETTER, WORSE
 from plateaux.analysis.overview import Comparison, Overview, stopped_early
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.statistics.inference.results import result_name
-from plateaux.analysis.wording import describe, describe_p_value, describe_share, describe_speedup
-from plateaux.report import phrases as say
+from plateaux.analysis.wording import (
+    Estimate,
+    describe,
+    describe_share,
+    describe_speedup,
+)
 from plateaux.report.curvature import curvature_tables
-from plateaux.report.document import Table
-from plateaux.report.speedups import assumptions, shares, verdict
+from plateaux.report.document import Table, Verdict
 from plateaux.report.tabulation import Column, counted, tabulate
 
 __all__ = ["brief_tables", "overview_tables"]
 
 _LEVELS = ("level_before", "level_after")
+_SCREEN = 24  # rows
 _ALIKE = 0.9  # the ratio from which two horizons need not be told apart
 
 
@@ -33,16 +42,28 @@ def overview_tables(overview: Overview) -> list[Table]:
     """
     tables = []
     if overview.summary:
-        tables = [*effect_tables(overview), summary_table(overview), *comparison_tables(overview)]
+        tables = [*effect_tables(overview), summary_table(overview), *delay_tables(overview)]
+        tables += [*precursor_tables(overview), *comparison_tables(overview)]
     return tables + (curvature_tables(overview.curvature) if overview.curvature else [])
 
 
 def brief_tables(overview: Overview) -> list[Table]:
-    """Return `overview_tables` without the detail that main effects or a regression stand for."""
-    detail = {f"speedup_by_{one.by}" for one in overview.effects}
-    if overview.regression:
-        detail.add("summary")
-    return [table for table in overview_tables(overview) if table.name not in detail]
+    """Return the tables that fit a screen and that no main effect stands for."""
+    tables = []
+    if overview.summary:
+        tables = effect_tables(overview)
+        if (overview.summary["n_runs"] > 0).sum() <= _SCREEN:
+            tables.append(summary_table(overview))
+            if not (overview.effects or overview.splits):
+                tables += comparison_tables(overview)
+    return tables + (curvature_tables(overview.curvature) if overview.curvature else [])
+
+
+def verdict(cell: xr.Dataset) -> Verdict:
+    """Return the verdict of one cell."""
+    word = cell["verdict"].item()
+    tone: Any = "yes" if word in BETTER else "no" if word in WORSE else "open"
+    return Verdict(word.replace("_", " "), tone)
 
 
 def side_by_side(estimates: Mapping[str, xr.Dataset]) -> xr.Dataset:
@@ -65,7 +86,8 @@ def summary_table(overview: Overview) -> Table:
         """A share that is short of all means little without its horizon, where those differ."""
         dated = ends.min() < _ALIKE * summary[horizon].max() and cell["fraction_learned"] < 1
         when = f" by {say.moment(overview, cell[horizon])}" if dated else ""
-        return describe_share(cell) + when
+        text = describe_share(cell)
+        return Estimate(text.value + when, text.interval) if isinstance(text, Estimate) else text
 
     def quartiles(cell: xr.Dataset) -> str:
         names = ("lower_quartile_time", "upper_quartile_time")
@@ -112,9 +134,16 @@ def _levels(cell: xr.Dataset) -> str:
 
 def effect_tables(overview: Overview) -> list[Table]:
     """Return the tables that answer for the whole study: main effects, or a regression."""
-    tables = [_comparison_table(overview, one, f"effect_of_{one.by}") for one in overview.effects]
+    answers = {answer.setting: answer for answer in overview.worded.answers}
+    # A setting that its exponent answers for needs no table of levels.
+    by_level = [name for name, one in answers.items() if one.findings[0].quantity != "coefficient"]
+    mains = {one.by: one for one in (*overview.effects, *overview.splits)}
+    tables = [
+        _comparison_table(overview, mains[by], f"effect_of_{by}") for by in by_level if by in mains
+    ]
     if overview.regression:
-        tables.append(_regression_table(overview.regression))
+        leads = answers and next(iter(answers)) not in by_level
+        tables.insert(0 if leads else len(tables), _regression_table(overview))
     return [table for table in tables if table.rows]
 
 
@@ -129,7 +158,7 @@ def comparison_tables(overview: Overview) -> list[Table]:
 
 
 def _p_value(name: str) -> Column:
-    return lambda cell: describe_p_value(cell[name]).removeprefix("p ").removeprefix("= ")
+    return lambda cell: formatting.p_value(float(cell[name]))
 
 
 def _comparison_table(overview: Overview, comparison: Comparison, name: str) -> Table:
@@ -141,42 +170,102 @@ def _comparison_table(overview: Overview, comparison: Comparison, name: str) -> 
     if (result["fraction_of_level"] < 1).any() or (result["fraction_of_baseline"] < 1).any():
         columns[learned] = lambda cell: shares(overview, cell)
     if comparison.across:
-        columns["one speed-up for all"] = lambda cell: (
-            describe_p_value(cell["heterogeneity_p_value"]) if cell["speedup"] > 0 else "–"
+        columns["p (varies)"] = lambda cell: (
+            _p_value("heterogeneity_p_value")(cell) if cell["speedup"] > 0 else "–"
         )
+        notes.append("A small p (varies) shows that it differs between the cells.")
     else:
         columns["chance to be first"] = lambda cell: describe_share(cell, "probability_faster")
         notes.append(f"The chance to be first is that of a run to {learn} before a baseline run.")
     columns |= {"adjusted p" if many else "p": _p_value("adjusted_p_value"), "verdict": verdict}
-    if comparison.by in overview.contenders and overview.effect(comparison.by) in (
-        None,
-        comparison,
-    ):
+    if comparison.by in overview.contenders and comparison in overview.mains:
         result = result.assign(contender=overview.contenders[comparison.by]["contender"])
         columns["could be the fastest"] = lambda cell: "yes" if cell["contender"] else "no"
     if many:
         notes.append(f"The p-values allow for these {int(tested.sum()):,} tests (Holm's method).")
+    if comparison.across and len(overview.effects) > 1:
+        notes.append("Verdicts also allow for the number of settings.")
     notes += assumptions(result)
-    if overview.summary["n_runs"].max() == 1 and not comparison.across:
+    if overview.summary["n_runs"].max() == 1 and comparison not in overview.mains:
         columns = {"speed-up": lambda cell: describe_speedup(cell, interval=False)}
         notes = ["One run against one: above 1 it was faster, which says little about other seeds."]
     title = f"Speed-up over {formatting.condition({comparison.by: comparison.baseline})}"
     if comparison.across:
-        title += f", across {formatting.listed(map(formatting.setting, comparison.across))}"
+        title += f", across {say.some(list(map(formatting.setting, comparison.across)))}"
     if comparison is overview.order:
         title += ": the effect of order alone"
     return tabulate(title, name, result, tested, columns, " ".join(notes))
 
 
-def _regression_table(result: xr.Dataset) -> Table:
-    terms = result[["coefficient", "coefficient_ci", "coefficient_confidence", "p_value"]]
+def _regression_table(overview: Overview) -> Table:
+    result = overview.regression
+    result = result[[name for name in result if "term" in result[name].dims]]
+
+    def exponent(cell: xr.Dataset) -> str:
+        if cell["form"] == "optimum":
+            return "none: an optimum"
+        text = describe(cell, "coefficient") if cell["scale"] == "log" else "–"
+        return text if cell["form"].item() in ("power", "linear", "") else f"on average {text}"
+
+    rows = [
+        [
+            formatting.setting(cell["setting"].item()),
+            f"{cell['start'].item()} → {cell['end'].item()}",
+            exponent(cell),
+            describe_speedup(cell),
+            _p_value("adjusted_p_value")(cell),
+            verdict(cell),
+        ]
+        for cell in (result.isel(term=i) for i in result["p_value"].values.argsort(kind="stable"))
+    ]
+    header = ["setting", "from → to", "exponent", "speed-up", "adjusted p", "verdict"]
+    note = (
+        f"From one regression of log time, on {result.attrs['formula']}. The speed-up and the "
+        "verdict are those of the second value over the first."
+    )
+    return Table("How the time moves with each setting", header, rows, note, "regression", result)
+
+
+def delay_tables(overview: Overview) -> list[Table]:
+    """Return the delay from the training curve to the held-out one, if any run has one."""
+    gaps = overview.delay
+    if not gaps or not np.isfinite(gaps["median_time"]).any():
+        return []
+    several = bool(gaps["n_runs"].max() > 1)
     columns: dict[str, Column] = {
-        "coefficient": lambda cell: describe(cell, "coefficient"),
-        "p": _p_value("p_value"),
+        f"{'median ' if several else ''}delay ({overview.unit}s)": lambda cell: (
+            say.median(overview, cell, interval=several) if cell["median_time"] < np.inf else "–"
+        )
     }
-    note = "Of log time: below 0 is faster, and that of a logarithm is an exponent."
-    shown = terms["p_value"].copy(data=np.ones(terms["p_value"].shape, bool))
-    return tabulate("Regression on the settings", "regression", terms, shown, columns, note)
+    title = f"Delay from {overview.training.attrs['metric']} to {overview.metric}"
+    return [tabulate(title, "delay", gaps, gaps["n_runs"] > 0, columns)]
+
+
+def precursor_tables(overview: Overview) -> list[Table]:
+    """Return when each measure first foretells learning, if any does."""
+    found = overview.precursors
+    if not found or not found["foretold_from"].count():
+        return []
+
+    def at_first(column: Column) -> Column:
+        return lambda cell: column(cell.sel(time=float(cell["foretold_from"])))
+
+    unit = overview.own_times.attrs.get("time_unit", "step")
+    columns = {
+        f"from ({unit}s)": counted("foretold_from"),
+        f"median lead ({unit}s)": counted("lead_time"),
+        "concordance then": at_first(lambda cell: describe(cell, "concordance")),
+        "adjusted p": at_first(_p_value("adjusted_p_value")),
+    }
+    found = found.sortby("foretold_from")
+    note = "Near 1 the seeds with the higher value learn first, and near 0 those with the lower."
+    if unclear := found["measure"].values[found["foretold_from"].isnull()].tolist():
+        note += f" Nothing is clearly foretold by {say.some(unclear, 'or')}."
+    title, clear = "What foretells learning", found["foretold_from"].notnull()
+    table = tabulate(title, "precursors", found, clear, columns, note)
+    if clear.size == 1:
+        table = replace(table, title=f"How {found['measure'].item()} foretells learning")
+    return [table]
 
 
 def lesion_table(medians: Mapping[str, xr.Dataset]) -> Table:

@@ -1,12 +1,12 @@
 """A result as a table with a row for each of its cells."""
 
 from collections.abc import Callable, Mapping
-from itertools import islice
 
+import numpy as np
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.report import phrases as say
+from plateaux.analysis.findings import phrases as say
 from plateaux.report.document import Table, Verdict
 
 MOST_ROWS = 200
@@ -23,16 +23,23 @@ def tabulate(
     note: str = "",
 ) -> Table:
     """Make a row of each cell of `result` in which `where` is true, with its labels first."""
-    rows = [
-        [*map(formatting.value, labels.values()), *(column(cell) for column in columns.values())]
-        for labels, cell in islice(say.cells(result, where), MOST_ROWS)
-    ]
+    named = {dim: formatting.settings_along(where, dim) for dim in say.varied(where)}
+    rows = []
+    for index in np.argwhere(where.values)[:MOST_ROWS]:
+        place = dict(zip(where.dims, index.tolist(), strict=True))
+        labels = [values[place[dim]] for dim in named for values in named[dim].values()]
+        cell = result.isel(place)
+        rows.append(
+            [*map(formatting.value, labels), *(column(cell) for column in columns.values())]
+        )
     if (total := int(where.sum())) > MOST_ROWS:
         note += f" These are the first {MOST_ROWS} of {total:,} rows; the table as CSV has all."
-    header = [*map(formatting.setting, say.varied(where)), *columns]
+    header = [*(formatting.setting(name) for dim in named for name in named[dim]), *columns]
     return Table(title, header, rows, note.strip(), name, result)
 
 
 def counted(name: str) -> Column:
     """Return the column of a count."""
-    return lambda cell: f"{float(cell[name]):,.0f}".replace("nan", "–")
+    return lambda cell: f"{float(cell.variables[name]):,.0f}".replace("nan", "–").replace(
+        "inf", "∞"
+    )

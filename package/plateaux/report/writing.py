@@ -1,6 +1,7 @@
 """Write a document as one HTML file or as Markdown, and its figures and tables as files."""
 
 import base64
+import html
 import io
 import re
 from collections import Counter
@@ -19,7 +20,7 @@ from plateaux.io.atomic import PathLike, replace_together, writable
 from plateaux.io.locking import claimed
 from plateaux.io.tidy import write_csv_to
 from plateaux.plots import theme
-from plateaux.report import images
+from plateaux.report import images, tex
 from plateaux.report.document import Block, Document, Figure, Section, Table, Verdict
 from plateaux.report.ownership import is_report, refuse_to_lose, sealed
 
@@ -30,6 +31,17 @@ _TEMPLATES = {".html": "page.html", ".htm": "page.html", ".md": "page.md"}
 _MARKS = {"yes": "✓", "no": "✗", "open": "?"}
 # An underscore inside a word is no emphasis, and stays readable in the source.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|$&~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+=]")
+
+
+class Page(type(Path())):  # type: ignore[misc]
+    """The path of a report, which a notebook shows as the page itself."""
+
+    def _repr_html_(self) -> str | None:
+        if _TEMPLATES.get(self.suffix.lower()) != "page.html" or not is_report(self):
+            return None
+        page = html.escape(self.read_text(encoding="utf-8"))
+        style = "width: 100%; height: 46rem; border: 1px solid #d8dde5"
+        return f'<iframe sandbox title="report" style="{style}" srcdoc="{page}"></iframe>'
 
 
 @dataclass
@@ -59,6 +71,8 @@ def write(
     figures: str | None = None,
     tables: bool = False,
     overwrite: bool = False,
+    *,
+    latex: bool = False,
 ) -> Path:
     """Write `document`, and return its path. A failure leaves an older report whole.
 
@@ -75,6 +89,9 @@ def write(
         Whether to save every table there too, as CSV.
     overwrite
         Replace files that are not those of an older report, or that were edited.
+    latex
+        Whether to save there each table as LaTeX, and the whole document as ``report.tex``, which
+        includes the figures if those are saved as PDF or PNG.
 
     Examples
     --------
@@ -87,7 +104,7 @@ def write(
     with claimed(path), theme():
         path = check_output(path, figures, overwrite)
         folder = path.with_name(f"{path.stem}_files")
-        page, files = _render(document, path, folder, figures, tables)
+        page, files = _render(document, path, folder, figures, tables, latex)
         if not (
             overwrite or any(is_report(path.with_suffix(s)) for s in (path.suffix, *_TEMPLATES))
         ):
@@ -97,11 +114,11 @@ def write(
             folder.mkdir(exist_ok=True)
         # The page first: it is what shows, after a kill, that the files beside it are ours.
         replace_together({path: sealed(page)} | files)
-    return path
+    return Page(path)
 
 
 def _render(
-    document: Document, path: Path, folder: Path, figures: str | None, tables: bool
+    document: Document, path: Path, folder: Path, figures: str | None, tables: bool, latex: bool
 ) -> tuple[bytes, dict[Path, bytes]]:
     """Return the page, and the files that go into its folder."""
     template = _TEMPLATES[path.suffix.lower()]
@@ -128,6 +145,12 @@ def _render(
         if tables and isinstance(table := item.block, Table):
             write_csv_to(sheet := io.BytesIO(), _cells(table) if table.data is None else table.data)
             files[f"{item.name}.csv"] = sheet.getvalue()
+    if latex:
+        for item in placed:
+            if isinstance(item.block, Table):
+                files[f"{item.name}.tex"] = tex.table(item.block, item.name).encode()
+        whole = _environment().get_template("page.tex")
+        files["report.tex"] = whole.render(parts, figures=figures).encode()
     return text.encode(errors="replace"), {folder / name: files[name] for name in files}
 
 
@@ -147,7 +170,7 @@ def check_output(path: PathLike, figures: str | None = None, overwrite: bool = F
 def _place(document: Document) -> list[_PlacedSection]:
     """Return the lead, and each section that has blocks."""
     numbers: Counter[str] = Counter()
-    names: set[str] = set()
+    names = {"report"}
     anchors: set[str] = set()
 
     def place(block: Block) -> _Placed:
@@ -231,6 +254,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "md": _markdown,
+        "tex": tex.escaped,
         "fence": _fence,
         "estimate_and_interval": _estimate_and_interval,
         "mark": lambda verdict: _MARKS[verdict.tone],

@@ -14,3 +14,4 @@ class Part(NamedTuple):
     findings: Sequence[str] = ()
     methods: Sequence[Paragraph] = ()
     topic: str = ""  # of the findings, if the title is too long for that
+    folded: bool = False

@@ -9,10 +9,10 @@ import pandas as pd
 import xarray as xr
 
 from plateaux import formatting
+from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.overview import Overview
 from plateaux.io.readers.privacy import public_settings
 from plateaux.io.tidy import to_table
-from plateaux.report import phrases as say
 from plateaux.report.document import Block, Section, Table
 from plateaux.report.tabulation import MOST_ROWS
 from plateaux.variables import VARIABLES, fixed_settings

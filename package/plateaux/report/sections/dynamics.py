@@ -8,11 +8,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux import formatting, plots
+from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.geometry import movement
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.wording import describe, describe_share
 from plateaux.plots import panel
-from plateaux.report import phrases as say
 from plateaux.report.document import Block, Figure, Paragraph
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Group, panels
@@ -200,7 +200,7 @@ def cosines(transitions: Transitions) -> Part:
     )
     blocks: list[Block] = [panels(groups, histogram, caption, "cosines", _MOST_PANELS)]
     hue = transitions.evidence.hue
-    if pair := next((g for g in transitions.groups() if len(g.positions.get(hue, ())) > 1), None):
+    if pair := next((g for g in transitions.groups() if hue and g.of(counts).sizes[hue] > 1), None):
         both = transitions.around(counts, pair)
         names = [formatting.condition({hue: level}) for level in both[hue].values[[0, -1]].tolist()]
         ax = panel(formatting.condition(pair.labels), half=False)

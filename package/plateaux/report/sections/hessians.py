@@ -6,14 +6,15 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux import formatting, plots
+from plateaux.analysis.findings import phrases as say
+from plateaux.analysis.findings.curvature import curvature_findings, is_bound, runs_with
 from plateaux.analysis.geometry.curvature import hessian_statistics
 from plateaux.analysis.geometry.hessians import as_hessians, last_hessians, only_hessians
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.wording import describe_share
 from plateaux.plots import panel
 from plateaux.plots.minima import stationarity
-from plateaux.report import phrases as say
-from plateaux.report.curvature import curvature_findings, curvature_tables, is_bound, runs_with
+from plateaux.report.curvature import curvature_tables
 from plateaux.report.document import Block, Figure, Paragraph, Table
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Evidence, Group, evenly, panels

@@ -1,8 +1,8 @@
 """The section on the loss after damage."""
 
 from plateaux import plots
+from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.geometry.damage import lesion_medians
-from plateaux.report import phrases as say
 from plateaux.report.document import Block, Figure
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Evidence

@@ -4,14 +4,48 @@ import xarray as xr
 
 from plateaux import formatting
 from plateaux.analysis.events.times import seeds_pair
+from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.overview import Overview
-from plateaux.report import phrases as say
 from plateaux.report.document import Paragraph
 from plateaux.report.sections.appendix import simulated_problem
 
+_PRECURSORS = (
+    "At up to 24 times, the runs of each condition that have yet to learn are ordered by each "
+    "other measure. The concordance (Harrell et al. 1982) is the chance that of two such runs the "
+    "one with the higher value learns first; 0.5 is chance. Its p-value is adjusted over all "
+    "measures and times (Holm 1979). A measure may foretell learning without causing it."
+)
+_REFERENCES = {
+    "Brunner and Munzel 2000": "Brunner and Munzel (2000), “The nonparametric Behrens-Fisher "
+    "problem”, Biometrical Journal 42.",
+    "Fay et al. 2013": "Fay, Brittain and Proschan (2013), “Pointwise confidence intervals for a "
+    "survival distribution with small samples or heavy censoring”, Biostatistics 14.",
+    "Gehan 1965": "Gehan (1965), “A generalized Wilcoxon test for comparing arbitrarily "
+    "singly-censored samples”, Biometrika 52.",
+    "Gupta 1965": "Gupta (1965), “On some multiple decision (selection and ranking) rules”, "
+    "Technometrics 7.",
+    "Harrell et al. 1982": "Harrell, Califf, Pryor, Lee and Rosati (1982), “Evaluating the yield "
+    "of medical tests”, JAMA 247.",
+    "Holm 1979": "Holm (1979), “A simple sequentially rejective multiple test procedure”, "
+    "Scandinavian Journal of Statistics 6.",
+    "Kaplan and Meier 1958": "Kaplan and Meier (1958), “Nonparametric estimation from incomplete "
+    "observations”, Journal of the American Statistical Association 53.",
+    "MacKinnon and White 1985": "MacKinnon and White (1985), “Some heteroskedasticity-consistent "
+    "covariance matrix estimators with improved finite sample properties”, Journal of "
+    "Econometrics 29.",
+    "Welch 1947": "Welch (1947), “The generalization of Student’s problem when several different "
+    "population variances are involved”, Biometrika 34.",
+}
 
-def methods(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
-    """Describe the runs, the times and the statistics."""
+
+def methods(runs: xr.Dataset, overview: Overview, further: list[Paragraph]) -> list[Paragraph]:
+    """Describe the runs, the times and the statistics, then any `further` ones, with sources."""
+    paragraphs = [*_paragraphs(runs, overview), *further]
+    cited = [one for key, one in _REFERENCES.items() if any(key in p.text for p in paragraphs)]
+    return [*paragraphs, Paragraph(" ".join(cited), "References.")] if cited else paragraphs
+
+
+def _paragraphs(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
     paragraphs = []
     if problem := simulated_problem(runs):
         text = (
@@ -29,9 +63,9 @@ def methods(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
     text = (
         f"A run that ends before it has {learned} is censored: it counts for as long as it was "
         f"watched. A run that diverges first is taken never to {learn}. Medians, quartiles and the "
-        f"share {learned} are Kaplan–Meier estimates. Limits of quantiles come from order "
-        "statistics and allow for the gap between records; those of shares are exact binomial "
-        f"ones where all runs have the same length. Intervals are {level} unless so few runs allow "
+        f"share {learned} are product-limit estimates (Kaplan and Meier 1958), with the "
+        "limits of the beta product (Fay et al. 2013), widened for the gap between records."
+        f" Intervals are {level} unless so few runs allow "
         "only a lower level, which is then stated. Bands hold point by point."
     )
     if overview.if_never:
@@ -42,11 +76,18 @@ def methods(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
     several = overview.summary["n_runs"].max() > 1
     if several:
         paragraphs.append(Paragraph(text, "Summaries."))
-    compared = overview.effects or (several and overview.comparisons)
-    if compared and (overview.times["critical_time"] < float("inf")).any():
+    if overview.mains and (overview.times["critical_time"] < float("inf")).any():
         paragraphs.append(Paragraph(_comparisons(overview), "Comparisons."))
     if overview.regression:
         paragraphs.append(Paragraph(_regression(overview), "Regression."))
+    if overview.training:
+        text = (
+            f"The curve of {overview.training.attrs['metric']} is timed by the same rule. The "
+            f"delay runs from then to the time of {overview.metric}, and is censored with it."
+        )
+        paragraphs.append(Paragraph(text, "Delay."))
+    if overview.precursors:
+        paragraphs.append(Paragraph(_PRECURSORS, "Precursors."))
     return paragraphs
 
 
@@ -54,8 +95,9 @@ def _comparisons(overview: Overview) -> str:
     alpha = f"{1 - overview.confidence_level:.3g}"
     sentences = [
         "The speed-up is the factor by which one condition's times must be stretched for a test to "
-        "find them no different from the baseline's: from 8 runs a condition Gehan's rank test, "
-        "and with fewer a t test on log times, both allowing for unequal spreads.",
+        "find them no different from the baseline's: from 8 runs a condition a studentised rank "
+        "test (Gehan 1965; Brunner and Munzel 2000), and with fewer a t test on log times (Welch "
+        "1947), both allowing for unequal spreads.",
         "Runs with the same seed are paired."
         if seeds_pair(overview.times)
         else "The seeds have no labels, so runs are not paired.",
@@ -76,10 +118,11 @@ def _comparisons(overview: Overview) -> str:
     if overview.contenders:
         sentences.append(
             "A condition could be the fastest unless another beats it in a one-sided test, at "
-            f"{alpha} over the number of other conditions (Gupta's subset selection)."
+            f"{alpha} over the number of other conditions (Gupta 1965)."
         )
     sentences.append(
-        f"A verdict needs a p-value of at most {alpha}, after Holm's adjustment over its table. "
+        f"A verdict needs a p-value of at most {alpha}, adjusted over its table and over the "
+        "settings compared (Holm 1979). "
         "The intervals are not adjusted, and an open comparison does not show that two conditions "
         "are alike."
     )
@@ -87,10 +130,18 @@ def _comparisons(overview: Overview) -> str:
 
 
 def _regression(overview: Overview) -> str:
-    return (
+    text = (
         f"Log time is fitted to {overview.regression.attrs['formula']} by maximum likelihood, as "
-        "log-normal and known only to lie between two records, or after the end of a run."
+        "log-normal and known only to lie between two records, or after the end of a run. "
+        "Intervals allow for unequal spreads (MacKinnon and White 1985), and p-values for the "
+        "number of terms (Holm 1979)."
     )
+    if overview.splits:
+        text += (
+            " To see whether a setting decides if runs learn, or how far they get, the trials "
+            "above its median are compared with the others."
+        )
+    return text
 
 
 def _rule(overview: Overview) -> str:

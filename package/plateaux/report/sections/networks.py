@@ -8,10 +8,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux import formatting, plots
+from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.geometry.curvature import hessian_statistics
 from plateaux.analysis.geometry.hessians import holds_hessians
 from plateaux.plots import panel
-from plateaux.report import phrases as say
 from plateaux.report.document import Figure, Paragraph
 from plateaux.report.sections import Part
 from plateaux.report.sections.appendix import is_simulated
@@ -103,7 +103,7 @@ def curvature_course(transitions: Transitions) -> Part:
         return Part(title, [])
     from plateaux.simulation.hessian import hessian
 
-    curves = max(len(group.positions.get(transitions.evidence.hue, [0])) for group in groups)
+    curves = runs.sizes.get(transitions.evidence.hue, 1)
     seeds = _affordable(runs) // (_COURSE_PANELS * curves * (2 * _COURSE_LAGS + 1))
     if not (seeds := min(seeds, _COURSE_SEEDS, runs.sizes["seed"])):
         return Part(title, [])

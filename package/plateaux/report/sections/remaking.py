@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from plateaux.analysis.findings import phrases as say
 from plateaux.io.sources import paths_in
-from plateaux.report import phrases as say
 from plateaux.report import report
 from plateaux.report.document import Block, Code, Paragraph, Section
 from plateaux.report.sections.appendix import is_simulated

@@ -1,18 +1,21 @@
 """The section on how the conclusion moves with the level that counts as learning."""
 
+from dataclasses import replace
+
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux import formatting, plots
+from plateaux.analysis.findings import phrases as say
+from plateaux.analysis.findings.finding import direction
 from plateaux.analysis.overview import Overview
 from plateaux.analysis.sensitivity import at_other_thresholds
 from plateaux.analysis.wording import describe_speedup
-from plateaux.report import phrases as say
-from plateaux.report.document import Block, Table, Verdict
+from plateaux.report.document import Block, Findings, Table, Verdict
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Evidence, Group, panels
-from plateaux.report.speedups import direction, verdict
+from plateaux.report.tables import verdict
 from plateaux.report.tabulation import Column, tabulate
 
 _TITLE = "Does the threshold matter?"
@@ -20,7 +23,8 @@ _TITLE = "Does the threshold matter?"
 
 def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
     """Repeat the analysis at other thresholds, or at some where none was given."""
-    overview, metric = evidence.overview, evidence.overview.metric
+    overview = replace(evidence.overview, comparisons=evidence.comparisons)
+    metric = overview.metric
     if metric not in evidence.runs or "threshold" in overview.times.dims:
         return Part(_TITLE, [])
     if not (found := at_other_thresholds(evidence.runs[metric], overview, sustained)):
@@ -34,7 +38,7 @@ def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
         return plots.threshold_sensitivity(group.of(summary), yscale=scale, ax=ax, **colours)
 
     caption = f"The median time at which {metric} first reaches each level."
-    blocks: list[Block] = [panels(evidence.groups(), draw, caption, "thresholds")]
+    blocks: list[Block] = [panels(evidence.groups(), draw, caption, "thresholds", 2)]
     blocks.append(_medians_table(evidence, summary))
     sentences = [_reach(overview, summary)]
     if results:
@@ -42,7 +46,9 @@ def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
         sentences[0] += f" {_stability(overview, results)}"
     if held:
         sentences.append(_when_held(overview, held))
-    return Part(_TITLE, blocks, sentences, topic="Threshold")
+    if overview.threshold is None:  # The findings rest on no threshold, so this is a side check.
+        return Part(_TITLE, [Findings(sentences), *blocks], folded=True)
+    return Part(_TITLE, blocks, sentences, topic="Threshold", folded=True)
 
 
 def _columns(result: xr.Dataset, overview: Overview, column: Column) -> dict[str, Column]:
@@ -76,7 +82,8 @@ def _speedups_table(overview: Overview, results: xr.Dataset) -> Table:
 
     def speedup(cell: xr.Dataset) -> str | Verdict:
         text = describe_speedup(cell, interval=False)
-        text = text.replace("at least", "≥").replace("at most", "≤") if "×" in text else "–"
+        if cell["speedup"].isnull():
+            text = cell["verdict"].item().replace("_", " ")
         return Verdict(text, verdict(cell).tone) if direction(cell) else text
 
     title = f"Speed-up over {formatting.condition({main.by: main.baseline})} at each level"

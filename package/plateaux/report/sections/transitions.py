@@ -8,10 +8,10 @@ import xarray as xr
 
 from plateaux.analysis.events.alignment import align
 from plateaux.analysis.events.transitions import critical_time
+from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.geometry.movement import record_gap
 from plateaux.analysis.statistics.estimation import estimate
-from plateaux.analysis.wording import describe
-from plateaux.report import phrases as say
+from plateaux.analysis.wording import Estimate, describe
 from plateaux.report.sections.evidence import Evidence, Group
 from plateaux.variables import on_time
 
@@ -38,7 +38,7 @@ class Transitions:
     @cached_property
     def times(self) -> xr.DataArray:
         """The time of each run that left a plateau, and NaN for the others."""
-        times = self.evidence.overview.times.isel(seed=self.seeds)
+        times = self.evidence.overview.own_times.isel(seed=self.seeds)
         if self.evidence.overview.of_convergence and "loss" in self.runs:
             times = critical_time(self.runs["loss"])
         return times["critical_time"].where(times["status"] == "learned").reset_coords(drop=True)
@@ -95,4 +95,5 @@ def spread(result: xr.Dataset, unit: str = "") -> str:
     values = result["estimate"]
     if values.count() != 1 or result["n_runs"].max() == 1:
         return say.span(values, unit)
-    return describe(next(say.cells(result, values.notnull()))[1]).replace(" (", f"{unit} (", 1)
+    text = describe(next(say.cells(result, values.notnull()))[1])
+    return Estimate(text.value + unit, text.interval) if isinstance(text, Estimate) else text

@@ -4,9 +4,9 @@ import xarray as xr
 
 from plateaux import formatting
 from plateaux.analysis._baselines import ordered_input
+from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.overview import Comparison, Overview
 from plateaux.analysis.wording import describe_speedup
-from plateaux.report import phrases as say
 
 
 def order_and_density(overview: Overview, inputs: Comparison) -> list[str]:

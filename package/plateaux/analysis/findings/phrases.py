@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.overview import Overview
+from plateaux.analysis.overview import Comparison, Overview
 from plateaux.analysis.wording import describe_moment, describe_time
-from plateaux.formatting import condition, listed, three_digits
+from plateaux.formatting import condition, listed, setting, settings_along, three_digits, value
 
 Labels = Mapping[Hashable, Any]
 
@@ -52,6 +52,15 @@ def under(labels: Labels) -> str:
     return f" with {condition(labels)}" if labels else ""
 
 
+def spelled(labels: Labels, result: xr.Dataset) -> Labels:
+    """Replace the label of a trial of a random search by its settings."""
+    return {
+        name: values[result.get_index(dim).get_loc(label)]
+        for dim, label in labels.items()
+        for name, values in settings_along(result, dim).items()
+    }
+
+
 def opening(labels: Labels, sentence: str) -> str:
     """Start `sentence` with the condition that it holds for."""
     return f"With {condition(labels)}, {sentence}" if labels else capital(sentence)
@@ -70,6 +79,11 @@ def shortened(text: str) -> str:
 
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
+
+
+def lower(text: str) -> str:
+    """Let a sentence of ours, which never starts with a user's name, go on from another."""
+    return text[:1].lower() + text[1:]
 
 
 def verb(overview: Overview) -> tuple[str, str]:
@@ -93,8 +107,33 @@ def moment(overview: Overview, time: Any) -> str:
     return describe_moment(float(time), overview.unit)
 
 
-def some(names: list[str], most: int = 6) -> str:
+def curve(overview: Overview) -> str:
+    return "the curve" if overview.metric in (None, "value") else str(overview.metric)
+
+
+def baseline(comparison: Comparison) -> str:
+    """Name the baseline in a sentence that has already named its setting."""
+    if comparison.by in ("condition", "input_type"):
+        return condition({comparison.by: comparison.baseline})
+    return value(comparison.baseline)
+
+
+def across(overview: Overview, comparison: Comparison) -> str:
+    """Return ``across 6 values of task, ``, or nothing for a comparison within one cell."""
+    if len(comparison.across) != 1:
+        return "across the other settings, " if comparison.across else ""
+    (dim,) = comparison.across
+    size = overview.times.sizes[dim]
+    values = "conditions" if dim == "condition" else f"values of {setting(dim)}"
+    return f"across {'both' if size == 2 else f'{size:,}'} {values}, "
+
+
+def joined(*parts: str) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def some(names: list[str], joint: str = "and", most: int = 6) -> str:
     """List `names`, or the first of them and how many more there are."""
-    if len(names) <= most:
-        return listed(names)
-    return listed([*names[: most - 1], f"{len(names) - most + 1:,} more"])
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return f" {joint} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

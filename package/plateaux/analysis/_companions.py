@@ -1,0 +1,54 @@
+"""What the other curves of a log add to the one that is judged."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from plateaux.analysis.events.transitions import critical_time
+from plateaux.analysis.statistics.precursors import precursors
+from plateaux.variables.metrics import kind_of, training_twin
+
+_MOST_MEASURES = 24
+_MOST_RUNS, _FEWEST_SEEDS = 512, 8  # Later seeds add little power, and must be read.
+_FEWEST_LEARNERS = 6  # Fewer cannot be put in an order that is beyond chance.
+
+
+def training_times(runs: xr.Dataset, metric: str, rule: dict[str, Any]) -> xr.Dataset:
+    """Time the training curve that goes with a held-out `metric`, if there is one."""
+    twin = training_twin(runs, metric)
+    if twin is None or set(runs[twin].dims) != set(runs[metric].dims):
+        return xr.Dataset()
+    if rule.get("all_transitions") or np.ndim(rule.get("threshold", 0)):
+        return xr.Dataset()
+    if kind_of(twin) != kind_of(metric):  # A level of accuracy means nothing to a loss.
+        rule = {name: rule[name] for name in ("clock", "transition") if name in rule}
+    return critical_time(runs[twin], **rule)
+
+
+def other_measures(runs: xr.Dataset, metric: str) -> list[str]:
+    """Return the numeric curves that are logged for the same runs as `metric`."""
+    return [
+        str(name)
+        for name, curves in runs.data_vars.items()
+        if name != metric
+        and curves.dtype.kind in "iuf"
+        and set(curves.dims) - {"window"} == set(runs[metric].dims)
+    ]
+
+
+def find_precursors(runs: xr.Dataset, times: xr.Dataset, level: float) -> xr.Dataset:
+    """Ask which other measures foretell `times`, with all conditions pooled."""
+    metric, critical = times.attrs["metric"], times["critical_time"]
+    names = other_measures(runs, metric)[:_MOST_MEASURES]
+    if not names or set(critical.dims) != set(runs[metric].dims) - {"time"}:
+        return xr.Dataset()
+    conditions = critical.size // critical.sizes["seed"]
+    seeds = {"seed": slice(max(_MOST_RUNS // conditions, _FEWEST_SEEDS))}
+    learned = (critical.isel(seeds) < np.inf).sum("seed")
+    if learned.where(learned > 1).sum() < _FEWEST_LEARNERS:
+        return xr.Dataset()
+    across = [str(dim) for dim in learned.dims]
+    return precursors(
+        runs[names].isel(seeds), times.isel(seeds), across=across, confidence_level=level
+    )

@@ -1,0 +1,191 @@
+"""How time moves with numeric settings, and with the settings of a random search."""
+
+import keyword
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from plateaux import formatting
+from plateaux.analysis.statistics.inference.rank_tests import holm
+
+_SPARE_RUNS = 4  # that must have learned, beyond one for each coefficient
+_MOST_COEFFICIENTS = 200
+_MOST_LEVELS = 6  # of a searched setting that is text; with more it is rather a name
+_NARROW, _WIDE = 1.2, 10  # ratios of a setting's highest value to its lowest
+
+
+class _Term(NamedTuple):
+    setting: str
+    text: str  # in the formula
+    scale: str  # "log", "linear" or "levels"
+    values: np.ndarray  # distinct and sorted
+
+
+def searched_settings(times: xr.Dataset, dims: list[str]) -> list[str]:
+    """Return the settings that vary together along ``condition``, as in a random search."""
+    along = [
+        str(name)
+        for name, values in times.coords.items()
+        if values.dims == ("condition",) and name not in ("condition", "last_time")
+    ]
+    terms = (_term(name, times[name].values, searched=True) for name in along)
+    found = [term.setting for term in terms if term.scale != "levels" or _is_factor(term)]
+    return found if len(along) > 1 and "condition" in dims else []
+
+
+def trends(times: xr.Dataset, dims: list[str], compared: list[str], level: float) -> xr.Dataset:
+    """Regress log time on the settings, if some are numeric or searched.
+
+    The result of `regress` keeps the terms that the findings speak of. Each also has its
+    ``setting`` and ``scale``, the ``speedup`` from the value ``start`` to the value ``end``, any
+    ``optimum``, and a ``verdict`` after Holm's adjustment over those terms.
+    """
+    searched = searched_settings(times, dims)
+    names = [*searched, *(dim for dim in dims if not (searched and dim == "condition"))]
+    terms = [_term(name, times[name].values, name in searched) for name in names]
+    wanted = [
+        term
+        for term in terms
+        if term.setting in searched or (term.setting in compared and term.scale == "log")
+    ]
+    size = 1 + sum(len(term.values) - 1 if term.scale == "levels" else 1 for term in terms)
+    learned = int((times["critical_time"] < np.inf).sum())
+    runs = times["critical_time"].squeeze()
+    unfit = any("`" in name for name in names) or set(runs.dims) - {*dims, "seed"}
+    if not wanted or unfit or size > min(learned - _SPARE_RUNS, _MOST_COEFFICIENTS):
+        return xr.Dataset()
+
+    times = times.squeeze([dim for dim in times.dims if dim not in (*dims, "seed")], drop=True)
+    formula = [term.text for term in terms]
+    fit = _regress(times, formula, level)
+    forms = {term.setting: _cell(fit, term.text)["form"].item() for term in _slopes(wanted)}
+    # A setting with an optimum gets its square, which places that and sharpens the other terms.
+    bent = [term for term in _slopes(wanted) if searched and forms[term.setting] == "optimum"]
+    if bent:
+        fit = _regress(times, [*formula, *map(_square, bent)], level)
+        forms |= {t.setting: _cell(fit, t.text)["form"].item() for t in _slopes(wanted)}
+        forms |= {term.setting: "optimum" for term in bent}
+    rows = [row for term in wanted for row in _rows(fit, term, forms, bool(searched))]
+    return _judged(fit, rows, level)
+
+
+def halves(times: xr.Dataset, setting: str) -> xr.Dataset | None:
+    """Group the trials of a search by one `setting`, each trial as one run of its group.
+
+    A regression speaks only of the runs that learn. These groups show whether the setting decides
+    if they do, or how far they get.
+    """
+    values = times[setting].values
+    if values.dtype.kind in "iuf" and len(np.unique(values)) > 2:
+        cut = float(f"{np.nanmedian(values):.3g}")
+        groups = {f"≤ {cut:g}": values <= cut, f"> {cut:g}": values > cut}
+    else:
+        groups = {formatting.value(one): values == one for one in sorted(set(values.tolist()))}
+    if not all(chosen.any() for chosen in groups.values()):
+        return None
+    # The seeds of a trial share all its settings, so only its first counts.
+    first = times["critical_time"].notnull().argmax("seed")
+    trials = times.isel(seed=first).reset_coords(["last_time"]).reset_coords(drop=True)
+    trials = trials.drop_vars("condition", errors="ignore").rename(condition="seed")
+    parts = [
+        trials.isel(seed=chosen).assign_coords(seed=np.arange(chosen.sum()))
+        for chosen in groups.values()
+    ]
+    labels = xr.DataArray(list(groups), dims=setting, name=setting)
+    parts = [part.drop_vars(setting, errors="ignore") for part in parts]
+    joined = xr.concat(parts, labels, join="outer", fill_value={"status": "missing"})
+    joined["seed"].attrs["numbered"] = "by position"
+    return joined.set_coords("last_time")
+
+
+def _is_factor(term: _Term) -> bool:
+    return 1 < len(term.values) <= _MOST_LEVELS
+
+
+def _term(name: str, labels: np.ndarray, searched: bool) -> _Term:
+    quoted = name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+    values = np.unique(labels if labels.dtype.kind in "iuf" else labels.astype(str))
+    if values.dtype.kind in "iuf" and len(values) > 2 and np.isfinite(values).all():
+        if _is_logarithmic(values):
+            return _Term(name, f"log({quoted})", "log", values)
+        if searched:
+            return _Term(name, quoted, "linear", values)
+    return _Term(name, quoted if labels.dtype.kind in "OU" else f"C({quoted})", "levels", values)
+
+
+def _is_logarithmic(values: np.ndarray) -> bool:
+    """Say whether an exponent suits a setting: it is positive, and not spread evenly from 0."""
+    if not 0 < _NARROW * values[0] <= values[-1]:
+        return False
+    evenly = np.linspace(0, 1, len(values))
+    linear, logarithmic = (np.corrcoef(x, evenly)[0, 1] for x in (values, np.log(values)))
+    return values[-1] <= _WIDE * values[0] or logarithmic > linear
+
+
+def _slopes(terms: list[_Term]) -> list[_Term]:
+    return [term for term in terms if term.scale != "levels"]
+
+
+def _square(term: _Term) -> str:
+    return f"I({term.text} ** 2)"
+
+
+def _regress(times: xr.Dataset, formula: list[str], level: float) -> xr.Dataset:
+    from plateaux.analysis.statistics.regression import regress  # Few studies need formulas.
+
+    with warnings.catch_warnings(action="ignore"):  # The findings word a poor fit themselves.
+        return regress(times, " + ".join(formula), confidence_level=level)
+
+
+def _cell(fit: xr.Dataset, term: str) -> xr.Dataset:
+    """Return the part of `fit` for a term of its formula, or an empty Dataset."""
+    names = [name.replace("`", "") for name in fit["term"].values.tolist()]
+    term = term.replace("`", "")
+    return fit.isel(term=names.index(term)) if term in names else xr.Dataset()
+
+
+def _rows(fit: xr.Dataset, term: _Term, forms: dict[str, str], searched: bool) -> list[dict]:
+    """Describe each coefficient of `term` by the two values that it sets against each other."""
+    row: dict[str, Any] = {"setting": term.setting, "scale": term.scale, "optimum": np.nan}
+    if term.scale == "levels":
+        cells = {one: _cell(fit, f"{term.text}[T.{one}]") for one in term.values.tolist()}
+        start = formatting.value(next(one for one, cell in cells.items() if not cell))
+        return [
+            row | {"term": cell["term"].item(), "form": "", "span": 1.0}
+            | {"start": start, "end": formatting.value(one)}
+            for one, cell in cells.items()
+            if cell
+        ]  # fmt: skip
+    ends, cell = term.values[[0, -1]].astype(float), _cell(fit, term.text)
+    low, high = np.log(ends) if term.scale == "log" else ends
+    start, end = (f"{value:.3g}" if searched else formatting.value(value) for value in ends)
+    row |= {"term": cell["term"].item(), "form": forms[term.setting], "span": high - low}
+    if square := _cell(fit, _square(term)):
+        slope, bend = float(cell["coefficient"]), float(square["coefficient"])
+        best = -slope / (2 * bend) if bend > 0 else np.nan
+        if low < best < high:  # The span then leads from the best value to the worse end.
+            row["optimum"] = np.exp(best) if term.scale == "log" else best
+            row |= {"term": square["term"].item(), "span": max(best - low, high - best) ** 2}
+            end = start if best - low > high - best else end
+            start = f"{row['optimum']:.2g}"
+    return [row | {"start": start, "end": end}]
+
+
+def _judged(fit: xr.Dataset, rows: list[dict], level: float) -> xr.Dataset:
+    facts = {name: ("term", [row[name] for row in rows]) for name in rows[0] if name != "term"}
+    result = fit.sel(term=[row["term"] for row in rows]).assign(facts)
+    adjusted = holm(result["p_value"].values[None])[0]
+    way = np.where(result["coefficient"] < 0, "faster", "slower")
+    no_slope = (result["form"] == "optimum") & result["optimum"].isnull()
+    with np.errstate(over="ignore"):
+        speedup = xr.apply_ufunc(np.exp, -result["coefficient"] * result["span"])
+        limits = xr.apply_ufunc(np.exp, -result["coefficient_ci"] * result["span"])
+    return result.drop_vars("span").assign(
+        adjusted_p_value=("term", adjusted),
+        verdict=("term", np.where((adjusted <= 1 - level) & ~no_slope, way, "open")),
+        speedup=speedup.where(~no_slope),
+        speedup_ci=limits.copy(data=limits.values[:, ::-1]),
+        speedup_confidence=result["coefficient_confidence"],
+    )

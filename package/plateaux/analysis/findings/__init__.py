@@ -1,0 +1,106 @@
+"""What an overview shows, as findings. Nothing here needs Matplotlib."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from plateaux import formatting
+from plateaux.analysis.findings import outcomes
+from plateaux.analysis.findings import phrases as say
+from plateaux.analysis.findings.contrasts import assumptions, contrasts
+from plateaux.analysis.findings.curvature import curvature_findings
+from plateaux.analysis.findings.finding import Answer, Finding
+from plateaux.analysis.findings.slopes import poor_fit, slopes
+from plateaux.analysis.overview import Overview
+
+__all__ = ["Finding", "Findings", "find"]
+
+_SENTENCES = 3  # of the headline
+_LONE = "With one run in each condition, no difference can be told from chance."
+_CLEAR_LEAD = 1.2  # the ratio of two sizes from which one setting is said to matter most
+
+
+class Findings(NamedTuple):
+    """The `headline`, the `rest`, and the `answers` that they draw on, the largest first."""
+
+    headline: list[Finding]
+    rest: list[Finding]
+    answers: list[Answer]
+
+
+def find(overview: Overview) -> Findings:
+    """Word an overview: first which setting matters, by how much and how surely, then the rest."""
+    hessians = []
+    if overview.curvature:
+        hessians = [Finding("Hessians", text) for text in curvature_findings(overview.curvature)]
+    if not overview.summary:
+        return Findings(hessians[:_SENTENCES], hessians[_SENTENCES:], [])
+    outcome, gaps = outcomes.outcome(overview), outcomes.training(overview)
+    if not np.isfinite(overview.times["critical_time"]).any():
+        found = [outcome, *outcomes.final_levels(overview), *gaps, *hessians]
+        return Findings(found[:_SENTENCES], [*found[_SENTENCES:], *outcomes.caveats(overview)], [])
+
+    timing, answers = outcomes.timing(overview), _answers(overview)
+    everything = [
+        *(outcome, timing, *outcomes.if_like_the_others(overview), *gaps),
+        *(one for answer in answers for one in (*answer.findings, *answer.details)),
+        *poor_fit(overview),
+        *outcomes.precursors(overview),
+        *hessians,
+        *(Finding("Caveats", text) for text in assumptions(*(m.result for m in overview.mains))),
+        *outcomes.caveats(overview),
+    ]
+    lost = "collapsed" in overview.times and (overview.times["collapsed"] == 1).any()
+    if answers:
+        headline = _headline(answers, outcome, urgent=bool(lost or overview.if_never))
+        said = [answers[0].findings[0], *headline]
+    else:
+        lone = [Finding("Comparison", _LONE)] if overview.comparisons else []
+        said = headline = [outcome, timing, *lone, *hessians[:1], *gaps][:_SENTENCES]
+    return Findings(headline, [one for one in everything if one not in said], answers)
+
+
+def _answers(overview: Overview) -> list[Answer]:
+    levels = {main.by: contrasts(overview, main) for main in overview.mains}
+    answers = slopes(overview, levels)
+    of_search = {split.by for split in overview.splits}
+    ranked = sorted(answers.values(), key=lambda answer: -answer.size)
+    if of_search and "condition" in answers:  # Its settings say more than its trials do.
+        ranked.sort(key=lambda answer: answer.setting == "condition")
+    return [answer for answer in ranked if answer.findings]
+
+
+def _headline(answers: list[Answer], outcome: Finding, urgent: bool) -> list[Finding]:
+    """Choose three sentences. An `urgent` outcome has lost runs, and is always among them."""
+    top, *others = answers
+    others = [one for one in others if one.setting != "condition"]
+    first, *further = top.findings
+    if others and not top.size:
+        names = say.some([formatting.setting(one.setting) for one in (top, *others)], "or")
+        nearest = replace(first, text=f"For one, {say.lower(first.text)}")
+        return [
+            Finding("Settings", f"There is no clear effect of {names}.", verdict="open"),
+            nearest,
+            outcome,
+        ]
+    if len(others) > 1 and top.size > _CLEAR_LEAD * others[0].size:
+        name, how = formatting.setting(top.setting), "most" if others[0].size else "clearly"
+        opening = f"Of the {1 + len(others)} settings, {'' if others[0].size else 'only '}{name}"
+        first = replace(first, text=f"{opening} matters {how}: {say.lower(first.text)}")
+    second = [one for one in further[:1] if not (others and one.verdict == "open")]
+    sentences = [first, *second, *_the_others(others)]
+    if urgent and len(sentences) == _SENTENCES:
+        del sentences[1]
+    return [*sentences, outcome][:_SENTENCES]
+
+
+def _the_others(answers: list[Answer]) -> list[Finding]:
+    shown = [f"{formatting.setting(one.setting)} ({one.brief})" for one in answers if one.size]
+    unclear = [formatting.setting(one.setting) for one in answers if not one.size]
+    clauses = [f"there is also an effect of {say.some(shown)}"] if shown else []
+    if unclear:
+        clauses.append(
+            f"{'but' if shown else 'there is'} no clear effect of {say.some(unclear, 'or')}"
+        )
+    return [Finding("Settings", f"{say.capital(', '.join(clauses))}.")] if clauses else []

@@ -1,0 +1,133 @@
+"""What the regression says of each numeric or searched setting."""
+
+import math
+
+import xarray as xr
+
+from plateaux import formatting
+from plateaux.analysis.findings import phrases as say
+from plateaux.analysis.findings.finding import Answer, Finding, read_off
+from plateaux.analysis.overview import Overview
+from plateaux.analysis.statistics.inference.regression.lack_of_fit import REJECTED
+from plateaux.analysis.wording import describe, describe_factor, describe_p_value
+
+_BEYOND_SPEED = ("more_often", "less_often", "not_comparable")
+_NO_POWER_LAW = {
+    "optimum": "the time falls and rises again, or the reverse",
+    "logarithm": "the time follows its logarithm",
+    "curved": "the exponent drifts",
+}
+
+
+def slopes(overview: Overview, levels: dict[str, Answer]) -> dict[str, Answer]:
+    """Join the regression's answers with those on each setting's `levels`, or on its halves."""
+    fit, answers = overview.regression, dict(levels)
+    for setting in dict.fromkeys(fit["setting"].values.tolist() if fit else ()):
+        terms = fit.isel(term=(fit["setting"] == setting).values)
+        cells = [terms.isel(term=i) for i in terms["p_value"].values.argsort()]
+        slope = _answer(overview, setting, cells)
+        if setting not in levels:
+            answers[setting] = slope
+        elif setting in overview.times.dims:
+            answers[setting] = _in_grid(overview, slope, levels[setting])
+        else:
+            answers[setting] = _in_search(slope, levels[setting])
+    return answers
+
+
+def poor_fit(overview: Overview) -> list[Finding]:
+    """Say so if the slopes of a search are only averages."""
+    fit = overview.regression
+    if not (fit and overview.splits and fit["lack_of_fit_p_value"] < REJECTED):
+        return []
+    text = (
+        f"The formula {fit.attrs['formula']} fits poorly "
+        f"({describe_p_value(fit['lack_of_fit_p_value'])}), so its slopes are averages over the "
+        "range searched; regress takes a formula of your own."
+    )
+    return [Finding("Caveats", text)]
+
+
+def _in_search(slope: Answer, halves: Answer) -> Answer:
+    """The halves of a search add only what a slope cannot see, and overrule it if one does less."""
+    beyond = [one for one in halves.findings if one.verdict in _BEYOND_SPEED]
+    if not beyond:
+        return slope
+    if not slope.size or beyond[0].verdict == "not_comparable":
+        return halves._replace(findings=beyond, details=[])
+    first, second = (
+        (slope.findings, beyond) if slope.size > halves.size else (beyond, slope.findings)
+    )
+    larger = max(slope, halves, key=lambda answer: answer.size)
+    return larger._replace(findings=[*first, *second], details=[])
+
+
+def _in_grid(overview: Overview, slope: Answer, levels: Answer) -> Answer:
+    """An exponent leads if the law fits, and if the levels differ in nothing but speed."""
+    (law,) = slope.findings
+    assert law.result is not None
+    verdicts = next(one for one in overview.mains if one.by == slope.setting).result["verdict"]
+    if (form := law.result["form"].item()) in _NO_POWER_LAW:
+        note = Finding(law.topic, f"No power of {law.topic} fits: {_NO_POWER_LAW[form]}.")
+        return levels._replace(details=[note, *levels.details])
+    if verdicts.isin(_BEYOND_SPEED).any() or (levels.size and not slope.size):
+        return levels
+    fastest = [one for one in levels.findings if not one.quantity and one.verdict == "faster"]
+    return slope._replace(details=fastest if slope.size else [])
+
+
+def _answer(overview: Overview, setting: str, cells: list[xr.Dataset]) -> Answer:
+    topic = formatting.setting(setting)
+    findings = [
+        read_off(
+            topic,
+            _sentence(overview, topic, cell),
+            {setting: cell["end"].item()},
+            cell,
+            "coefficient",
+        )
+        for cell in cells
+    ]
+    factors = [float(cell["speedup"]) for cell in cells if cell["verdict"] != "open"]
+    if not factors:
+        return Answer(setting, findings, [])
+    logs = [0, *(math.log(min(max(factor, 1e-9), 1e9)) for factor in factors)]
+    size, first = max(logs) - min(logs), cells[0]
+    brief = f"{formatting.number(math.exp(size))}×"
+    if first["form"] == "optimum":
+        brief = f"best near {first['start'].item()}"
+    elif first["scale"] == "log":
+        brief = f"exponent {describe(first, 'coefficient', interval=False)}"
+    return Answer(setting, findings, [], size, brief)
+
+
+def _sentence(overview: Overview, name: str, cell: xr.Dataset) -> str:
+    (learn, learned), factor = say.verb(overview), describe_factor(cell)
+    start, end, scale, form = (cell[key].item() for key in ("start", "end", "scale", "form"))
+    p, time = describe_p_value(cell["adjusted_p_value"]), f"The time to {learn}"
+    sure = say.joined(factor.interval, p)
+    if form == "optimum" and cell["optimum"].isnull():
+        return f"{time} does not move one way with {name}, so no slope fits it."
+    if cell["verdict"] == "open":
+        if scale == "log" and form != "optimum":
+            exponent = describe(cell, "coefficient")
+            return f"{time} shows no clear change with {name}: its exponent is {exponent}, {p}."
+        return (
+            f"Runs with {name} = {end} showed no clear difference from those with {start}: a "
+            f"speed-up of {factor}, {p}."
+        )
+    if form == "optimum":
+        return f"{time} is shortest near {name} = {start}, and {factor.value} at {end} ({sure})."
+    if scale != "log":
+        return (
+            f"Runs with {name} = {end} {learned} {factor.value} than those with {start} ({sure})."
+        )
+    exponent = describe(cell, "coefficient")
+    way = "falls" if cell["verdict"] == "faster" else "grows"
+    kind = "an average" if form in _NO_POWER_LAW else "the"
+    sure = say.joined(getattr(exponent, "interval", ""), p)
+    return (
+        f"{time} {way} with {name}, with {kind} exponent "
+        f"{describe(cell, 'coefficient', interval=False)} ({sure}), so runs are {factor.value} at "
+        f"{end} than at {start}."
+    )
