@@ -36,8 +36,4 @@ VARIABLES = declare(
     seeds_needed=("seeds needed", "The seeds that the wanted precision or power takes."),
     n_pairs=("pairs", "The number of labelled seeds that the baseline has too."),
     n_cells=("cells", "The number of cells that the common speed-up rests on."),
-    n_never=(
-        "runs that never learn",
-        "The stuck and diverged runs of both sides, which count in the shares alone.",
-    ),
 )

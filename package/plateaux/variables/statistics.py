@@ -42,7 +42,7 @@ _COUNTS = declare(
     n_used=("runs used", "The number of runs that the estimates rest on."),
     n_never=(
         "runs that never learn",
-        "Diverged runs, and those still waiting long after the rest.",
+        "Diverged runs, and those taken to be stuck. They count in no test of speed.",
     ),
     n_waiting=("waiting runs", "The number of runs that have not yet learned."),
 )

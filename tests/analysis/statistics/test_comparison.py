@@ -62,6 +62,25 @@ def test_three_pairs_may_be_decided_by_either_test():
     assert "no negative pairing" in apart["assumption"].item()
 
 
+def test_three_pairs_that_disagree_add_half_of_their_excess_variance():
+    slow, quick = 7 + np.array([-0.3, 0, 0.3]), 5 + np.array([0.3, 0, -0.3])
+    unpaired, paired = 2 * 0.3**2 / 3, 0.6**2 / 3
+    expected = 2 * stats.t.sf(2 / np.sqrt((unpaired + paired) / 2), 4)
+    assert against(np.exp(slow), np.exp(quick), labelled=True)["p_value"] == pytest.approx(expected)
+
+
+def test_few_runs_that_share_their_gaps_have_sheppards_variance():
+    variance = ((500 / 1250) ** 2 + (500 / 750) ** 2) / 12 / 3
+    expected = 2 * stats.t.sf(np.log(1250 / 750) / np.sqrt(variance), 4)
+    assert against([1500] * 3, [1000] * 3, resolution=500)["p_value"] == pytest.approx(expected)
+
+
+def test_outliers_do_not_excuse_a_negative_pairing():
+    slow, quick = [900, 1000, 1100, 1200, 1e5], [700, 650, 600, 550, 5]
+    expected = stats.ttest_rel(np.log(slow), np.log(quick)).pvalue
+    assert against(slow, quick, labelled=True)["p_value"] == pytest.approx(expected)
+
+
 def test_a_few_runs_beside_many_are_not_trusted_to_be_narrower():
     many, few = quantiles(30), [590, 600, 610]
     student = stats.ttest_ind(np.log(many), np.log(few))
@@ -163,6 +182,20 @@ def test_equally_fast_learners_in_unequal_numbers_give_no_factor(horizon):
     assert result["p_value"] == pytest.approx(2 * 0.000356316199572)
 
 
+def test_shares_of_labelled_seeds_have_the_variance_of_their_pairs():
+    few, more = np.arange(20) < 10, np.arange(20) < 15
+    arms = [np.where(learns, 100 + np.arange(20), INF) for learns in (few, more)]
+    lists, pairs = (against(*arms, labelled, last_time=1e4) for labelled in (False, True))
+    shrunk = np.var(more & ~few) / (np.var(few) + np.var(more))
+    z = stats.norm.isf(lists["fraction_p_value"] / 2) / np.sqrt(shrunk)
+    assert pairs["fraction_p_value"] == pytest.approx(2 * stats.norm.sf(z))
+
+
+def test_a_test_of_shares_that_cannot_reject_costs_nothing():
+    result = against([*SLOW, INF], QUICK, last_time=1e6)
+    assert result["n_never"] == 1 and result["p_value"] == pytest.approx(0.0253382444159)
+
+
 def test_stuck_runs_do_not_blur_the_speedup_of_the_others():
     found = [
         against([*quantiles(6), *[INF] * 8], [*quantiles(9, 250), *[INF] * 5], last_time=end)
@@ -188,6 +221,20 @@ def test_runs_that_are_merely_late_count_in_the_speedup(n):
 def test_ten_runs_show_that_the_rest_are_stuck_once_the_learners_are_done():
     result = against([*quantiles(3), *[INF] * 7], [*quantiles(9), INF], last_time=3000)
     assert (result["verdict"], result["n_never"]) == ("more_often", 8)
+    assert result["speedup_ci"][1] < 3
+
+
+def test_runs_that_may_be_late_or_stuck_give_limits_that_hold_either_way():
+    slow, quick = ([*quantiles(k), *[INF] * (30 - k)] for k in (9, 24))
+    result = against(*(np.where(np.array(t) < 1900, t, INF) for t in (slow, quick)), last_time=1900)
+    assert result["verdict"] == "more_often" and result["n_never"] > 0
+    assert result["speedup_ci"][0] <= 1 and result["speedup_ci"][1] > 2
+
+
+def test_learners_that_are_nearer_than_one_factor_makes_them_set_the_speedup():
+    slow, quick = [*quantiles(60), *[INF] * 140], [*quantiles(160, 750), *[INF] * 40]
+    result = against(*(np.where(np.array(t) < 1900, t, INF) for t in (slow, quick)), last_time=1900)
+    assert result["verdict"] == "faster" and result["speedup"] == pytest.approx(4 / 3, rel=0.05)
 
 
 def test_a_long_tail_beyond_the_horizon_is_late_and_not_stuck():

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import stats
 
 import plateaux as plx
 
@@ -53,3 +54,11 @@ def test_a_useless_pilot_says_so(time):
 def test_bad_goals_are_refused(options, message):
     with pytest.raises(ValueError, match=message):
         plx.seeds_needed(studies(5), **options)
+
+
+def test_a_comparison_takes_the_seeds_of_guenthers_formula():
+    noise = np.array([-0.6, -0.3, 0, 0.3, 0.6])
+    pilot = plx.event_times({"a": np.exp(7 + noise), "b": np.exp(6.9 + noise)})
+    z, power = stats.norm.isf([0.025, 0.2])
+    expected = 2 * noise.var(ddof=1) * ((z + power) / np.log(1.5)) ** 2 + z**2 / 4
+    assert plx.seeds_needed(pilot, "condition", speedup=1.5)["seeds_needed"][1] == np.ceil(expected)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from scipy import optimize, stats
+from scipy import differentiate, optimize, stats
 
 import plateaux as plx
 
@@ -76,6 +76,31 @@ def test_with_equal_spreads_lack_of_fit_is_the_classical_f_test():
     assert fit["lack_of_fit_p_value"] == pytest.approx(stats.f.sf(f, 1, freedom))
 
 
+def test_a_misfit_that_no_square_explains_is_set_against_pure_error():
+    zigzag = 0.15 * np.array([-1, 3, -3, 1])  # orthogonal to a line and to a parabola
+    time = np.exp(xr.DataArray(zigzag, {"x": range(4)}) + xr.DataArray([-0.3, 0, 0.3], dims="seed"))
+    f = 3 * np.sum(zigzag**2) / 2 / 0.09
+    left = np.array([0.3, 0.7, 0.7, 0.3])  # 1 − leverage, by which each variance counts
+    freedom = left.sum() ** 2 / np.sum(left**2 / 2)
+    fit = plx.regress(plx.event_times(time), "x")
+    assert fit["lack_of_fit_p_value"] == pytest.approx(2 * stats.f.sf(f, 2, freedom))
+
+
+def test_a_censored_fit_of_many_runs_has_the_variance_of_maximum_likelihood():
+    logs = stats.norm.ppf((np.arange(2000) + 0.5) / 2000)
+    seen, waiting = logs[logs < 0.1], np.sum(logs >= 0.1)
+
+    def log_likelihood(point):
+        mean, sigma = point[..., None]
+        inside = stats.norm.logpdf(seen, mean, sigma).sum(axis=-1)
+        return inside + waiting * stats.norm.logsf(0.1, *point)
+
+    information = -differentiate.hessian(log_likelihood, [0, 1], initial_step=0.05).ddf
+    error = np.sqrt(np.linalg.inv(information)[0, 0])
+    fit = plx.regress(stopped(xr.DataArray(np.exp(logs), dims="seed"), np.exp(0.1)), "1")
+    np.testing.assert_allclose(fit["coefficient_ci"][0], [-1.96 * error, 1.96 * error], rtol=0.03)
+
+
 def test_a_level_that_never_learns_gets_the_bound_of_the_profile_likelihood():
     learned = np.array([300, 380, 450, 520, 700.0])
     times = plx.event_times({"a": learned, "b": [INF] * 5}, last_time=1000)
@@ -118,6 +143,8 @@ def test_runs_that_never_learn_set_no_coefficient(horizon):
     learners = np.log(time.values[1, :27]).mean() - np.log(time.values[0, :9]).mean()
     assert float(fit["coefficient"][1]) == pytest.approx(learners, abs=0.01)
     assert fit["p_value"][1] > 0.05 and fit["n_never"] == 84
+    pearson = stats.chi2_contingency([[9, 51], [27, 33]], correction=False).statistic
+    assert fit["lack_of_fit_p_value"] == pytest.approx(2 * stats.chi2.sf(pearson * 119 / 120, 1))
 
 
 def test_runs_that_only_probably_never_learn_do_not_widen_the_limits():

@@ -48,6 +48,15 @@ def test_the_limits_are_the_slopes_at_which_the_rank_test_starts_to_reject(paire
     assert t(upper - 1e-5) > -stats.t.isf(0.025, 11) > t(upper + 1e-5)
 
 
+def test_two_levels_of_few_runs_get_the_limits_of_wilcoxons_normal_test():
+    times = power_law(7, rates=np.array([1, np.e]))
+    first, second = np.log(times["critical_time"].values)
+    slopes = np.sort((second[:, None] - first).ravel())
+    beyond = int(np.ceil(49 / 2 - stats.norm.isf(0.025) * np.sqrt(49 * 15 / 12)))
+    limits = plx.scaling(times, "rate")["exponent_ci"]
+    np.testing.assert_allclose(limits, [slopes[beyond - 1], slopes[-beyond]])
+
+
 def following(law, sizes):
     noise = np.random.default_rng(1).lognormal(0, 0.2, (len(sizes), 8))
     time = xr.DataArray(np.c_[law] * noise, {"size": sizes}, ("size", "seed"))
