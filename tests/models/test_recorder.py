@@ -338,3 +338,11 @@ def test_neither_framework_is_imported_unasked():
         "assert not {'torch', 'jax', 'flax', 'numba'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_notebook_shows_the_findings_once_there_are_any():
+    recorder = plx.Recorder(record_every=5)
+    assert recorder._repr_html_() is None
+    for step in range(1, 401):
+        recorder.step(1.0 if step <= 200 else 0.01)
+    assert "learned" in recorder._repr_html_()

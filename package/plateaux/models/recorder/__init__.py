@@ -164,6 +164,15 @@ class Recorder:
         """The name and the shape of each array that counts as a parameter."""
         return {} if self._run.trail.point is None else self._run.trail.shapes
 
+    def _repr_html_(self) -> str | None:
+        """Show the findings in a notebook, once there are any."""
+        from plateaux import analyze  # slow to import, and training does not need it
+
+        try:
+            return analyze(self)._repr_html_()
+        except ValueError:
+            return None
+
     def __enter__(self) -> Self:
         return self
 
