@@ -233,3 +233,17 @@ def test_endless_input_is_refused_with_its_cause(run, tmp_path, line, message):
     (tmp_path / "deep.toml").write_text("r = " + "[" * 5000 + "]" * 5000)
     (tmp_path / "tables.toml").write_text("r" + ".a" * 900 + " = 1")
     assert message in run(line, fails=True)
+
+
+def test_commands_say_what_they_read_and_judge_by_the_test_curve(run, tmp_path):
+    write_logs(tmp_path / "logs")
+    for path in (tmp_path / "logs").iterdir():
+        pd.read_csv(path).assign(train_loss=1.0).to_csv(path, index=False)
+    (tmp_path / "logs/config.json").write_text('{"db_pass": "hush", "slack_url": "hush"}')
+    for command in ("import logs", "analyze logs", "report logs -o r.html"):
+        assert run(command).splitlines()[0] == (
+            "Read 12 runs: 2 conditions (adam; sgd), 6 seeds each, by step. "
+            "Metric: test_acc; also train_loss."
+        )
+    assert "hush" not in (tmp_path / "r.html").read_text(encoding="utf-8").split("<body")[1]
+    assert "Metric: train_loss" in run("analyze logs --metric train_loss")

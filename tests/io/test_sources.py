@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import plateaux as plx
-from plateaux.io.sources import refuse_as_output
+from plateaux.io.sources import opened, refuse_as_output
 
 
 @pytest.fixture
@@ -49,3 +49,23 @@ def test_an_input_is_no_output(tmp_path, source):
     with pytest.raises(FileExistsError, match="among the inputs"):
         refuse_as_output(log, tmp_path / source)
     refuse_as_output(tmp_path / "logs/new.csv", tmp_path / source)
+
+
+def test_text_that_all_recorders_share_stays_out():
+    def recorded(seed, lr):
+        recorder = plx.Recorder(seed=seed, record_every=1, conditions={"lr": lr, "note": "hush"})
+        recorder.step(1.0)
+        return recorder
+
+    with opened([recorded(seed, lr) for seed in (0, 1) for lr in (0.1, 0.2)]) as runs:
+        assert runs["loss"].dims == ("lr", "seed", "time")
+        assert "hush" not in str(runs.to_dict())
+
+
+def test_logs_that_are_too_large_are_read_for_the_metric_alone(monkeypatch):
+    monkeypatch.setattr("plateaux.io.readers.grid.MAX_BYTES", 40)
+    log = pd.DataFrame({"step": [0, 1, 2], "loss": [3, 2, 1], "norm": [1, 2, 4]})
+    with pytest.raises(ValueError, match=r"metrics='loss'\.$"), opened(log):
+        pass
+    with opened(log, metric="loss") as runs:
+        assert list(runs) == ["loss"]

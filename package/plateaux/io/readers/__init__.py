@@ -16,10 +16,10 @@ import pandas as pd
 import xarray as xr
 
 from plateaux.io.folding import folded
+from plateaux.io.readers import grid
 from plateaux.io.readers.conditions import label_runs
 from plateaux.io.readers.copies import without_copies
 from plateaux.io.readers.files import find_files
-from plateaux.io.readers.grid import as_dataset
 from plateaux.io.readers.joining import joined
 from plateaux.io.readers.nearby import add_configs, add_listed
 from plateaux.io.readers.patterns import Pattern
@@ -154,14 +154,14 @@ def read_runs(paths: Source | Iterable[Source], options: Options) -> xr.Dataset:
 
     names = dict.fromkeys(name for run in runs for name in run.curves)
     metrics = [name for name in names if not _is_a_condition(name, runs, labels.conditions)]
-    if options.metrics and options.narrow:
+    if options.metrics and (options.narrow or _are_many(runs)):
         metrics = judged
     named = [
         *(options.by or ()),
         *(options.pattern.fields if options.pattern else ()),
         *options.settings,
     ]
-    data = folded(as_dataset(runs, labels, metrics, named))
+    data = folded(grid.as_dataset(runs, labels, metrics, named))
     data["time"].attrs |= {"time_unit": runs[0].unit, "long_name": runs[0].unit}
     data.attrs = provenance("read_logs", kept_settings(labels.fixed, options.settings))
     data.attrs["read"] = describe(data, runs, judged, passed, found.roots)
@@ -169,6 +169,12 @@ def read_runs(paths: Source | Iterable[Source], options: Options) -> xr.Dataset:
     if reasons := [*map(str, errors), *{file.path: file.reason for file in passed}.values()]:
         warnings.warn(f"Passed over {len(reasons)} file(s). {' '.join(reasons[:3])}", stacklevel=3)
     return with_travelling_settings(data)
+
+
+def _are_many(runs: list[Run]) -> bool:
+    """Say whether the metrics are too many to keep beside the one that is asked for."""
+    curves = [curve for run in runs for curve in run.curves.values()]
+    return len(curves) * max(curve.values.nbytes for curve in curves) > grid.MAX_BYTES / 8
 
 
 def _is_a_condition(name: str, runs: list[Run], conditions: Iterable[str]) -> bool:

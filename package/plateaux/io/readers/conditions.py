@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.names import NUMBER, Names, without_seed
+from plateaux.io.readers.names import without_seed
+from plateaux.io.readers.naming import NUMBER, Names
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.readers.settings import Setting, Settings, Source
 from plateaux.variables.metrics import is_outcome, words
@@ -45,7 +46,11 @@ def label_runs(runs: list[Run], judged: list[str], options: Options) -> Labels:
             raise _indistinct(needed, known, options)
     else:
         chosen = asked + _designed(known, asked, settings.seeds)
-        chosen += _needed(settings, chosen, identities)
+        needed = _needed(settings, chosen, identities)
+        chosen += [name for name in needed if not _is_a_seed(name)]
+        if more_seeds := list(filter(_is_a_seed, needed)):  # as data_seed beside seed
+            rows = _rows(known, more_seeds, settings.seeds)
+            settings.seeds = ["-".join(str(n) for n in row if n is not None) for row in rows]
         _warn_of_open_names(settings, chosen)
     first = asked if options.narrow else in_pattern
     dims = first + sorted(set(_fewest(known, chosen)) - set(first), key=name_key)
@@ -122,9 +127,14 @@ def _was_set(name: str, known: Known, chosen: list[str], seeds_recur: bool) -> b
     return is_text or (not is_flag and min(Counter(_rows(known, [*chosen, name])).values()) > 1)
 
 
+def _is_a_seed(name: str) -> bool:
+    is_named_so = any(word.endswith("seed") for word in words(name))
+    return is_named_so or bool(usual.named_as([name], usual.REPEATS))
+
+
 def _follows_seed(name: str, values: list[Any], seeds: list[Any]) -> bool:
     """Say whether a setting is another seed, or a number that was counted up with the seed."""
-    if "seed" in words(name) or usual.named_as([name], usual.REPEATS):
+    if _is_a_seed(name):
         return True
     if usual.is_usual_setting(name) or not all(type(v) in (int, float) for v in values + seeds):
         return False
@@ -145,8 +155,9 @@ def _needed(settings: Settings, chosen: list[str], identities: list[Any]) -> lis
     candidates = known.keys() - unlikely if None in settings.seeds else known.keys()
     needed: list[str] = []
     for name in sorted(candidates, key=lambda n: (n in doubtful, -known[n].source, n)):
-        # What differs in every run is no condition, unless all runs have one seed.
-        if known[name].is_unique and (len(set(identities)) > 1 or name in unlikely):
+        # What differs in every run is a mere label, unless all have one seed or nothing else helps.
+        is_a_label = len(set(identities)) > 1 and known[name].source != Source.NAME
+        if known[name].is_unique and (is_a_label or name in unlikely):
             continue
         before = _count(known, chosen + needed, identities)
         gain = _count(known, [*chosen, *needed, name], identities) - before
@@ -229,7 +240,7 @@ def _seeds(
             "runs were numbered; if one repeats the other, leave it out.",
             stacklevel=5,
         )
-    if are_distinct(names.repeats) and len(set(names.repeats)) < len(runs):
+    if names.repeats and are_distinct(names.repeats) and len(set(names.repeats)) < len(runs):
         return names.repeats, False
     if len(set(names.short)) == len(runs) > 1:
         return names.short, False

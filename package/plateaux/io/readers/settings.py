@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.names import Names, read_names, seed_in, without_seed
+from plateaux.io.readers.names import seed_in, without_seed
+from plateaux.io.readers.naming import Names
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.tables.cells import number
 from plateaux.variables.metrics import is_outcome
@@ -129,7 +130,7 @@ class Settings:
     def _add_names(self, paths: list[str], options: Options) -> None:
         stated = set(self.seeds) - {None}
         has_settings = any(_explains(name, setting) for name, setting in self.differ.items())
-        self.names = read_names(paths, self.seeds, has_settings=has_settings)
+        self.names = Names(paths, self.seeds, has_settings=has_settings)
         for key, values in self.names.settings.items():
             self.fixed.pop(key, None)  # A file that all runs share has the default, not the value.
             self.differ[f"{key}_in_name" if key in self.differ else key] = Setting(
