@@ -39,6 +39,11 @@ def test_a_clock_may_be_logged_at_other_steps_and_speed_up(runs):
     assert times.attrs["time_unit"] == "FLOP"
 
 
+def test_a_clock_may_name_what_the_time_axis_already_counts(runs):
+    loss = runs["loss"].assign_coords(time=runs["time"].assign_attrs(time_unit="token"))
+    xr.testing.assert_equal(plx.critical_time(loss, clock="tokens"), plx.critical_time(loss))
+
+
 def test_a_unix_time_counts_from_the_first_record(runs):
     times = plx.critical_time(runs["loss"], clock=(1.7e9 + runs["time"] / 2).rename("wall_time"))
     assert (times["critical_time"].sel(seed=0) == (4000 - 10) / 2).all()

@@ -33,6 +33,11 @@ def test_curves_that_do_not_rise_and_fall_are_censored(clean, correlation):
     assert share(peak_time(curves(noisy(clean, 100, 0.02, correlation))), "censored") >= 0.9
 
 
+@pytest.mark.parametrize("records", [7, 12, 20])
+def test_a_few_records_of_noise_rarely_make_a_peak(records):
+    assert share(peak_time(curves(noisy(np.ones(records)), T[:records])), "censored") >= 0.9
+
+
 def test_a_ripple_is_no_peak_but_a_modest_fall_is(monkeypatch):
     data = curves([np.minimum(T / 5000, 1) + size * bump(6000, 300) for size in (0.03, 0.08)])
     assert peak_time(data)["critical_time"].values.tolist() == [np.inf, 6000]

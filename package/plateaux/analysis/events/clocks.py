@@ -24,6 +24,8 @@ def find_clock(data: xr.Dataset | xr.DataArray, clock: xr.DataArray | str) -> xr
         known = data.variables if isinstance(data, xr.Dataset) else data.coords
         names = [str(name) for name, values in known.items() if "time" in values.dims]
         name = find_column(names, clock)
+        if name is None and unit_of(xr.DataArray(0, name=clock)) == unit_of(data["time"]):
+            name = "time"  # the logs were read by this very clock
         if name is None:
             raise ValueError(
                 f"clock={clock!r} is not in the data; choose one of {', '.join(names)}, "

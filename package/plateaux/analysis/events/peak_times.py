@@ -2,6 +2,7 @@
 
 import numpy as np
 import xarray as xr
+from scipy import special
 
 from plateaux.analysis._arrays import at
 from plateaux.analysis._rows import Rows, by_rows, only_curve
@@ -15,9 +16,7 @@ from plateaux.validate import type_checked
 LEAST_PROMINENCE = 0.05
 # Noise is told from shape on windows of up to this share of the records.
 _WIDEST = 1 / 20
-# The upper quartile of the size of second differences of normal noise, in standard deviations.
-_QUARTILE_BEND = 1.15 * np.sqrt(6)
-_FEWEST_RECORDS = 25  # with fewer, most bends are the curve's own, so the lower quartile serves
+_FEWEST_RECORDS = 25  # with fewer, most bends are the curve's own, so the smaller ones must serve
 
 
 @type_checked
@@ -111,6 +110,6 @@ def _moving_mean(values: np.ndarray, width: int) -> np.ndarray:
 def _noise(mean: np.ndarray, width: int) -> np.ndarray:
     """Return the standard deviation of a moving `mean`, from its second differences."""
     bends = np.abs(mean[:, : -2 * width] - 2 * mean[:, width:-width] + mean[:, 2 * width :])
-    if mean.shape[1] < _FEWEST_RECORDS:
-        return np.quantile(bends, 0.25, axis=1) / _QUARTILE_BEND
-    return np.quantile(bends, 0.75, axis=1) / _QUARTILE_BEND
+    share = 0.4 if mean.shape[1] < _FEWEST_RECORDS else 0.75
+    # A second difference of normal noise has 1 + 4 + 1 times its variance.
+    return np.quantile(bends, share, axis=1) / (special.ndtri((1 + share) / 2) * np.sqrt(6))

@@ -51,6 +51,7 @@ def choose(runs: Stages, first: bool, is_loss: bool) -> Choice:
 
     match = _match(runs, stage, is_loss)
     matches = np.isfinite(match)
+    # A seed gets through by ending low enough, or by a deep enough fall between levels of its own.
     through = runs.lowest <= stage.before - share * size
     as_deep = runs.before - runs.after >= share * size[..., None]
     through |= (matches & as_deep)[..., 1:].any(axis=-1)

@@ -24,8 +24,9 @@ def measure_noise(
 ) -> np.ndarray:
     """Return the noise that would explain the scatter of the bins around the fit.
 
-    Where the fit is steep enough to follow the noise, a bin's deviation is that from the line
-    through its neighbours (Gasser, Sroka and Jennen-Steinmetz, 1986, Biometrika 73).
+    A bin deviates by its `residual`, as far as that is rough enough to be noise. Where the fit is
+    steep enough to follow the noise, its deviation is that from the line through its neighbours
+    (Gasser, Sroka and Jennen-Steinmetz, 1986, Biometrika 73).
     """
     span = bins.time[:, 2:] - bins.time[:, :-2]
     share = (bins.time[:, 1:-1] - bins.time[:, :-2]) / np.where(span > 0, span, 1)
@@ -40,7 +41,7 @@ def measure_noise(
     end = (records.offsets + records.lengths)[:, None] - constants.NOISE_BINS
     noise = np.where(bins.first_record >= end, np.maximum(noise, _scatter_at_end(records)), noise)
     size = np.abs(smooth)
-    if is_loss:
+    if is_loss:  # its noise tends to be a steady share of its level
         scale = size + constants.NEGLIGIBLE * size[:, :1]
         shares = deviation / np.where(scale > _SMALLEST, scale, np.inf)
         usual = weighted_median(shares, bins.size) / _MEDIAN_DEVIATION

@@ -56,9 +56,11 @@ def find_falls(fit: Fit, origin: np.ndarray) -> Falls:
     begin, end = _fast_part(fit, speeds.sure, origin, run, slowest)
     clearance = _clearance(fit, origin, run, begin, end)
     real = clearance > constants.CLEARANCE
+    # A mere bend in a fall does not split it in two.
     is_first = np.diff(run[real], prepend=-1) > 0
     real[real] = is_first | (clearance[real] > 2 * constants.CLEARANCE)
 
+    # A fall that is dropped leaves its bins to the one before it, so the fast parts are found anew.
     run, slowest = run[real], slowest[real]
     time = fit.bins.time[run]
     begin, end = (at(time, x)[:, None] for x in _fast_part(fit, speeds.sure, origin, run, slowest))
@@ -71,7 +73,8 @@ def find_falls(fit: Fit, origin: np.ndarray) -> Falls:
 def _speeds(fit: Fit, origin: np.ndarray) -> Speeds:
     """Take the speed over the shortest window in which the fall stands out of the noise.
 
-    That is Lepski's (1990) choice of a bandwidth. Shorter windows give upper bounds.
+    At each gap between bins, the mean of 1, 2, 4, ... bins before it is set against that of as many
+    after it. That is Lepski's (1990) choice of a bandwidth. Shorter windows give upper bounds.
     """
     size, time = fit.bins.size, fit.bins.time
     if (time == time[0]).all():  # runs on one grid share the work on it
@@ -79,7 +82,7 @@ def _speeds(fit: Fit, origin: np.ndarray) -> Speeds:
     height = fit.level - fit.level[:, -1:]
     counts, times, heights = (_sums(size * x) for x in (1, time - time[:, :1], height))
     noise = np.maximum(fit.noise[:, 1:], fit.noise[:, :-1])
-    logarithmic, floor = ~np.isnan(origin), _unit(fit.level[:, -1:], origin)
+    logarithmic, unit_at_end = ~np.isnan(origin), _unit(fit.level[:, -1:], origin)
 
     at_most = np.full(noise.shape, np.inf)
     clear = np.zeros(noise.shape, bool)
@@ -88,13 +91,12 @@ def _speeds(fit: Fit, origin: np.ndarray) -> Speeds:
             count = _windows(counts, scale)
             middle, level = _windows(times, scale) / count, _windows(heights, scale) / count
             variance = standard_error(1.0, count) ** 2
-            error = noise * np.sqrt(variance[:, :-scale] + variance[:, scale:])
-            fall = level[:, :-scale] - level[:, scale:]
-            span = (middle[:, scale:] - middle[:, :-scale]) * (
-                logarithmic * level[:, :-scale] + floor
-            )
-            margin = constants.SIGNIFICANCE * error
-            np.fmin(at_most, np.maximum(fall, margin) / span, out=at_most, where=~clear)
+            before, after = np.s_[:, :-scale], np.s_[:, scale:]
+            fall = level[before] - level[after]
+            margin = constants.SIGNIFICANCE * noise * np.sqrt(variance[before] + variance[after])
+            unit = unit_at_end + logarithmic * level[before]
+            speed = np.maximum(fall, margin) / ((middle[after] - middle[before]) * unit)
+            np.fmin(at_most, speed, out=at_most, where=~clear)
             clear |= fall > margin
         # In single precision, speeds that are equal but for rounding compare equal in any unit.
         at_most = at_most.astype(np.float32)
@@ -176,8 +178,8 @@ def _clearance(
     with np.errstate(all="ignore"):  # a fall with no clearance gets NaN
         clearance = np.where(under, height - slope.min(axis=1, keepdims=True) * lead, 0)
         top, highest = clearance.argmax(axis=1), clearance.max(axis=1)
-        witnesses = np.vecdot(clearance > highest[:, None] / 2, size)
-        error = standard_error(at(noise, top), witnesses) / _unit(fit.level[run, top], origin[run])
+        records = np.vecdot(clearance > highest[:, None] / 2, size)
+        error = standard_error(at(noise, top), records) / _unit(fit.level[run, top], origin[run])
         share = (highest - constants.SIGNIFICANCE_OF_PICKED * error) / at(height, begin)
     # The last few records can be low by luck.
     luck = standard_error(at(noise, end), np.vecdot(position >= end[:, None], size))

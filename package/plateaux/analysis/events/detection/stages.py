@@ -153,6 +153,7 @@ class _Judge:
         if self.metric.is_loss:
             age = fit.bins.time[run] - fit.bins.time[run, :1]
             opening = (age < constants.OPENING * at(age, start)[:, None]).sum(axis=1)
+        # The run drifts from the previous transition to this one, and from this to the following.
         previous = np.where(is_first, opening, np.roll(stop, 1))
         following = np.where(np.roll(is_first, -1), fit.bins.last[run], np.roll(start, -1))
         levels = fit.level[run, np.array([previous, start, stop, following])]
