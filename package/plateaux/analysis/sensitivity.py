@@ -79,9 +79,9 @@ def _around(chosen: float, curves: xr.DataArray, way: str) -> list[float]:
     def ends(piece: xr.DataArray) -> xr.Dataset:
         piece = (metric.sign * piece).where(np.isfinite(piece))
         logged, backwards = piece.notnull(), piece.isel(time=slice(None, None, -1))
-        first = piece.isel(time=logged.argmax("time"), drop=True)
-        last = backwards.isel(time=backwards.notnull().argmax("time"), drop=True)
-        return xr.Dataset({"first": first, "last": last})
+        first = piece.isel(time=logged.argmax("time"))
+        last = backwards.isel(time=backwards.notnull().argmax("time"))
+        return xr.Dataset({"first": first.drop_vars("time"), "last": last.drop_vars("time")})
 
     found = by_pieces(ends, curves, whole=["time"], growth=3)
     first, last = (found[name].values[found[name].notnull().values] for name in ("first", "last"))
