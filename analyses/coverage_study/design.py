@@ -37,7 +37,7 @@ def cells() -> Iterator[tuple[Experiment, Cell]]:
             yield experiments.summaries, Cell(n, shape, censoring)
             cell = Cell(n, shape, censoring, PAIRING[turn % 3])
             slot = (turn + turn // len(SHAPES)) % (8 if n == 1000 else 4)
-            if slot == 0:
+            if slot == 0 or (censoring == "0%" and n < 1000):
                 yield experiments.differences, cell
             if slot == 1:
                 yield experiments.no_differences, cell

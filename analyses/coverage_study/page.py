@@ -123,9 +123,9 @@ By censoring, over all numbers of seeds:
 
 The median width of the bounded intervals over that of an ideal one, which is centred on the same
 estimate, knows the true distribution of its error, and covers as often (at least the stated level,
-and at most 95%); in logarithms for quantile times, speed-ups
-and seeds. The ideal is never narrower than the logging grid, nor than the share of runs that a
-sample can miss altogether (about 3/seeds). Each entry is the median over cells, then the largest.
+and at most 95%); in logarithms for quantile times, speed-ups and seeds. The ideal is never narrower
+than the logging grid, nor than the share of runs that a sample can miss altogether (about 3/seeds).
+Each entry is the median over cells, then the largest.
 
 {table(rows, "width", "n", widths)}
 

@@ -38,6 +38,7 @@ from coverage_study.scoring import WIDEST, excess
         ("grids", Cell(5, "log-normal", "30%", "unpaired", "unequal")),
         ("two_groups", Cell(5, "log-normal", pairing="opposed")),
         ("searches", Cell(5, "log-normal", "never", "unpaired")),
+        ("searches", Cell(3, "log-normal", "70%", "unpaired")),
         ("between_records", Cell(30, "log-normal")),
         ("delays", Cell(30, "tied", "30%")),
         ("foretelling", Cell(12, "log-normal", "30%")),

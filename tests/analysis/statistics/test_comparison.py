@@ -224,6 +224,13 @@ def test_ten_runs_show_that_the_rest_are_stuck_once_the_learners_are_done():
     assert result["speedup_ci"][1] < 3
 
 
+def test_a_second_hump_that_only_the_quicker_arm_reaches_is_late():
+    time = np.r_[quantiles(20, 1000, 0.2), quantiles(6, 9000, 0.05)]
+    slow, quick = (np.where(one < 7000, one, INF) for one in (time, time / 1.7))
+    result = against(slow, quick, last_time=7000)
+    assert result["speedup"] == pytest.approx(1.7) and result["n_never"] == 0
+
+
 def test_runs_that_may_be_late_or_stuck_give_limits_that_hold_either_way():
     slow, quick = ([*quantiles(k), *[INF] * (30 - k)] for k in (9, 24))
     result = against(*(np.where(np.array(t) < 1900, t, INF) for t in (slow, quick)), last_time=1900)

@@ -74,3 +74,14 @@ def test_times_on_another_clock_or_of_other_runs_are_refused(study):
         plx.precursors(runs.isel(seed=[0, 1]), times)
     with pytest.raises(ValueError, match="No variable"):
         plx.precursors(runs, times.sel(lr=1))
+
+
+@pytest.mark.parametrize("name", ["window", "coherence_window"])
+def test_each_window_of_the_coherence_is_a_measure(name):
+    values = np.arange(6.0)[:, None, None] * [1, -1]
+    curves = xr.DataArray(values, {"time": [0], name: [5, 50]}, ("seed", "time", name))
+    found = plx.precursors(curves.rename("coherence"), plx.event_times([60, 50, 40, 30, 20, 10]))
+    assert found["concordance"].squeeze().to_series().to_dict() == {
+        "coherence, window 5": 1,
+        "coherence, window 50": 0,
+    }

@@ -12,6 +12,7 @@ from coverage_study import verdicts
 NO_DIFFERENCE = {
     "3 against 3, labelled": 3000,
     "5 seeds, pairing −0.8": 3000,
+    "12 seeds, pairing −0.8": 1000,
     "3 wide runs against 12": 3000,
     "3 against 30, two humps": 500,
     "4 cells of 3, labelled": 3000,

@@ -7,6 +7,7 @@ import xarray as xr
 
 from plateaux import formatting
 from plateaux.analysis._rows import in_time_order
+from plateaux.analysis.events.peaks import window_name
 from plateaux.analysis.events.times import Times, as_times, is_delay, time_unit
 from plateaux.analysis.statistics.inference import concordance
 from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
@@ -126,9 +127,9 @@ def _measures(runs: xr.Dataset | xr.DataArray, times: xr.Dataset) -> dict[str, x
             continue
         if set(curves.dims) <= dims:
             found[str(name)] = curves
-        elif set(curves.dims) - dims == {"window"}:
-            for window in curves["window"].values.tolist():
-                found[f"{name}, window {formatting.value(window)}"] = curves.sel(window=window)
+        elif set(curves.dims) - dims == {along := window_name(curves)}:
+            for window in curves[along].values.tolist():
+                found[f"{name}, window {formatting.value(window)}"] = curves.sel({along: window})
     if not found:
         raise ValueError(
             f"No variable has one number for each run and time, along {sorted(map(str, dims))}; "

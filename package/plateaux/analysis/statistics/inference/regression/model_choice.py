@@ -21,7 +21,9 @@ _LEAST_OVERDUE = 0.02  # of the censored runs
 _SPREAD_LEVELS = 0.02, 0.2  # of the tests for unequal spreads, from normal and from free scores
 _EVENTS_A_TERM = 20  # from which the spread may follow squares and products of the terms too
 _FINE = 0.5  # in σ: the mean gap between records up to which residuals can be ranked
-_NEVER_GAIN = 3.0  # in log-likelihood, that runs which never learn must bring: about p = 0.01
+# The log-likelihood that runs which never learn must bring. Unequal spreads or few events bring the
+# first too often, so below the second the plain fit stays as a rival.
+_NEVER_GAIN, _SURE_GAIN = 3.0, 6.0
 # The standard deviation of a prior on log σ, per standard deviation of a term. It only keeps a
 # condition whose few runs happen to agree from getting a spread of 0.
 _SPREAD_PRIOR = 0.5
@@ -82,6 +84,8 @@ def choose(bounds: Bounds, design: np.ndarray) -> Chosen:
         found = lognormal.terms(some, mixed.model.predictors(mixed.parameters))
         chosen.put(cells, _with_rivals(some, mixed, found, found, basis))
         wanted[cells] = False
+        unsure = cells[mixed.log_likelihood < plain.log_likelihood[cells] + _SURE_GAIN]
+        chosen.rivals[unsure, 1] = plain.coefficients[unsure]
     if (cells := np.flatnonzero(wanted)).size:
         some, fit, found = bounds.select(cells), plain.select(cells), terms.select(cells)
         free = _distribution_free(some, fit, found)

@@ -11,14 +11,15 @@ from plateaux.analysis.statistics.inference.two_arms.contrasts import cell_weigh
 
 _FLIPPED = 10  # seeds whose signs are enumerated
 _NORMAL_WEIGHT = 1 / 3  # the most with which arms that lie apart still get their exact p-value
+_EIGHT_COINS = 2 / 2**8
 _SECOND_CHANCE = 3  # the price of one more test; the eighth seed gains a factor of 3.75
 
 
 def permuted(logs: LogTimes, labelled: bool) -> np.ndarray:
     """Return the p-value from permuting two arms within cells.
 
-    For labelled seeds either of two permutations will do, since the signs of 8 pairs cannot give
-    less than 0.008, where shuffling 8 runs against 8 can give 0.0002.
+    Labelled seeds swap their two runs. The signs of 8 pairs cannot give less than 0.008, where
+    shuffling 8 runs against 8 can give 0.0002, so below that the shuffle may decide too.
     """
     n = logs.n
     weights = cell_weights(n) / np.maximum(n.prod(axis=-1), 1)
@@ -26,7 +27,8 @@ def permuted(logs: LogTimes, labelled: bool) -> np.ndarray:
     shuffled = _shuffled(scores, n * (weights > 0)[..., None], weights.max(axis=-1))
     if not labelled:
         return shuffled
-    return np.minimum(_sign_flip(scores, logs.present), _SECOND_CHANCE * shuffled)
+    second = _SECOND_CHANCE * shuffled
+    return np.minimum(_sign_flip(scores, logs.present), np.where(second < _EIGHT_COINS, second, 1))
 
 
 def _shuffled(scores: np.ndarray, n: np.ndarray, step: np.ndarray) -> np.ndarray:

@@ -43,15 +43,28 @@ def stuck_runs(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _mixture(bounds: lognormal.Bounds) -> tuple[np.ndarray, np.ndarray]:
-    """Return the gain in log-likelihood, and the learners that the mixture still expects."""
+    """Return the gain in log-likelihood, and the learners that a waiting arm has still to come.
+
+    Those are what the fit expects or, if more, what the other arm had after as long a wait.
+    """
     plain = lognormal.fit(bounds, by_ranks.DESIGN)
     basis = np.column_stack([np.ones(2), np.sign(ARMS)])
     mixed = lognormal.fit_mixture(bounds, by_ranks.DESIGN, basis, bounds.censored.sum(axis=(1, 2)))
     mean, log_sigma, _ = mixed.model.predictors(mixed.parameters)
-    waited = (bounds.lower - mean) * np.exp(-log_sigma)
+    z = (bounds.lower - mean) * np.exp(-log_sigma)
+    expected = special.ndtr(-_shortest_wait(z, bounds)) * bounds.learned.sum(axis=(1, 2))
+
+    # A second hump would pull an arm's mean towards itself, so this is from the medians.
+    medians = np.nanmedian(np.where(bounds.learned, bounds.upper, np.nan), axis=-1, keepdims=True)
+    waited = bounds.lower - medians
+    seen = bounds.learned & (waited > _shortest_wait(waited, bounds)[:, None, None])
+    return mixed.log_likelihood - plain.log_likelihood, np.maximum(expected, seen.sum(axis=(1, 2)))
+
+
+def _shortest_wait(waited: np.ndarray, bounds: lognormal.Bounds) -> np.ndarray:
+    """Return how long the arm was watched that, of those with waiting runs, was watched least."""
     longest = np.max(waited, axis=-1, where=bounds.censored, initial=-np.inf)
-    later = np.max(special.ndtr(-longest), axis=-1, where=np.isfinite(longest), initial=0)
-    return mixed.log_likelihood - plain.log_likelihood, later * bounds.learned.sum(axis=(1, 2))
+    return np.min(longest, axis=-1, where=np.isfinite(longest), initial=np.inf)
 
 
 def _learners_lead(logs: LogTimes) -> np.ndarray:
