@@ -98,7 +98,7 @@ def test_large_seeds_and_late_text_are_read_exactly(saved):
 
 def test_an_ambiguous_comma_needs_the_decimal_mark(saved):
     path = saved("step;loss\n1;1,234\n2;2,345\n")
-    with pytest.raises(ValueError, match=r"line 2.*'1,234'.*decimals or thousands"):
+    with pytest.raises(ValueError, match=r"line 2.*'1,234'.*for decimals or"):
         read_table(path)
     assert read_table(path, decimal=",")["loss"].tolist() == [1.234, 2.345]
     assert read_table(path, decimal=".")["loss"].tolist() == [1234, 2345]

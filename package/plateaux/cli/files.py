@@ -14,7 +14,7 @@ from plateaux.cli.printing import write
 
 _TEXT = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _OPTION = re.compile(
-    r"(?<!\S)(by|pattern|step|seed|metrics|repeated|decimal|columns|line|reader|settings)="
+    r"(?<!\S)(by|pattern|step|seed|metrics?|repeated|decimal|columns|line|reader|settings)="
     rf"(?:({_TEXT}|\[(?:{_TEXT}(?:, )?)*\])|(?=[\s.,;]))"
 )
 

@@ -110,7 +110,10 @@ def find_metric(runs: xr.Dataset, name: str | None = None) -> str:
     if runs.attrs.get("source") in ("read_logs", "Recorder"):  # Only logs have sparse curves.
         records |= {key: int(runs[key].count("time").max()) for key in filter(is_outcome, curves)}
     if (found := usual_metric(records)) is None:
-        raise ValueError(f"Name the metric to use; choose one of {', '.join(curves)}.")
+        raise ValueError(
+            f"Name the metric to use; choose one of {', '.join(curves)}, as in "
+            f"metric={curves[0]!r}."
+        )
     return found
 
 

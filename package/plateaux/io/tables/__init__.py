@@ -176,7 +176,7 @@ def not_a_number(column: np.ndarray, name: str, lines: Any, source: object) -> s
     i = (wrong or [i for i, cell in cells.items() if "," in cell] or list(cells))[0]
     place = f"{source}, line {lines[np.argmax(codes == i)]}: {cells[i][:60]!r} in column {name!r}"
     if not wrong and "," in cells[i]:
-        return f"{place} could have decimals or thousands; give decimal=',' or decimal='.'."
+        return f"{place} is unclear; give decimal=',' for decimals or decimal='.' for thousands."
     if cells[i].startswith("["):
         return f"{place} is a list; give a function from the file's path to its rows as reader=."
     problem = (
