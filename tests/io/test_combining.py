@@ -367,3 +367,16 @@ def test_runs_that_are_only_numbered_are_counted_on():
     joined = combine(map(curvature, [0.5, 0.5, -1.0]))
     assert joined["min_eigenvalue"].values.tolist() == [0.5, 0.5, -1.0]
     assert joined["seed"].attrs["numbered"] == "by position"
+
+
+def test_a_recorded_vector_of_one_value_is_no_condition():
+    def recorded(seed):
+        recorder = plx.Recorder(seed=seed, record_every=1, dims={"score": "head"})
+        for _ in range(3):
+            recorder.step(1.0)
+            recorder.log(score=[0.5])
+        return recorder.to_dataset()
+
+    joined = plx.combine(recorded(0), recorded(1))
+    assert joined["last_time"].dims == ("seed",)
+    assert joined["score"].sizes == {"seed": 2, "time": 3, "head": 1}

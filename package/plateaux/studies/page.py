@@ -101,6 +101,7 @@ _METHODS = [
 
 def document(evidence: Evidence, command: str) -> Document:
     claims: list[Block] = [
+        _SOURCES,
         claim_table("Hondou: learning the tent map", evidence.first_paper, _SETTINGS),
         claim_table("Asakawa: the Hessian test on XOR", evidence.second_paper, _SIZES),
     ]
@@ -116,16 +117,16 @@ def document(evidence: Evidence, command: str) -> Document:
     return Document(
         "Two papers on learning, reproduced",
         [
-            Section("In short", [figures.opening(evidence), Findings(tally(evidence)), _SOURCES]),
             Section("What the papers state", claims),
             Section("Settings that we chose", [_varied(one) for one in evidence.variations]),
             Section("Beyond the papers", [ours, Findings(findings(evidence))]),
             Section("Hondou: the transition", transition),
             Section("Hondou: the order of the input", order),
             Section("Asakawa: the Hessian", figures.hessian_figures(evidence)),
-            Section("Methods", [*_METHODS, _files(evidence), Code(command, "sh")]),
+            Section("Methods", [*_METHODS, _files(evidence), Code(command, "sh")], folded=True),
         ],
         f"Seeds in each condition: {seeds:,} for the first paper and {xor_seeds:,} for the second.",
+        lead=[figures.opening(evidence), Findings(tally(evidence))],
     )
 
 

@@ -21,10 +21,13 @@ def axes_within_runs(parts: Parts) -> frozenset[Hashable]:
     for part in parts.values():
         if "last_time" in part.coords:
             of_runs.update(part["last_time"].dims)
-            # Such as the `head` of a recorded vector. One from `expand_dims` has one value.
-            others.update(dim for dim, size in part.sizes.items() if size > 1 and dim != "seed")
+            # Such as the `head` of a recorded vector. One from `expand_dims` is in every variable.
+            shared = set.intersection(
+                *({*array.dims} for array in part.data_vars.values()), {*part.dims}
+            )
+            others.update(dim for dim, size in part.sizes.items() if size > 1 or dim not in shared)
     recorded = all(part.attrs.get("source") == "Recorder" for part in parts.values())
-    return (WITHIN_RUN | others if recorded else WITHIN_RUN) - of_runs
+    return (WITHIN_RUN | (others - {"seed"}) if recorded else WITHIN_RUN) - of_runs
 
 
 def with_settings_as_coords(parts: Parts) -> dict[str, xr.Dataset]:
