@@ -7,7 +7,17 @@ import plateaux
 
 LAYERS = [
     *("_version", "validate", "variables", "formatting", "pieces", "resources", "kernels", "io"),
-    *("simulation", "models", "analysis", "plots", "report", "studies", "cli", "__main__"),
+    *(
+        "simulation",
+        "problems",
+        "models",
+        "analysis",
+        "plots",
+        "report",
+        "studies",
+        "cli",
+        "__main__",
+    ),
 ]
 ROOT = Path(plateaux.__file__).parent
 HOMES = {

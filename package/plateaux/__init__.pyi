@@ -1,5 +1,6 @@
 from . import analysis as analysis
 from . import plots as plots
+from . import problems as problems
 from ._version import __version__ as __version__
 from .analysis.analyze import analyze as analyze
 from .analysis.events.alignment import align as align
@@ -31,11 +32,13 @@ from .models.hessian import model_hessian as model_hessian
 from .models.recorder import Recorder as Recorder
 from .report import report as report
 from .simulation.hessian import hessian as hessian
+from .simulation.learned_maps import learned_map as learned_map
 from .simulation.lesions import lesion as lesion
-from .simulation.maps import learned_map as learned_map
 from .simulation.presets import simulate as simulate
 from .simulation.presets import simulate_patterns as simulate_patterns
+from .simulation.presets import simulate_problem as simulate_problem
 from .simulation.presets import simulate_series as simulate_series
 from .simulation.study_files import read_study as read_study
 from .simulation.study_files import study_toml as study_toml
+from .simulation.weight_matrices import weight_matrices as weight_matrices
 from .studies.reproduction import reproduce as reproduce

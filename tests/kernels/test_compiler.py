@@ -10,12 +10,16 @@ import pytest
 
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.compiler import trace, traced
-from plateaux.kernels.training import Trainer, train
+from plateaux.kernels.lane_training import LaneKernel, train
+from plateaux.kernels.state import StateLayout
 
 PROGRAM = """
 import hashlib, plateaux as plx
 runs = plx.simulate(seeds=17, steps=3000, r=2, hidden_size=[3, 25], record="direction_cosine")
-print("digest", hashlib.sha256(b"".join(runs[name].values.tobytes() for name in runs)).hexdigest())
+arrays = list(runs.values())
+for problem in ("SoftCommittee", "ModularAddition"):
+    arrays.append(plx.simulate_problem(problem, 1, 50, hidden_size=40)["final_weights"])
+print("digest", hashlib.sha256(b"".join(one.values.tobytes() for one in arrays)).hexdigest())
 """
 
 
@@ -47,7 +51,7 @@ def test_an_activation_edited_elsewhere_is_compiled_anew(first_run):
     cache, first = first_run
     edit = (
         "from plateaux.kernels.activations import ACTIVATIONS as A\n"
-        "A['tanh'] = A['tanh']._replace(slope=lambda a: a.like(0.5))\n"
+        "A['tanh'] = A['tanh']._replace(slope=lambda x, a: a.like(0.5))\n"
     )
     assert run(cache, edit).split()[-1] != first.split()[-1]
 
@@ -70,7 +74,8 @@ def test_results_are_the_same_bits_with_avx2_only(first_run):
 @pytest.mark.parametrize("size", [3, 32])
 def test_the_trainer_compiles_to_arm_vector_code(size):
     architecture = Architecture((1, size, size, 1), ("tanh", "tanh", "linear"), ("unit",) * 3)
-    trainer = Trainer(architecture, architecture.packing(8), "online", False, False, ((0,),), True)
+    layout = StateLayout(architecture, architecture.packing(8), ((0,),), cosines=True)
+    trainer = LaneKernel(layout, "online", shared_table=False, has_velocity=False)
     kinds = {"d": np.zeros(1), "w": np.zeros(1, int), "i": 0}
     module = trace(partial(train.__wrapped__, trainer), [kinds[code] for code in "ddddiwiiwiddi"])
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from plateaux.models.hessian.lanczos import extreme_eigenvalues
+from plateaux.kernels.lanczos import extreme_eigenvalues
 
 
 @pytest.mark.parametrize("rows", [0, 3, 32])

@@ -202,7 +202,7 @@ def test_runs_may_be_masked_or_joined_with_xarray(xor_runs):
 def test_too_large_a_network_is_refused_but_its_smaller_neighbours_are_not():
     runs = plx.simulate(1, 1, hidden_size=[3, 71])
     with pytest.raises(ValueError, match="5,185 parameters"):
-        plx.hessian(runs)
+        plx.hessian(runs, exact=True)
     assert plx.hessian(runs.sel(hidden_size=3))["hessian_eigenvalues"].count() == 17
 
 

@@ -27,7 +27,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command(cls=simulating.WithDefaults)(simulating.simulate)
+app.command(cls=simulating.WithSettings)(simulating.simulate)
 app.command("import")(files.import_logs)
 app.command()(analysing.analyze)
 app.command()(analysing.report)

@@ -1,6 +1,7 @@
 """The commands that run simulations."""
 
 import contextlib
+import inspect
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -16,83 +17,66 @@ Workers = Annotated[int | None, option("Threads to use; by default one for each 
 Text = str | None
 
 INTERRUPTED = 130  # the exit status after Ctrl-C
-_AS_TYPED = ("series", "column", "patterns", "decimal", "output", "workers", "overwrite")
+_TABLES = ("series", "column", "patterns", "data", "test_data", "decimal")
+_AS_TYPED = (*_TABLES, "problem", "output", "workers", "overwrite")
+_SETTINGS = "plateaux.settings"  # where a command's context keeps the declared options
 
 
 def simulate(
+    context: typer.Context,
     study_file: Annotated[
         Path | None, typer.Argument(metavar="STUDY.toml", help="Settings; options override them.")
     ] = None,
     output: Annotated[Path | None, output_option("The netCDF file. [default: runs.nc]")] = None,
-    seeds: Annotated[Text, option("How many, or which: 3,5,8 or 256..511.", "N")] = None,
-    steps: Annotated[Text, option("Updates in a run; epochs for patterns.", "N")] = None,
-    r: Annotated[Text, option("The tent map's slope, in (0, 2].", "LIST", "--r")] = None,
-    input_type: Annotated[
-        Text, option("tent, uniform, shuffled, reversed; a series has ordered for tent.", "LIST")
-    ] = None,
-    hidden_size: Annotated[Text, option("Units in each hidden layer.", "LIST")] = None,
-    hidden_layers: Annotated[Text, option("The number of hidden layers.", "LIST")] = None,
-    activation: Annotated[Text, option("tanh or logistic.", "LIST")] = None,
-    bias: Annotated[Text, option("shared (one a layer) or unit.", "LIST")] = None,
-    learning_rate: Annotated[Text, option("The factor on the gradient.", "LIST")] = None,
-    init_scale: Annotated[Text, option("Initial weights lie within ± this.", "LIST")] = None,
-    momentum: Annotated[Text, option("The share of the last update kept.", "LIST")] = None,
-    weight_decay: Annotated[Text, option("λ in the penalty ½·λ·|w|².", "LIST")] = None,
-    stop_below: Annotated[Text, option("End each run below this loss, or none.", "LIST")] = None,
-    initial_weights: Annotated[Text, option("One value for each parameter.", "LIST")] = None,
-    record_every: Annotated[Text, option("Steps in a record.", "N")] = None,
-    record: Annotated[
-        Text, option("Also keep: weights, input, displacement, direction_cosine.", "LIST")
-    ] = None,
-    window: Annotated[Text, option("Windows T of the coherence, in steps.", "LIST")] = None,
-    weight_group: Annotated[
-        Text, option("Coherence over: all, matrices, biases, layer1, ...", "LIST")
-    ] = None,
-    weights_every: Annotated[Text, option("Record weights at this interval.", "N")] = None,
-    cosine_window: Annotated[Text, option("The direction cosines' window.", "N")] = None,
+    seeds: Annotated[Text, option("How many, or which: 3,5,8 or 256..511. [32]", "N")] = None,
+    problem: Annotated[Text, option("Learn a standard problem; they are listed below.")] = None,
     series: Annotated[Text, option("Learn a column of this table instead.", "FILE")] = None,
     column: Annotated[Text, option("That column, by name or number from 1.")] = None,
-    embedding: Annotated[Text, option("Past values that predict the next.", "LIST")] = None,
-    scale: Annotated[Text, option("unit maps the series onto [0, 1]; or none.", "LIST")] = None,
     patterns: Annotated[
         Text, option("Learn xor, parity3, ... or the rows of a table instead.", "NAME|FILE")
     ] = None,
+    data: Annotated[Text, option("Learn the rows of a table, with a test split.", "FILE")] = None,
+    test_data: Annotated[Text, option("A table to test on, in place of a split.", "FILE")] = None,
     targets: Annotated[Text, option("The table's target columns.", "NAMES")] = None,
-    inputs: Annotated[Text, option("Its input columns; by default the rest.", "NAMES")] = None,
+    inputs: Annotated[
+        Text, option("Its input columns, by default the rest; or a problem's size.", "NAMES|LIST")
+    ] = None,
     decimal: Annotated[Text, option("A table's decimal mark, if unclear.", ".|,")] = None,
-    update: Annotated[Text, option("batch, or after each pattern.", "LIST")] = None,
-    output_activation: Annotated[Text, option("For patterns; also linear.", "LIST")] = None,
+    initial_weights: Annotated[Text, option("One value for each parameter.", "LIST")] = None,
     workers: Workers = None,
     scheduler: Annotated[Text, option("Run on this Dask scheduler's workers.", "ADDRESS")] = None,
     overwrite: Overwrite = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only give the study's size.")] = False,
 ) -> None:
-    """Train an ensemble on the tent map, a series or patterns.
+    """Train an ensemble on the tent map, a standard problem, or your own data.
 
     A LIST is one value or several, such as 1.9,1.999 or 2..10; several make a dimension of the
     result. Finished runs are kept on disk, and the same command resumes after an interruption.
 
     \b
     plateaux simulate --seeds 256 --r 1.9,1.999 --input-type tent,uniform -o runs.nc
+    plateaux simulate --problem modular-addition --weight-decay 0,0.3,1 -o grokking.nc
+    plateaux simulate --data table.csv --targets label --optimizer sgd,adamw -o table.nc
     plateaux simulate --series sunspots.csv --column count --embedding 4 -o series.nc
     plateaux simulate --patterns xor --seeds 1000 --hidden-size 2..10 -o xor.nc
     """
-    typed = given(locals())
+    typed = given(locals() | context.meta.get(_SETTINGS, {}))
     from rich.filesize import decimal as size_text
 
     from plateaux.io.atomic import writable
     from plateaux.simulation import presets
     from plateaux.simulation.running import into_file
-    from plateaux.simulation.study_files import read_study, with_tables
+    from plateaux.simulation.study_files import read_study, simulation_for, with_tables
 
     arguments = {
         name: _argument(name, text)
         for name, text in typed.items()
-        if text is not False and name not in ("study_file", "scheduler", "dry_run")
+        if text is not False and name not in ("context", "study_file", "scheduler", "dry_run")
     }
     arguments = read_study(study_file, **arguments) if study_file else with_tables(arguments)
-    kind = next((f"_{name}" for name in ("series", "patterns") if name in arguments), "")
-    plan, execution = presets.design(f"simulate{kind}", arguments)
+    if inputs is not None and "inputs" in arguments:  # No table took it, so it is a problem's size.
+        arguments["inputs"] = parsed(inputs)
+    plan, execution = presets.design(simulation_for(arguments), arguments)
     path = execution.pop("output") or "runs.nc"
     if not str(path).lower().endswith(".nc"):
         raise ValueError(f"The output {path} must end in .nc.")
@@ -109,7 +93,7 @@ def simulate(
     except KeyboardInterrupt:
         typer.echo("Stopped. The same command goes on from the runs that were finished.", err=True)
         raise typer.Exit(INTERRUPTED) from None
-    earlier = f", {found:,} of them finished earlier" * bool(found)
+    earlier = f", {found:,} of them finished earlier" if found else ""
     typer.echo(
         f"{path} holds {plan.n_runs:,} runs ({grid}){earlier}: {time.monotonic() - start:.1f} s."
     )
@@ -152,22 +136,45 @@ def _executor(address: str | None) -> Iterator[Any]:
             ) from None
 
 
-class WithDefaults(TyperCommand):
-    """Takes the defaults in its help from the library, which is imported only if help is asked."""
+class WithSettings(TyperCommand):
+    """Has an option for each declared setting. The library is imported once those are needed."""
 
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        from plateaux.simulation.presets import SIMULATIONS, defaults
+    _is_complete = False
 
-        tables = {name.partition("_")[2]: defaults(name) for name in SIMULATIONS}
-        for parameter in self.params:
-            shown: dict[Any, str] = {}
-            for kind, table in tables.items():
-                default = table.get(parameter.name or "")
-                if default and parameter.name not in _AS_TYPED:
-                    shown.setdefault(default, f"{kind}: {default}".removeprefix(": "))
-            if shown and hasattr(parameter, "help"):
-                parameter.help = f"{parameter.help} [{'; '.join(shown.values())}]"
-        super().format_help(ctx, formatter)
+    def get_params(self, ctx: Any) -> Any:
+        if not self._is_complete:
+            from plateaux.simulation.catalogue import BUILT_IN
+
+            taken = {parameter.name for parameter in self.params}
+            self.params += [one for one in _declared_options() if one.name not in taken]
+            self.epilog = (
+                f"The problems are {', '.join(BUILT_IN)}. Each has its published settings as "
+                "defaults; those in brackets hold without --problem."
+            )
+            self._is_complete = True
+        return super().get_params(ctx)
+
+
+def _declared_options() -> list[Any]:
+    from plateaux.simulation.presets import described_settings
+
+    def remember(context: typer.Context, parameter: typer.CallbackParam, text: Text) -> None:
+        context.meta.setdefault(_SETTINGS, {})[parameter.name] = text
+
+    def declared(name: str, text: str, is_list: bool) -> inspect.Parameter:
+        flag, metavar = f"--{name.replace('_', '-')}", "LIST" if is_list else "VALUE"
+        hidden = {"callback": remember, "expose_value": False, "show_default": False}
+        made = typer.Option(None, flag, help=text, metavar=metavar, **hidden)  # type: ignore[call-overload]
+        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=made, annotation=str)
+
+    def holder() -> None:
+        """Typer makes options from a function's signature."""
+
+    signature = inspect.Signature([declared(*one) for one in described_settings()])
+    holder.__signature__ = signature  # type: ignore[attr-defined]
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.command()(holder)
+    return typer.main.get_command(app).params
 
 
 def study(runs: Annotated[Path, typer.Argument(metavar="RUNS.nc")]) -> None:

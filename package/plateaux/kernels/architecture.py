@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ _WIDE_FROM = 600
 
 
 class Block(NamedTuple):
-    """A layer's matrix or its biases. A matrix is stored in lines along its longer side."""
+    """A layer's matrix or its biases. A matrix lies in lines, as a rule along its longer side."""
 
     layer: int
     is_bias: bool
@@ -22,18 +23,19 @@ class Block(NamedTuple):
     inputs: int
     first_slot: int
     span: int
-
-    @property
-    def by_column(self) -> bool:
-        return self.units >= self.inputs
+    by_column: bool  # whether a line holds the weights that leave one input
 
     @property
     def lines(self) -> int:
-        return min(self.units, self.inputs)
+        return self.inputs if self.by_column else self.units
+
+    @property
+    def line_length(self) -> int:
+        return self.units if self.by_column else self.inputs
 
     @property
     def line_slots(self) -> int:
-        return -(-max(self.units, self.inputs) // self.span) * self.span
+        return math.ceil(self.line_length / self.span) * self.span
 
     @property
     def end_slot(self) -> int:
@@ -51,6 +53,8 @@ class Architecture(NamedTuple):
     sizes: tuple[int, ...]  # from the input to the output
     activations: tuple[str, ...]  # for each layer after the input
     biases: tuple[str, ...]  # likewise: "unit", "shared" or "none"
+    span: int | None = None  # lines are padded to a multiple of this; by default by the size
+    first_by_column: bool | None = None  # where the first layer has to be stored one way
 
     @property
     def blocks(self) -> tuple[Block, ...]:
@@ -95,15 +99,18 @@ class Architecture(NamedTuple):
 @functools.cache
 def _blocks(architecture: Architecture) -> tuple[Block, ...]:
     layers = list(itertools.pairwise(architecture.sizes))
-    span = WIDE_SPAN if sum(inputs * units for inputs, units in layers) > _WIDE_FROM else 1
+    is_wide = sum(inputs * units for inputs, units in layers) > _WIDE_FROM
+    span = architecture.span or (WIDE_SPAN if is_wide else 1)
     blocks: list[Block] = []
     for layer, ((inputs, units), bias) in enumerate(zip(layers, architecture.biases, strict=True)):
-        blocks.append(
-            Block(layer, False, units, inputs, blocks[-1].end_slot if blocks else 0, span)
-        )
+        by_column = units >= inputs
+        if layer == 0 and architecture.first_by_column is not None:
+            by_column = architecture.first_by_column
+        first_slot = blocks[-1].end_slot if blocks else 0
+        blocks.append(Block(layer, False, units, inputs, first_slot, span, by_column))
         if bias != "none":
             count = units if bias == "unit" else 1
-            blocks.append(Block(layer, True, count, 1, blocks[-1].end_slot, span))
+            blocks.append(Block(layer, True, count, 1, blocks[-1].end_slot, span, True))
     return tuple(blocks)
 
 

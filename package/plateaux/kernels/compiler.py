@@ -7,6 +7,7 @@ type inference, so a new architecture compiles in a fraction of a second.
 
 import functools
 import hashlib
+import math
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -39,7 +40,7 @@ def traced(function: Callable[..., None]) -> Callable[..., None]:
     """Compile ``function(shape, *arguments)`` once for each value of `shape`.
 
     `shape` is a hashable constant. The arguments are integers and C-contiguous
-    arrays of float64, int64 or uint64, and reach `function` as `Value` and `Memory`.
+    arrays of floats, int64 or uint64, and reach `function` as `Value` and `Memory`.
     """
 
     kernels: dict[Hashable, Callable[..., None]] = {}
@@ -73,9 +74,7 @@ def trace(body: Callable[..., None], arguments: Sequence[Any]) -> ir.Module:
     """Return the LLVM instructions that `body` writes for arguments like these."""
     word = ir.IntType(64)
     elements = [
-        (ir.DoubleType() if one.dtype.kind == "f" else word)
-        if isinstance(one, np.ndarray)
-        else None
+        tracing.TYPES.get(one.dtype.name, word) if isinstance(one, np.ndarray) else None
         for one in arguments
     ]
     kinds = [word if element is None else element.as_pointer() for element in elements]
@@ -121,9 +120,9 @@ def register_width() -> int:
     return 8 if "+avx512f" in _features() else 4
 
 
-def aligned(*shape: int) -> np.ndarray:
+def aligned(*shape: int, dtype: str = "float64") -> np.ndarray:
     """Return zeros that start on a cache line, so that no vector straddles two."""
-    size = 8 * int(np.prod(shape))
+    size = np.dtype(dtype).itemsize * math.prod(shape)
     raw = np.zeros(size + _CACHE_LINE, np.uint8)
     start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(np.float64).reshape(shape)
+    return raw[start : start + size].view(dtype).reshape(shape)

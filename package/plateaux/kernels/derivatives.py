@@ -1,4 +1,4 @@
-"""Outputs, gradients and exact Hessians of trained networks on a shared table of examples.
+"""Outputs, losses, gradients and exact Hessians of trained networks on a table of examples.
 
 A row of the Hessian is the gradient's derivative along one parameter. It comes from running the
 ordinary forward and backward pass on dual numbers.
@@ -6,16 +6,16 @@ ordinary forward and backward pass on dual numbers.
 
 from __future__ import annotations
 
-import operator
 from typing import NamedTuple
 
 from plateaux.kernels.activations import Activation
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.compiler import traced
 from plateaux.kernels.layers import Layer, layers_in
+from plateaux.kernels.losses import LOSSES
 from plateaux.kernels.network import backward, forward, read_example
 from plateaux.kernels.packing import Packing, Units
-from plateaux.kernels.tracing import Memory, Value, loop
+from plateaux.kernels.tracing import Cell, Memory, Value, loop
 
 
 class _Dual(NamedTuple):
@@ -28,11 +28,11 @@ class _Dual(NamedTuple):
 
     def activated(self, activation: Activation) -> _Dual:
         value = self.value.activated(activation)
-        return _Dual(value, value.slope(activation).times(self.change))
+        return _Dual(value, self.value.slope(activation, value).times(self.change))
 
-    def slope(self, activation: Activation) -> _Dual:
-        change = self.value.map(activation.slope_change).times(self.change)
-        return _Dual(self.value.slope(activation), change)
+    def slope(self, activation: Activation, output: _Dual) -> _Dual:
+        change = self.value.map(activation.curvature, output.value).times(self.change)
+        return _Dual(self.value.slope(activation, output.value), change)
 
 
 class _DualLayer(NamedTuple):
@@ -54,71 +54,92 @@ class _DualLayer(NamedTuple):
         return _Dual(value, by_delta.plus(by_weights))
 
 
-def _example(shape: tuple[Architecture, Packing], table: Memory, row: Value) -> tuple[Units, Units]:
-    sizes = shape[0].sizes
-    return read_example(*shape, table.after(row * (sizes[0] + sizes[-1])), shared=True)
+class Evaluation(NamedTuple):
+    """What the kernels of this module are compiled for."""
+
+    architecture: Architecture
+    packing: Packing
+    loss: str = "squared"
+    shared_table: bool = True  # or else it is laid out as (row, column, lane)
+
+    def layers(self, memory: Memory) -> list[Layer]:
+        return layers_in(memory, self.architecture, self.packing)
+
+    def example(self, table: Memory, row: Value) -> tuple[Units, Units]:
+        columns = self.architecture.sizes[0] + self.architecture.sizes[-1]
+        start = table.after(row * columns * (1 if self.shared_table else self.packing.lanes))
+        return read_example(self.architecture, self.packing, start, shared=self.shared_table)
 
 
 @traced
-def respond(
-    shape: tuple[Architecture, Packing], weights: Memory, table: Memory, rows: Value, out: Memory
-) -> None:
+def respond(kernel: Evaluation, weights: Memory, table: Memory, rows: Value, out: Memory) -> None:
     """Write the outputs for each row of `table`, as (row, output, lane)."""
-    architecture, packing = shape
+    packing = kernel.packing
     for row in loop(0, rows):
-        inputs, _ = _example(shape, table, row)
-        outputs = forward(architecture, layers_in(weights, *shape), inputs)[-1]
+        inputs, _ = kernel.example(table, row)
+        outputs = forward(kernel.architecture, kernel.layers(weights), inputs).activity[-1]
         numbers = outputs.spilled()
         for unit in range(outputs.size):
             packing.set_number(out, row * outputs.size + unit, packing.number(numbers, unit))
 
 
 @traced
-def curvature(
-    shape: tuple[Architecture, Packing],
+def summed_losses(
+    kernel: Evaluation,
+    points: Memory,
+    stride: Value,
+    places: Memory,
+    count: Value,
+    table: Memory,
+    rows: Value,
+    out: Memory,
+) -> None:
+    """Write the loss, summed over `table`, of each of the `count` weights at `places`."""
+    for number in loop(0, count):
+        layers = kernel.layers(points.after(places[number] * stride))
+        total = Cell(kernel.packing.constant(0))
+        for row in loop(0, rows):
+            inputs, targets = kernel.example(table, row)
+            outputs = forward(kernel.architecture, layers, inputs).activity[-1]
+            total.value += LOSSES[kernel.loss](outputs, targets).value
+        kernel.packing.set_number(out, number, total.value)
+
+
+@traced
+def hessian_product(
+    kernel: Evaluation,
     weights: Memory,
     table: Memory,
     rows: Value,
     with_error: Value,
-    slots: Memory,
+    directions: Memory,
     count: Value,
-    direction: Memory,
     gradient: Memory,
-    hessian: Memory,
+    products: Memory,
 ) -> None:
-    """Add up the Hessian's rows for `count` `slots`, as (row, slot, lane), over the examples.
+    """Add up, over the examples, the Hessian times each of `count` `directions`.
 
-    With `with_error` 0 instead of 1 the error counts as zero, which leaves the Gauss–Newton part.
-    `direction` is scratch space full of zeros. `gradient` is left with the summed gradient.
+    These and their `products` are laid out as (number, slot, lane). With `with_error` 0 instead of
+    1 the loss's slope counts as zero, which leaves the Gauss–Newton part. `gradient` is left with
+    the summed gradient.
     """
-    architecture, packing = shape
-    factor = with_error.repeated(packing.width).to_float()
+    packing, slots = kernel.packing, kernel.architecture.n_slots
+    factor = with_error.repeated(packing.width).to("float64")
     for i in loop(0, count):
-        for pack in loop(0, packing.packs(architecture.n_slots)):
+        for pack in loop(0, packing.packs(slots)):
             packing.set_pack(gradient, pack, packing.constant(0))
-        packing.set_number(direction, slots[i], packing.constant(1))
-        memories = (
-            weights,
-            direction,
-            gradient,
-            hessian.after(i * (architecture.n_slots * packing.lanes)),
-        )
-        layers = list(map(_DualLayer, *(layers_in(memory, *shape) for memory in memories)))
+        offset = i * (slots * packing.lanes)
+        memories = (weights, directions.after(offset), gradient, products.after(offset))
+        layers = list(map(_DualLayer, *map(kernel.layers, memories)))
         for row in loop(0, rows):
-            _add_example(architecture, layers, *_example(shape, table, row), factor)
-        packing.set_number(direction, slots[i], packing.constant(0))
+            _add_example(kernel, layers, *kernel.example(table, row), factor)
 
 
 def _add_example(
-    architecture: Architecture,
-    layers: list[_DualLayer],
-    inputs: Units,
-    targets: Units,
-    factor: Value,
+    kernel: Evaluation, layers: list[_DualLayer], inputs: Units, targets: Units, factor: Value
 ) -> None:
-    activity = forward(architecture, layers, _Dual(inputs, inputs.map(lambda x: x.like(0))))
-    outputs = activity[-1]
-    error = _Dual(outputs.value.map(operator.sub, targets).map(factor.__mul__), outputs.change)
-    backward(
-        architecture, activity, error, lambda layer, *signals: layers[layer].backward(*signals)
-    )
+    signals = forward(kernel.architecture, layers, _Dual(inputs, inputs.map(lambda x: x.like(0))))
+    outputs = signals.activity[-1]
+    loss = LOSSES[kernel.loss](outputs.value, targets)
+    error = _Dual(loss.slope.map(factor.__mul__), loss.slope_change(outputs.change))
+    backward(kernel.architecture, signals, error, lambda i, *pair: layers[i].backward(*pair))

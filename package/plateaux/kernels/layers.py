@@ -65,10 +65,10 @@ class Layer:
         packing, memory, size = self._packing, self._start_of(self._bias), self._matrix.units
         if self._bias.units == size:
             return packing.units(memory, size)
-        return Units(packing, size, [packing.number(memory, 0)] * packing.packs(size)).cleared()
+        return Units(packing, size, [packing.number(memory, 0)] * packing.packs(size)).padded()
 
     def _combine_lines(self, factors: Units, start: Units | None, then: LineAction = None) -> Units:
-        packing, size = self._packing, max(self._matrix.units, self._matrix.inputs)
+        packing, size = self._packing, self._matrix.line_length
         # Adding to minus zero changes no value, so the compiler drops it.
         packs = [packing.constant(-0.0)] * packing.packs(size) if start is None else start.packs
         sums, numbers = [Cell(pack) for pack in packs], factors.spilled()

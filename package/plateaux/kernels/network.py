@@ -1,27 +1,36 @@
-"""The forward and backward pass. Training, learned maps and Hessians all go through these two."""
+"""The forward and backward pass of one example, for online training, learned maps and Hessians."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from plateaux.kernels.activations import ACTIVATIONS
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.packing import Packing, Units
-from plateaux.kernels.tracing import Memory
+from plateaux.kernels.tracing import Memory, each
 
 Signal = TypeVar("Signal", bound=Any)  # `Units`, or their dual numbers
 
+_MOST_UNROLLED_COLUMNS = 64
 
-def forward(architecture: Architecture, layers: Sequence[Any], inputs: Signal) -> list[Signal]:
-    """Return the activity of every layer, from the input to the output."""
-    activity = [inputs]
+
+class Pass(NamedTuple):
+    """The signals of one example."""
+
+    activity: list[Any]  # of every layer, from the input to the output
+    fields: list[Any]  # W·inputs + b, of every layer after the input
+
+
+def forward(architecture: Architecture, layers: Sequence[Any], inputs: Any) -> Pass:
+    activity, fields = [inputs], []
     for layer, name in zip(layers, architecture.activations, strict=True):
-        activity.append(layer.forward(activity[-1]).activated(ACTIVATIONS[name]))
-    return activity
+        fields.append(layer.forward(activity[-1]))
+        activity.append(fields[-1].activated(ACTIVATIONS[name]))
+    return Pass(activity, fields)
 
 
 def backward(
     architecture: Architecture,
-    activity: list[Signal],
+    signals: Pass,
     error: Signal,
     learn: Callable[[int, Signal, Signal], Signal],
 ) -> None:
@@ -31,8 +40,8 @@ def backward(
     what the caller needs, and returns the error of the layer below.
     """
     for layer, name in reversed(list(enumerate(architecture.activations))):
-        delta = error.times(activity[layer + 1].slope(ACTIVATIONS[name]))
-        error = learn(layer, delta, activity[layer])
+        slope = signals.fields[layer].slope(ACTIVATIONS[name], signals.activity[layer + 1])
+        error = learn(layer, error.times(slope), signals.activity[layer])
 
 
 def read_example(
@@ -42,7 +51,7 @@ def read_example(
 
     def read(first: int, size: int) -> Units:
         memory = packing.scratch(size)
-        for unit in range(size):
+        for unit in each(size, unrolled=size <= _MOST_UNROLLED_COLUMNS):
             column = first + unit
             number = row[column].repeated(packing.width) if shared else packing.number(row, column)
             packing.set_number(memory, unit, number)

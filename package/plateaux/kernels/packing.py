@@ -8,12 +8,13 @@ cache that way, so it runs alone, with eight neighbouring units in a pack.
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from plateaux.kernels.activations import Activation
-from plateaux.kernels.tracing import Index, Memory, Value, vector
+from plateaux.kernels.tracing import Index, Memory, Value, larger, vector, where
 
 WIDE_SPAN = 8
 
@@ -21,6 +22,7 @@ WIDE_SPAN = 8
 class Packing(NamedTuple):
     lanes: int  # runs in a pack
     span: int  # slots in a pack; one of the two is 1
+    dtype: str = "float64"
 
     @property
     def width(self) -> int:
@@ -30,7 +32,7 @@ class Packing(NamedTuple):
         return -(-slots // self.span)
 
     def constant(self, number: float) -> Value:
-        return vector([number] * self.width)
+        return vector([number] * self.width, self.dtype)
 
     def pack(self, memory: Memory, index: Index) -> Value:
         return memory.load(index * self.width, self.width)
@@ -45,17 +47,23 @@ class Packing(NamedTuple):
     def set_number(self, memory: Memory, slot: Index, number: Value) -> None:
         memory.store(slot * self.lanes, number if self.span == 1 else number.picked([0]))
 
-    def total(self, pack: Value) -> Value:
+    def total(self, pack: Value, add: Callable[[Value, Value], Value] = operator.add) -> Value:
         """Sum over the slots of a pack, which gives a number for each run."""
         distance = self.span // 2
         while distance:
-            pack = pack + pack.picked([i ^ distance for i in range(self.span)])
+            pack = add(pack, pack.picked([i ^ distance for i in range(self.span)]))
             distance //= 2
         return pack
 
+    def first_slots(self, pack: Value, count: int, padding: float = 0) -> Value:
+        """Return `pack` with `padding` in place of all but its first `count` slots."""
+        if count >= self.span:
+            return pack
+        return where(vector(range(self.span), "int32") < count, pack, padding)
+
     def scratch(self, slots: int) -> Memory:
         """Return room on the stack for `slots` numbers a run, with zeros for padding."""
-        memory = Memory.on_stack(self.packs(slots) * self.width)
+        memory = Memory.on_stack(self.packs(slots) * self.width, self.dtype)
         self.set_pack(memory, self.packs(slots) - 1, self.constant(0))
         return memory
 
@@ -81,17 +89,19 @@ class Units(NamedTuple):
         return self.map(operator.add, other)
 
     def activated(self, activation: Activation) -> Units:
-        return self.map(activation.function).cleared()
+        return self.map(activation.function).padded()
 
-    def cleared(self) -> Units:
-        """Return these units with zero in the padding again."""
+    def padded(self, padding: float = 0) -> Units:
+        """Return these units with zero, or another number, in the padding."""
         *packs, last = self.packs
-        if used := self.size % self.packing.span:
-            last = last * vector([float(i < used) for i in range(self.packing.span)])
-        return self._replace(packs=[*packs, last])
+        used = self.size - len(packs) * self.packing.span
+        return self._replace(packs=[*packs, self.packing.first_slots(last, used, padding)])
 
-    def slope(self, activation: Activation) -> Units:
-        return self.map(activation.slope)
+    def slope(self, activation: Activation, output: Units) -> Units:
+        return self.map(activation.slope, output)
+
+    def maximum(self) -> Value:
+        return self.packing.total(functools.reduce(larger, self.padded(-math.inf).packs), larger)
 
     def total(self) -> Value:
         return self.packing.total(functools.reduce(operator.add, self.packs))

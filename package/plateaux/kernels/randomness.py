@@ -16,6 +16,10 @@ class Purpose(enum.IntEnum):
     UNIFORM = 3
     SHUFFLE = 4
     LESION = 5
+    TEACHER = 6
+    EXAMPLES = 7
+    TEST = 8
+    SPLIT = 9
 
 
 def word(key: Any, position: Any) -> Any:

@@ -1,57 +1,45 @@
-"""Fill tables of examples, laid out as (row, column, lane), for the trainer."""
+"""Normal numbers, and tables of examples for the trainers."""
+
+import math
 
 import numpy as np
 
 from plateaux.kernels.compiler import jit, traced
-from plateaux.kernels.randomness import word
-from plateaux.kernels.tracing import Cell, Memory, Value, loop, where
+from plateaux.kernels.functions import log, sine_and_cosine
+from plateaux.kernels.randomness import words
+from plateaux.kernels.tracing import Memory, Value, loop
 
-_LAST_BIT = 2.0**-53
-
-
-def _smaller(a: Value, b: Value) -> Value:
-    return where(a < b, a, b)
+_NORMALS_AT_ONCE = 16
 
 
-def _write_tent_example(table: Memory, row: Value, x: Value, r: Value) -> None:
-    table.store(2 * row * x.width, x)
-    table.store((2 * row + 1) * x.width, r * _smaller(x, 1 - x))
+def normals(keys: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Return a standard normal number for each key and position, as these broadcast."""
+    drawn = words(keys, positions)
+    padded = np.resize(drawn, drawn.size + -drawn.size % _NORMALS_AT_ONCE)
+    out = np.empty(len(padded))
+    _normals(_NORMALS_AT_ONCE, padded, len(padded) // _NORMALS_AT_ONCE, out)
+    return out[: drawn.size].reshape(drawn.shape)
 
 
 @traced
-def tent_orbit(
-    lanes: int,
-    keys: Memory,
-    slopes: Memory,
-    points: Memory,
-    start: Value,
-    rows: Value,
-    table: Memory,
-) -> None:
-    """Write `rows` steps of the orbits that are at `points` at step `start`, and move them on.
+def _normals(width: int, drawn: Memory, packs: Value, out: Memory) -> None:
+    for i in loop(0, packs):
+        out.store(i * width, normal_pairs(drawn.load(i * width, width))[0].to("float64"))
 
-    At r = 2 the map shifts x's binary digits, and a float would run out of them within 54 steps.
-    There x is kept as the first 53 digits of a real number whose later digits are fair coins:
-    folding inverts the digits, and each step shifts a new one in.
+
+def normal_pairs(drawn: Value) -> tuple[Value, Value]:
+    """Return two independent normal numbers for each random word, in float32 (Box and Muller).
+
+    One half of a word gives the radius, which reaches 6.6. The other gives an angle within ±π/2,
+    and the sign of its cosine.
     """
-    key, r, x = keys.load(0, lanes), slopes.load(0, lanes), Cell(points.load(0, lanes))
-    digit = where(r < 2, r.like(0), _LAST_BIT)
-    top = 1 - digit
-    for row in loop(0, rows):
-        _write_tent_example(table, row, x.value, r)
-        coin = (word(key, start + row + 1) >> 63).to_float()
-        x.value = r.fma(_smaller(x.value, top - x.value), coin * digit)
-    points.store(0, x.value)
-
-
-@traced
-def tent_uniform(
-    lanes: int, keys: Memory, slopes: Memory, start: Value, rows: Value, table: Memory
-) -> None:
-    """Write `rows` independent uniform inputs, from step `start` on."""
-    key, r = keys.load(0, lanes), slopes.load(0, lanes)
-    for row in loop(0, rows):
-        _write_tent_example(table, row, (word(key, start + row) >> 11).to_float() * _LAST_BIT, r)
+    halves = drawn.reinterpreted("int32")
+    low, high = (halves.picked(range(side, halves.width, 2)) for side in (0, 1))
+    uniform = (low >> 1).to("float32").fma(2.0**-31, 2.0**-32)
+    radius = (log(uniform) * -2).sqrt()
+    sine, cosine = sine_and_cosine(high.to("float32") * (math.pi * 2.0**-32))
+    signed = (cosine.reinterpreted() ^ (low << 31)).reinterpreted()
+    return radius * signed, radius * sine
 
 
 @jit

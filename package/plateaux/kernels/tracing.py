@@ -7,7 +7,7 @@ depend on the vector width or on the processor.
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -15,7 +15,14 @@ from llvmlite import ir
 from numba.core import cgutils
 
 _BUILDER: ContextVar[ir.IRBuilder] = ContextVar("builder")
-_FLOAT, _INTEGER, _POSITION = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+TYPES = {
+    "float64": ir.DoubleType(),
+    "float32": ir.FloatType(),
+    "int64": ir.IntType(64),
+    "int32": ir.IntType(32),
+}
+_FLOAT, _INTEGER, _POSITION = TYPES["float64"], TYPES["int64"], TYPES["int32"]
+_SAME_BITS = {"float64": "int64", "int64": "float64", "float32": "int32", "int32": "float32"}
 
 
 @contextlib.contextmanager
@@ -40,22 +47,28 @@ def _operator(on_floats: str, on_integers: str, *, swap: bool = False) -> Callab
 
 
 class Value:
-    """A float64 or a 64-bit word, or a vector of either. Words wrap around, without sign."""
+    """A float or a word of 32 or 64 bits, or a vector of them. Words wrap around."""
 
     def __init__(self, instruction: ir.Value) -> None:
         self.ir = instruction
         self.width: int = getattr(instruction.type, "count", 0)  # 0 for a scalar
-        self.is_float = getattr(instruction.type, "element", instruction.type) == _FLOAT
+        element = getattr(instruction.type, "element", instruction.type)
+        self.dtype = next((name for name, kind in TYPES.items() if kind == element), "bool")
+        self.is_float = self.dtype.startswith("float")
 
     __add__ = __radd__ = _operator("fadd", "add")
     __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", swap=True)
     __mul__ = __rmul__ = _operator("fmul", "mul")
     __truediv__, __mod__ = _operator("fdiv", ""), _operator("", "urem")
     __xor__, __and__ = _operator("", "xor"), _operator("", "and_")
+    __or__, __floordiv__ = _operator("", "or_"), _operator("", "udiv")
     __lshift__, __rshift__ = _operator("", "shl"), _operator("", "lshr")
 
     def __neg__(self) -> Value:
         return Value(_BUILDER.get().fneg(self.ir))
+
+    def __abs__(self) -> Value:
+        return _intrinsic("fabs", self)
 
     def __lt__(self, other: Value | float) -> Value:
         builder = _BUILDER.get()
@@ -85,40 +98,69 @@ class Value:
     def sqrt(self) -> Value:
         return _intrinsic("sqrt", self)
 
-    def reinterpreted(self) -> Value:
-        """Return a vector's bits as words if it holds floats, and the other way round."""
-        kind = ir.VectorType(_INTEGER if self.is_float else _FLOAT, self.width)
-        return Value(_BUILDER.get().bitcast(self.ir, kind))
+    def reinterpreted(self, dtype: str | None = None) -> Value:
+        """Return a vector's bits as `dtype`: by default words for floats, and floats for words."""
+        dtype = dtype or _SAME_BITS[self.dtype]
+        width = self.width * int(self.dtype[-2:]) // int(dtype[-2:])
+        return Value(_BUILDER.get().bitcast(self.ir, ir.VectorType(TYPES[dtype], width)))
 
-    def to_float(self) -> Value:
-        return Value(_BUILDER.get().sitofp(self.ir, ir.VectorType(_FLOAT, self.width)))
+    def to(self, dtype: str) -> Value:
+        """Convert words to floats, floats to words, or floats to another precision."""
+        if dtype == self.dtype:
+            return self
+        builder = _BUILDER.get()
+        if not self.is_float:
+            convert = builder.sitofp
+        else:
+            convert = {"float64": builder.fpext, "float32": builder.fptrunc}.get(
+                dtype, builder.fptosi
+            )
+        kind = ir.VectorType(TYPES[dtype], self.width) if self.width else TYPES[dtype]
+        return Value(convert(self.ir, kind))
+
+    def low_bits(self, count: int) -> Value:
+        """Return the lowest bits of a word as a vector of conditions."""
+        builder = _BUILDER.get()
+        bits = builder.trunc(self.ir, ir.IntType(count))
+        return Value(builder.bitcast(bits, ir.VectorType(ir.IntType(1), count)))
 
     def repeated(self, width: int) -> Value:
         empty = ir.Constant(ir.VectorType(self.ir.type, 1), ir.Undefined)
         single = Value(_BUILDER.get().insert_element(empty, self.ir, _POSITION(0)))
         return single.picked([0] * width)
 
-    def picked(self, positions: list[int]) -> Value:
-        """Return the vector of the elements at `positions`."""
-        mask = ir.Constant(ir.VectorType(_POSITION, len(positions)), positions)
-        return Value(_BUILDER.get().shuffle_vector(self.ir, self.ir, mask))
+    def picked(self, positions: Sequence[int], other: Value | None = None) -> Value:
+        """Return the elements at `positions`, which count on through those of `other`."""
+        mask = ir.Constant(ir.VectorType(_POSITION, len(positions)), list(positions))
+        second = self if other is None else other
+        return Value(_BUILDER.get().shuffle_vector(self.ir, second.ir, mask))
 
 
 Index = Value | int
 
 
-def vector(numbers: list[float]) -> Value:
-    return Value(ir.Constant(ir.VectorType(_FLOAT, len(numbers)), numbers))
+def vector(numbers: Sequence[float], dtype: str = "float64") -> Value:
+    return Value(ir.Constant(ir.VectorType(TYPES[dtype], len(numbers)), list(numbers)))
 
 
 def where(condition: Value, yes: Value, no: Value | float) -> Value:
     return Value(_BUILDER.get().select(condition.ir, yes.ir, yes.like(no).ir))
 
 
+def smaller(a: Value, b: Value | float) -> Value:
+    """Return the smaller of the two, and `a` if either is NaN."""
+    return where(a.like(b) < a, a.like(b), a)
+
+
+def larger(a: Value, b: Value | float) -> Value:
+    """Return the larger of the two, and `a` if either is NaN."""
+    return where(a < b, a.like(b), a)
+
+
 def _intrinsic(name: str, *operands: Value) -> Value:
     builder, kind = _BUILDER.get(), operands[0].ir.type
     signature = ir.FunctionType(kind, [kind] * len(operands))
-    full_name = f"llvm.{name}.v{operands[0].width}f64"
+    full_name = f"llvm.{name}.v{operands[0].width}f{operands[0].dtype[-2:]}"
     function = cgutils.get_or_insert_function(builder.module, signature, full_name)
     return Value(builder.call(function, [operand.ir for operand in operands]))
 
@@ -134,12 +176,12 @@ class Memory:
         self.pointer, self._element = pointer, element
 
     @classmethod
-    def on_stack(cls, size: int) -> Memory:
-        builder = _BUILDER.get()
+    def on_stack(cls, size: int, dtype: str = "float64") -> Memory:
+        builder, element = _BUILDER.get(), TYPES[dtype]
         with builder.goto_entry_block():
-            space = builder.alloca(ir.ArrayType(_FLOAT, size))
+            space = builder.alloca(ir.ArrayType(element, size))
             space.align = 64
-        return cls(builder.bitcast(space, _FLOAT.as_pointer()))
+        return cls(builder.bitcast(space, element.as_pointer()), element)
 
     def after(self, offset: Index) -> Memory:
         return Memory(_BUILDER.get().gep(self.pointer, [_word(offset)]), self._element)
@@ -148,10 +190,10 @@ class Memory:
         return Value(_BUILDER.get().load(self.after(offset).pointer))
 
     def load(self, offset: Index, width: int) -> Value:
-        return Value(_BUILDER.get().load(self._vector_at(offset, width), align=8))
+        return Value(_BUILDER.get().load(self._vector_at(offset, width), align=4))
 
     def store(self, offset: Index, value: Value) -> None:
-        _BUILDER.get().store(value.ir, self._vector_at(offset, value.width), align=8)
+        _BUILDER.get().store(value.ir, self._vector_at(offset, value.width), align=4)
 
     def prefetch(self) -> None:
         """Start fetching the first cache line, for an access that the processor cannot foresee."""
@@ -190,6 +232,18 @@ def loop(start: Index, stop: Index) -> Iterator[Value]:
 
 def each(count: int, *, unrolled: bool) -> Iterator[Index]:
     return iter(range(count)) if unrolled else loop(0, count)
+
+
+def tiles(count: int, size: int) -> Iterator[tuple[Index, int]]:
+    """Cut ``range(count)`` into pieces of `size` and a shorter rest; yield each start and length.
+
+    The whole pieces are one compiled loop.
+    """
+    whole, rest = divmod(count, size)
+    for number in each(whole, unrolled=whole <= 1):
+        yield number * size, size
+    if rest:
+        yield whole * size, rest
 
 
 def fence(*exposed: Memory) -> None:

@@ -36,6 +36,25 @@ def cosines(
 
 
 @traced
+def norms(
+    packing: Packing,
+    points: Memory,
+    stride: Value,
+    first_pack: Value,
+    end_pack: Value,
+    places: Memory,
+    count: Value,
+    out: Memory,
+) -> None:
+    """Write the length of each of the `count` points at `places`, over a range of its packs."""
+    for number in loop(0, count):
+        point, squared = points.after(places[number] * stride), Cell(packing.constant(0))
+        for i in loop(first_pack, end_pack):
+            squared.value = packing.pack(point, i).fma(packing.pack(point, i), squared.value)
+        packing.set_number(out, number, packing.total(squared.value).sqrt())
+
+
+@traced
 def distances(
     packing: Packing,
     points: Memory,

@@ -9,6 +9,7 @@ from plateaux import formatting
 from plateaux.analysis.analyze import analyze
 from plateaux.analysis.findings import Finding
 from plateaux.analysis.findings import phrases as say
+from plateaux.analysis.overview import Overview
 from plateaux.report.document import Block, Document, Figure, Findings, Section
 from plateaux.report.findings import by_topic
 from plateaux.report.sections import Part, answer, appendix, dynamics, learning, networks
@@ -97,19 +98,26 @@ def _first_figure(parts: list[Part]) -> tuple[Figure | None, list[Part]]:
 
 def _title(evidence: Evidence) -> str:
     overview = evidence.overview
-    problem = appendix.simulated_problem(evidence.runs)
-    if problem and problem.title:
-        title = problem.title
-    elif not overview.times:
-        title = "Curvature of the loss" if overview.curvature else "Lesions"
-    elif overview.of_convergence:
-        title = "Convergence"
-    elif overview.metric in (None, "value", "loss"):
-        title = "Time to learn"
-    else:
-        title = f"Time to learn ({overview.metric})"
+    title = _problem_title(evidence.runs) or _general_title(overview)
     compared = [formatting.setting(comparison.by) for comparison in overview.comparisons]
     return f"{title}, by {formatting.listed(compared)}" if 0 < len(compared) <= 3 else title
+
+
+def _problem_title(runs: xr.Dataset) -> str:
+    if not appendix.is_simulated(runs):
+        return ""
+    from plateaux.simulation import describing  # Numba is slow to import.
+
+    return describing.title(runs)
+
+
+def _general_title(overview: Overview) -> str:
+    if not overview.times:
+        return "Curvature of the loss" if overview.curvature else "Lesions"
+    if overview.of_convergence:
+        return "Convergence"
+    is_plain = overview.metric in (None, "value", "loss")
+    return "Time to learn" if is_plain else f"Time to learn ({overview.metric})"
 
 
 def _subtitle(evidence: Evidence) -> str:

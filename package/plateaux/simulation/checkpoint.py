@@ -21,15 +21,19 @@ from rich.filesize import decimal as size_text
 from plateaux._version import __version__
 from plateaux.io import blocks
 from plateaux.io.atomic import replacing
-from plateaux.simulation.study import Field
+from plateaux.simulation.study import RunVariable
 from plateaux.variables import GIVEN, fixed_settings
+
+# The settings imply it, so a study is the same with or without. Its rows come last.
+_IMPLIED = "test_loss"
 
 
 def fingerprint(runs: xr.Dataset) -> str:
     """Return a digest of the settings, labels and given data that `runs` come from."""
     labels = {str(dim): _digest(runs[dim].values) for dim in runs.indexes}
     given = {name: (runs[name].dims, _digest(runs[name].values)) for name in GIVEN if name in runs}
-    described = [runs.attrs.get("source"), fixed_settings(runs), sorted(map(str, runs))]
+    names = sorted(str(name) for name in runs if name != _IMPLIED)
+    described = [runs.attrs.get("source"), fixed_settings(runs), names]
     return _digest(np.array(json.dumps([described, labels, given], sort_keys=True)))
 
 
@@ -42,14 +46,16 @@ def _digest(values: np.ndarray) -> str:
 class Checkpoint:
     """The caller holds the claim on `output`, which keeps other processes out of the folder."""
 
-    def __init__(self, output: Path, shape: tuple[int, ...], layout: Mapping[str, Field]) -> None:
+    def __init__(
+        self, output: Path, shape: tuple[int, ...], layout: Mapping[str, RunVariable]
+    ) -> None:
         self.folder = output.with_name(f"{output.name}.parts")
         self._runs = math.prod(shape)
         self._rows: dict[str, _Rows] = {}
         offset = 0
-        for name, field in layout.items():
-            self._rows[name] = _Rows(self.folder / "rows", offset, shape, field)
-            offset += self._runs * field.nbytes
+        for name, variable in sorted(layout.items(), key=lambda item: item[0] == _IMPLIED):
+            self._rows[name] = _Rows(self.folder / "rows", offset, shape, variable)
+            offset += self._runs * variable.nbytes
         self._run_bytes = offset // self._runs
 
     def arrays(self) -> dict[str, Any]:
@@ -62,8 +68,10 @@ class Checkpoint:
         A refusal changes nothing.
         """
         if self.holds(study):
-            self._require_room(int((~self.done()).sum()) * self._run_bytes)
-            return self.done()
+            done = self.done() & self._within_file()
+            self._require_room(int((~done).sum()) * self._run_bytes)
+            self._write("done", [(0, done)])
+            return done
         if self.done().any() and not overwrite:
             raise FileExistsError(
                 f"{self.folder} holds unfinished work with other settings, or of another "
@@ -78,6 +86,12 @@ class Checkpoint:
         with replacing(self.folder / "study") as temporary:
             temporary.write_text(f"{__version__} {study}")
         return self.done()
+
+    def _within_file(self) -> np.ndarray:
+        """Say for each run whether the file reaches to the end of its last variable."""
+        *_, last = self._rows.values()
+        size = last.path.stat().st_size if last.path.exists() else 0
+        return last.offset + (np.arange(self._runs) + 1) * last.variable.nbytes <= size
 
     def _require_room(self, needed: int) -> None:
         if needed > (free := shutil.disk_usage(self.folder.parent).free):
@@ -100,7 +114,7 @@ class Checkpoint:
         self._write(
             "rows",
             [
-                (rows.offset + int(runs[span.start]) * rows.field.nbytes, results[name][span])
+                (rows.offset + int(runs[span.start]) * rows.variable.nbytes, results[name][span])
                 for name, rows in self._rows.items()
                 for span in spans
             ],
@@ -141,25 +155,25 @@ class _Rows(NamedTuple):
     path: Path
     offset: int
     runs: tuple[int, ...]  # the shape of the study
-    field: Field
+    variable: RunVariable
 
     def array(self) -> Any:
-        shape, dtype = (*self.runs, *self.field.shape), self.field.dtype
-        if math.prod(self.runs) * self.field.nbytes <= blocks.BLOCK_BYTES:
+        shape, dtype = (*self.runs, *self.variable.shape), self.variable.dtype
+        if math.prod(self.runs) * self.variable.nbytes <= blocks.BLOCK_BYTES:
             return self.read(tuple(slice(0, size) for size in shape))
         of_runs = blocks.block_shape(
-            dict(enumerate(self.runs)), self.field.nbytes, blocks.BLOCK_BYTES
+            dict(enumerate(self.runs)), self.variable.nbytes, blocks.BLOCK_BYTES
         )
-        return blocks.read_in_blocks(self.read, shape, dtype, (*of_runs, *self.field.shape))
+        return blocks.read_in_blocks(self.read, shape, dtype, (*of_runs, *self.variable.shape))
 
     def read(self, block: blocks.Block) -> np.ndarray:
         """Return a block of whole runs."""
         outer = [np.arange(span.start, span.stop) for span in block[: len(self.runs)]]
         runs = np.ravel_multi_index(np.ix_(*outer), self.runs).ravel()
-        values = np.empty((len(runs), *self.field.shape), self.field.dtype)
+        values = np.empty((len(runs), *self.variable.shape), self.variable.dtype)
         with self.path.open("rb") as file:
             for span in _spans(runs):
-                file.seek(self.offset + int(runs[span.start]) * self.field.nbytes)
+                file.seek(self.offset + int(runs[span.start]) * self.variable.nbytes)
                 if file.readinto(values[span].data) != values[span].nbytes:
                     raise OSError(f"{self.path} is cut short; delete its folder and start again.")
-        return values.reshape(*map(len, outer), *self.field.shape)
+        return values.reshape(*map(len, outer), *self.variable.shape)

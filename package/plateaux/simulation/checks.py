@@ -48,6 +48,23 @@ def choice(*options: str) -> Check:
     return check
 
 
+POSITIVE = real("above 0", lambda value: value > 0)
+NOT_NEGATIVE = real("of at least 0", lambda value: value >= 0)
+BELOW_ONE = real("in [0, 1)", lambda value: 0 <= value < 1)
+FRACTION = real("between 0 and 1", lambda value: 0 < value < 1)
+
+
+def number_or_text(name: str, value: Any) -> Any:
+    if not (isinstance(value, str) or (is_real(value) and math.isfinite(value))):
+        raise ValueError(f"{name} must be a number or text, not {value!r}.")
+    return np.asarray(value).item()
+
+
+def several(check: Check) -> Check:
+    """Return a check of one value or a list of distinct ones, which gives a tuple."""
+    return lambda name, given: values(name, given, check)
+
+
 def is_list(value: Any) -> bool:
     if hasattr(value, "ndim"):
         return value.ndim > 0

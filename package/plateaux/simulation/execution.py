@@ -14,7 +14,8 @@ from rich.progress import Progress
 
 from plateaux.resources import available_cores
 from plateaux.simulation.checks import whole
-from plateaux.simulation.planning import plan, work
+from plateaux.simulation.conditions import warnings_for
+from plateaux.simulation.planning import plan
 from plateaux.simulation.study import Study
 from plateaux.simulation.task import Task, run_task
 
@@ -48,13 +49,13 @@ def execute(
         )
     workers = workers or available_cores()
     tasks = plan(study, wanted, workers)
-    _warn_of_doubts(study)
+    _warn(study)
     waiting, running = iter(tasks), dict[futures.Future, _Watch]()
     cancelled, done = threading.Event(), 0
     with contextlib.ExitStack() as stack:
         pool = executor or stack.enter_context(threads(workers))
         label = f"Training {wanted.sum():,} runs"
-        show = stack.enter_context(progress_bar(label, sum(map(work, tasks)), progress))
+        show = stack.enter_context(progress_bar(label, sum(task.work for task in tasks), progress))
         try:
             while True:
                 # Only a few tasks are out at a time, so finished ones never pile up in memory.
@@ -66,20 +67,20 @@ def execute(
                 for future in futures.wait(running, 0.1, futures.FIRST_COMPLETED).done:
                     task = running.pop(future).task
                     keep(task.runs, future.result())
-                    done += work(task)
-                show(done + sum(watch.share * work(watch.task) for watch in running.values()))
+                    done += task.work
+                show(done + sum(watch.share * watch.task.work for watch in running.values()))
         finally:
             cancelled.set()
             for future in running:
                 future.cancel()
 
 
-def _warn_of_doubts(study: Study) -> None:
-    doubts = list(dict.fromkeys(filter(None, map(study.problem.doubt, study.conditions))))
-    if len(doubts) > _MOST_WARNINGS:
-        doubts = [doubts[0], f"{doubts[-1]} The like holds for {len(doubts) - 2:,} more values."]
-    for doubt in doubts:
-        warnings.warn(doubt, stacklevel=7)  # at the user's call
+def _warn(study: Study) -> None:
+    texts = warnings_for(study.conditions)
+    if len(texts) > _MOST_WARNINGS:
+        texts = [texts[0], f"{texts[-1]} The like holds for {len(texts) - 2:,} more values."]
+    for text in texts:
+        warnings.warn(text, stacklevel=7)  # at the user's call
 
 
 class _Watch:

@@ -9,7 +9,7 @@ import xarray as xr
 
 from plateaux.kernels import randomness
 from plateaux.simulation import checks
-from plateaux.simulation.networks import parameter_labels
+from plateaux.simulation.networks import MOST_UNITS, parameter_labels
 from plateaux.simulation.trained import Networks, measure, weights_at
 from plateaux.validate import type_checked
 from plateaux.variables import labelled
@@ -28,7 +28,7 @@ def lesion(
     """Damage each trained network, and return its `intact_loss` and `lesion_loss`.
 
     By default each hidden unit is removed in turn, along the dimension `lesion`; a network that
-    lacks the unit gives NaN. The loss is the mean of ``½·error²`` on the examples of `hessian`.
+    lacks the unit gives NaN. The loss is that of training, on the examples of `hessian`.
 
     Parameters
     ----------
@@ -92,7 +92,9 @@ def _unit_lesions(labels: np.ndarray, units: Any) -> Lesions:
 
     def known(name: str, unit: Any) -> str:
         label = (
-            unit.upper() if isinstance(unit, str) else f"L1[{checks.whole(0, 999)(name, unit):03}]"
+            unit.upper()
+            if isinstance(unit, str)
+            else f"L1[{checks.whole(0, MOST_UNITS)(name, unit):03}]"
         )
         if label not in hidden:
             raise ValueError(

@@ -1,26 +1,100 @@
-"""The network that settings describe: its shape, its parameters' names, its first weights."""
+"""The network: its settings, its shape, its parameters' names and its first weights."""
 
 import functools
-from collections.abc import Mapping
+import re
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from plateaux.kernels import randomness
+from plateaux.kernels.activations import ACTIVATIONS
 from plateaux.kernels.architecture import Architecture, Block
-from plateaux.simulation.settings import MOST_HIDDEN_LAYERS, MOST_UNITS
+from plateaux.kernels.streams import normals
+from plateaux.simulation.checks import NOT_NEGATIVE, choice, whole
+from plateaux.simulation.parts import Part, setting
+
+MOST_UNITS = 10_000
+MOST_HIDDEN_LAYERS = 8
+MOST_LANE_UNITS = 1000  # The lane trainer writes out each layer's instructions in full.
+
+UNITS, ACTIVATION = whole(1, MOST_UNITS), choice(*ACTIVATIONS)
+_PLACES = (MOST_HIDDEN_LAYERS + 1, 2, 1000, 1000)  # layer, matrix or bias, unit, input
 
 
-def architecture_of(
-    settings: Mapping[str, Any], inputs: int, outputs: int, *, output_bias: bool
-) -> Architecture:
-    depth, bias = settings["hidden_layers"], settings["bias"]
-    last = settings["output_activation"] or settings["activation"] if output_bias else "linear"
-    return Architecture(
-        sizes=(inputs, *[settings["hidden_size"]] * depth, outputs),
-        activations=(*[settings["activation"]] * depth, last),
-        biases=(*[bias] * depth, bias if output_bias else "none"),
+def _widths(name: str, value: Any) -> str:
+    sizes = re.split("[x×-]", str(value).lower().replace(" ", ""))
+    if len(sizes) < 2 or len(sizes) > MOST_HIDDEN_LAYERS or not all(map(str.isdecimal, sizes)):
+        raise ValueError(
+            f'{name} must name 2 to {MOST_HIDDEN_LAYERS} layers as text such as "64x32", not '
+            f"{value!r}; for equal layers use hidden_size."
+        )
+    return "x".join(str(UNITS(name, int(size))) for size in sizes)
+
+
+def _layer_names(name: str, value: Any) -> str:
+    if not re.fullmatch(r"none|(output|layer[1-9])(\+(output|layer[1-9]))*", str(value).lower()):
+        raise ValueError(
+            f'{name}={value!r} is unknown; write "none", "output", "layer1" or "layer1+layer2".'
+        )
+    return str(value).lower()
+
+
+@dataclass(frozen=True)
+class Network(Part):
+    hidden_size: int = setting(64, "Units in each hidden layer.", UNITS)
+    hidden_layers: int = setting(1, "The number of hidden layers.", whole(1, MOST_HIDDEN_LAYERS))
+    widths: str | None = setting(None, "Hidden layers of unequal size, such as 64x32.", _widths)
+    activation: str = setting(
+        "relu",
+        "The units: relu, tanh, logistic, erf, quadratic, linear or hermite1 to hermite6.",
+        ACTIVATION,
     )
+    output_activation: str | None = setting(
+        None, "The output units' transfer function.", ACTIVATION
+    )
+    bias: str = setting(
+        "unit",
+        "One bias for each layer (shared), for each unit, or none.",
+        choice("shared", "unit", "none"),
+    )
+    init: str = setting(
+        "fan_in",
+        "Initial weights: uniform, normal, fan_in (uniform over √inputs) or balanced.",
+        choice("uniform", "normal", "fan_in", "balanced"),
+    )
+    init_scale: float = setting(
+        1.0, "The initial weights' bound, or if normal their deviation.", NOT_NEGATIVE, by_lane=True
+    )
+    frozen: str = setting("none", "Layers that do not learn, such as output.", _layer_names)
+    dtype: str = setting("float32", "The precision of training.", choice("float32", "float64"))
+
+    @property
+    def hidden_sizes(self) -> tuple[int, ...]:
+        if self.widths is None:
+            return (self.hidden_size,) * self.hidden_layers
+        return tuple(map(int, self.widths.split("x")))
+
+    @property
+    def trained_layers(self) -> tuple[int, ...]:
+        """The layers that learn, from 0."""
+        count = len(self.hidden_sizes) + 1
+        names = self.frozen.replace("output", f"layer{count}").split("+")
+        frozen = {int(name[-1]) - 1 for name in names if name != "none"}
+        if not frozen < set(range(count)):
+            raise ValueError(
+                f"frozen={self.frozen!r} does not fit a network with layers 1 to {count}; "
+                "name some of those, and leave one to learn."
+            )
+        return tuple(layer for layer in range(count) if layer not in frozen)
+
+    def architecture(self, inputs: int, outputs: int, *, output_bias: bool) -> Architecture:
+        depth = len(self.hidden_sizes)
+        return Architecture(
+            sizes=(inputs, *self.hidden_sizes, outputs),
+            activations=(*[self.activation] * depth, self.output_activation or self.activation),
+            biases=(*[self.bias] * depth, self.bias if output_bias else "none"),
+        )
 
 
 @functools.lru_cache(maxsize=16)
@@ -37,21 +111,37 @@ def parameter_labels(architecture: Architecture) -> np.ndarray:
     return np.concatenate(list(map(labels, architecture.blocks)))
 
 
-def random_weights(architecture: Architecture, seeds: np.ndarray) -> np.ndarray:
-    """Return (seed, parameter) weights that are uniform in ±1.
+def random_weights(architecture: Architecture, seeds: np.ndarray, init: str) -> np.ndarray:
+    """Return (seed, parameter) weights of scale 1.
 
     A weight is drawn by its place in the network, so that networks of different sizes or kinds of
     bias agree in the weights that they have in common.
     """
-    places = [
-        np.ravel_multi_index(
-            (block.layer, int(block.is_bias), *np.indices((block.units, block.inputs))),
-            (MOST_HIDDEN_LAYERS + 1, 2, MOST_UNITS, MOST_UNITS),
-        ).ravel()
-        for block in architecture.blocks
-    ]
-    keys = randomness.stream_keys(seeds, randomness.Purpose.WEIGHTS)
-    return 2 * randomness.uniform(keys[:, None], np.concatenate(places)) - 1
+    keys = randomness.stream_keys(seeds, randomness.Purpose.WEIGHTS)[:, None]
+    places, fan_in = _places(architecture)
+    if init == "normal":
+        return normals(keys, places)
+    weights = 2 * randomness.uniform(keys, places) - 1
+    return weights / np.sqrt(fan_in) if init == "fan_in" else weights
+
+
+@functools.lru_cache(maxsize=16)
+def _places(architecture: Architecture) -> tuple[np.ndarray, np.ndarray]:
+    """Return each parameter's position in a seed's stream, and the inputs of its layer."""
+    places, fan_in = [], []
+    for block in architecture.blocks:
+        thousands, rest = np.divmod(np.indices((block.units, block.inputs)).reshape(2, -1), 1000)
+        place = np.ravel_multi_index((block.layer, int(block.is_bias), *rest), _PLACES)
+        places.append(place + np.prod(_PLACES) * (thousands[0] * 1000 + thousands[1]))
+        fan_in.append(np.full(len(place), architecture.sizes[block.layer]))
+    return np.concatenate(places), np.concatenate(fan_in)
+
+
+def matrices_in(weights: np.ndarray, architecture: Architecture) -> list[np.ndarray]:
+    """Return each layer's matrix, as (unit, input), as a view of one network's parameters."""
+    ends = np.cumsum([block.units * block.inputs for block in architecture.blocks])
+    blocks = zip(architecture.blocks, np.split(weights, ends[:-1]), strict=True)
+    return [part.reshape(block.units, block.inputs) for block, part in blocks if not block.is_bias]
 
 
 def weight_groups(architecture: Architecture) -> dict[str, tuple[int, ...]]:

@@ -1,7 +1,8 @@
-"""The three simulations: from settings to a dataset, in memory or through a file."""
+"""The public simulations: `simulate_problem`, and three presets that have defaults of their own."""
 
+import difflib
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -10,13 +11,77 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from plateaux.io.atomic import PathLike
-from plateaux.simulation.problems import problem_for
+from plateaux.simulation import checks
+from plateaux.simulation.catalogue import BUILT_IN, as_problem
+from plateaux.simulation.conditions import COMMON, declared_for
+from plateaux.simulation.networks import MOST_LANE_UNITS
+from plateaux.simulation.parts import Setting
+from plateaux.simulation.problems import Problem, Series, TentMap
+from plateaux.simulation.problems.patterns import Patterns
+from plateaux.simulation.recording import RecordSettings
 from plateaux.simulation.running import run
-from plateaux.simulation.study import Study
+from plateaux.simulation.study import PRESETS, Study
 
 Integers = int | Sequence[int] | np.ndarray
 Numbers = float | Sequence[float] | np.ndarray
 Names = str | Sequence[str]
+
+
+def simulate_problem(
+    problem: Problem | str,
+    seeds: Integers = 32,
+    steps: int | None = None,
+    **settings: Any,
+) -> xr.Dataset:
+    """Train networks on one of `plateaux.problems`, by default with its published settings.
+
+    A list sweeps a setting, be it the problem's, the network's or the optimizer's. A run depends on
+    its seed and settings alone, and everything random is drawn for each seed.
+
+    Parameters
+    ----------
+    problem
+        A problem, such as ``problems.ModularAddition(modulus=23)``, or its name.
+    seeds
+        How many seeds, from 0 on, or a list of them.
+    steps
+        Updates in each run; by default enough for the published settings to learn.
+    **settings
+        Any field of the problem, and:
+
+        The network
+            `hidden_size`, `hidden_layers`, `widths`, `activation`, `output_activation`, `bias`,
+            `init`, `init_scale`, `frozen`, `dtype`, `initial_weights`.
+        The loss
+            `loss_function`, `stop_below`, `stop_on`.
+        The optimizer
+            `optimizer`, `batch_size`, `learning_rate`, `momentum`, `beta1`, `beta2`, `epsilon`,
+            `weight_decay`, `constraint`.
+        The records
+            `record_every` or `records_per_decade`; `record`, for ``"weights"``, ``"overlaps"``,
+            ``"norm_by_layer"``, ``"displacement"`` and ``"direction_cosine"``; `window`,
+            `weight_group`, `weights_every`, `cosine_window`.
+        The execution
+            `workers`, `executor`, `output`, `overwrite`, `progress`, as in `simulate`.
+
+        ``plateaux simulate --help`` says what each means.
+
+    Returns
+    -------
+    xarray.Dataset
+        `loss`, `test_loss`, `weight_norm`, `step_size`, `coherence`, and for classes `accuracy` and
+        `test_accuracy`, from step 0 on; and `final_weights`. Test measures are taken at the
+        record's weights, and so are those of a fixed training set. Those of fresh examples are
+        means over the record's batches.
+
+    Examples
+    --------
+    >>> from plateaux import problems
+    >>> runs = simulate_problem(problems.ModularAddition(), 2, 600, weight_decay=[0, 3])
+    >>> (runs["test_accuracy"].sel(time=600).min("seed") > 0.9).values
+    array([False,  True])
+    """
+    return _run("simulate_problem", {"problem": problem, "seeds": seeds, "steps": steps} | settings)
 
 
 def simulate(
@@ -65,9 +130,9 @@ def simulate(
         ``"tent"``: the orbit. ``"shuffled"``, ``"reversed"``: the orbit, reordered in blocks of
         20,000 steps. ``"uniform"``: independent draws on [0, 1].
     hidden_size, hidden_layers, activation
-        The hidden units, ``"tanh"`` or ``"logistic"``. The output is linear, without a bias.
+        The hidden units, such as ``"tanh"`` or ``"logistic"``. The output is linear, with no bias.
     bias
-        ``"shared"`` for one bias in each layer, or ``"unit"`` for one in each unit.
+        ``"shared"`` for one bias in each layer, ``"unit"`` for one in each unit, or ``"none"``.
     learning_rate, momentum, weight_decay
         The update is ``δw = momentum·δw − learning_rate·(∂E/∂w + weight_decay·w)``, with
         ``E = ½·error²``.
@@ -144,7 +209,14 @@ def simulate_series(
         ``"unit"`` maps the series' range linearly onto [0, 1], the tent map's own range, and the
         loss is in those units. ``"none"`` leaves it as it is.
     **options
-        Any other argument of `simulate` but `r`. The network and the result are the same.
+        Any other argument of `simulate` but `r`. The network is the same.
+
+    Returns
+    -------
+    xarray.Dataset
+        As from `simulate`, and `test_loss`: the loss at each record's weights, on 64 examples from
+        across the series. Judge runs by that, since the online `loss` also falls for a network
+        that merely tracks the last few values.
 
     Examples
     --------
@@ -214,10 +286,11 @@ SIMULATIONS: dict[str, Callable[..., xr.Dataset]] = {
     function.__name__: function for function in (simulate, simulate_series, simulate_patterns)
 }
 EXECUTION = ("workers", "executor", "output", "overwrite", "progress")
+_LISTS = ("record", "window", "weight_group", "singular_values")  # that are no sweeps
 
 
 def defaults(simulation: str) -> dict[str, Any]:
-    """Return every argument that a simulation takes, with its default."""
+    """Return every argument that a preset takes, with its default."""
     own, shared = (
         {name: parameter.default for name, parameter in inspect.signature(f).parameters.items()}
         for f in (SIMULATIONS[simulation], simulate)
@@ -226,21 +299,77 @@ def defaults(simulation: str) -> dict[str, Any]:
     return own | {name: shared[name] for name in shared if name not in (*own, "r", "input_type")}
 
 
+def described_settings() -> Iterator[tuple[str, str, bool]]:
+    """Yield the name of each setting of any simulation, its help, and whether it takes a list."""
+    shared = RecordSettings.declared() | COMMON
+    owners: dict[str, dict[str, Setting]] = {name: {"": one} for name, one in shared.items()}
+    kinds: list[type[Problem]] = [*BUILT_IN.values(), Patterns]
+    for kind in kinds:
+        for name, one in kind.declared().items():
+            owners.setdefault(name, {})[f"{kind.__name__}: "] = one
+    tables = {name.partition("_")[2]: defaults(name) for name in SIMULATIONS}
+    for name, by_owner in owners.items():
+        texts = {one.meaning: owner for owner, one in by_owner.items()}
+        is_general = len(texts) < len(by_owner)
+        text = " ".join(("" if is_general else owner) + meaning for meaning, owner in texts.items())
+        shown: dict[Any, str] = {}
+        for preset, table in tables.items():
+            if table.get(name):
+                shown.setdefault(table[name], f"{preset}: {table[name]}".removeprefix(": "))
+        is_list = next(iter(by_owner.values())).sweeps or name in _LISTS
+        yield name, f"{text} [{'; '.join(shown.values())}]" if shown else text, is_list
+
+
 def design(simulation: str, arguments: Mapping[str, Any]) -> tuple[Study, dict[str, Any]]:
     """Check a simulation's arguments without running it; return the study and how to run it."""
-    given = defaults(simulation)
-    if unknown := [name for name in arguments if name not in given]:
-        raise TypeError(
-            f"{simulation} has no setting {unknown[0]!r}; choose from {', '.join(given)}."
-        )
+    preset = PRESETS[simulation]
+    if preset.is_general:
+        problem = as_problem(arguments["problem"])
+        preset = preset._replace(settings=tuple(declared_for(problem)))
+        given = _general_defaults(problem)
+    else:
+        given = defaults(simulation)
+    for name in arguments.keys() - given.keys():
+        owner = type(problem).__name__ if preset.is_general else simulation
+        raise TypeError(f"{owner} has no setting {name!r}; {_advice(name, list(given))}.")
     given |= arguments
     for name, default in (("overwrite", False), ("progress", None)):
         if given[name] is not default and not isinstance(given[name], bool | np.bool_):
             raise TypeError(f"{name} must be true or false, not {given[name]!r}.")
-    return Study(problem_for(given), given), {name: given[name] for name in EXECUTION}
+    if not preset.is_general:
+        problem = _preset_problem(given)
+    return Study(problem, preset, given), {name: given[name] for name in EXECUTION}
+
+
+def _general_defaults(problem: Problem) -> dict[str, Any]:
+    """Return every argument that `simulate_problem` takes; None stands for a published value."""
+    names = ["problem", *declared_for(problem), *RecordSettings.declared()]
+    shared = defaults("simulate")
+    kept = ("seeds", "initial_weights", "cosine_window", *EXECUTION)
+    if clashes := problem.declared().keys() & {*COMMON, *RecordSettings.declared(), *kept}:
+        raise ValueError(f"{clashes.pop()!r} is a setting of every problem; rename that field.")
+    return dict.fromkeys(names) | {name: shared[name] for name in kept}
+
+
+def _preset_problem(given: Mapping[str, Any]) -> Problem:
+    checks.values("hidden_size", given["hidden_size"], checks.whole(1, MOST_LANE_UNITS))
+    if "series" in given:
+        return Series(given["series"])
+    if "patterns" in given:
+        return Patterns(given["patterns"])
+    inputs = checks.choice("tent", "uniform", "shuffled", "reversed")
+    checks.values("input_type", given["input_type"], inputs)
+    return TentMap()
+
+
+def _advice(name: str, known: list[str]) -> str:
+    close = [other for other in known if other.startswith(f"{name}_")]
+    if close := close or difflib.get_close_matches(name, known, 1, 0.8):
+        return f"write {close[0]}, if that is what you mean"
+    return f"choose from {', '.join(known)}"
 
 
 def _run(simulation: str, arguments: dict[str, Any]) -> xr.Dataset:
-    options = arguments.pop("options", {})
+    options = {} if simulation == "simulate_problem" else arguments.pop("options", {})
     study, execution = design(simulation, arguments | options)
     return run(study, **execution)

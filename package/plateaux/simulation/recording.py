@@ -1,49 +1,100 @@
 """What a study records, and when."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from plateaux.kernels.training import COSINE_BINS
-from plateaux.simulation.checks import choice, is_list, values, whole
+from plateaux.kernels.state import COSINE_BINS
+from plateaux.simulation.checks import choice, is_list, number_or_text, several, values, whole
+from plateaux.simulation.parts import Part, setting
 
 MOST_STEPS = 10**12
 MOST_RECORDS = 20_000_000
 
 _STEPS = whole(1, MOST_STEPS)
-_RECORDABLE = ("loss", "step_size", "coherence", "displacement", "direction_cosine", "weights")
+_NAMES = several(number_or_text)
+
+
+def _interval(name: str, value: Any) -> int:
+    if is_list(value):
+        raise ValueError(f"{name} takes one value, since all runs of a study share their times.")
+    return _STEPS(name, value)
+
+
+def _names(name: str, given: Any) -> tuple[str, ...]:
+    return () if given is None or (is_list(given) and not len(given)) else _NAMES(name, given)
+
+
+def _option(default: Any, meaning: str, check: Any) -> Any:
+    return setting(default, meaning, check, sweeps=False)
+
+
+@dataclass(frozen=True)
+class RecordSettings(Part):
+    steps: int = _option(1, "The most updates in a run; epochs for patterns.", _interval)
+    record_every: int = _option(1, "The steps that each record covers.", _interval)
+    records_per_decade: int | None = _option(
+        None, "Space the records logarithmically instead.", whole(1, 10_000)
+    )
+    record: tuple[str, ...] = _option((), "What is kept over time, such as weights.", _names)
+    window: tuple[int, ...] | None = _option(
+        None, "The numbers of steps that a coherence covers.", several(_STEPS)
+    )
+    weight_group: tuple[str, ...] | None = _option(
+        None, "Take the coherence over all, matrices, biases, layer1 and so on.", _NAMES
+    )
+    weights_every: int | None = _option(None, "The steps between recorded weights.", _interval)
+    cosine_window: int = _option(
+        200, "The steps of drift around a direction cosine.", whole(2, 100_000)
+    )
 
 
 class Recording:
+    """The variables that a study keeps over time, and their times.
+
+    `usual` are kept in any case, and `optional` on request. `own` has the dimensions of those that
+    the problem measures, which ``"overlaps"`` asks for together.
+    """
+
     def __init__(
-        self, given: Mapping[str, Any], *, in_epochs: bool, known_groups: Sequence[str]
+        self,
+        given: RecordSettings,
+        *,
+        usual: Sequence[str],
+        optional: Sequence[str],
+        own: Mapping[str, Mapping[str, int]],
+        known_groups: Sequence[str],
+        from_zero: bool,
     ) -> None:
-        self.steps, self.every = _single("steps", given), _single("record_every", given)
-        names = {"loss"} if in_epochs else {"loss", "step_size", "coherence"}
-        recordable = _RECORDABLE if in_epochs else (*_RECORDABLE, "input")
-        if given["record"] is not None and (not is_list(given["record"]) or len(given["record"])):
-            names |= set(values("record", given["record"], choice(*recordable)))
+        self.steps, self.every, self._given = given.steps, given.record_every, given
+        self._own, self._from_zero = own, from_zero
+        self.cosine_window, self.weights_every = given.cosine_window, given.weights_every
+        if self.weights_every == self.every and given.records_per_decade is None:
+            self.weights_every = None  # They are kept along `time`.
 
-        self.weights_every = self.every
-        if given["weights_every"] is not None:
-            self.weights_every = _single("weights_every", given)
+        recordable, names = list(dict.fromkeys([*usual, *optional, *own])), set(usual)
+        if given.record:
+            known = choice(*recordable, *(["overlaps"] if own else []))
+            names |= set(values("record", given.record, known))
+        if "overlaps" in names:
+            names |= own.keys() - {"norm_by_layer"}
+        if given.weights_every is not None:
             names.add("weights")
-        self.groups: tuple[str, ...] = ()
-        if given["weight_group"] is not None:
-            self.groups = values("weight_group", given["weight_group"], choice(*known_groups))
+        if given.weight_group is not None or given.window is not None:
             names.add("coherence")
-        self.windows: tuple[int, ...] = ()
-        if given["window"] is not None:
-            self.windows = values("window", given["window"], _STEPS)
-            names.add("coherence")
-        elif names & {"coherence", "displacement"}:
-            self.windows = (self.every,)
-        self.cosine_window = whole(2, 100_000)("cosine_window", given["cosine_window"])
         self.names = [name for name in recordable if name in names]
+        self.groups: tuple[str, ...] = ()
+        if given.weight_group is not None:
+            self.groups = values("weight_group", given.weight_group, choice(*known_groups))
+        is_windowed = bool(names & {"coherence", "displacement"})
+        self.windows = given.window or ((self.every,) if is_windowed else ())
 
-        if (count := self.steps // min(self.every, self.weights_every)) > MOST_RECORDS:
+        regular = [self.weights_every, None if given.records_per_decade else self.every]
+        if (count := self.steps // min(filter(None, [self.steps, *regular]))) > MOST_RECORDS:
             raise ValueError(
                 f"A run would have {count:,} records, and the limit is {MOST_RECORDS:,}; "
                 "raise record_every or weights_every."
@@ -51,15 +102,21 @@ class Recording:
 
     @functools.cached_property
     def times(self) -> np.ndarray:
-        return self._multiples(self.every)
+        if (per_decade := self._given.records_per_decade) is None:
+            return self._multiples(self.every)
+        powers = np.arange(math.ceil(math.log10(self.steps) * per_decade)) / per_decade
+        return np.unique([0, *np.round(10.0**powers).astype(np.int64), self.steps])
 
     @functools.cached_property
     def weights_times(self) -> np.ndarray:
-        return self._multiples(self.weights_every if "weights" in self.names else self.steps)
+        if "weights" not in self.names:
+            return self.times[-1:]
+        return self.times if self.weights_every is None else self._multiples(self.weights_every)
 
     def _multiples(self, interval: int) -> np.ndarray:
         """The last record ends with the run, and may be shorter than the others."""
-        return np.append(np.arange(interval, self.steps, interval), self.steps)
+        first = 0 if self._from_zero else interval
+        return np.append(np.arange(first, self.steps, interval), self.steps)
 
     @property
     def dims(self) -> dict[str, tuple[str, ...]]:
@@ -69,21 +126,22 @@ class Recording:
             "coherence": windowed,
             "displacement": windowed,
             "direction_cosine": ("time", "cosine"),
-            "weights": (
-                "time" if self.weights_every == self.every else "weights_time",
-                "parameter",
-            ),
+            "weights": ("time" if self.weights_every is None else "weights_time", "parameter"),
+            **{name: ("time", *sizes) for name, sizes in self._own.items()},
         }
         return {name: special.get(name, ("time",)) for name in self.names}
 
     @property
     def coords(self) -> dict[str, np.ndarray]:
+        own = {dim: size for sizes in self._own.values() for dim, size in sizes.items()}
         coords = {
             "time": self.times,
             "weights_time": self.weights_times,
             "window": np.array(self.windows),
             "weight_group": np.array(self.groups),
             "cosine": (2 * np.arange(COSINE_BINS) + 1 - COSINE_BINS) / COSINE_BINS,
+            # Layers count from 1, as in the labels of the parameters.
+            **{dim: np.arange(size) + (dim == "network_layer") for dim, size in own.items()},
         }
         used = {dim for dims in self.dims.values() for dim in dims}
         return {dim: labels for dim, labels in coords.items() if dim in used}
@@ -95,15 +153,13 @@ class Recording:
     @property
     def settings(self) -> dict[str, Any]:
         """The settings that no coordinate holds."""
-        settings = {"steps": self.steps, "record_every": self.every, "record": self.names}
-        if "weights" in self.names:
-            settings["weights_every"] = self.weights_every
+        # A test loss is kept wherever there is one, so it is no choice.
+        chosen = [name for name in self.names if name != "test_loss"]
+        settings = {"steps": self.steps, "record_every": self.every, "record": chosen}
+        if self._given.records_per_decade is not None:
+            settings["records_per_decade"] = self._given.records_per_decade
+        if "weights" in self.names and (self.weights_every or not self._given.records_per_decade):
+            settings["weights_every"] = self.weights_every or self.every
         if "direction_cosine" in self.names:
             settings["cosine_window"] = self.cosine_window
         return settings
-
-
-def _single(name: str, given: Mapping[str, Any]) -> int:
-    if is_list(given[name]):
-        raise ValueError(f"{name} takes one value, since all runs of a study share their times.")
-    return _STEPS(name, given[name])

@@ -4,8 +4,12 @@ import numpy as np
 import xarray as xr
 
 from plateaux import pieces
+from plateaux.simulation.catalogue import BUILT_IN, problem_of
 from plateaux.simulation.presets import design
+from plateaux.simulation.problems import Problem
 from plateaux.simulation.study_files import arguments_of
+
+_MOST_NUMBERS = 10**6  # of a user's data, for which a study is written out
 
 
 def remade(runs: xr.Dataset) -> xr.Dataset | None:
@@ -14,7 +18,13 @@ def remade(runs: xr.Dataset) -> xr.Dataset | None:
     It has their labels and losses, but may have variables that they have dropped.
     """
     try:
-        arguments = arguments_of(runs)
+        arguments, problem = arguments_of(runs), problem_of(runs)
+        if "problem" not in arguments:
+            arguments |= problem.as_arguments()
+        elif arguments["problem"] in BUILT_IN and _is_small(problem):
+            arguments["problem"] = problem
+        else:
+            return None
         if "initial_weights" in arguments:
             arguments["initial_weights"] = runs["initial_weights"]
         study, _ = design(runs.attrs["source"], arguments)
@@ -29,6 +39,10 @@ def remade(runs: xr.Dataset) -> xr.Dataset | None:
         if not is_kept or (name in runs.coords and not _same(runs[name], labels.to_numpy())):
             return None
     return whole if _has_its_losses(runs) else None
+
+
+def _is_small(problem: Problem) -> bool:
+    return sum(values.size for _, values in problem.variables().values()) <= _MOST_NUMBERS
 
 
 def _same(kept: xr.DataArray, labels: np.ndarray) -> bool:

@@ -4,13 +4,13 @@ import numpy as np
 
 from plateaux.simulation.recording import Recording
 
-_HARVEST_BYTES = 2**22  # snapshots that may pile up before they are turned into records
+_PENDING_BYTES = 2**22  # snapshots that may pile up before they are turned into records
 
 
 class Schedule:
     """A *stop* is a position in `steps`. Its snapshot has the *place* ``stop % ring``.
 
-    The ring is just long enough for the longest window and for the `harvest_stops` after it.
+    The ring is just long enough for the longest window and for the `stops_at_once` after it.
     """
 
     def __init__(self, recording: Recording, snapshot_bytes: int) -> None:
@@ -25,8 +25,8 @@ class Schedule:
 
         ends = np.broadcast_to(self.record_stops[:, None], window_starts.shape)
         starts = np.where(self.is_full, np.searchsorted(self.steps, window_starts), ends)
-        self.harvest_stops = min(len(self.steps), max(1, _HARVEST_BYTES // snapshot_bytes))
-        self.ring = min(len(self.steps), int((ends - starts).max(initial=0)) + self.harvest_stops)
+        self.stops_at_once = min(len(self.steps), max(1, _PENDING_BYTES // snapshot_bytes))
+        self.ring = min(len(self.steps), int((ends - starts).max(initial=0)) + self.stops_at_once)
         self.window_places = np.stack([starts, ends], axis=-1) % self.ring
 
         self.stops = np.zeros((len(self.steps), 3), dtype=np.int64)  # as the trainer takes them

@@ -1,7 +1,6 @@
 """A study: checked settings, the grid of runs that they span, and the layout of its result."""
 
 import functools
-import itertools
 import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -12,19 +11,73 @@ import xarray as xr
 from plateaux._version import __version__
 from plateaux.kernels.architecture import Architecture
 from plateaux.simulation import checks, initial_weights
+from plateaux.simulation.conditions import Condition, declared_for
 from plateaux.simulation.networks import parameter_labels, weight_groups
-from plateaux.simulation.problems import Problem
-from plateaux.simulation.recording import Recording
-from plateaux.simulation.settings import OPTIONAL, SWEEPABLE
+from plateaux.simulation.problems.base import Measures, Problem
+from plateaux.simulation.recording import Recording, RecordSettings
 from plateaux.variables import RUN_COORDINATES, labelled, provenance, with_travelling_settings
 
 MOST_CONDITIONS = 100_000
 MOST_RUNS = 20_000_000
+MOST_PARAMETERS = 10_000_000
 
 _TYPES = {"converged": np.bool_, "direction_cosine": np.float32}  # All else is float64.
+_FEWEST_RECORDS = 10  # A published interval is shortened to give a short run this many.
 
 
-class Field(NamedTuple):
+class Preset(NamedTuple):
+    """How one of the public functions sets up a study."""
+
+    source: str
+    settings: tuple[str, ...]  # those that it takes, in the order of a result's dimensions
+    dimensions: tuple[str, ...]  # those that are dimensions even with one value
+    usual: tuple[str, ...]  # the variables that it records
+    optional: tuple[str, ...]  # and those that it can
+
+    @property
+    def is_general(self) -> bool:
+        return self.source == "simulate_problem"
+
+
+_MOVEMENT = ("step_size", "coherence", "displacement", "direction_cosine", "weights")
+_SHAPE, _UNITS = ("hidden_size", "hidden_layers"), ("activation", "bias")
+_DESCENT = ("learning_rate", "init_scale", "momentum", "weight_decay", "stop_below")
+PRESETS = {
+    preset.source: preset
+    for preset in (
+        Preset(
+            "simulate",
+            settings=("r", "input_type", *_SHAPE, *_UNITS, *_DESCENT),
+            dimensions=("r", "input_type", "hidden_size"),
+            usual=("loss", "step_size", "coherence"),
+            optional=(*_MOVEMENT, "input"),
+        ),
+        Preset(
+            "simulate_series",
+            settings=("input_type", *_SHAPE, "embedding", "scale", *_UNITS, *_DESCENT),
+            dimensions=("input_type", "hidden_size"),
+            usual=("loss", "step_size", "coherence", "test_loss"),
+            optional=(*_MOVEMENT, "input"),
+        ),
+        Preset(
+            "simulate_patterns",
+            settings=(*_SHAPE, "activation", "output_activation", "bias", "update", *_DESCENT),
+            dimensions=("hidden_size",),
+            usual=("loss",),
+            optional=_MOVEMENT,
+        ),
+        Preset(
+            "simulate_problem",
+            settings=(),  # They are those of its problem and of every other part.
+            dimensions=(),
+            usual=("loss", "test_loss", "weight_norm", "step_size", "coherence"),
+            optional=_MOVEMENT,
+        ),
+    )
+}
+
+
+class RunVariable(NamedTuple):
     """What one run gives of a variable."""
 
     dims: tuple[str, ...]
@@ -39,11 +92,10 @@ class Field(NamedTuple):
 class Study:
     """Runs are numbered in C order over (*swept settings, seed)."""
 
-    def __init__(self, problem: Problem, given: Mapping[str, Any]) -> None:
-        self.version = __version__
-        self.problem = problem
+    def __init__(self, problem: Problem, preset: Preset, given: Mapping[str, Any]) -> None:
+        self.version, self.problem, self.preset = __version__, problem, preset
         self.seeds = checks.seed_list(given["seeds"])
-        self.swept, self.fixed = _checked_settings(problem, given)
+        self.swept, self.fixed = _checked_settings(problem, preset, given)
         self.dims = (*self.swept, "seed")
         self.shape = (*map(len, self.swept.values()), len(self.seeds))
         self.n_runs = math.prod(self.shape)
@@ -52,53 +104,62 @@ class Study:
                 f"The grid has {self.n_runs:,} runs in {math.prod(self.shape[:-1]):,} conditions; "
                 f"a study takes {MOST_RUNS:,} in {MOST_CONDITIONS:,}. Use fewer seeds or values."
             )
-        self.stops_early = given["stop_below"] is not None
+        for condition in self.conditions:
+            condition.check()
+        if preset.is_general:
+            self._require_effects(given)
+            self._fix_published_settings()
+        self.stops_early = given.get("stop_below") is not None
 
-        largest = self._largest_architectures()
+        architectures = [condition.architecture for condition in self.conditions]
+        largest = _largest(architectures)
         labels = np.sort(np.concatenate(list(map(parameter_labels, largest))), kind="stable")
         self.parameters = labels[np.append(True, labels[1:] != labels[:-1])]
-        groups = [weight_groups(architecture) for architecture in largest]
-        common = [name for name in groups[0] if all(name in own for own in groups)]
-        self.recording = Recording(given, in_epochs=problem.in_epochs, known_groups=common)
+        self.recording = self._recording(given, architectures, largest)
 
         self.initial_weights: xr.Variable | None = None
         if given["initial_weights"] is not None:
             self._set_initial_weights(given["initial_weights"])
 
-    @property
-    def conditions(self) -> list[dict[str, Any]]:
-        """The settings at each point of the grid."""
-        return [
-            self.fixed | dict(zip(self.swept, values, strict=True))
-            for values in itertools.product(*self.swept.values())
-        ]
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker needs only the conditions of its own task."""
+        return {name: value for name, value in vars(self).items() if name != "conditions"}
+
+    def settings_at(self, number: int) -> dict[str, Any]:
+        """Return the settings at a point of the grid; None stands for a published one."""
+        settings = dict(self.fixed)
+        for name, values in reversed(self.swept.items()):
+            number, position = divmod(number, len(values))
+            settings[name] = values[position]
+        return settings
+
+    def condition(self, number: int) -> Condition:
+        return Condition.of(self.problem, self.settings_at(number))
+
+    @functools.cached_property
+    def conditions(self) -> list[Condition]:
+        return list(map(self.condition, range(math.prod(self.shape[:-1]))))
 
     def runs_of(self, condition: int) -> np.ndarray:
         return condition * len(self.seeds) + np.arange(len(self.seeds))
 
-    def setting(self, name: str, runs: np.ndarray) -> np.ndarray:
-        """Return a numeric setting for each of `runs`; 0 where it is not set."""
-        if name not in self.swept:
-            return np.full(len(runs), float(self.fixed.get(name) or 0))
-        return np.array(self.swept[name], dtype=np.float64)[self._positions(runs)[name]]
-
     def columns(self, architecture: Architecture) -> np.ndarray:
         """Return where an architecture's parameters lie along `parameter`."""
-        if architecture.n_parameters == len(self.parameters):
-            return np.arange(len(self.parameters))
+        if architecture.n_parameters == len(self.parameters) and max(architecture.sizes) <= 1000:
+            return np.arange(len(self.parameters))  # Labels of three digits sort into their order.
         return np.searchsorted(self.parameters, parameter_labels(architecture))
 
     def given_weights(self, architecture: Architecture, runs: np.ndarray) -> np.ndarray:
         """Return the user's initial weights for `runs`, as (run, parameter)."""
         assert self.initial_weights is not None
-        positions = self._positions(runs)
+        positions = dict(zip(self.dims, np.unravel_index(runs, self.shape), strict=True))
         rows = tuple(positions[str(dim)] for dim in self.initial_weights.dims[:-1])
         weights = self.initial_weights.values[rows][..., self.columns(architecture)]
         return np.broadcast_to(weights, (len(runs), architecture.n_parameters))
 
     @functools.cached_property
-    def layout(self) -> dict[str, Field]:
-        """The variables of the result."""
+    def layout(self) -> dict[str, RunVariable]:
+        """The variables of the result, in the order in which a checkpoint holds them."""
         scalars = ["final_loss"] if self.problem.in_epochs else []
         if self.stops_early:
             scalars += ["converged", "stop_time"]
@@ -106,28 +167,30 @@ class Study:
         dims |= dict.fromkeys([*scalars, "last_time", "diverged_at", "first_loss"], ())
         sizes = self.recording.sizes | {"parameter": len(self.parameters)}
         return {
-            name: Field(own, tuple(sizes[dim] for dim in own), np.dtype(_TYPES.get(name, float)))
+            name: RunVariable(
+                own, tuple(sizes[dim] for dim in own), np.dtype(_TYPES.get(name, float))
+            )
             for name, own in dims.items()
         }
 
     @property
     def run_bytes(self) -> int:
-        return sum(field.nbytes for field in self.layout.values())
+        return sum(variable.nbytes for variable in self.layout.values())
 
     def placeholders(self) -> dict[str, np.ndarray]:
         """Return arrays of the result's shapes that take no memory."""
         return {
-            name: np.broadcast_to(np.zeros((), field.dtype), (*self.shape, *field.shape))
-            for name, field in self.layout.items()
+            name: np.broadcast_to(np.zeros((), dtype), (*self.shape, *shape))
+            for name, (_, shape, dtype) in self.layout.items()
         }
 
     def dataset(self, arrays: Mapping[str, Any]) -> xr.Dataset:
         """Label the `arrays` of all runs, each of the shape (*self.shape, ...)."""
         variables = {
-            name: xr.Variable((*self.dims, *field.dims), arrays[name])
-            for name, field in self.layout.items()
+            name: xr.Variable((*self.dims, *variable.dims), arrays[name])
+            for name, variable in self.layout.items()
         }
-        chance = np.repeat(self.problem.chance_losses(self.conditions), len(self.seeds))
+        chance = np.repeat(self._chance_losses(), len(self.seeds))
         coords: dict[str, Any] = {
             "seed": self.seeds,
             "parameter": self.parameters,
@@ -135,31 +198,99 @@ class Study:
             "chance_loss": (self.dims, chance.reshape(self.shape)),
             **{name: np.array(values) for name, values in self.swept.items()},
         }
-        attrs = provenance(self.problem.source, self.fixed | self.recording.settings)
+        named = {"problem": type(self.problem).__name__} if self.preset.is_general else {}
+        attrs = provenance(self.preset.source, named | self.fixed | self.recording.settings)
         data = xr.Dataset(variables | self.problem.variables(), coords, attrs)
         if self.initial_weights is not None:
             data["initial_weights"] = self.initial_weights
-        return with_travelling_settings(labelled(data.set_coords(RUN_COORDINATES)))
+        data = labelled(data.set_coords(RUN_COORDINATES))
+        declared = declared_for(self.problem)
+        for name in self.swept:
+            label = {"long_name": name.replace("_", " "), "units": "1"}
+            data[name].attrs = label | data[name].attrs | {"comment": declared[name].meaning}
+        return with_travelling_settings(data)
 
-    def _positions(self, runs: np.ndarray) -> dict[str, np.ndarray]:
-        return dict(zip(self.dims, np.unravel_index(runs, self.shape), strict=True))
+    def _chance_losses(self) -> list[float]:
+        own, found = [name for name in self.swept if name in self.problem.declared()], {}
+        keys = [
+            (loss.loss_function, *(getattr(problem, name) for name in own))
+            for problem, _, loss, _ in self.conditions
+        ]
+        for key, condition in dict(zip(keys, self.conditions, strict=True)).items():
+            found[key] = condition.problem.chance_loss(key[0])
+        return [found[key] for key in keys]
 
-    def _largest_architectures(self) -> list[Architecture]:
-        """Return networks that, between them, have the parameters of all the others."""
-        widest = {
-            name: max(self.swept[name]) for name in {"hidden_size", "embedding"} & set(self.swept)
+    def _require_effects(self, given: Mapping[str, Any]) -> None:
+        """Refuse a setting that was changed in vain, such as Adam's betas under SGD."""
+        usual = self.conditions[0].problem.published_values()
+        for name, declared in declared_for(self.problem).items():
+            value = self.swept.get(name, self.fixed.get(name))
+            is_changed = value not in (None, usual.get(name, declared.default))
+            if is_changed and not declared.applies_to(one.settings for one in self.conditions):
+                other, *wanted = declared.needs
+                choices = f"={' or '.join(map(repr, wanted))}" if wanted else ""
+                raise ValueError(f"{name} has no effect without {other}{choices}; set that too.")
+        equal_layers = (given["hidden_size"], given["hidden_layers"])
+        if given["widths"] is not None and any(value is not None for value in equal_layers):
+            raise ValueError("Give either widths, or hidden_size and hidden_layers.")
+
+    def _fix_published_settings(self) -> None:
+        """Write out the defaults, but for those that follow a swept setting of the problem."""
+        settings, varies = self.conditions[0].settings, self.swept.keys() & self.problem.declared()
+        if settings["widths"] is not None:
+            settings |= {"hidden_size": None, "hidden_layers": None}
+        for name, value in self.fixed.items():
+            if value is None and not (varies and callable(self.problem.published.get(name))):
+                self.fixed[name] = settings[name]
+
+    def _recording(
+        self,
+        given: Mapping[str, Any],
+        architectures: list[Architecture],
+        largest: list[Architecture],
+    ) -> Recording:
+        chosen = {name: given[name] for name in RecordSettings.declared() if name in given}
+        usual, own = self.preset.usual, Measures()
+        if self.preset.is_general:
+            published = [condition.problem.published_values() for condition in self.conditions]
+            if chosen.get("steps") is None:
+                chosen["steps"] = max(values["steps"] for values in published)
+            if chosen.get("record_every") is None:
+                longest = math.ceil(RecordSettings(chosen["steps"]).steps / _FEWEST_RECORDS)
+                chosen["record_every"] = min(longest, *(one["record_every"] for one in published))
+            if self.conditions[0].problem.n_classes:
+                usual = (*usual[:2], "accuracy", "test_accuracy", *usual[2:])
+            own = self._own_measures(architectures)
+            usual += tuple(self.problem.published.get("record", ()))
+        groups = [weight_groups(architecture) for architecture in largest]
+        return Recording(
+            RecordSettings(**chosen),
+            usual=usual,
+            optional=self.preset.optional,
+            own=own,
+            known_groups=[name for name in groups[0] if all(one.get(name) for one in groups)],
+            from_zero=self.preset.is_general,
+        )
+
+    def _own_measures(self, architectures: list[Architecture]) -> Measures:
+        """Return the measures with dimensions of their own, at the largest size of each."""
+        own = {
+            "norm_by_layer": {"network_layer": max(len(one.activations) for one in architectures)}
         }
-        networks = (self.problem.architecture(settings | widest) for settings in self.conditions)
-        return list(dict.fromkeys(networks))
+        for condition, architecture in zip(self.conditions, architectures, strict=True):
+            for name, sizes in condition.problem.measures(architecture).items():
+                known = own.get(name, {})
+                own[name] = {dim: max(size, known.get(dim, 0)) for dim, size in sizes.items()}
+        own.pop("test_loss", None)
+        return own
 
     def _set_initial_weights(self, given: Any) -> None:
         labels = self.swept | {"seed": self.seeds, "parameter": self.parameters}
         self.initial_weights = initial_weights.on_labels(given, labels)
-        for number, settings in enumerate(self.conditions):
-            runs = self.runs_of(number)
-            usable = np.isfinite(self.given_weights(self.problem.architecture(settings), runs))
+        for number, condition in enumerate(self.conditions):
+            usable = np.isfinite(self.given_weights(condition.architecture, self.runs_of(number)))
             if not usable.all():
-                seed = self.seeds[usable.all(axis=1).argmin()]
+                seed, settings = self.seeds[usable.all(axis=1).argmin()], self.settings_at(number)
                 where = "".join(f", {name}={settings[name]}" for name in self.swept)
                 raise ValueError(
                     f"initial_weights has NaN or infinity for seed={seed}{where}, as a diverged "
@@ -168,18 +299,35 @@ class Study:
 
 
 def _checked_settings(
-    problem: Problem, given: Mapping[str, Any]
+    problem: Problem, preset: Preset, given: Mapping[str, Any]
 ) -> tuple[dict[str, tuple[Any, ...]], dict[str, Any]]:
     """Return the values of each swept setting, and the value of each fixed one."""
     swept: dict[str, tuple[Any, ...]] = {}
     fixed: dict[str, Any] = {}
-    for name, check in (SWEEPABLE | {"input_type": checks.choice(*problem.input_types)}).items():
-        if name not in given:
-            continue
-        if given[name] is None and name in OPTIONAL:
-            fixed[name] = None
-        elif checks.is_list(given[name]) or name in problem.dimensions:
-            swept[name] = checks.values(name, given[name], check)
+    declared = declared_for(problem)
+    for name in preset.settings:
+        if given.get(name) is None and preset.is_general:
+            value = problem.settings.get(name)
         else:
-            (fixed[name],) = checks.values(name, given[name], check)
+            value = declared[name].checked(name, given[name])
+        if declared[name].sweeps and isinstance(value, tuple):
+            swept[name] = value
+        elif name in preset.dimensions:
+            swept[name] = (value,)
+        else:
+            fixed[name] = value
     return swept, fixed
+
+
+def _largest(architectures: list[Architecture]) -> list[Architecture]:
+    """Return networks that, between them, have the parameters of all `architectures`."""
+    largest: dict[tuple[str, ...], Architecture] = {}
+    for one in dict.fromkeys(architectures):
+        if one.n_parameters > MOST_PARAMETERS:
+            raise ValueError(
+                f"A network has {one.n_parameters:,} parameters, and the limit is "
+                f"{MOST_PARAMETERS:,}; use smaller layers."
+            )
+        sizes = tuple(map(max, one.sizes, largest.get(one.biases, one).sizes))
+        largest[one.biases] = one._replace(sizes=sizes)
+    return list(largest.values())

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +11,24 @@ import xarray as xr
 
 from plateaux.io.atomic import PathLike, absolute
 from plateaux.io.tables import UNNAMED, read_columns, read_table
-from plateaux.simulation.examples import name_of_patterns, stored_examples
-from plateaux.simulation.settings import SWEEPABLE
+from plateaux.simulation.catalogue import BUILT_IN, problem_class, problem_of
+from plateaux.simulation.conditions import declared_for
+from plateaux.simulation.problems import Arrays, Series
 from plateaux.variables import fixed_settings
 from plateaux.variables.names import find_column
 
 _DEEPEST = 32  # levels of lists and tables; initial weights take one for each swept setting
 _NONE = "none"  # TOML has no null
+_MAY_BE_NONE = ("stop_below", "examples", "widths", "records_per_decade")
 _TABLE_OPTIONS = ("column", "inputs", "targets", "decimal")
 
 
 def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
     """Return the arguments in a TOML study, with `overrides` in place of its own.
 
-    They are for `simulate_series` if they name a `series`, for `simulate_patterns` if they name
-    `patterns`, and otherwise for `simulate`. Files are looked for beside the study.
+    They are for `simulate_problem` if they name a `problem`, else for `simulate_series` if they
+    name a `series`, for `simulate_patterns` if they name `patterns`, and otherwise for `simulate`.
+    Files are looked for beside the study.
     """
     try:
         study = tomllib.loads(absolute(path).read_text(encoding="utf-8-sig"))
@@ -41,7 +45,7 @@ def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
     arguments = {name.lower().replace("-", "_"): value for name, value in study.items()}
     if len(arguments) < len(study):
         raise ValueError(f"{path} gives a setting twice, in different spellings; keep one.")
-    for name in ("series", "patterns", "output"):
+    for name in ("series", "patterns", "data", "test_data", "output"):
         if isinstance(text := arguments.get(name), str) and (name != "patterns" or _is_file(text)):
             arguments[name] = str(Path(path).parent / Path(text).expanduser())
     if isinstance(weights := arguments.get("initial_weights"), dict):
@@ -64,8 +68,9 @@ def with_tables(arguments: dict[str, Any]) -> dict[str, Any]:
     arguments = dict(arguments)
     if "series" in arguments and "patterns" in arguments:
         raise ValueError("Give either series or patterns; a study learns one thing.")
-    if str(arguments.get("stop_below", "")).lower() == _NONE:
-        arguments["stop_below"] = None
+    for name in _MAY_BE_NONE:
+        if str(arguments.get(name, "")).lower() == _NONE:
+            arguments[name] = None
     if isinstance(path := arguments.get("series"), str):
         column, decimal = (arguments.pop(name, None) for name in ("column", "decimal"))
         columns = read_columns(path, None if column is None else [str(column)], decimal=decimal)
@@ -73,10 +78,41 @@ def with_tables(arguments: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(f"Name the column of {path} to learn: {_header(path, decimal)}.")
         arguments["series"] = columns
     if isinstance(path := arguments.get("patterns"), str) and _is_file(path):
-        arguments["patterns"] = _read_patterns(
+        arguments["patterns"] = _read_examples(
             path, *(arguments.pop(name, None) for name in ("inputs", "targets", "decimal"))
         )
+    if "data" in arguments or "problem" in arguments:
+        arguments["problem"] = _with_its_data(arguments)
     return arguments
+
+
+def simulation_for(arguments: Mapping[str, Any]) -> str:
+    """Return the name of the function that takes these arguments."""
+    kinds = [kind for kind in ("problem", "series", "patterns") if kind in arguments]
+    return "_".join(["simulate", *kinds[:1]])
+
+
+def _with_its_data(arguments: dict[str, Any]) -> Any:
+    """Return the problem that `arguments` name, and take from them any data that it needs."""
+    given = arguments.get("problem", "Arrays")
+    kind = problem_class(given) if isinstance(given, str) else None
+    if kind is Series and "series" in arguments:
+        return Series(arguments.pop("series"))
+    if kind is not Arrays or "data" not in arguments:
+        return given
+    inputs, targets, decimal = (arguments.pop(name, None) for name in _TABLE_OPTIONS[1:])
+    tables = []
+    for name in ("data", "test_data"):
+        pair = arguments.pop(name, [None, None])
+        pair = (
+            _read_examples(pair, inputs, targets, decimal, labels=True)
+            if isinstance(pair, str)
+            else pair
+        )
+        if not isinstance(pair, list) or len(pair) != 2:
+            raise ValueError(f"{name} must be a table's file, or [inputs, targets].")
+        tables += pair
+    return Arrays(tables[0], tables[1], tables[2], tables[3], task=arguments.pop("task", None))
 
 
 def _is_file(patterns: str) -> bool:
@@ -87,7 +123,9 @@ def _header(path: str, decimal: str | None) -> list[str]:
     return [name for name in read_table(path, decimal=decimal) if name != UNNAMED]
 
 
-def _read_patterns(path: str, inputs: Any, targets: Any, decimal: Any) -> list[np.ndarray]:
+def _read_examples(
+    path: str, inputs: Any, targets: Any, decimal: Any, *, labels: bool = False
+) -> list[np.ndarray]:
     header = _header(path, decimal)
     if not targets:
         raise ValueError(f"Name the columns of {path} that are the targets: {header}.")
@@ -95,14 +133,18 @@ def _read_patterns(path: str, inputs: Any, targets: Any, decimal: Any) -> list[n
     if not inputs:
         taken = [find_column(header, name) or str(name) for name in targets]
         inputs = [name for i, name in enumerate(header, 1) if not {name, str(i)} & set(taken)]
+    if labels and len(targets) == 1 and (name := find_column(header, targets[0])):
+        column = read_table(path, decimal=decimal)[name]
+        if column.dtype == "category":  # text, and so the names of classes
+            return [read_columns(path, inputs, decimal=decimal), column.to_numpy(object)]
     return [read_columns(path, names, decimal=decimal) for names in (inputs, targets)]
 
 
 def arguments_of(runs: xr.Dataset) -> dict[str, Any]:
-    """Return the arguments with which a simulation makes `runs`."""
-    examples = stored_examples(runs)
+    """Return the arguments with which a simulation makes `runs`, but for the problem's data."""
+    problem = problem_of(runs)
     arguments: dict[str, Any] = {}
-    for name in ("seed", *SWEEPABLE, "window", "weight_group"):
+    for name in ("seed", *declared_for(problem), "window", "weight_group"):
         if name in runs.coords:
             if runs[name].dims not in ((), (name,)):
                 raise ValueError(
@@ -112,7 +154,10 @@ def arguments_of(runs: xr.Dataset) -> dict[str, Any]:
             arguments[name] = runs[name].values.tolist()
     seeds = np.atleast_1d(arguments.pop("seed", 0)).tolist()
     arguments = {"seeds": len(seeds) if seeds == list(range(len(seeds))) else seeds} | arguments
-    for name, value in fixed_settings(runs).items():
+    fixed = fixed_settings(runs)
+    if "problem" in fixed:
+        arguments = {"problem": fixed.pop("problem")} | arguments
+    for name, value in fixed.items():
         if value is not None or name == "stop_below":
             arguments.setdefault(name, value)
     if "initial_weights" in runs:
@@ -120,10 +165,6 @@ def arguments_of(runs: xr.Dataset) -> dict[str, Any]:
         labels = {dim: {"dims": dim, "data": runs[dim].values.tolist()} for dim in weights.dims}
         described = {"dims": weights.dims, "coords": labels, "data": weights.values.tolist()}
         arguments["initial_weights"] = described
-    if "series" in examples:
-        arguments["series"] = examples["series"].tolist()
-    if tables := examples.get("patterns"):
-        arguments["patterns"] = name_of_patterns(*tables) or [table.tolist() for table in tables]
     return arguments
 
 
@@ -137,7 +178,11 @@ def study_toml(runs: xr.Dataset) -> str:
     seeds = 2
     r = [1.9, 2.0]
     """
-    return "".join(f"{name} = {_toml(value)}\n" for name, value in arguments_of(runs).items())
+    arguments = arguments_of(runs)
+    if (problem := arguments.get("problem", "TentMap")) not in BUILT_IN:
+        raise ValueError(f"A study file cannot hold the code of a {problem}; keep its script.")
+    arguments |= problem_of(runs).as_arguments()
+    return "".join(f"{name} = {_toml(value)}\n" for name, value in arguments.items())
 
 
 def _toml(value: Any) -> str:

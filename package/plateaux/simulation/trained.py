@@ -10,25 +10,24 @@ import xarray as xr
 from plateaux.kernels import derivatives
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.compiler import register_width
-from plateaux.kernels.packing import Packing
 from plateaux.pieces import by_pieces
 from plateaux.resources import available_cores, require_memory
+from plateaux.simulation.catalogue import problem_of, require_settings, shaping_settings
+from plateaux.simulation.conditions import Condition
 from plateaux.simulation.execution import threads
 from plateaux.simulation.networks import parameter_labels
-from plateaux.simulation.problems import Problem, problem_of
-from plateaux.simulation.settings import SWEEPABLE
+from plateaux.simulation.problems import Problem
 from plateaux.validate import require_dims
 from plateaux.variables import fixed_settings, labelled, on_time
 
 _JOB_NETWORKS, _JOB_ENTRIES = 256, 2**20  # at most in a job; of their Hessians or examples
 _TIMES = ("weights_time", "time")
-_NEEDED = {"seed", "hidden_size", "hidden_layers", "activation", "bias", "weight_decay"}
 
 
 class Networks(NamedTuple):
-    """Networks that share their settings. Those with NaN weights are left out."""
+    """Networks that share their settings and examples. Those with NaN weights are left out."""
 
-    settings: dict[str, Any]
+    condition: Condition
     architecture: Architecture
     sample: np.ndarray  # rows of inputs and targets
     weights: np.ndarray  # (network, parameter)
@@ -36,32 +35,34 @@ class Networks(NamedTuple):
     seeds: np.ndarray
 
     @property
-    def packing(self) -> Packing:
-        return self.architecture.packing(register_width())
+    def kernel(self) -> derivatives.Evaluation:
+        packing = self.architecture.packing(register_width())
+        return derivatives.Evaluation(self.architecture, packing, self.condition.loss.loss_function)
 
-    def batches(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield each batch's networks, and their weights as (slot, lane)."""
-        for first in range(0, len(self.weights), self.packing.lanes):
-            chosen = slice(first, min(first + self.packing.lanes, len(self.weights)))
-            yield chosen, self.architecture.packed(self.weights[chosen], self.packing)
+    def in_lanes(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield the networks that share a vector, and their weights as (slot, lane)."""
+        packing = self.kernel.packing
+        for first in range(0, len(self.weights), packing.lanes):
+            chosen = slice(first, min(first + packing.lanes, len(self.weights)))
+            yield chosen, self.architecture.packed(self.weights[chosen], packing)
 
     def outputs(self) -> np.ndarray:
         """Return the outputs for the sample, as (network, row, output)."""
-        shape, table = (len(self.sample), self.architecture.sizes[-1]), self.sample.copy()
-        outputs, lanes = (
-            np.empty((len(self.weights), *shape)),
-            np.empty((*shape, self.packing.lanes)),
-        )
-        for chosen, weights in self.batches():
-            derivatives.respond(
-                (self.architecture, self.packing), weights, table, len(table), lanes
-            )
+        kernel, shape = self.kernel, (len(self.sample), self.architecture.sizes[-1])
+        outputs = np.empty((len(self.weights), *shape))
+        lanes = np.empty((*shape, kernel.packing.lanes))
+        for chosen, weights in self.in_lanes():
+            derivatives.respond(kernel, weights, self.sample, len(self.sample), lanes)
             outputs[chosen] = np.moveaxis(lanes, -1, 0)[: chosen.stop - chosen.start]
         return outputs
 
     def loss(self) -> np.ndarray:
-        errors = self.outputs() - self.sample[:, self.architecture.sizes[0] :]
-        return np.square(errors).sum(axis=2).mean(axis=1) / 2
+        kernel, rows, first = self.kernel, len(self.sample), np.zeros(1, np.int64)
+        losses, sums = np.empty(len(self.weights)), np.empty(kernel.packing.lanes)
+        for chosen, weights in self.in_lanes():
+            derivatives.summed_losses(kernel, weights, 0, first, 1, self.sample, rows, sums)
+            losses[chosen] = sums[: chosen.stop - chosen.start] / rows
+        return losses
 
 
 def weights_at(runs: xr.Dataset, time: Any) -> xr.DataArray:
@@ -109,7 +110,7 @@ def measure(
 
     `layout` gives the sizes of each result's own dimensions.
     """
-    problem, fixed = problem_of(runs), fixed_settings(runs)
+    problem = problem_of(runs)
     numbers = sum(int(np.prod(list(sizes.values()))) for sizes in layout.values())
     growth = numbers / weights.sizes["parameter"]
     require_memory(int(2 * weights.nbytes * growth), "The result", "Select fewer runs or times.")
@@ -121,12 +122,14 @@ def measure(
             name: np.full((grid.size, *sizes.values()), np.nan) for name, sizes in layout.items()
         }
 
-        def fill(job: tuple[np.ndarray, Networks]) -> None:
-            for name, values in function(job[1]).items():
-                found[name][job[0]] = values
+        flat = piece.values.reshape(grid.size, -1)
+
+        def fill(job: _Job) -> None:
+            for name, values in function(job.networks(flat)).items():
+                found[name][job.rows] = values
 
         with threads(available_cores()) as pool:
-            list(pool.map(fill, _jobs(piece, grid, problem, fixed)))
+            list(pool.map(fill, _jobs(flat, piece, runs, problem)))
         variables = {
             name: ((*grid.dims, *layout[name]), values.reshape(grid.shape + values.shape[1:]))
             for name, values in found.items()
@@ -137,33 +140,48 @@ def measure(
     return labelled(result).assign_attrs(runs.attrs)
 
 
+class _Job(NamedTuple):
+    """A few networks of one condition. Their weights and examples are gathered when it starts."""
+
+    rows: np.ndarray  # their places among all networks
+    columns: np.ndarray
+    seeds: np.ndarray
+    condition: Condition
+
+    def networks(self, flat: np.ndarray) -> Networks:
+        problem, weights = self.condition.problem, flat[np.ix_(self.rows, self.columns)]
+        sample = problem.as_rows(problem.sample(int(self.seeds[0])))
+        architecture = self.condition.architecture
+        return Networks(self.condition, architecture, sample, weights, self.columns, self.seeds)
+
+
 def _jobs(
-    piece: xr.DataArray, grid: xr.DataArray, problem: Problem, fixed: dict[str, Any]
-) -> Iterator[tuple[np.ndarray, Networks]]:
-    """Yield networks that share their settings, a few at a time, after their places in `grid`."""
-    flat = piece.values.reshape(grid.size, -1)
+    flat: np.ndarray, piece: xr.DataArray, runs: xr.Dataset, problem: Problem
+) -> Iterator[_Job]:
+    """Split the networks of `piece`, whose weights are the rows of `flat`."""
+    grid, fixed = piece.isel(parameter=0, drop=True), fixed_settings(runs)
+    swept = sorted(shaping_settings(runs) & set(map(str, grid.coords)))
+    require_settings(runs, {*swept, *fixed})
+    if "seed" not in grid.coords:
+        raise ValueError("The runs have lost ['seed']; select without drop=True.")
     labels = pd.DataFrame(
-        {
-            name: grid[name].variable.set_dims(grid.sizes).values.ravel()
-            for name in ("seed", *SWEEPABLE)
-            if name in grid.coords
-        }
+        {name: grid[name].variable.set_dims(grid.sizes).values.ravel() for name in ("seed", *swept)}
     )
-    needed = {*_NEEDED, *problem.sample_settings, *["output_activation"] * problem.in_epochs}
-    if lacking := needed - {*labels, *fixed}:
-        raise ValueError(f"The runs have lost {sorted(lacking)}; select without drop=True.")
-    swept = [name for name in labels if name in needed - {"seed"}]
-    for values, group in labels.groupby(swept):
-        settings = fixed | dict(zip(swept, (np.array(v).item() for v in values), strict=True))
-        architecture = problem.architecture(settings)
+    all_seeds = labels["seed"].to_numpy()
+    for _, group in labels.groupby(swept) if swept else [(None, labels)]:
+        own = {name: group[name].iloc[:1].tolist()[0] for name in swept}
+        condition = Condition.of(problem, fixed | own)
+        architecture, rows = condition.architecture, group.index.to_numpy()
         columns = piece.indexes["parameter"].get_indexer(parameter_labels(architecture))
         if (columns < 0).any():
             raise ValueError("Some weights are lacking; pass runs with all of `parameter`.")
-        rows, sample = group.index.to_numpy(), problem.sample(settings)
         rows = rows[np.isfinite(flat[np.ix_(rows, columns)]).all(axis=1)]
-        fitting = min(_JOB_ENTRIES // len(columns) ** 2, _JOB_ENTRIES // sample.size)
-        size = max(architecture.packing(register_width()).lanes, min(_JOB_NETWORKS, fitting))
-        for first in range(0, len(rows), size):
-            part = rows[first : first + size]
-            chosen, seeds = flat[np.ix_(part, columns)], labels["seed"].to_numpy()[part]
-            yield part, Networks(settings, architecture, sample, chosen, columns, seeds)
+        entries = max(
+            len(columns) ** 2, condition.problem.as_rows(condition.problem.sample(0)).size
+        )
+        lanes = architecture.packing(register_width()).lanes
+        size = max(lanes, min(_JOB_NETWORKS, _JOB_ENTRIES // entries))
+        alike = pd.Series(rows).groupby(all_seeds[rows] if problem.seeded else np.zeros(len(rows)))
+        for same in (series.to_numpy() for _, series in alike):
+            for part in np.split(same, range(size, len(same), size)):
+                yield _Job(part, columns, all_seeds[part], condition)

@@ -1,4 +1,4 @@
-"""The value that a simulated study had for a setting that its file does not mention.
+"""The value that a study of a preset had for a setting that its file does not mention.
 
 A file names every setting that existed when it was made. One that was added since has its default
 there, so a new setting's default must keep earlier runs as they were.
@@ -33,8 +33,8 @@ _OF_PATTERNS = {
 
 
 def implied_settings(fixed: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the defaults of the simulation that has these `fixed` settings; logs have none."""
-    if not {"steps", "record_every", "record"} <= fixed.keys():
+    """Return the defaults of the preset that has these `fixed` settings; other runs have none."""
+    if "problem" in fixed or not {"steps", "record_every", "record"} <= fixed.keys():
         return {}
     on_patterns = not fixed.keys().isdisjoint({"update", "output_activation"})
     return _OF_PATTERNS | _OF_SERIES | _OF_EVERY_SIMULATION | (_OF_PATTERNS if on_patterns else {})

@@ -2,29 +2,24 @@
 
 from plateaux.variables.declaration import Role, declare
 
+# A simulation's settings are declared with its parts. These are the labels of the commonest.
+_LABELS_OF_SETTINGS = {
+    "r": "map parameter r",
+    "input_type": "input type",
+    "hidden_size": "hidden size",
+    "hidden_layers": "hidden layers",
+    "learning_rate": "learning rate",
+    "init_scale": "initial scale",
+    "output_activation": "output activation",
+    "weight_decay": "weight decay",
+    "stop_below": "stopping criterion",
+    "scale": "scaling",
+}
+
 _SETTINGS = declare(
     Role.SETTING,
+    **{name: (label, "") for name, label in _LABELS_OF_SETTINGS.items()},
     seed=("seed", "Names a run's initial weights and input."),
-    r=("tent slope r", "The slope of the tent map r·min(x, 1−x)."),
-    input_type=("input type", "Which values the network sees, and in what order."),
-    hidden_size=("hidden size", "Units in each hidden layer."),
-    hidden_layers=("hidden layers", "The number of hidden layers."),
-    learning_rate=("learning rate", "The factor ε in δw = −ε·∂E/∂w."),
-    init_scale=("initial scale", "Initial weights are uniform within ± this."),
-    bias=("bias", "One bias for each layer (shared) or for each unit."),
-    activation=("activation", "The units' transfer function."),
-    output_activation=("output activation", "The output units' transfer function."),
-    update=("update", "One update an epoch (batch), or one a pattern."),
-    momentum=("momentum", "The share of the last update that is added to the next."),
-    weight_decay=("weight decay", "The factor λ of the penalty ½·λ·|w|² an example."),
-    stop_below=("stopping criterion", "A run ends once its loss is below this."),
-    embedding=("embedding", "How many past values predict the next."),
-    scale=("scaling", "Whether a series is mapped onto [0, 1] (unit) or not (none)."),
-    steps=("steps", "The most updates in a run; epochs for patterns."),
-    record_every=("record interval", "The steps that each record covers."),
-    record=("recorded variables", "What is kept over time."),
-    weights_every=("weights interval", "The steps between recorded weights."),
-    cosine_window=("cosine window", "The steps of drift around a direction cosine."),
     condition=("condition", "One combination of the logged settings."),
     fraction=("share of connections removed", "The size of a random lesion."),
 )
@@ -56,6 +51,12 @@ _AXES = declare(
     pattern=("pattern", "A row of the training table."),
     input_unit=("input unit", "A column of the inputs."),
     output_unit=("output unit", "A column of the targets."),
+    test_pattern=("test pattern", "A row of the test table."),
+    network_layer=("layer", "A matrix of weights with its biases, from 1."),
+    hidden_unit=("unit", "A unit of the first hidden layer."),
+    other_hidden_unit=("unit", "The second axis of a matrix over units."),
+    teacher_unit=("teacher unit", "A hidden unit of the teacher."),
+    singular_mode=("mode", "The position of a singular value in the problem's list."),
     lesion=("lesion", "One instance of damage."),
     transition=("transition", "The rank of a transition in its run, from 1."),
     threshold=("threshold", "The level whose crossing counts as learning."),
@@ -70,7 +71,7 @@ _RUN_FACTS = declare(
     Role.RUN_FACT,
     last_time=("last step", "How long the run was watched; NaN if it is missing."),
     diverged_at=("step of divergence", "The first record that is not finite, or NaN."),
-    chance_loss=("chance loss", "The loss of always predicting the mean target."),
+    chance_loss=("chance loss", "The loss of the best constant output."),
     first_loss=("first loss", "The first record, which shows if the loss was rescaled."),
 )
 
@@ -87,12 +88,33 @@ _GIVEN = declare(
         "The targets of the training table.",
         ("pattern", "output_unit"),
     ),
+    test_pattern_inputs=("test inputs", "The test table's inputs.", ("test_pattern", "input_unit")),
+    test_pattern_targets=("test targets", "Its targets.", ("test_pattern", "output_unit")),
     initial_weights=("initial weights", "The weights given to start from.", ("parameter",)),
 )
 
 _MEASURES = declare(
     Role.MEASURE,
-    loss=("loss", "The mean of ½·error² over the examples of a record.", ("time",)),
+    loss=("loss", "The mean loss of a record's examples, or of the training set.", ("time",)),
+    test_loss=("test loss", "The mean loss of test examples, at a record's weights.", ("time",)),
+    accuracy=("accuracy", "The share of training examples that are classed right.", ("time",)),
+    test_accuracy=("test accuracy", "The share of test examples that are right.", ("time",)),
+    norm_by_layer=(
+        "weight norm",
+        "The length of one layer's weights and biases.",
+        ("time", "network_layer"),
+    ),
+    teacher_overlap=(
+        "overlap R",
+        "A unit's weights times a teacher's.",
+        ("time", "hidden_unit", "teacher_unit"),
+    ),
+    student_overlap=(
+        "overlap Q",
+        "A unit's weights times another's.",
+        ("time", "hidden_unit", "other_hidden_unit"),
+    ),
+    mode_strength=("mode strength", "How much of a mode is learned.", ("time", "singular_mode")),
     step_size=("step size ⟨|δw|⟩", "The mean length of a record's updates.", ("time",)),
     displacement=("displacement |⟨δw⟩|", "Net movement a step, over a window.", ("time", "window")),
     coherence=("coherence", "Net displacement over path length in a window.", ("time", "window")),

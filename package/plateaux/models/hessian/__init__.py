@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from plateaux.kernels import lanczos
 from plateaux.kernels.newton import least_curvature, newton_distance, relative
 from plateaux.models.frameworks import framework_of, to_numpy
-from plateaux.models.hessian import lanczos
 from plateaux.models.hessian.derivatives import SINGLE, Batches, Derivatives
 from plateaux.models.hessian.of_jax import JaxDerivatives
 from plateaux.models.hessian.of_torch import torch_derivatives

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from plateaux.kernels.lanczos import norm
 from plateaux.models.frameworks import to_numpy
 from plateaux.models.hessian.derivatives import Batches, Derivatives, require_scalar
-from plateaux.models.hessian.lanczos import norm
 
 _MOST_LOST = 0.03  # of the gradient's graph; rounding in half precision explains about 1%
 

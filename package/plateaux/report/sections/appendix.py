@@ -1,7 +1,6 @@
 """The end of a report: runs that did not learn, and the settings."""
 
 from collections.abc import Hashable
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from plateaux.report.tabulation import MOST_ROWS
 from plateaux.variables import VARIABLES, fixed_settings
 
 _MOST_VALUES = 12
-_SIMULATIONS = ("simulate", "simulate_series", "simulate_patterns")
+_SIMULATIONS = ("simulate", "simulate_series", "simulate_patterns", "simulate_problem")
 _FATES = {
     "censored": "not by the end",
     "stalled": "stalled at an earlier stage",
@@ -31,29 +30,13 @@ def is_simulated(runs: xr.Dataset) -> bool:
     return runs.attrs.get("source") in _SIMULATIONS
 
 
-def simulated_problem(runs: xr.Dataset) -> Any:
-    """Return the class of the problem that the runs were simulated on, or else None."""
-    if not is_simulated(runs):
-        return None
-    from plateaux.simulation.problems import PROBLEMS  # Numba is slow to import.
-
-    return PROBLEMS[runs.attrs["source"]]
-
-
 def doubts(runs: xr.Dataset) -> list[str]:
     """Repeat what the simulation warned of, such as an orbit that collapses, for the reader."""
     if not is_simulated(runs):
         return []
-    from plateaux.simulation.problems import problem_of  # Numba is slow to import.
-    from plateaux.simulation.settings import SWEEPABLE
+    from plateaux.simulation.describing import warnings_of  # Numba is slow to import.
 
-    swept = {name: np.atleast_1d(runs[name]).tolist() for name in SWEEPABLE if name in runs.coords}
-    grid = (dict(zip(swept, values, strict=True)) for values in product(*swept.values()))
-    try:
-        problem, fixed = problem_of(runs), fixed_settings(runs)
-        return list(dict.fromkeys(filter(None, (problem.doubt(fixed | one) for one in grid))))
-    except (KeyError, ValueError):  # A selection may have dropped a setting, or the patterns.
-        return []
+    return warnings_of(runs)
 
 
 def unlearned(overview: Overview) -> Section:
@@ -112,8 +95,11 @@ def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
     header = ["setting", "value"]
     rows = [[name, say.shortened(text)] for name, text in values.items()]
     if explained:
+        from plateaux.simulation.describing import meanings  # Numba is slow to import.
+
+        known = {name: variable.meaning for name, variable in VARIABLES.items()} | meanings(runs)
         header.append("meaning")
-        rows = [[*row, VARIABLES[row[0]].meaning if row[0] in VARIABLES else ""] for row in rows]
+        rows = [[*row, known.get(row[0], "")] for row in rows]
     blocks: list[Block] = [Table("", header, rows, name="settings")] if rows else []
     if legend := _legend(runs):
         blocks.append(legend)

@@ -7,7 +7,7 @@ from plateaux.analysis.events.times import seeds_pair
 from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.overview import Overview
 from plateaux.report.document import Paragraph
-from plateaux.report.sections.appendix import simulated_problem
+from plateaux.report.sections.appendix import is_simulated
 
 _PRECURSORS = (
     "At up to 24 times, the runs of each condition that have yet to learn are ordered by each "
@@ -47,12 +47,10 @@ def methods(runs: xr.Dataset, overview: Overview, further: list[Paragraph]) -> l
 
 def _paragraphs(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
     paragraphs = []
-    if problem := simulated_problem(runs):
-        text = (
-            f"{problem.description} The loss is the mean of ½·error². A seed gives the same "
-            "initial weights wherever the network is the same."
-        )
-        paragraphs.append(Paragraph(text, "Runs."))
+    if is_simulated(runs):
+        from plateaux.simulation import describing  # Numba is slow to import.
+
+        paragraphs.append(Paragraph(describing.methods(runs), "Runs."))
     if not overview.times:
         return paragraphs
     (learn, learned), level = say.verb(overview), f"{100 * overview.confidence_level:g}%"

@@ -1,7 +1,6 @@
 """The sections that need the trained networks: their path, their function, and their Hessians."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -18,10 +17,7 @@ from plateaux.report.sections.appendix import is_simulated
 from plateaux.report.sections.evidence import Evidence, Group, panels
 from plateaux.report.sections.hessians import minima
 from plateaux.report.sections.transitions import Transitions
-from plateaux.variables import GIVEN, fixed_settings, on_time
-
-if TYPE_CHECKING:
-    from plateaux.simulation.problems import Problem
+from plateaux.variables import GIVEN, on_time
 
 # The work of a Hessian is about parameters² × examples; this much takes a few seconds.
 _MOST_WORK = 4e9
@@ -53,7 +49,7 @@ def path(transitions: Transitions) -> Part:
             | (weights["time"] == weights["time"].min()).values
         )
     weights = weights.isel(time=slice(None, None, math.ceil(weights.size / _MOST_PATH_VALUES)))
-    is_map = _has_networks(runs) and _problem(runs).draws_map
+    is_map = _has_networks(runs) and _draws_map(runs)
     components = principal_components(weights.compute())
     marks = groups[0].of(transitions.times).isel(seed=[seed])
     axes = [plots.weight_trajectory(components, marks, ax=panel(half=is_map))]
@@ -65,7 +61,7 @@ def path(transitions: Transitions) -> Part:
         "move fast."
     )
     if is_map:
-        from plateaux.simulation.maps import learned_map
+        from plateaux.simulation.learned_maps import learned_map
 
         recorded = on_time(run["weights"])["time"].values
         wanted = np.array([0.5, 0.95, 1, 1.1, 2]) * critical
@@ -107,7 +103,7 @@ def curvature_course(transitions: Transitions) -> Part:
     seeds = _affordable(runs) // (_COURSE_PANELS * curves * (2 * _COURSE_LAGS + 1))
     if not (seeds := min(seeds, _COURSE_SEEDS, runs.sizes["seed"])):
         return Part(title, [])
-    given = runs[[name for name in GIVEN[:3] if name in runs]]
+    given = runs[[name for name in GIVEN if name in runs and name != "initial_weights"]]
     level = transitions.evidence.overview.confidence_level
 
     def course(group: Group, ax: Axes) -> Axes:
@@ -134,7 +130,7 @@ def _has_networks(runs: xr.Dataset) -> bool:
     """Say whether the networks are of interest, and can still be rebuilt after any selection."""
     if not (is_simulated(runs) and {"weights", "pattern_inputs"} & set(runs)):
         return False
-    from plateaux.simulation.maps import learned_map
+    from plateaux.simulation.learned_maps import learned_map
 
     first = runs.isel({dim: [0] for dim in runs["last_time"].dims} if "last_time" in runs else {})
     try:
@@ -144,17 +140,15 @@ def _has_networks(runs: xr.Dataset) -> bool:
     return True
 
 
-def _problem(runs: xr.Dataset) -> "Problem":
-    from plateaux.simulation.problems import problem_of  # Numba is slow to import.
+def _draws_map(runs: xr.Dataset) -> bool:
+    from plateaux.simulation.describing import draws_map  # Numba is slow to import.
 
-    return problem_of(runs)
+    return draws_map(runs)
 
 
 def _affordable(runs: xr.Dataset) -> int:
     """Return how many Hessians a report may take."""
+    from plateaux.simulation.describing import sample_size  # Numba is slow to import.
+
     size = runs.sizes["parameter"]
-    problem = _problem(runs)
-    swept = [name for name in problem.sample_settings if name in runs.coords]
-    first = {name: runs[name].values.ravel().tolist()[0] for name in swept}
-    examples = len(problem.sample(fixed_settings(runs) | first))
-    return min(int(_MOST_WORK / (size**2 * (examples + size / 4))), _MOST_NETWORKS)
+    return min(int(_MOST_WORK / (size**2 * (sample_size(runs) + size / 4))), _MOST_NETWORKS)

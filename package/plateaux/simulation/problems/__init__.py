@@ -1,29 +1,32 @@
-"""What a network is taught: the tent map, a user's series, or a table of patterns."""
+"""What a network is taught. Each problem is one module, and `simulate_problem` runs any of them."""
 
-from collections.abc import Mapping
-from typing import Any
-
-import xarray as xr
-
-from plateaux.simulation.examples import stored_examples
-from plateaux.simulation.problems.base import Feed, Lanes, Problem
-from plateaux.simulation.problems.patterns import Patterns
+from plateaux.simulation.parts import setting
+from plateaux.simulation.problems.arrays import Arrays
+from plateaux.simulation.problems.base import Examples, Problem
+from plateaux.simulation.problems.committee import SoftCommittee
+from plateaux.simulation.problems.deep_linear import DeepLinear
+from plateaux.simulation.problems.henon import HenonMap
+from plateaux.simulation.problems.logistic import LogisticMap
+from plateaux.simulation.problems.modular import ModularAddition
+from plateaux.simulation.problems.parity import SparseParity
+from plateaux.simulation.problems.sampler import Sampler
 from plateaux.simulation.problems.series import Series
-from plateaux.simulation.problems.tent_map import TentMap
+from plateaux.simulation.problems.single_index import SingleIndex
+from plateaux.simulation.problems.tent import TentMap
 
-__all__ = ["Feed", "Lanes", "Patterns", "Problem", "Series", "TentMap", "problem_for", "problem_of"]
-
-# By the `source` attribute of their results.
-PROBLEMS = {problem.source: problem for problem in (TentMap, Series, Patterns)}
-
-
-def problem_for(arguments: Mapping[str, Any]) -> Problem:
-    """Return the problem that a simulation's arguments ask for."""
-    if "series" in arguments:
-        return Series(arguments["series"])
-    return Patterns(arguments["patterns"]) if "patterns" in arguments else TentMap()
-
-
-def problem_of(runs: xr.Dataset) -> Problem:
-    """Rebuild the problem that simulated `runs` were taught."""
-    return problem_for(stored_examples(runs))
+__all__ = [
+    "Arrays",
+    "DeepLinear",
+    "Examples",
+    "HenonMap",
+    "LogisticMap",
+    "ModularAddition",
+    "Problem",
+    "Sampler",
+    "Series",
+    "SingleIndex",
+    "SoftCommittee",
+    "SparseParity",
+    "TentMap",
+    "setting",
+]

@@ -1,29 +1,60 @@
-"""What every problem provides, and the feed through which its examples reach the trainer."""
+"""What every problem provides."""
+
+from __future__ import annotations
 
 import abc
-from collections.abc import Mapping
-from typing import Any, ClassVar
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import xarray as xr
 
 from plateaux.kernels.architecture import Architecture
-from plateaux.kernels.training import LOOK_AHEAD
+from plateaux.kernels.generators import Generator
+from plateaux.kernels.lane_training import LOOK_AHEAD
+from plateaux.kernels.randomness import Purpose
+from plateaux.simulation.checks import finite_array
+from plateaux.simulation.networks import MOST_UNITS, Network
+from plateaux.simulation.parts import Part
 
-Settings = Mapping[str, Any]  # those of one condition
-Lanes = dict[str, np.ndarray]  # a batch's arrays, each with its lanes last
+Lanes = dict[str, Any]  # what runs side by side remember; each array has its lanes last
+Measures = dict[str, dict[str, int]]  # by variable, the sizes of its dimensions after `time`
 
-BLOCK = 20_000  # steps; the tent map's `shuffled` and `reversed` reorder within such blocks
+BLOCK = 20_000  # steps of a lane stream; `shuffled` and `reversed` orbits are reordered within them
 IN_ORDER = np.arange(BLOCK + LOOK_AHEAD) % BLOCK
 SHORT_CYCLE = 64
+TEST_EXAMPLES = 1024
+MOST_CLASSES = 1000
+
+_DRAWN_AT_ONCE = 1024
+_MOST_SAMPLE_EXAMPLES = 4096
+
+KNOWN: dict[str, type[Problem]] = {}  # every problem that has been defined, by its class's name
 
 
-class Feed(abc.ABC):
-    """Hands the trainer one block of steps at a time."""
+class Examples(NamedTuple):
+    """Both arrays have a row for each example. A class is a column with its number, from 0."""
+
+    inputs: np.ndarray
+    targets: np.ndarray
+
+    def take(self, rows: Any) -> Examples:
+        return Examples(self.inputs[rows], self.targets[rows])
+
+    def spread(self, most: int) -> Examples:
+        """Return all examples, or `most` evenly spaced ones."""
+        count = len(self.inputs)
+        return self if count <= most else self.take(spread_ranks(count, most))
+
+
+class LaneStream(abc.ABC):
+    """Hands the lane trainer its examples, one block of steps at a time."""
 
     shared = True  # whether all lanes see the same examples
     block_steps = BLOCK
 
-    def start(self, seeds: np.ndarray, r: np.ndarray) -> Lanes:
+    def start(self, problems: Sequence[Any], seeds: np.ndarray) -> Lanes:
         """Return what each run's stream must remember from block to block."""
         return {}
 
@@ -32,46 +63,229 @@ class Feed(abc.ABC):
         """Return a table of examples, and the row for each step. Blocks are asked for in turn."""
 
 
-class Problem(abc.ABC):
-    """The examples of a study."""
+@dataclasses.dataclass(frozen=True, eq=False)
+class Problem(Part):
+    """The examples of a study, and the settings with which it is usually learned.
 
-    source: ClassVar[str]
-    title: ClassVar[str] = ""  # of a report, where the problem gives one
-    description: ClassVar[str]  # for a report's methods
-    draws_map: ClassVar[bool] = False  # whether the learned function is worth a figure
-    dimensions: ClassVar[tuple[str, ...]]  # settings that are dimensions even with one value
-    sample_settings: ClassVar[tuple[str, ...]] = ()  # all that `sample` depends on
-    input_types: ClassVar[tuple[str, ...]] = ()
+    A problem declares its fields with `setting`, and defines `draw` for fresh examples, or else
+    `training_size`, `training_set` and `test_set`. In its methods each field has a single value.
+    """
+
+    title: ClassVar[str] = ""  # of a report
+    description: ClassVar[str] = ""  # for a report's methods
+    # Defaults for `simulate_problem`. A function of the problem gives one that follows its size.
+    published: ClassVar[Mapping[str, Any]] = {}
+    output_bias: ClassVar[bool] = True  # whether the outputs have biases, if hidden units do
+    one_hot_inputs: ClassVar[int] = 0  # if given, examples name this many inputs that are 1
+    balanced: ClassVar[bool] = False  # whether the classes are equally likely
+    seeded: ClassVar[bool] = True  # whether the seed bears on `sample`
+    has_lane_stream: ClassVar[bool] = False
     in_epochs: ClassVar[bool] = False
-    step_examples = 1
-    outputs = 1
 
-    @abc.abstractmethod
-    def architecture(self, settings: Settings) -> Architecture: ...
+    def __init_subclass__(cls) -> None:
+        KNOWN[cls.__name__] = cls
 
-    @abc.abstractmethod
-    def feed(self, settings: Settings, lanes: int) -> Feed: ...
+    # The examples
 
-    @abc.abstractmethod
-    def sample(self, settings: Settings) -> np.ndarray:
-        """Return the fixed rows of inputs and targets that a trained network is judged on."""
+    @property
+    def n_classes(self) -> int:
+        """0 if the targets are numbers."""
+        return 0
 
-    @abc.abstractmethod
-    def doubt(self, settings: Settings) -> str | None:
+    @property
+    def training_size(self) -> int:
+        """The examples in a fixed training set; 0 if each step draws fresh ones."""
+        return 0
+
+    def sizes(self) -> tuple[int, int]:
+        """Return the numbers of inputs and outputs. Two classes share one output."""
+        inputs, targets = self._drawn(random_generator(0, Purpose.TEST), 2, 0)
+        return inputs.shape[1], outputs_for(self.n_classes) or targets.shape[1]
+
+    def draw(self, rng: np.random.Generator, count: int, seed: int) -> tuple[Any, Any]:
+        """Return `count` fresh inputs and their targets, with `rng` as the only randomness."""
+        raise TypeError(f"{type(self).__name__} must define draw(self, rng, count, seed).")
+
+    def stream(self, seed: int) -> Iterator[Examples]:
+        """Yield a run's fresh examples, any number at a time."""
+        if self.has_lane_stream:
+            yield from self._one_lane(seed)
+        rng = random_generator(seed, Purpose.EXAMPLES)
+        while True:
+            yield self._drawn(rng, _DRAWN_AT_ONCE, seed)
+
+    def training_set(self, seed: int) -> Examples:
+        raise TypeError(f"{type(self).__name__} must define training_set(self, seed).")
+
+    def test_set(self, seed: int) -> Examples:
+        return self._drawn(random_generator(seed, Purpose.TEST), TEST_EXAMPLES, seed)
+
+    def sample(self, seed: int) -> Examples:
+        """Return the fixed examples that stand for the training loss, as in a Hessian."""
+        if self.training_size:
+            return self.training_set(seed).spread(_MOST_SAMPLE_EXAMPLES)
+        return self.test_set(seed)
+
+    def as_rows(self, examples: Examples) -> np.ndarray:
+        """Return the values of the input units and then the targets of the output units."""
+        inputs, targets = examples
+        if self.one_hot_inputs:
+            inputs = np.eye(self.sizes()[0])[inputs.astype(int)].sum(axis=1)
+        if self.n_classes == 2:
+            targets = 2 * targets - 1
+        elif self.n_classes:
+            targets = np.eye(self.n_classes)[targets[:, 0].astype(int)]
+        return np.hstack([inputs, targets], dtype=np.float64)
+
+    # Faster sources of fresh examples, for the package's own problems
+
+    def generator(self) -> Generator | None:
+        """Return the compiled code that draws the examples, if there is any."""
+        return None
+
+    def generator_source(self, seed: int) -> np.ndarray:
+        """Return the matrix that the `generator` draws from."""
+        raise NotImplementedError
+
+    def lane_stream(self, lanes: int) -> LaneStream:
+        raise NotImplementedError
+
+    # The network
+
+    def check(self, network: Network) -> None:
+        """Refuse settings that do not go together."""
+        if network.init == "balanced":
+            raise ValueError('init="balanced" is for DeepLinear; choose uniform, normal or fan_in.')
+
+    def warning(self, network: Network) -> str | None:
         """Return why these settings may not do what the user thinks, if there is a reason."""
+        return None
 
-    def variables(self) -> dict[str, tuple[Any, np.ndarray]]:
-        """Return what a result must hold so that `problem_of` can rebuild the problem."""
+    def adjust_first_weights(self, matrices: list[np.ndarray], network: Network, seed: int) -> None:
+        """Change the random initial matrices, each of the shape (unit, input), in place."""
+
+    def published_values(self) -> dict[str, Any]:
+        chosen = {"output_activation": "linear", "steps": 2000, "record_every": 10}
+        chosen["loss_function"] = "cross_entropy" if self.n_classes else "squared"
+        return chosen | {
+            name: value(self) if callable(value) else value
+            for name, value in self.published.items()
+        }
+
+    # What is measured
+
+    def measures(self, architecture: Architecture) -> Measures:
+        """Return what `measure` gives. A `test_loss` among it takes the place of the test set."""
         return {}
 
-    def chance_losses(self, conditions: list[dict[str, Any]]) -> list[float]:
-        """Return the loss of predicting the mean, for each condition."""
-        keys = [tuple(settings[name] for name in self.sample_settings) for settings in conditions]
-        losses = {
-            key: self.sample(settings)[:, -self.outputs :].var(axis=0).sum() / 2
-            for key, settings in dict(zip(keys, conditions, strict=True)).items()
-        }
-        return [losses[key] for key in keys]
+    def measure(self, matrices: list[np.ndarray], seed: int) -> dict[str, np.ndarray]:
+        """Return the problem's own measures of matrices of the shape (record, unit, input)."""
+        return {}
+
+    def chance_loss(self, loss_function: str) -> float:
+        """Return the loss of the best constant output."""
+        if not self.n_classes:
+            return float(self.sample(0).targets.var(axis=0).sum() / 2)
+        counts = np.ones(self.n_classes, int)
+        if not self.balanced:
+            counts = np.bincount(self.sample(0).targets[:, 0].astype(int))
+        shares = counts[counts > 0] / counts.sum()
+        if loss_function == "cross_entropy":
+            return float(-shares @ np.log(shares))
+        if loss_function == "hinge":
+            return float(np.minimum(shares, 1 - shares).sum() * (1 if self.n_classes == 2 else 2))
+        return float(shares @ (1 - shares) * (1 if self.n_classes == 2 else 0.5))
+
+    # Data that the user gave
+
+    def variables(self) -> dict[str, tuple[Any, np.ndarray]]:
+        """Return what a result must hold so that `from_runs` can rebuild the problem."""
+        return {}
+
+    @classmethod
+    def from_runs(cls, runs: xr.Dataset, settings: Mapping[str, Any]) -> Self:
+        return cls().at(settings)
+
+    def as_arguments(self) -> dict[str, Any]:
+        """Return its data as a study file writes it."""
+        return {}
+
+    def _drawn(self, rng: np.random.Generator, count: int, seed: int) -> Examples:
+        drawn = self.draw(rng, count, seed)
+        if not isinstance(drawn, tuple | list) or len(drawn) != 2:
+            raise ValueError("The function that draws examples must return (inputs, targets).")
+        examples = checked_examples(*drawn, self.n_classes)
+        if len(examples.inputs) != count:
+            raise ValueError(
+                f"{count} examples were asked for and {len(examples.inputs)} drawn; return a row "
+                "of inputs and of targets for each."
+            )
+        return examples
+
+    def _one_lane(self, seed: int) -> Iterator[Examples]:
+        stream, inputs = self.lane_stream(1), self.sizes()[0]
+        lanes, number = stream.start([self], np.array([seed])), 0
+        while True:
+            table, order = stream.block(lanes, number)
+            rows = table.reshape(len(table), -1)[order[:BLOCK]]
+            yield Examples(rows[:, :inputs], rows[:, inputs:])
+            number += 1
+
+
+def random_generator(seed: int, purpose: Purpose) -> np.random.Generator:
+    return np.random.default_rng([int(purpose), seed])
+
+
+def outputs_for(classes: int) -> int:
+    return 1 if classes == 2 else classes
+
+
+def as_table(name: str, given: Any, most: int = MOST_UNITS) -> np.ndarray:
+    array = finite_array(name, given)
+    if array.ndim not in (1, 2) or array.size // len(array) > most:
+        raise ValueError(
+            f"{name} has the shape {array.shape}; give one row for each example, "
+            f"with at most {most:,} columns."
+        )
+    return array.reshape(len(array), -1)
+
+
+def checked_examples(inputs: Any, targets: Any, classes: int = 0, prefix: str = "") -> Examples:
+    inputs = as_table(f"{prefix}inputs", inputs)
+    targets = as_table(f"{prefix}targets", targets, 1 if classes else MOST_CLASSES)
+    if len(inputs) != len(targets):
+        raise ValueError(
+            f"There are {len(inputs)} rows of {prefix}inputs but {len(targets)} of "
+            f"{prefix}targets; give one row of each for every example."
+        )
+    if classes and (wrong := targets[~np.isin(targets, np.arange(classes))]).size:
+        raise ValueError(f"A target is {wrong[0]:g}; number the classes from 0 to {classes - 1}.")
+    return Examples(inputs, targets)
+
+
+def stored(runs: xr.Dataset, name: str, *dims: str) -> np.ndarray:
+    """Return the one table of all runs, which xarray's `where` and `concat` copy for each."""
+    table = runs[name].variable
+    if copies := [dim for dim in table.dims if dim not in dims]:
+        lowest, table = table.min(copies), table.max(copies)
+        if not table.equals(lowest) or table.isnull().any():
+            raise ValueError(f"The runs share no {name}; select runs of one study.")
+    return table.set_dims(dims).values
+
+
+def example_variables(examples: Examples, kind: str) -> dict[str, tuple[Any, np.ndarray]]:
+    """Name the ``"pattern"`` or the ``"test_pattern"`` examples as a result holds them."""
+    return {
+        f"{kind}_inputs": ((kind, "input_unit"), examples.inputs),
+        f"{kind}_targets": ((kind, "output_unit"), examples.targets),
+    }
+
+
+def stored_examples(runs: xr.Dataset, kind: str) -> Examples:
+    return Examples(
+        stored(runs, f"{kind}_inputs", kind, "input_unit"),
+        stored(runs, f"{kind}_targets", kind, "output_unit"),
+    )
 
 
 def spread_ranks(total: int, count: int) -> np.ndarray:

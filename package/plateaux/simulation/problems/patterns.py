@@ -1,56 +1,81 @@
 """A table of patterns, learned epoch by epoch."""
 
-from typing import Any
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import xarray as xr
 
-from plateaux.kernels.architecture import Architecture
-from plateaux.simulation.checks import finite_array
-from plateaux.simulation.examples import named_patterns
-from plateaux.simulation.networks import architecture_of
-from plateaux.simulation.problems.base import IN_ORDER, Feed, Lanes, Problem, Settings
-from plateaux.simulation.settings import MOST_UNITS
+from plateaux.simulation.checks import choice
+from plateaux.simulation.networks import MOST_LANE_UNITS, Network
+from plateaux.simulation.parts import setting
+from plateaux.simulation.problems.base import (
+    IN_ORDER,
+    Examples,
+    Lanes,
+    LaneStream,
+    Problem,
+    as_table,
+    checked_examples,
+    example_variables,
+    stored_examples,
+)
 
-_OUTPUT_RANGES = {"logistic": (0, 1), "tanh": (-1, 1), "linear": (-np.inf, np.inf)}
+_MOST_PARITY_BITS = 16
+_OUTPUT_RANGES = {"logistic": (0, 1), "tanh": (-1, 1), "erf": (-1, 1), "relu": (0, np.inf)}
 _BLOCK_EPOCHS, _BLOCK_EXAMPLES = 500, 100_000  # at most, between checks for runs that have stopped
 
 
+@dataclass(frozen=True, eq=False)
 class Patterns(Problem):
-    source = "simulate_patterns"
+    """The problem of `simulate_patterns`."""
+
+    patterns: Any = field(repr=False)
+    update: str = setting(
+        "batch", "One update an epoch (batch), or one a pattern.", choice("batch", "pattern")
+    )
+
     description = (
         "Each run is a layered network that learns a table of patterns by backpropagation. Time "
         "counts epochs."
     )
-    dimensions = ("hidden_size",)
+    published: ClassVar[Mapping[str, Any]] = {
+        "output_activation": None,
+        "init": "uniform",
+        "dtype": "float64",
+        "batch_size": 1,
+    }
+    seeded = False
+    has_lane_stream = True
     in_epochs = True
 
-    def __init__(self, patterns: Any) -> None:
-        if isinstance(patterns, str):
-            patterns = named_patterns(patterns)
-        if not isinstance(patterns, tuple | list) or len(patterns) != 2:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = _named_patterns(self.patterns) if isinstance(self.patterns, str) else self.patterns
+        if not isinstance(given, tuple | list) or len(given) != 2:
             raise ValueError('patterns must be "xor", "parity3" and so on, or (inputs, targets).')
-        self._inputs, self._targets = map(_table, ("inputs", "targets"), patterns)
-        self.step_examples, self.outputs = self._targets.shape
-        if len(self._inputs) != len(self._targets):
-            raise ValueError(
-                f"There are {len(self._inputs)} rows of inputs but {len(self._targets)} of "
-                "targets; give one row of each for every pattern."
-            )
-        self._span = self._targets.min(), self._targets.max()
+        inputs = as_table("inputs", given[0], MOST_LANE_UNITS)
+        vars(self)["patterns"] = checked_examples(inputs, given[1])
 
-    def architecture(self, settings: Settings) -> Architecture:
-        return architecture_of(settings, self._inputs.shape[1], self.outputs, output_bias=True)
+    @property
+    def training_size(self) -> int:
+        return len(self.patterns.inputs)
 
-    def feed(self, settings: Settings, lanes: int) -> Feed:
-        return _TableFeed(self.sample(settings))
+    def sizes(self) -> tuple[int, int]:
+        return self.patterns.inputs.shape[1], self.patterns.targets.shape[1]
 
-    def sample(self, settings: Settings) -> np.ndarray:
-        return np.hstack([self._inputs, self._targets])
+    def lane_stream(self, lanes: int) -> LaneStream:
+        return _WholeTable(np.hstack(self.patterns))
 
-    def doubt(self, settings: Settings) -> str | None:
-        name = self.architecture(settings).activations[-1]
-        low, high = _OUTPUT_RANGES[name]
-        if low <= self._span[0] and self._span[1] <= high:
+    def sample(self, seed: int) -> Examples:
+        return self.patterns
+
+    def warning(self, network: Network) -> str | None:
+        name, targets = network.output_activation or network.activation, self.patterns.targets
+        low, high = _OUTPUT_RANGES.get(name, (-np.inf, np.inf))
+        if low <= targets.min() and targets.max() <= high:
             return None
         return (
             f"{name} outputs lie in [{low}, {high}] and cannot reach every target; "
@@ -58,13 +83,22 @@ class Patterns(Problem):
         )
 
     def variables(self) -> dict[str, tuple[Any, np.ndarray]]:
-        return {
-            "pattern_inputs": (("pattern", "input_unit"), self._inputs),
-            "pattern_targets": (("pattern", "output_unit"), self._targets),
-        }
+        return example_variables(self.patterns, "pattern")
+
+    @classmethod
+    def from_runs(cls, runs: xr.Dataset, settings: Mapping[str, Any]) -> Self:
+        return cls(stored_examples(runs, "pattern")).at(settings)
+
+    def as_arguments(self) -> dict[str, Any]:
+        bits = self.sizes()[0]
+        if bits <= _MOST_PARITY_BITS and self.training_size == 2**bits:
+            name = "xor" if bits == 2 else f"parity{bits}"
+            if all(map(np.array_equal, _named_patterns(name), self.patterns)):
+                return {"patterns": name}
+        return {"patterns": [table.tolist() for table in self.patterns]}
 
 
-class _TableFeed(Feed):
+class _WholeTable(LaneStream):
     def __init__(self, table: np.ndarray) -> None:
         self._table = table
         self.block_steps = max(1, min(_BLOCK_EPOCHS, _BLOCK_EXAMPLES // len(table)))
@@ -73,11 +107,14 @@ class _TableFeed(Feed):
         return self._table, IN_ORDER
 
 
-def _table(name: str, given: Any) -> np.ndarray:
-    array = finite_array(name, given)
-    if array.ndim not in (1, 2) or array.size // len(array) > MOST_UNITS:
+def _named_patterns(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return the inputs and targets of ``"xor"``, ``"parity3"`` and so on."""
+    match = re.fullmatch(r"xor|parity[-_ ]?(\d{1,2})", name.lower())
+    bits = int(match[1] or 2) if match else 0
+    if not 1 <= bits <= _MOST_PARITY_BITS:
         raise ValueError(
-            f"{name} has the shape {array.shape}; give one row for each pattern, "
-            f"with at most {MOST_UNITS} columns."
+            f'patterns={name!r} is unknown; choose "xor", "parity1" to '
+            f'"parity{_MOST_PARITY_BITS}", or give (inputs, targets).'
         )
-    return array.reshape(len(array), -1)
+    inputs = np.array(list(np.ndindex(*[2] * bits)))
+    return inputs, inputs.sum(axis=1, keepdims=True) % 2

@@ -1,92 +1,139 @@
 """A user's series, whose next value is learned from the ones before it."""
 
 import functools
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from plateaux.kernels import streams
-from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.compiler import aligned
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys, words
-from plateaux.simulation.checks import finite_array
-from plateaux.simulation.networks import architecture_of
+from plateaux.simulation.checks import choice, finite_array, whole
+from plateaux.simulation.networks import MOST_LANE_UNITS, Network
+from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import (
     BLOCK,
     IN_ORDER,
     SHORT_CYCLE,
-    Feed,
+    Examples,
     Lanes,
+    LaneStream,
     Problem,
-    Settings,
     collapse,
     spread_ranks,
+    stored,
 )
+from plateaux.simulation.problems.maps import Map
 
 _SAMPLE_SIZE = 1024
+_TEST_SIZE = 64  # Each takes about a third of the time of a training step, at every record.
 
 
+@dataclass(frozen=True, eq=False)
 class Series(Problem):
-    source = "simulate_series"
+    """Predict the next value of a series, as in `simulate_series`.
+
+    Online, a network can lower its loss by tracking the last few values without learning anything.
+    So `test_loss` is taken at frozen weights, on 64 examples from across the whole series.
+    """
+
+    series: Any = field(repr=False)
+    input_type: str = setting(
+        "ordered",
+        "The examples of a series: ordered, shuffled or reversed.",
+        choice("ordered", "shuffled", "reversed"),
+    )
+    embedding: int = setting(1, "How many past values predict the next.", whole(1, MOST_LANE_UNITS))
+    scale: str = setting(
+        "unit",
+        "Whether a series is mapped onto [0, 1] (unit) or not (none).",
+        choice("unit", "none"),
+    )
+    _range: tuple[float, float] = field(init=False, repr=False)
+    _sample_starts: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
     title = "Learning a series"
     description = (
         "Each run is a small layered network that learns to predict the next value of a series "
-        "from its past values by online gradient descent, one example a step. When the examples "
-        "run out it starts again from the first."
+        "from its past values. When the examples run out it starts again from the first. The test "
+        "loss is taken at frozen weights, on 64 examples from across the series."
     )
-    dimensions = ("input_type", "hidden_size")
-    sample_settings = ("embedding", "scale")
-    input_types = ("ordered", "shuffled", "reversed")
+    published: ClassVar[Mapping[str, Any]] = Map.published
+    output_bias = False
+    seeded = False
+    has_lane_stream = True
 
-    def __init__(self, series: Any) -> None:
-        self._series = np.atleast_1d(finite_array("series", series).squeeze())
-        if self._series.ndim != 1:
-            raise ValueError(f"series has the shape {self._series.shape}; give a single column.")
-        self._lowest = float(self._series.min())
-        self._range = float(self._series.max()) - self._lowest
-        if self._range == np.inf:
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        series = np.atleast_1d(finite_array("series", self.series).squeeze())
+        if series.ndim != 1:
+            raise ValueError(f"series has the shape {series.shape}; give a single column.")
+        lowest, highest = float(series.min()), float(series.max())
+        if highest - lowest == np.inf:
             raise ValueError("series spans more than a float can hold; scale it down.")
-        if not self._range:
+        if highest == lowest:
             raise ValueError("series never changes, so there is nothing to learn; give another.")
+        vars(self).update(series=series, _range=(lowest, highest))
 
-    def architecture(self, settings: Settings) -> Architecture:
-        if settings["embedding"] >= len(self._series):
-            raise ValueError(
-                f"embedding={settings['embedding']} needs more than the series' "
-                f"{len(self._series)} values; lower it, or give a longer series."
-            )
-        return architecture_of(settings, settings["embedding"], 1, output_bias=False)
+    def sizes(self) -> tuple[int, int]:
+        return self.embedding, 1
 
-    def feed(self, settings: Settings, lanes: int) -> Feed:
-        values, columns = self._scaled(self._series, settings), settings["embedding"] + 1
-        if settings["input_type"] == "shuffled":
-            return _ShuffledFeed(values, columns, lanes)
+    def lane_stream(self, lanes: int) -> LaneStream:
+        values, columns = self._scaled(self.series), self.embedding + 1
+        if self.input_type == "shuffled":
+            return _ShuffledStream(values, columns, lanes)
         examples = sliding_window_view(values, columns)
-        return _InTurnFeed(examples[::-1] if settings["input_type"] == "reversed" else examples)
+        return _InTurnStream(examples[::-1] if self.input_type == "reversed" else examples)
 
-    def sample(self, settings: Settings) -> np.ndarray:
+    def sample(self, seed: int) -> Examples:
         """All examples, or of a long series those at evenly spaced ranks of the target."""
-        rows = sliding_window_view(self._scaled(self._series, settings), settings["embedding"] + 1)
-        if len(rows) <= _SAMPLE_SIZE:
-            return rows.copy()
-        return rows[np.argsort(rows[:, -1], kind="stable")[spread_ranks(len(rows), _SAMPLE_SIZE)]]
+        rows = sliding_window_view(self.series, self.embedding + 1)
+        if len(rows) > _SAMPLE_SIZE:
+            if self.embedding not in self._sample_starts:  # A long series is slow to sort.
+                order = np.argsort(rows[:, -1], kind="stable")
+                self._sample_starts[self.embedding] = order[spread_ranks(len(rows), _SAMPLE_SIZE)]
+            rows = rows[self._sample_starts[self.embedding]]
+        return Examples(*np.hsplit(self._scaled(rows), [-1]))
 
-    def doubt(self, settings: Settings) -> str | None:
-        late = self._scaled(self._series[-4 * SHORT_CYCLE :], {"scale": "unit"}).round(9)
+    def test_set(self, seed: int) -> Examples:
+        sample = self.sample(seed)
+        return sample.take(np.argsort(sample.targets[:, 0], kind="stable")).spread(_TEST_SIZE)
+
+    def check(self, network: Network) -> None:
+        super().check(network)
+        if self.embedding >= len(self.series):
+            raise ValueError(
+                f"embedding={self.embedding} needs more than the series' "
+                f"{len(self.series)} values; lower it, or give a longer series."
+            )
+
+    def warning(self, network: Network) -> str | None:
+        late = self.at({"scale": "unit"})._scaled(self.series[-4 * SHORT_CYCLE :]).round(9)
         for period in range(1, len(late) // 4 + 1):
             if np.array_equal(late[period:], late[:-period]):
                 return collapse("The series", period)
         return None
 
     def variables(self) -> dict[str, tuple[Any, np.ndarray]]:
-        return {"series": ("sample", self._series)}
+        return {"series": ("sample", self.series)}
 
-    def _scaled(self, values: np.ndarray, settings: Settings) -> np.ndarray:
-        return values if settings["scale"] == "none" else (values - self._lowest) / self._range
+    @classmethod
+    def from_runs(cls, runs: xr.Dataset, settings: Mapping[str, Any]) -> Self:
+        return cls(stored(runs, "series", "sample")).at(settings)
+
+    def as_arguments(self) -> dict[str, Any]:
+        return {"series": self.series.tolist()}
+
+    def _scaled(self, values: np.ndarray) -> np.ndarray:
+        lowest, highest = self._range
+        return values if self.scale == "none" else (values - lowest) / (highest - lowest)
 
 
-class _InTurnFeed(Feed):
+class _InTurnStream(LaneStream):
     """The `examples` in their order, pass after pass."""
 
     def __init__(self, examples: np.ndarray) -> None:
@@ -99,7 +146,7 @@ class _InTurnFeed(Feed):
         return self._examples[rows], IN_ORDER
 
 
-class _ShuffledFeed(Feed):
+class _ShuffledStream(LaneStream):
     """Every example once in a pass, in an order of its own for each pass and seed.
 
     The examples are shuffled once. Each pass shuffles their positions again, and each seed shifts
@@ -112,7 +159,7 @@ class _ShuffledFeed(Feed):
         self._values, self._count = values, len(values) - columns + 1
         self._table = aligned(BLOCK, columns, lanes)
 
-    def start(self, seeds: np.ndarray, r: np.ndarray) -> Lanes:
+    def start(self, problems: Sequence[Any], seeds: np.ndarray) -> Lanes:
         return {"keys": stream_keys(seeds, Purpose.SHUFFLE)}
 
     def block(self, lanes: Lanes, number: int) -> tuple[np.ndarray, np.ndarray]:

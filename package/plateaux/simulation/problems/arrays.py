@@ -1,0 +1,159 @@
+"""A user's own examples, with a test split."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from plateaux.kernels.randomness import Purpose, permutations, stream_keys
+from plateaux.simulation.checks import FRACTION, choice
+from plateaux.simulation.networks import Network
+from plateaux.simulation.parts import setting
+from plateaux.simulation.problems.base import (
+    MOST_CLASSES,
+    Examples,
+    Problem,
+    checked_examples,
+    example_variables,
+    outputs_for,
+    stored_examples,
+)
+
+_USUAL_TEST_FRACTION = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays(Problem):
+    """Learn `targets` from `inputs`, each with a row for each example. The result stores them.
+
+    Without `test_inputs` and `test_targets`, each seed holds out its own `test_fraction`, by
+    default a fifth. A column of integers, booleans or text gives classes, which are numbered in
+    sorted order. Other targets are numbers to predict, and `task` overrules either.
+    """
+
+    inputs: Any = field(repr=False)
+    targets: Any = field(repr=False)
+    test_inputs: Any = field(default=None, repr=False)
+    test_targets: Any = field(default=None, repr=False)
+    test_fraction: float | None = setting(None, "The share that each seed holds out.", FRACTION)
+    task: str | None = setting(
+        None,
+        "Whether the targets are for classification or regression.",
+        choice("classification", "regression"),
+        sweeps=False,
+    )
+    _classes: int = field(default=0, init=False, repr=False)
+
+    title = "Learning from a table"
+    description = (
+        "Each run is a layered network that learns a table of examples, with a test split."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        has_test_set = self.test_inputs is not None
+        if has_test_set != (self.test_targets is not None):
+            raise ValueError("Give both test_inputs and test_targets, or neither.")
+        given = [self.targets, self.test_targets] if has_test_set else [self.targets]
+        own = vars(self)  # It is frozen once these are checked.
+        own["task"] = self.task or _task_of(np.asarray(self.targets))
+        if self.task == "classification":
+            given, own["_classes"] = _numbered(given)
+        own["inputs"], own["targets"] = checked_examples(self.inputs, given[0], self._classes)
+        if has_test_set:
+            test = checked_examples(self.test_inputs, given[1], self._classes, "test_")
+            own["test_inputs"], own["test_targets"] = test
+            if [x.shape[1] for x in test] != [self.inputs.shape[1], self.targets.shape[1]]:
+                raise ValueError("The test set has other columns than the training set.")
+        elif self.test_fraction is None:
+            own["test_fraction"] = _USUAL_TEST_FRACTION
+
+    @property
+    def n_classes(self) -> int:
+        return self._classes
+
+    @property
+    def training_size(self) -> int:
+        return len(self.inputs) - round((self.test_fraction or 0) * len(self.inputs))
+
+    def sizes(self) -> tuple[int, int]:
+        return self.inputs.shape[1], outputs_for(self._classes) or self.targets.shape[1]
+
+    def training_set(self, seed: int) -> Examples:
+        if self.test_inputs is None:
+            return self._share(seed, slice(self.training_size))
+        return Examples(self.inputs, self.targets)
+
+    def test_set(self, seed: int) -> Examples:
+        if self.test_inputs is None:
+            return self._share(seed, slice(self.training_size, None))
+        return Examples(self.test_inputs, self.test_targets)
+
+    def check(self, network: Network) -> None:
+        super().check(network)
+        if (self.task == "classification") != bool(self._classes):
+            raise ValueError("The task decides how the targets are read; give it to Arrays itself.")
+        if self.test_inputs is not None and self.test_fraction is not None:
+            raise ValueError("Give either a test set or test_fraction.")
+        if self.test_inputs is None and not 0 < self.training_size < len(self.inputs):
+            raise ValueError(
+                f"test_fraction={self.test_fraction} of {len(self.inputs)} examples leaves none to "
+                "train on, or none to test; change it, or give test_inputs and test_targets."
+            )
+
+    def variables(self) -> dict[str, tuple[Any, np.ndarray]]:
+        variables = example_variables(Examples(self.inputs, self.targets), "pattern")
+        if self.test_inputs is None:
+            return variables
+        return variables | example_variables(self.test_set(0), "test_pattern")
+
+    @classmethod
+    def from_runs(cls, runs: xr.Dataset, settings: Mapping[str, Any]) -> Self:
+        has_test_set = "test_pattern_inputs" in runs
+        if not has_test_set and settings.get("test_fraction", 0) is None:
+            raise KeyError("test_pattern_inputs")
+        test = stored_examples(runs, "test_pattern") if has_test_set else (None, None)
+        inputs, targets = stored_examples(runs, "pattern")
+        return cls(inputs, targets, test[0], test[1], task=settings["task"]).at(settings)
+
+    def as_arguments(self) -> dict[str, Any]:
+        tables = {"data": (self.inputs, self.targets)}
+        if self.test_inputs is not None:
+            tables["test_data"] = self.test_set(0)
+        return {name: [array.tolist() for array in pair] for name, pair in tables.items()}
+
+    def _share(self, seed: int, share: slice) -> Examples:
+        order = permutations(stream_keys(seed, Purpose.SPLIT), len(self.inputs))[0]
+        return Examples(self.inputs, self.targets).take(order[share])
+
+
+def _task_of(targets: np.ndarray) -> str:
+    if targets.ndim == 0 or targets.size != len(targets):
+        return "regression"
+    if targets.dtype.kind != "f":
+        return "classification"
+    if np.array_equal(targets, targets.round()):
+        raise ValueError(
+            "The targets are whole numbers, which may be classes or amounts; say which with "
+            'task="classification" or task="regression".'
+        )
+    return "regression"
+
+
+def _numbered(columns: list[Any]) -> tuple[list[np.ndarray], int]:
+    """Return the number of each target's class, and how many classes there are."""
+    arrays = [np.atleast_1d(np.asarray(column)) for column in columns]
+    if any(array.size != len(array) for array in arrays):
+        raise ValueError("Classes are one column of labels; for one-hot rows give their argmax.")
+    numbers, labels = pd.factorize(np.concatenate([x.ravel() for x in arrays]), sort=True)
+    if (numbers < 0).any():
+        raise ValueError(f"Target {numbers.argmin()} is missing; remove that example.")
+    if not 2 <= len(labels) <= MOST_CLASSES:
+        raise ValueError(
+            f"The targets have {len(labels):,} different values, and classes must number 2 to "
+            f'{MOST_CLASSES:,}; for amounts set task="regression".'
+        )
+    return np.split(numbers, [len(arrays[0])]), len(labels)

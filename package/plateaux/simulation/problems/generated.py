@@ -1,0 +1,43 @@
+"""What the problems with compiled examples and a random teacher share."""
+
+import functools
+
+import numpy as np
+
+from plateaux.kernels import generators
+from plateaux.kernels.randomness import Purpose, stream_keys, words
+from plateaux.kernels.streams import normals
+from plateaux.simulation.problems.base import Examples, Problem
+from plateaux.simulation.tables import empty_table, padded_matrix, table_format, unpacked
+
+
+def stream_key(seed: int, purpose: Purpose) -> int:
+    """Return the key of a seed's stream as a kernel takes it, with a sign."""
+    return int(stream_keys(seed, purpose).view(np.int64)[0])
+
+
+def generated(problem: Problem, seed: int, purpose: Purpose, count: int) -> Examples:
+    """Return the first `count` examples that the problem's generator draws for a `purpose`."""
+    form = table_format(problem, "float64")
+    source, table = (
+        padded_matrix(problem.generator_source(seed), "float64"),
+        empty_table(form, count),
+    )
+    generators.generate(
+        (problem.generator(), form), source, stream_key(seed, purpose), count, table
+    )
+    return unpacked(form, table[:count])
+
+
+@functools.lru_cache(maxsize=16)
+def orthonormal_rows(seed: int, number: int, rows: int, columns: int) -> np.ndarray:
+    """Return a seed's `number`-th random matrix with orthonormal rows.
+
+    This is Gram–Schmidt in plain sums, since LAPACK's last bits depend on the processor.
+    """
+    keys = words(words(stream_keys(seed, Purpose.TEACHER), number), np.arange(rows))
+    matrix = normals(keys[:, None], np.arange(columns))
+    for i, row in enumerate(matrix):
+        row /= np.sqrt(np.square(row).sum())
+        matrix[i + 1 :] -= (matrix[i + 1 :] * row).sum(axis=1, keepdims=True) * row
+    return matrix

@@ -1,0 +1,71 @@
+"""Sparse parity, where the loss hides the progress that the weights make."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from plateaux.kernels.generators import RandomSigns
+from plateaux.kernels.randomness import Purpose, permutations, stream_keys
+from plateaux.simulation.checks import whole
+from plateaux.simulation.networks import UNITS, Network
+from plateaux.simulation.parts import setting
+from plateaux.simulation.problems.base import TEST_EXAMPLES, Examples, Problem
+from plateaux.simulation.problems.generated import generated
+
+
+@dataclass(frozen=True)
+class SparseParity(Problem):
+    """The class is the product of `degree` of the ±1 inputs (Barak and others, arXiv:2207.08799).
+
+    The test set has 1,024 examples. With `examples` the training set is fixed, as for grokking.
+    Both are drawn independently, so with few bits they overlap.
+    """
+
+    bits: int = setting(30, "The number of ±1 inputs.", UNITS)
+    degree: int = setting(3, "How many of the inputs the label depends on.", UNITS)
+    examples: int | None = setting(
+        None, "The size of a fixed training set, in place of fresh batches.", whole(1, 10**6)
+    )
+
+    title = "Sparse parity"
+    description = (
+        "The label is the product of a few of the ±1 inputs (Barak and others, 2022). The test set "
+        "has 1,024 examples."
+    )
+    published: ClassVar[Mapping[str, Any]] = {
+        "loss_function": "hinge",
+        "steps": 4000,
+        "record_every": 20,
+    }
+    balanced = True
+
+    @property
+    def n_classes(self) -> int:
+        return 2
+
+    @property
+    def training_size(self) -> int:
+        return self.examples or 0
+
+    def sizes(self) -> tuple[int, int]:
+        return self.bits, 1
+
+    def generator(self) -> RandomSigns:
+        return RandomSigns(self.degree)
+
+    def generator_source(self, seed: int) -> np.ndarray:
+        """Return a row with the numbers of the inputs that matter."""
+        return permutations(stream_keys(seed, Purpose.TEACHER), self.bits)[:, : self.degree]
+
+    def training_set(self, seed: int) -> Examples:
+        return generated(self, seed, Purpose.EXAMPLES, self.training_size)
+
+    def test_set(self, seed: int) -> Examples:
+        return generated(self, seed, Purpose.TEST, TEST_EXAMPLES)
+
+    def check(self, network: Network) -> None:
+        super().check(network)
+        if self.degree > self.bits:
+            raise ValueError(f"degree={self.degree} needs more than {self.bits} bits; lower it.")

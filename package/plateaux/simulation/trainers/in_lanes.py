@@ -1,0 +1,76 @@
+"""Online SGD on the squared error in float64, with a run in each vector lane."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from plateaux.kernels.compiler import aligned
+from plateaux.kernels.derivatives import Evaluation, summed_losses
+from plateaux.kernels.lane_training import CONTROLS, LaneKernel, train
+from plateaux.simulation.conditions import Condition
+from plateaux.simulation.problems.base import Lanes
+from plateaux.simulation.recording import Recording
+from plateaux.simulation.run_groups import RunGroup
+from plateaux.simulation.trainers.base import Trainer
+
+
+class LaneTrainer(Trainer):
+    def __init__(self, condition: Condition, recording: Recording, runs: int) -> None:
+        architecture, problem = condition.architecture, condition.problem
+        super().__init__(condition, recording, architecture, architecture.packing(runs))
+        self._stream = problem.lane_stream(self.layout.packing.lanes)
+        update, examples = problem.settings.get("update", "online"), problem.training_size or 1
+        self._kernel = LaneKernel(
+            self.layout, update, self._stream.shared, condition.optimizer.has_velocity
+        )
+        self.block_steps, self.loss_scale = self._stream.block_steps, 2 * examples
+        self.step_updates = examples if update == "pattern" else 1
+
+    @staticmethod
+    def step_work(condition: Condition) -> int:
+        return condition.architecture.n_parameters * (condition.problem.training_size or 1)
+
+    def start(self, conditions: Sequence[Condition], seeds: np.ndarray) -> Lanes:
+        distinct = {id(one): one for one in conditions}  # Many lanes have the very same one.
+        settings = {key: one.settings for key, one in distinct.items()}
+        controls = [[settings[id(one)][name] or 0 for one in conditions] for name in CONTROLS]
+        own = self._stream.start([one.problem for one in conditions], seeds) | {
+            "velocity": aligned(self.layout.architecture.n_slots, len(seeds)),
+            "controls": np.array(controls, float),
+        }
+        if "test_loss" in self.recording.names:
+            tests = {key: np.hstack(one.problem.test_set(0)) for key, one in distinct.items()}
+            own["test"] = np.stack([tests[id(one)] for one in conditions], axis=-1).copy()
+        return own
+
+    def examples(self, group: RunGroup, block: int) -> tuple[np.ndarray, np.ndarray]:
+        return self._stream.block(group.own, block)
+
+    def train(self, group: RunGroup, examples: Any, steps: range, stops: np.ndarray) -> None:
+        table, order = examples
+        train(
+            self._kernel,
+            *(group.state, group.own["velocity"], group.own["controls"]),
+            *(table, len(table), order[steps.start % self.block_steps :]),
+            *(steps.start, steps.stop, stops, len(stops)),
+            *(group.snapshots, group.trail, self.recording.cosine_window),
+        )
+
+    def measure(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
+        if "test" not in group.own:
+            return {}
+        table, losses = group.own["test"], np.empty((len(places), len(group.alive)))
+        summed_losses(
+            Evaluation(self.layout.architecture, self.layout.packing, shared_table=False),
+            *(group.snapshots, group.state.size, places, len(places), table, len(table), losses),
+        )
+        return {"test_loss": losses / len(table)}
+
+    def take_final_loss(self, group: RunGroup, examples: Any) -> None:
+        """Go through one more epoch, with a criterion that holds every run still."""
+        controls, now = group.own["controls"].copy(), self.recording.steps
+        controls[CONTROLS.index("stop_below")] = np.inf
+        still = group._replace(own=group.own | {"controls": controls})
+        out_of_reach = np.array([[now + 2, 0, 0]])
+        self.train(still, examples, range(now, now + 1), out_of_reach)
