@@ -1,8 +1,8 @@
-"""Compile kernels with Numba, and keep the machine code on disk.
+"""Turn traced functions into kernels. Numba is imported when the first one runs.
 
-Plain loops use `jit`. Kernels whose shape depends on a network use `traced`: they run once, on the
-symbolic values of `tracing`, and what they compute becomes the body of a Numba function. That skips
-type inference, so a new architecture compiles in a fraction of a second.
+A kernel whose shape depends on a network runs once, on the symbolic values of `tracing`, and what
+it computes becomes the body of a Numba function. That skips type inference, so a new architecture
+compiles in a fraction of a second.
 """
 
 import functools
@@ -12,28 +12,13 @@ import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
-import llvmlite.binding
-import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
 
 from plateaux.kernels import tracing
 
-_BODIES: dict[str, Callable[..., None]] = {}
 _TRACING = threading.Lock()  # so that threads that want one kernel share the work
 _CACHE_LINE = 64
-
-
-def jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile `function` to run without the GIL. No fast-math: NaN means divergence."""
-    kernel = numba.njit(nogil=True, error_model="numpy")(function)
-    try:
-        kernel.enable_caching()
-    except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
-        return kernel
-    return kernel
 
 
 def traced(function: Callable[..., None]) -> Callable[..., None]:
@@ -46,18 +31,13 @@ def traced(function: Callable[..., None]) -> Callable[..., None]:
     kernels: dict[Hashable, Callable[..., None]] = {}
 
     def specialised(shape: Hashable, arguments: tuple[Any, ...]) -> Callable[..., None]:
+        from plateaux.kernels.with_numba import compiled, processor_features
+
         body = functools.partial(function, shape)
         # Numba notices edits to a kernel's own file only, so the key is what the kernel computes.
-        identity = f"{trace(body, arguments)}{_features()}".encode()
+        identity = f"{trace(body, arguments)}{processor_features()}".encode()
         name = f"{function.__name__}_{hashlib.sha256(identity).hexdigest()[:20]}"
-        _BODIES[name] = body
-
-        def kernel(*arguments: Any) -> None:
-            _emit(name, arguments)  # type: ignore[call-arg]
-
-        # Numba names cache files after the function; sharing one would let processes mix them up.
-        kernel.__qualname__ = name
-        return jit(kernel)
+        return compiled(name, body)
 
     @functools.wraps(function)
     def call(shape: Hashable, *arguments: Any) -> None:
@@ -91,33 +71,11 @@ def trace(body: Callable[..., None], arguments: Sequence[Any]) -> ir.Module:
     return function.module
 
 
-@intrinsic(prefer_literal=True)
-def _emit(typing_context: Any, name: Any, arguments: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def symbol(kind: Any, value: Any) -> tracing.Memory | tracing.Value:
-            if isinstance(kind, types.Array):
-                assert kind.layout == "C", "kernels index their arrays as flat memory"
-                data = context.make_array(kind)(context, builder, value).data
-                return tracing.Memory(data, context.get_data_type(kind.dtype))
-            return tracing.Value(value)
-
-        with tracing.emitting(builder):
-            unpacked = cgutils.unpack_tuple(builder, values[1])
-            _BODIES[name.literal_value](*map(symbol, arguments, unpacked))
-        return context.get_dummy_value()
-
-    return types.none(name, arguments), generate
-
-
-@functools.cache
-def _features() -> str:
-    chosen = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
-    return llvmlite.binding.get_host_cpu_features().flatten() if chosen is None else chosen
-
-
 def register_width() -> int:
     """Return how many doubles to treat as one register. It bears on speed, never on results."""
-    return 8 if "+avx512f" in _features() else 4
+    from plateaux.kernels.with_numba import processor_features
+
+    return 8 if "+avx512f" in processor_features() else 4
 
 
 def aligned(*shape: int, dtype: str = "float64") -> np.ndarray:

@@ -10,8 +10,8 @@ from plateaux.kernels.activations import ACTIVATIONS
 from plateaux.kernels.compiler import traced
 from plateaux.kernels.matrices import SPAN, Matrix, multiply, padded
 from plateaux.kernels.minibatches import CHUNK, TableFormat, chunks
+from plateaux.kernels.normals import normal_pairs
 from plateaux.kernels.randomness import word
-from plateaux.kernels.streams import normal_pairs
 from plateaux.kernels.tracing import Cell, Memory, Value, each, tiles, vector, where
 
 _NORMALS_AT_ONCE = 4 * SPAN  # Several registers' worth keep the processor busy.

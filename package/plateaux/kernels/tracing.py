@@ -12,7 +12,6 @@ from contextvars import ContextVar
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils
 
 _BUILDER: ContextVar[ir.IRBuilder] = ContextVar("builder")
 TYPES = {
@@ -161,8 +160,13 @@ def _intrinsic(name: str, *operands: Value) -> Value:
     builder, kind = _BUILDER.get(), operands[0].ir.type
     signature = ir.FunctionType(kind, [kind] * len(operands))
     full_name = f"llvm.{name}.v{operands[0].width}f{operands[0].dtype[-2:]}"
-    function = cgutils.get_or_insert_function(builder.module, signature, full_name)
+    function = _declared(full_name, signature)
     return Value(builder.call(function, [operand.ir for operand in operands]))
+
+
+def _declared(name: str, signature: ir.FunctionType) -> ir.Function:
+    module = _BUILDER.get().module
+    return module.globals.get(name) or ir.Function(module, signature, name)
 
 
 def _word(index: Index) -> ir.Value:
@@ -199,7 +203,7 @@ class Memory:
         """Start fetching the first cache line, for an access that the processor cannot foresee."""
         builder = _BUILDER.get()
         signature = ir.FunctionType(ir.VoidType(), [_FLOAT.as_pointer(), *[_POSITION] * 3])
-        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        function = _declared("llvm.prefetch.p0", signature)
         builder.call(function, [self.pointer, _POSITION(0), _POSITION(3), _POSITION(1)])
 
     def _vector_at(self, offset: Index, width: int) -> ir.Value:
@@ -211,7 +215,8 @@ class Cell:
     """A variable that keeps its value from one turn of a loop to the next."""
 
     def __init__(self, value: Value) -> None:
-        self._pointer = cgutils.alloca_once(_BUILDER.get(), value.ir.type)
+        with _BUILDER.get().goto_entry_block():
+            self._pointer = _BUILDER.get().alloca(value.ir.type)
         self.value = value
 
     @property
@@ -225,6 +230,8 @@ class Cell:
 
 def loop(start: Index, stop: Index) -> Iterator[Value]:
     """Like `range`, but the loop is in the compiled code: its body is traced once."""
+    from numba.core import cgutils
+
     step = _INTEGER(1)
     with cgutils.for_range_slice(_BUILDER.get(), _word(start), _word(stop), step) as (index, _):
         yield Value(index)

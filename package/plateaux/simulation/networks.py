@@ -10,7 +10,7 @@ import numpy as np
 from plateaux.kernels import randomness
 from plateaux.kernels.activations import ACTIVATIONS
 from plateaux.kernels.architecture import Architecture, Block
-from plateaux.kernels.streams import normals
+from plateaux.kernels.normals import normals
 from plateaux.simulation.checks import NOT_NEGATIVE, choice, whole
 from plateaux.simulation.parts import Part, setting
 

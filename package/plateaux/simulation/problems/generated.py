@@ -5,8 +5,8 @@ import functools
 import numpy as np
 
 from plateaux.kernels import generators
+from plateaux.kernels.normals import normals
 from plateaux.kernels.randomness import Purpose, stream_keys, words
-from plateaux.kernels.streams import normals
 from plateaux.simulation.problems.base import Examples, Problem
 from plateaux.simulation.tables import empty_table, padded_matrix, table_format, unpacked
 

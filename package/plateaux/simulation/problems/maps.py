@@ -10,8 +10,8 @@ import numpy as np
 
 from plateaux.kernels.compiler import aligned, register_width, traced
 from plateaux.kernels.functions import scaled_erf
+from plateaux.kernels.normals import normal_pairs, normals
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys, uniform, word, words
-from plateaux.kernels.streams import normal_pairs, normals
 from plateaux.kernels.tracing import Cell, Memory, Value, loop, smaller
 from plateaux.simulation.checks import NOT_NEGATIVE, choice
 from plateaux.simulation.networks import Network

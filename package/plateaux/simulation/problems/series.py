@@ -9,7 +9,6 @@ import numpy as np
 import xarray as xr
 from numpy.lib.stride_tricks import sliding_window_view
 
-from plateaux.kernels import streams
 from plateaux.kernels.compiler import aligned
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys, words
 from plateaux.simulation.checks import choice, finite_array, whole
@@ -163,12 +162,14 @@ class _ShuffledStream(LaneStream):
         return {"keys": stream_keys(seeds, Purpose.SHUFFLE)}
 
     def block(self, lanes: Lanes, number: int) -> tuple[np.ndarray, np.ndarray]:
+        from plateaux.kernels.gathering import gather  # Numba is slow to import.
+
         count = self._count
         first, skipped = divmod(number * BLOCK, count)
         passes = range(first, first + (skipped + BLOCK - 1) // count + 1)
         shifts = (words(lanes["keys"], np.c_[passes]) % count).view(np.int64)
         orders = _shuffles(range(passes.start + 1, passes.stop + 1), count)
-        streams.gather(self._values, self._starts, orders, shifts, skipped, self._table)
+        gather(self._values, self._starts, orders, shifts, skipped, self._table)
         return self._table, IN_ORDER
 
     @functools.cached_property

@@ -1,10 +1,10 @@
-"""Normal numbers, and tables of examples for the trainers."""
+"""Normal numbers from random words, with the same bits on any processor."""
 
 import math
 
 import numpy as np
 
-from plateaux.kernels.compiler import jit, traced
+from plateaux.kernels.compiler import traced
 from plateaux.kernels.functions import log, sine_and_cosine
 from plateaux.kernels.randomness import words
 from plateaux.kernels.tracing import Memory, Value, loop
@@ -40,32 +40,3 @@ def normal_pairs(drawn: Value) -> tuple[Value, Value]:
     sine, cosine = sine_and_cosine(high.to("float32") * (math.pi * 2.0**-32))
     signed = (cosine.reinterpreted() ^ (low << 31)).reinterpreted()
     return radius * signed, radius * sine
-
-
-@jit
-def gather(
-    values: np.ndarray,
-    starts: np.ndarray,
-    orders: np.ndarray,
-    shifts: np.ndarray,
-    skipped: int,
-    table: np.ndarray,
-) -> None:
-    """Fill `table` with runs of `values`, from `skipped` steps into the first pass on.
-
-    Step k of pass p gives a lane the run that begins at ``starts[orders[p, k] + shifts[p, lane]]``.
-    """
-    count, turn, step = len(starts), 0, skipped
-    begins = np.empty(table.shape[2], np.uint64)  # Unsigned indices need no check for a sign.
-    for row in range(table.shape[0]):
-        base, shift = orders[turn, step], shifts[turn]
-        for lane in range(len(begins)):
-            position = base + shift[lane]
-            begins[lane] = starts[np.uint64(position - count * (position >= count))]
-        for column in range(table.shape[1]):
-            source, target = values[column:], table[row, column]
-            for lane in range(len(begins)):
-                target[lane] = source[begins[lane]]
-        step += 1
-        if step == count:
-            turn, step = turn + 1, 0

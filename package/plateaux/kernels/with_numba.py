@@ -1,0 +1,60 @@
+"""All that needs Numba, which is slow to import: compiling, and keeping machine code on disk."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite.binding
+import numba
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+from plateaux.kernels import tracing
+
+_BODIES: dict[str, Callable[..., None]] = {}
+
+
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` to run without the GIL. No fast-math: NaN means divergence."""
+    kernel = numba.njit(nogil=True, error_model="numpy")(function)
+    try:
+        kernel.enable_caching()
+    except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
+        return kernel
+    return kernel
+
+
+def compiled(name: str, body: Callable[..., None]) -> Callable[..., None]:
+    """Return a function that does what `body` traces. It is cached under `name`."""
+    _BODIES[name] = body
+
+    def kernel(*arguments: Any) -> None:
+        _emit(name, arguments)  # type: ignore[call-arg]
+
+    # Numba names cache files after the function; sharing one would let processes mix them up.
+    kernel.__qualname__ = name
+    return jit(kernel)
+
+
+@intrinsic(prefer_literal=True)
+def _emit(typing_context: Any, name: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def symbol(kind: Any, value: Any) -> tracing.Memory | tracing.Value:
+            if isinstance(kind, types.Array):
+                assert kind.layout == "C", "kernels index their arrays as flat memory"
+                data = context.make_array(kind)(context, builder, value).data
+                return tracing.Memory(data, context.get_data_type(kind.dtype))
+            return tracing.Value(value)
+
+        with tracing.emitting(builder):
+            unpacked = cgutils.unpack_tuple(builder, values[1])
+            _BODIES[name.literal_value](*map(symbol, arguments, unpacked))
+        return context.get_dummy_value()
+
+    return types.none(name, arguments), generate
+
+
+@functools.cache
+def processor_features() -> str:
+    chosen = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
+    return llvmlite.binding.get_host_cpu_features().flatten() if chosen is None else chosen
