@@ -71,6 +71,11 @@ def test_a_smooth_fall_keeps_its_halfway_time():
     assert found["critical_time"] == pytest.approx(1000 * np.log(2), abs=20)
 
 
+def test_a_straight_fall_from_the_start_has_no_plateau():
+    found = one(np.maximum(1 - T / 4000, 0))
+    assert (found["status"], found["critical_time"]) == ("no_plateau", pytest.approx(2000, abs=10))
+
+
 def test_a_passing_dip_or_hump_is_no_transition():
     dip = np.where((T > 3000) & (T < 3600), 0.1, 1)
     assert one(dip)["status"] == "censored"

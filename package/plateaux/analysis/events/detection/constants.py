@@ -2,7 +2,7 @@
 
 # The fit
 
-# A bin is this share of the records before it: steps a tenth of their time apart stay distinct,
+# A bin is this share of the records before it: steps 15% of their time apart stay distinct,
 # and a million records make only 400 bins.
 BIN_SHARE = 1 / 32
 # A loss has a spike where one record is this share above both of its neighbours.

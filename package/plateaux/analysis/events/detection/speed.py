@@ -55,7 +55,8 @@ def find_falls(fit: Fit, origin: np.ndarray) -> Falls:
     run, slowest = _plateaus(speeds)
     begin, end = _fast_part(fit, speeds.sure, origin, run, slowest)
     clearance = _clearance(fit, origin, run, begin, end)
-    real = clearance > constants.CLEARANCE
+    # A straight fall from the first record speeds up on a logarithmic axis, but has no plateau.
+    real = (clearance > constants.CLEARANCE) & (begin > 1)
     # A mere bend in a fall does not split it in two.
     is_first = np.diff(run[real], prepend=-1) > 0
     real[real] = is_first | (clearance[real] > 2 * constants.CLEARANCE)
