@@ -14,9 +14,8 @@ from scipy.special import expit
 
 import plateaux as plx
 from plateaux import cli, pieces
-from plateaux.report import writing
+from plateaux.report import trained, writing
 from plateaux.report.document import Code, Figure, Findings, Table
-from plateaux.report.sections import networks
 from plateaux.variables import provenance
 
 NAMES = ["<img src=x onerror=alert(1)>", "$a$ and $\\b$", "_hidden & *bold*"]
@@ -72,13 +71,13 @@ def test_each_recorded_measure_gets_its_section(compose, tent):
         "",
         "Further findings",
         "Coherence",
+        "Summary",
+        "Every run",
         "Step size and displacement",
         "Direction cosines",
         "One run, up close",
         "Curvature through training",
         "Are the runs at a minimum?",
-        "Summary",
-        "Every run",
         "Methods",
         "Settings",
         "How to remake this report",
@@ -134,7 +133,7 @@ def test_pattern_runs_get_their_hessians_at_several_tolerances(compose):
 
 
 def test_a_report_says_when_it_took_only_some_hessians(compose, monkeypatch):
-    monkeypatch.setattr(networks, "_MOST_NETWORKS", 3)
+    monkeypatch.setattr(trained, "_MOST_NETWORKS", 3)
     sections = compose(plx.simulate_patterns("xor", seeds=8, hidden_size=4))
     assert "Hessians were taken for the first 3 of 8 seeds." in said(sections)
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from plateaux.analysis.events.peaks import window_name
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.statistics.precursors import precursors
 from plateaux.variables.metrics import kind_of, training_twin
@@ -33,7 +34,7 @@ def other_measures(runs: xr.Dataset, metric: str) -> list[str]:
         for name, curves in runs.data_vars.items()
         if name != metric
         and curves.dtype.kind in "iuf"
-        and set(curves.dims) - {"window"} == set(runs[metric].dims)
+        and set(curves.dims) - {window_name(runs)} == set(runs[metric].dims)
     ]
 
 

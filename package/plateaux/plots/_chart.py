@@ -12,7 +12,7 @@ from plateaux.plots import _axes, _marks
 from plateaux.plots._axes import curve_scale, finite, set_axis, suited_scale, worth_showing
 from plateaux.plots._colours import Key, Looks, Palette
 from plateaux.plots._legend import NO_INTERVAL, add_legend, interval_text, symbol
-from plateaux.plots._text import level_texts, title
+from plateaux.plots._text import QUANTITY, level_texts, title
 from plateaux.plots._theme import GREY, RULE, canvas
 from plateaux.plots._traces import Quantities, Trace, estimates
 from plateaux.variables import CLOCKS
@@ -58,10 +58,10 @@ def draw(
 ) -> None:
     """Draw `traces` along the coordinate `axis`: as curves in bands, or as points with bars."""
     looks = Looks([trace.labels for trace in traces], chart.hue, chart.palette, chart.quantities)
-    names = {looks.name(trace.labels): None for trace in traces}
+    names = {_condition(looks, trace): None for trace in traces}
     traces = [trace for trace in traces if not trace.empty]
     for trace in traces:
-        names.pop(looks.name(trace.labels), None)
+        names.pop(_condition(looks, trace), None)
     numeric = axis.dtype.kind in "iuf"
     continuous = numeric and (axis.name in _CONTINUOUS or axis.size > _MOST_POINTS)
     curves = chart.curves or (continuous and axis.size > 1)
@@ -88,6 +88,11 @@ def draw(
         which = "; ".join(names) if len(names) <= 3 else f"{len(names)} conditions"
         explained.append(symbol(f"no values for {which}"))
     add_legend(ax, [*keys, *chart.keys, *explained])
+
+
+def _condition(looks: Looks, trace: Trace) -> str:
+    labels = {dim: level for dim, level in trace.labels.items() if dim != QUANTITY}
+    return looks.name(labels) or looks.name(trace.labels)
 
 
 def _curves(ax: Axes, traces: list[Trace], looks: Looks, chart: Chart, interval: str) -> list[Key]:

@@ -1,7 +1,6 @@
 """Labels and titles as they appear in a figure."""
 
 import re
-import textwrap
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -16,7 +15,7 @@ QUANTITY = "plotted quantity"  # stands in for a dimension where several results
 LETTERS_PER_INCH = 15
 
 _MOST_LETTERS = 240  # A longer label is no name but a text, and loses its middle.
-_SYMBOLS = {"r": "r", "window": "T", "lag": "lag"}
+_SYMBOLS = {"r": "r", "window": "window", "coherence_window": "T", "lag": "lag"}
 _SELF_EXPLAINING = (QUANTITY, "input_type", "condition", "comparison")
 
 
@@ -60,8 +59,15 @@ def statistic_title(result: xr.Dataset, subject: str) -> str:
 
 
 def wrapped(text: str, width: int) -> str:
-    """Break `text` into lines of at most `width` letters, with ``r = 1.9`` kept on one."""
+    """Break `text` into lines of about `width` letters, with ``r = 1.9`` kept on one."""
     if len(text) > _MOST_LETTERS:
         text = f"{text[: _MOST_LETTERS // 2]}…{text[-_MOST_LETTERS // 2 :]}"
-    lines = textwrap.wrap(text.replace(" = ", "\0=\0"), width)
-    return "\n".join(lines).replace("\0", " ")
+    # A name such as adamw_lr1e-03/seed3 breaks after a separator, and only if need be elsewhere.
+    lines = [""]
+    for word in re.findall(r"(?: = |[^ _/])*(?:[ _/]+|$)", text):
+        for start in range(0, len(word), width + 1):
+            piece = word[start : start + width + 1]
+            if lines[-1] and len(lines[-1] + piece.rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+    return "\n".join(line.rstrip() for line in lines)

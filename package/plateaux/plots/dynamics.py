@@ -3,6 +3,7 @@
 import xarray as xr
 from matplotlib.axes import Axes
 
+from plateaux.analysis.events.peaks import window_name
 from plateaux.plots._chart import Chart, plot_estimates
 from plateaux.plots._colours import Palette
 from plateaux.plots._text import statistic_title, title
@@ -36,7 +37,8 @@ def coherence(
     'steps since the critical time'
     """
     quantities = given_estimates({"": result})
-    hue = hue or ("window" if result.sizes.get("window", 1) > 1 else None)
+    window = window_name(result)
+    hue = hue or (window if result.sizes.get(window, 1) > 1 else None)
     chart = Chart(title(result["estimate"]), hue, palette, None, yscale, include=[0])
     return plot_estimates(ax, quantities, choose_axis(result["estimate"], None, CLOCKS), chart)
 
@@ -70,7 +72,7 @@ def coherence_peak(
     quantities = given_estimates({"peak": peak, "plateau": plateau, "noise ceiling": ceiling})
     subject = "coherence" if len(quantities) > 1 else "peak coherence"
     chart = Chart(statistic_title(peak, subject), hue, palette, "log", yscale)
-    return plot_estimates(ax, quantities, "window", chart)
+    return plot_estimates(ax, quantities, window_name(peak), chart)
 
 
 @type_checked

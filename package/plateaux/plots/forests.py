@@ -213,5 +213,10 @@ def _name_rows(ax: Axes, rows: list[Labels], dims: list[Hashable], texts: list[s
     lines = 1 + max(name.count("\n") for name in (*names, *texts))
     least = len(rows) * _ROW_HEIGHT * (0.25 + 0.75 * lines)
     fit_rows(ax, _FRAME_HEIGHT + max(least, min(0.3 + 0.3 * len(rows), 2)))
-    set_label(ax.yaxis, ", ".join(map(title, dims)) if brief and dims != ["comparison"] else "")
+    set_label(
+        ax.yaxis,
+        ", ".join(map(title, dims))
+        if brief and dims not in (["comparison"], ["condition"])
+        else "",
+    )
     return names

@@ -14,7 +14,7 @@ from plateaux.analysis.events.times import Times
 from plateaux.plots._axes import BriefNumbers, finite, say, set_axis
 from plateaux.plots._colours import RAMP, RED
 from plateaux.plots._text import title
-from plateaux.plots._theme import FAINT, GREY, canvas, make_room
+from plateaux.plots._theme import FAINT, GREY, canvas, make_room, panel_size
 from plateaux.plots._traces import critical_times, some_runs, variable, with_axis
 from plateaux.validate import require_dim, require_positive, type_checked
 from plateaux.variables import CLOCKS
@@ -177,12 +177,12 @@ def weight_trajectory(
     every = max(1, -(-len(time) // _MOST_POINTS))
     with canvas(ax) as flat:
         space = _in_three_dimensions(flat)
-        make_room(space, 4)
+        make_room(space, min(3.6, panel_size(space)[0]))
         space.plot(*points[::every].T, color=GREY, linewidth=0.5)
         if len(time):
             style = {"s": 9, "linewidths": 0, "depthshade": False, "rasterized": len(time) > 300}
             dots = space.scatter(*points[::every].T, c=time[::every], cmap=RAMP, **style)
-            _colour_bar(space, dots, title(position["time"]), BriefNumbers(), shrink=0.7, pad=0.14)
+            _colour_bar(space, dots, title(position["time"]), BriefNumbers(), shrink=0.55, pad=0.22)
             for mark in critical:
                 place = [[np.interp(mark, time, values)] for values in points.T]
                 (ring,) = space.plot(*place, "o", mfc="none", mec=RED, ms=10, mew=1.5, zorder=5)

@@ -18,6 +18,8 @@ from plateaux.report.sections.lesions import lesions
 from plateaux.report.sections.methods import methods
 from plateaux.report.sections.thresholds import thresholds
 from plateaux.report.sections.transitions import Transitions
+from plateaux.report.trained import is_simulated
+from plateaux.simulation import describing
 
 _SENTENCES = 3  # on the first screen
 
@@ -37,7 +39,8 @@ def compose(
         figure, parts = _first_figure(parts)
 
     added = [Finding(part.topic or part.title, text) for part in parts for text in part.findings]
-    warnings = [Finding("Warning", text) for text in appendix.doubts(runs)]
+    doubts = describing.warnings_of(runs) if is_simulated(runs) else []
+    warnings = [Finding("Warning", text) for text in doubts]
     headline = [*warnings, *(overview.headline or added)][:_SENTENCES]
     said = {finding.text for finding in headline}
     rest = {
@@ -75,16 +78,15 @@ def _parts(evidence: Evidence, lead: str, sustained: bool | int) -> list[Part]:
             learning.curves(evidence, in_lead=lead == "curves-and-answer"),
             learning.measures(evidence),
             dynamics.coherence(transitions),
-            dynamics.steps(transitions),
-            dynamics.cosines(transitions),
-            networks.path(transitions),
-            networks.curvature_course(transitions),
         ]
-    parts += [networks.final_curvature(evidence), lesions(evidence)]
+        closer = (dynamics.steps, dynamics.cosines, networks.path, networks.curvature_course)
+        parts += [section(transitions)._replace(folded=True) for section in closer]
+    aside = timed and not (overview.curvature or overview.of_convergence)
+    parts += [networks.final_curvature(evidence)._replace(folded=aside), lesions(evidence)]
     if timed:
         parts += [answer.cell_by_cell(evidence), learning.every_run(evidence)]
         # Simulated conditions differ in their plateaus, so one threshold would not suit them all.
-        if overview.threshold is not None or not appendix.is_simulated(evidence.runs):
+        if overview.threshold is not None or not is_simulated(evidence.runs):
             parts.append(thresholds(evidence, sustained))
     return parts
 
@@ -98,17 +100,10 @@ def _first_figure(parts: list[Part]) -> tuple[Figure | None, list[Part]]:
 
 def _title(evidence: Evidence) -> str:
     overview = evidence.overview
-    title = _problem_title(evidence.runs) or _general_title(overview)
-    compared = [formatting.setting(comparison.by) for comparison in overview.comparisons]
+    title = describing.title(evidence.runs) if is_simulated(evidence.runs) else ""
+    title = title or _general_title(overview)
+    compared = [formatting.setting(one.by) for one in overview.comparisons if one.by != "condition"]
     return f"{title}, by {formatting.listed(compared)}" if 0 < len(compared) <= 3 else title
-
-
-def _problem_title(runs: xr.Dataset) -> str:
-    if not appendix.is_simulated(runs):
-        return ""
-    from plateaux.simulation import describing  # Numba is slow to import.
-
-    return describing.title(runs)
 
 
 def _general_title(overview: Overview) -> str:

@@ -58,6 +58,9 @@ def find(overview: Overview) -> Findings:
     else:
         lone = [Finding("Comparison", _LONE)] if overview.comparisons else []
         said = headline = [outcome, timing, *lone, *hessians[:1], *gaps][:_SENTENCES]
+    if hessians and overview.of_convergence:  # The times are then a by-product of the Hessians.
+        headline = [hessians[0], headline[0], outcome][: 2 if headline[0] is outcome else 3]
+        said = [*headline, *(one.findings[0] for one in answers[:1])]
     return Findings(headline, [one for one in everything if one not in said], answers)
 
 
@@ -76,9 +79,9 @@ def _headline(answers: list[Answer], outcome: Finding, urgent: bool) -> list[Fin
     top, *others = answers
     others = [one for one in others if one.setting != "condition"]
     first, *further = top.findings
-    if others and not top.size:
+    if not top.size and top.setting != "condition" and (others or len(further) == 1):
         names = say.some([formatting.setting(one.setting) for one in (top, *others)], "or")
-        nearest = replace(first, text=f"For one, {say.lower(first.text)}")
+        nearest = replace(first, text=f"For example, {say.lower(first.text)}")
         return [
             Finding("Settings", f"There is no clear effect of {names}.", verdict="open"),
             nearest,

@@ -39,8 +39,9 @@ def contrasts(overview: Overview, main: Comparison) -> Answer:
     if many:
         findings.append(Finding(topic, _tally(overview, main)))
     if fastest := _contenders(overview, main):
-        # Of many levels the field leads, unless it rules nothing out.
-        findings.insert(0 if many and fastest.verdict != "open" else len(findings), fastest)
+        # Of many levels the field leads. Among few, it adds the speed that shares leave out.
+        place = 0 if many else 1 if findings[0].verdict == "more_often" else len(findings)
+        findings.insert(len(findings) if fastest.verdict == "open" else place, fastest)
     if main.by == "input_type":
         detail = next(one for one in overview.comparisons if one.by == main.by)
         details += [Finding("Order or density", s) for s in order_and_density(overview, detail)]
@@ -111,7 +112,7 @@ def _overall(result: xr.Dataset, sizes: xr.DataArray) -> tuple[float, str]:
         return spread, f"{several}{formatting.number(math.exp(spread))}×"
     if result["verdict"].isin(["more_often", "less_often"]).any():
         return largest, "on how many runs learn"
-    return largest, "on the level that runs reach"
+    return largest, "some values end worse"
 
 
 def _contrast(
@@ -146,8 +147,8 @@ def _contrast(
 
 
 def _contenders(overview: Overview, main: Comparison) -> Finding | None:
-    found = overview.contenders.get(main.by)
-    if found is None or found["contender"].dims != (main.by,) or not found["contender"].any():
+    found = overview.contenders.get(main.by, xr.Dataset()).squeeze()
+    if not found or found["contender"].dims != (main.by,) or not found["contender"].any():
         return None
     found = found.sortby("mean_rank")
     labels = found[main.by].values[found["contender"].values].tolist()

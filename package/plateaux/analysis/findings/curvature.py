@@ -4,7 +4,10 @@ import xarray as xr
 
 from plateaux import formatting
 from plateaux.analysis.findings import phrases as say
+from plateaux.analysis.minima import LOOSE, USUAL
 from plateaux.analysis.wording import describe, describe_share
+
+TESTS = {"negative_diagonal_rate": "diagonal entry", "negative_eigenvalue_rate": "eigenvalue"}
 
 
 def curvature_findings(statistics: xr.Dataset) -> list[str]:
@@ -22,6 +25,17 @@ def curvature_findings(statistics: xr.Dataset) -> list[str]:
             f"That leaves out {formatting.count(lacking, 'run')} with no finite Hessian."
         )
     return sentences
+
+
+def at_looser_tolerance(shares: xr.Dataset) -> list[str]:
+    """Say how many of the negative curvatures in `shares`, by tolerance, are not just tiny."""
+    counts = []
+    for name in filter(shares.__contains__, TESTS):
+        usual, loose = (runs_with(shares.sel(relative_tolerance=t), name) for t in (USUAL, LOOSE))
+        if usual:
+            counts.append(f"{formatting.share(loose, usual, 'run')} with a negative {TESTS[name]}")
+    opening = "At a tolerance of 1e-4 in place of 1e-8"
+    return [f"{opening}, {formatting.listed(counts)} would still count."] if counts else []
 
 
 def runs_with(statistics: xr.Dataset, name: str) -> int:
@@ -44,8 +58,8 @@ def _of_curvature(statistics: xr.Dataset, noun: str) -> list[str]:
     labels, cell = say.extreme(statistics, statistics["relative_min_eigenvalue"], highest=False)
     sentences = [
         f"In {formatting.share(indefinite, total, noun)} the Hessian has a negative eigenvalue, "
-        f"so the weights are at no minimum."
-        f"{_spread(statistics, 'negative_eigenvalue_rate', 'That share')}"
+        "so the weights are at no minimum.",
+        *filter(None, [_spread(statistics, "negative_eigenvalue_rate", "That share").strip()]),
     ]
     if "negative_diagonal_rate" in statistics:
         tested = statistics.where(statistics["negative_diagonal_rate"].notnull())

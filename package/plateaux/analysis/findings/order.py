@@ -33,7 +33,12 @@ def order_and_density(overview: Overview, inputs: Comparison) -> list[str]:
             f"order matters more in {settings} and density in "
             f"{int(parts['density'].sum()) or 'none'}."
         ]
-    sentences = []
+    sentences = [
+        say.opening(
+            labels, f"order alone ({label} against shuffled) gives {describe_speedup(cell)}."
+        )
+        for labels, cell in say.cells(order, order["speedup"].notnull() & ~known)
+    ][: say.MOST_NAMED]
     for labels, cell in say.cells(parts, known):
         answer = "the runs do not say whether order or density matters more"
         if cell["order"]:

@@ -88,7 +88,9 @@ def precursors(overview: Overview) -> list[Finding]:
     clear = found.dropna("measure", subset=["foretold_from"]).sortby("foretold_from")
     names = clear["measure"].values.tolist()
     if not names:
-        measures = say.some(found["measure"].values.tolist(), "or")
+        measures = found["measure"].values.tolist()[0]
+        if (count := found.sizes["measure"]) > 1:
+            measures = f"any of {count} other measures"
         text = f"Which seeds learn first is not clearly foretold by {measures}."
         return [Finding(topic, text, verdict="open")]
     findings, unit = [], overview.own_times.attrs.get("time_unit", "step")

@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.overview import Comparison, Overview
-from plateaux.analysis.wording import describe_moment, describe_time
+from plateaux.analysis.wording import Estimate, describe, describe_moment, describe_time
 from plateaux.formatting import condition, listed, setting, settings_along, three_digits, value
 
 Labels = Mapping[Hashable, Any]
@@ -45,6 +45,15 @@ def span(values: xr.DataArray, unit: str = "") -> str:
     return " to ".join(
         dict.fromkeys(three_digits(float(v)) + unit for v in (values.min(), values.max()))
     )
+
+
+def spread(result: xr.Dataset, unit: str = "") -> str:
+    """Word one `estimate` with its interval, or the range of several conditions' estimates."""
+    values = result["estimate"]
+    if values.count() != 1 or result["n_runs"].max() == 1:
+        return span(values, unit)
+    text = describe(next(cells(result, values.notnull()))[1])
+    return Estimate(text.value + unit, text.interval) if isinstance(text, Estimate) else text
 
 
 def under(labels: Labels) -> str:

@@ -16,7 +16,7 @@ from plateaux.report.sections.evidence import Evidence, grid
 from plateaux.report.sections.learning import curves_caption, draw_curves
 from plateaux.report.tables import comparison_tables, delay_tables, effect_tables, summary_table
 
-_MOST_ROWS, _ROWS_A_SETTING = 14, 4  # of the first figure
+_MOST_ROWS, _ROWS_A_SETTING = 16, 4  # of the first figure
 _MOST_FOREST_ROWS = 40
 _MOST_CELLS = 24  # along one side of a phase diagram
 _OF_A_ROW = ["speedup", "speedup_ci", "speedup_confidence", "verdict", "p_value"]
@@ -31,19 +31,20 @@ def lead_figure(evidence: Evidence) -> Figure | None:
     answers = [one for one in overview.worded.answers if one.setting != "condition"]
     answers = answers or overview.worded.answers
     if not answers:
-        return None
+        lone = overview.comparisons and (overview.times["critical_time"] < np.inf).sum() > 2
+        return _ranking(evidence, overview.comparisons[0]) if lone else None
     top = answers[0]
     if overview.splits or (len(answers) == 1 and top.findings[0].quantity == "coefficient"):
         return _against_settings(evidence, answers)
     main = next(one for one in overview.mains if one.by == top.setting)
     if len(answers) == 1 and main.result["p_value"].count() >= MANY_LEVELS - 1:
         return _ranking(evidence, main)
-    # Whether runs learn has no place on an axis of speed-ups.
-    of_shares = top.findings[0].quantity == "fraction_difference"
-    if of_shares and len(say.varied(evidence.n_runs)) == 2 and (phases := _phases(evidence)):
+    # Whether runs learn has no place on an axis of speed-ups, and lone runs are best seen as such.
+    by_cell = top.findings[0].quantity == "fraction_difference" or evidence.n_runs.max() == 1
+    if by_cell and len(say.varied(evidence.n_runs)) == 2 and (phases := _phases(evidence)):
         return phases[0]
     rows = _rows(overview, answers)
-    if not rows:
+    if not rows or not rows["speedup"].count():
         return None
     caption = f"How many times sooner runs {say.verb(overview)[0]}. {_FOREST}"
     groups = evidence.groups()
@@ -87,13 +88,19 @@ def _forest(rows: xr.Dataset, ax: Axes) -> Axes:
     return plots.speedup(rows, hue="comparison", palette=colours, ax=ax)
 
 
-def _ranking(evidence: Evidence, main: Comparison) -> Figure:
+def _ranking(evidence: Evidence, main: Comparison) -> Figure | None:
     """List many levels, the fastest first."""
     overview, (ax,), by = evidence.overview, grid([""]), main.by
-    result = main.result if main.across else overview.if_never or overview.summary
-    if by in overview.contenders and overview.contenders[by]["mean_rank"].ndim == 1:
-        result = result.isel({by: overview.contenders[by]["mean_rank"].values.argsort()})
-    total, result = result.sizes[by], result.isel({by: slice(_MOST_ROWS)})
+    result = (main.result if main.across else overview.if_never or overview.summary).squeeze()
+    if result["n_runs"].ndim > 1:  # There are several thresholds or transitions.
+        return None
+    if by in overview.contenders:
+        result = result.isel({by: overview.contenders[by]["mean_rank"].values.ravel().argsort()})
+    if not main.across:
+        result = result.sortby("median_time")
+    total = result.sizes[by]
+    if total > _MOST_ROWS:  # The last rows show how wide the field is.
+        result = result.isel({by: [*range(_MOST_ROWS - 4), *range(total - 4, total)]})
     colours: dict[str, Any] = {
         "hue": by,
         "palette": dict.fromkeys(result[by].values.tolist(), "#0173b2"),
@@ -103,9 +110,10 @@ def _ranking(evidence: Evidence, main: Comparison) -> Figure:
         caption = f"How many times sooner runs {say.verb(overview)[0]}. {_FOREST}"
     else:
         plots.summary(result, ax=ax, **colours)
-        caption = f"The median {say.time_name(overview)}, in order of rank."
+        median = "median " if evidence.n_runs.max() > 1 else ""
+        caption = f"The {median}{say.time_name(overview)}, the earliest first."
     if total > _MOST_ROWS:
-        caption += f" These are the first {_MOST_ROWS} of {total:,}."
+        caption += f" These are the first {_MOST_ROWS - 4} and the last 4 of {total:,}."
     return Figure(ax, caption, "answer")
 
 

@@ -14,29 +14,16 @@ from plateaux.io.readers.privacy import public_settings
 from plateaux.io.tidy import to_table
 from plateaux.report.document import Block, Section, Table
 from plateaux.report.tabulation import MOST_ROWS
+from plateaux.report.trained import is_simulated
 from plateaux.variables import VARIABLES, fixed_settings
 
 _MOST_VALUES = 12
-_SIMULATIONS = ("simulate", "simulate_series", "simulate_patterns", "simulate_problem")
 _FATES = {
     "censored": "not by the end",
     "stalled": "stalled at an earlier stage",
     "diverged": "diverged",
     "missing": "no records",
 }
-
-
-def is_simulated(runs: xr.Dataset) -> bool:
-    return runs.attrs.get("source") in _SIMULATIONS
-
-
-def doubts(runs: xr.Dataset) -> list[str]:
-    """Repeat what the simulation warned of, such as an orbit that collapses, for the reader."""
-    if not is_simulated(runs):
-        return []
-    from plateaux.simulation.describing import warnings_of  # Numba is slow to import.
-
-    return warnings_of(runs)
 
 
 def unlearned(overview: Overview) -> Section:
@@ -80,7 +67,7 @@ def _values(values: list[Any]) -> str:
 
 def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
     """Tabulate what was varied, which are the labels of `result`, and what was fixed."""
-    axes: list[Hashable] = [*result.dims, "seed", "window", "weight_group"]
+    axes: list[Hashable] = [*result.dims, "seed", "window", "coherence_window", "weight_group"]
     axes += [name for name in runs.coords if runs[name].ndim == 0 and name in result.coords]
     values = {
         str(name): _values(np.atleast_1d(runs[name].values).tolist())

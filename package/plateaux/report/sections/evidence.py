@@ -72,6 +72,8 @@ class Evidence:
 
     def colours(self, group: Group | None = None) -> dict[str, Any]:
         """Return the options that give a condition the same colour in every figure."""
+        if self.hue is None:
+            return {}
         lone = group is not None and self.hue in group.labels
         return {"palette": self.palette, "hue": None if lone else self.hue}
 

@@ -6,23 +6,21 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux import formatting, plots
-from plateaux.analysis.findings import phrases as say
-from plateaux.analysis.findings.curvature import curvature_findings, is_bound, runs_with
-from plateaux.analysis.geometry.curvature import hessian_statistics
-from plateaux.analysis.geometry.hessians import as_hessians, last_hessians, only_hessians
-from plateaux.analysis.statistics.estimation import estimate
+from plateaux.analysis.findings.curvature import (
+    TESTS,
+    at_looser_tolerance,
+    curvature_findings,
+    is_bound,
+)
+from plateaux.analysis.geometry.hessians import only_hessians
+from plateaux.analysis.minima import TOLERANCES, USUAL, find_minima
 from plateaux.analysis.wording import describe_share
-from plateaux.plots import panel
 from plateaux.plots.minima import stationarity
 from plateaux.report.curvature import curvature_tables
 from plateaux.report.document import Block, Figure, Paragraph, Table
 from plateaux.report.sections import Part
-from plateaux.report.sections.evidence import Evidence, Group, evenly, panels
+from plateaux.report.sections.evidence import Evidence, Group, evenly, grid, panels
 from plateaux.report.tabulation import Column, tabulate
-
-TOLERANCES = [1e-10, 1e-8, 1e-6, 1e-4, 1e-3, 1e-2]
-USUAL, LOOSE = 1e-8, 1e-4
-_TESTS = {"negative_diagonal_rate": "diagonal entry", "negative_eigenvalue_rate": "eigenvalue"}
 
 _NEGATIVE = (
     "A curvature counts as negative if it is below −tolerance times the run's highest eigenvalue. "
@@ -45,26 +43,27 @@ _METHODS = {
 
 def minima(evidence: Evidence, data: xr.Dataset, title: str, scope: str = "") -> Part:
     """Show the tests for a minimum, how they move with the tolerance, and any earlier Hessians."""
-    level = evidence.overview.confidence_level
-    hessians, is_alone = as_hessians(data), only_hessians(data)
-    final = say.latest(hessians) if is_alone else last_hessians(data)
-    shares = hessian_statistics(final, tolerance=TOLERANCES, confidence_level=level)
-    statistics = shares.sel(relative_tolerance=USUAL)
+    found = find_minima(data, evidence.overview.confidence_level)
+    shares, statistics = found.by_tolerance, found.by_tolerance.sel(relative_tolerance=USUAL)
     blocks: list[Block] = [Paragraph(scope)] if scope else []
     sentences = curvature_findings(statistics)
     groups = evidence.groups()
     if statistics["n_used"].any():
         groups = evidence.groups(among=statistics["n_used"] > 0)
-        blocks += [*_overall(evidence, final, statistics, groups), *curvature_tables(statistics)]
-        blocks += [_by_tolerance(evidence, shares, groups), _tolerance_table(shares)]
-        sentences += _at_looser_tolerance(shares)
+        blocks += [
+            *_overall(evidence, found.spectra, statistics, groups),
+            *curvature_tables(statistics),
+        ]
+        if shares["negative_eigenvalue_rate"].max() > 0:
+            blocks += [_by_tolerance(evidence, shares, groups), _tolerance_table(shares)]
+        sentences += at_looser_tolerance(shares)
     else:
         blocks += curvature_tables(statistics)
-    if hessians.sizes.get("time", 1) > 1:
-        last = "the last time" if is_alone else "each run's last Hessian"
-        blocks += _course(evidence, hessian_statistics(hessians, confidence_level=level), last)
+    if found.course:
+        last = "the last time" if only_hessians(data) else "each run's last Hessian"
+        blocks += _course(evidence, found.course, last)
     sentences[0] = f"{sentences[0]} {scope}".strip()
-    text = [_NEGATIVE, *(one for name, one in _METHODS.items() if name in hessians)]
+    text = [_NEGATIVE, *(one for name, one in _METHODS.items() if name in found.hessians)]
     methods = Paragraph(f"{' '.join(text)} Shares have exact binomial intervals.", "Hessians.")
     return Part(title, blocks, sentences, [methods], "Hessians")
 
@@ -87,51 +86,38 @@ def _course(evidence: Evidence, course: xr.Dataset, last: str) -> list[Figure]:
 
 
 def _overall(
-    evidence: Evidence, curvature: xr.Dataset, statistics: xr.Dataset, groups: list[Group]
+    evidence: Evidence, spectra: xr.Dataset, statistics: xr.Dataset, groups: list[Group]
 ) -> list[Figure]:
-    group, level = groups[0], evidence.overview.confidence_level
-    title, several = formatting.condition(group.labels), evidence.n_runs.size > 1
-    axes, captions = [], []
-    if several:
-        axes.append(plots.rates(group.of(statistics), along=evidence.hue, ax=panel(title)))
-        captions.append("The shares of runs that fail each test for a minimum.")
-    if "hessian_eigenvalues" in curvature and group.of(curvature)["hessian_eigenvalues"].count():
-        spectra = group.of(curvature["hessian_eigenvalues"]).compute()
-        if "converged" in curvature:
-            spectra = spectra.where(group.of(curvature["converged"]) == 1)
-        median = estimate(spectra, "median", confidence_level=level)
-        ax = panel(title, half=several)
-        axes.append(plots.spectrum(median, ax=ax, **evidence.colours(group)))
-        captions.append(
+    group, title, figures = groups[0], formatting.condition(groups[0].labels), []
+    rest = " The tables have the other conditions." if len(groups) > 1 else ""
+    if evidence.hue:
+        ax = plots.rates(group.of(statistics), along=evidence.hue, ax=grid([title])[0])
+        caption = f"The shares of runs that fail each test for a minimum.{rest}"
+        figures.append(Figure(ax, caption, "minima"))
+    if spectra and group.of(spectra)["estimate"].count():
+        ax = plots.spectrum(group.of(spectra), ax=grid([title])[0], **evidence.colours(group))
+        caption = (
             "The median of each eigenvalue, on an axis that is logarithmic on both sides of 0."
         )
-    elif several:
-        axes.append(plots.curvature(group.of(statistics), along=evidence.hue, ax=panel(title)))
-        captions.append("The medians of the lowest and the highest eigenvalue.")
-    if len(groups) > 1:
-        captions.append("The tables have the other conditions.")
-    return [Figure(axes, " ".join(captions), "minima")] if axes else []
+        figures.append(Figure(ax, caption + rest, "spectra"))
+    elif evidence.hue:
+        ax = plots.curvature(group.of(statistics), along=evidence.hue, ax=grid([title])[0])
+        figures.append(Figure(ax, f"The medians of the extreme eigenvalues.{rest}", "spectra"))
+    return figures
 
 
 def _by_tolerance(evidence: Evidence, shares: xr.Dataset, groups: list[Group]) -> Figure:
-    names = [name for name in _TESTS if name in shares]
-    axes = [
-        plots.rates(
-            group.of(shares),
-            name,
-            along="relative_tolerance",
-            ax=panel(formatting.condition(group.labels), half=len(names) > 1),
-            **evidence.colours(group),
-        )
-        for group in evenly(groups, 2)
-        for name in names
-    ]
+    shown = [(group, name) for group in evenly(groups, 2) for name in TESTS if name in shares]
+    axes = grid([formatting.condition(group.labels) for group, _ in shown])
+    for (group, name), ax in zip(shown, axes, strict=True):
+        colours = evidence.colours(group)
+        plots.rates(group.of(shares), name, along="relative_tolerance", ax=ax, **colours)
     caption = "How the shares move with the tolerance below which a curvature counts as negative."
-    return Figure(axes, caption, "tolerance")
+    return Figure(axes[0], caption, "tolerance")
 
 
 def _tolerance_table(shares: xr.Dataset) -> Table:
-    names = [name for name in _TESTS if name in shares]
+    names = [name for name in TESTS if name in shares]
 
     def at(tolerance: float) -> Column:
         return lambda cell: " / ".join(
@@ -140,19 +126,5 @@ def _tolerance_table(shares: xr.Dataset) -> Table:
         )
 
     columns = {f"{tolerance:.0e}".replace("e-0", "e-"): at(tolerance) for tolerance in TOLERANCES}
-    title = f"Share with a negative {' / '.join(_TESTS[name] for name in names)}, by tolerance"
+    title = f"Share with a negative {' / '.join(TESTS[name] for name in names)}, by tolerance"
     return tabulate(title, "tolerance", shares, shares["n_used"] > 0, columns)
-
-
-def _at_looser_tolerance(shares: xr.Dataset) -> list[str]:
-    counts = []
-    for name, subject in _TESTS.items():
-        if name not in shares:
-            continue
-        usual, loose = (runs_with(shares.sel(relative_tolerance=t), name) for t in (USUAL, LOOSE))
-        if usual:
-            counts.append(f"{formatting.share(loose, usual, 'run')} with a negative {subject}")
-    sentence = (
-        f"At a tolerance of 1e-4 in place of 1e-8, {formatting.listed(counts)} would still count."
-    )
-    return [sentence] if counts else []

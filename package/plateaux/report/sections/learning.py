@@ -18,6 +18,8 @@ from plateaux.variables.metrics import is_loss, is_outcome, kind_of
 
 _RUNS_A_PANEL, _MOST_SEEDS = 16, 8
 _MOST_ON_SHEET, _MOST_UNFOLDED = 750, 24  # runs
+_MOST_PARTS = 40
+_OF_OTHER_SECTIONS = {"window", "coherence_window", "weight_group", "parameter", "mode", "cosine"}
 _SHOWN_ELSEWHERE = {"step_size", "min_eigenvalue", "max_eigenvalue", "newton_distance"}
 
 
@@ -33,7 +35,9 @@ def curves(evidence: Evidence, *, in_lead: bool) -> Part:
         return plots.survival(result.assign(fraction_learned=shares), ax=ax, **options)
 
     blocks: list[Block] = []
-    if evidence.curve and not in_lead:
+    # Lone runs of many conditions are all on the sheet, and a few of them would add nothing.
+    scattered = evidence.hue is None and len(groups) > MOST_PANELS and evidence.n_runs.max() == 1
+    if evidence.curve and not in_lead and not (scattered and any(one.learners for one in groups)):
         most = MOST_PANELS if len(groups) <= MOST_PANELS else 4
         blocks.append(
             panels(groups, partial(draw_curves, evidence), curves_caption(evidence), "curves", most)
@@ -59,7 +63,7 @@ def draw_curves(evidence: Evidence, group: Group, ax: Axes, name: str | None = N
         options["yscale"] = "linear"
     if name is None and (twin := _training(evidence)) is not None:
         options["training"] = group.of(twin)
-    shown = group.of(evidence.runs[name or evidence.curve])
+    shown = group.of(_curves(evidence, name or evidence.curve))
     plots.learning_curves(shown, group.of(times), seeds=_seeds_shown(evidence), ax=ax, **options)
     if overview.threshold is not None and name is None:
         ax.axhline(overview.threshold, color="grey", linestyle="--", linewidth=1, zorder=1)
@@ -76,11 +80,19 @@ def curves_caption(evidence: Evidence) -> str:
         caption = f"The {names} of the first {formatting.count(seeds, 'run').removeprefix('1 ')}"
         if evidence.n_runs.size > 1:
             caption += " of each condition"
-    if (overview.times["critical_time"] < np.inf).any():
+    if (overview.times["critical_time"] < np.inf).any() and not overview.of_convergence:
         caption += f", with a dot at the {say.time_name(overview)}"
     if overview.threshold is not None:
         caption += ". The dashed line is the threshold"
     return f"{caption}."
+
+
+def _curves(evidence: Evidence, name: str | None) -> xr.DataArray:
+    """Return a variable of the runs, on an axis that is named for what the times count."""
+    curves, unit = evidence.runs[name], evidence.overview.own_times.attrs.get("time_unit")
+    return (
+        curves.assign_coords(time=curves["time"].assign_attrs(long_name=unit)) if unit else curves
+    )
 
 
 def _training(evidence: Evidence) -> xr.DataArray | None:
@@ -111,10 +123,11 @@ def measures(evidence: Evidence) -> Part:
     names = [
         name
         for name in other_measures(evidence.runs, evidence.curve)
-        if name not in drawn and "window" not in evidence.runs[name].dims
+        if name not in drawn and evidence.runs[name].ndim == evidence.runs[evidence.curve].ndim
     ]
+    further = [*_by_part(evidence), *precursor_tables(overview)]
     if not names:
-        return Part(title, precursor_tables(overview))
+        return Part(title, further)
     since = overview.precursors["foretold_from"].to_series().dropna() if overview.precursors else {}
     names.sort(key=lambda name: (since.get(name, np.inf), not is_outcome(name)))
     shown, group = names[:MOST_PANELS], max(evidence.groups(), key=lambda one: one.learners)
@@ -125,7 +138,24 @@ def measures(evidence: Evidence) -> Part:
         caption += f" The dots are still the times found in {evidence.curve}."
     if more := names[MOST_PANELS:]:
         caption += f" Not drawn: {say.some(more)}."
-    return Part(title, [Figure(axes[0], caption, "measures"), *precursor_tables(overview)])
+    return Part(title, [Figure(axes[0], caption, "measures"), *further])
+
+
+def _by_part(evidence: Evidence) -> list[Block]:
+    """Draw, for one run, each measure that has a curve for every layer, unit or mode."""
+    dims, figures = set(evidence.runs[evidence.curve].dims), list[Block]()
+    group = max(evidence.groups(single=True), key=lambda one: one.learners)
+    for name, array in evidence.runs.data_vars.items():
+        parts = [str(dim) for dim in array.dims if dim not in dims]
+        few = 1 < np.prod([array.sizes[dim] for dim in parts]) <= _MOST_PARTS
+        if few and dims <= set(array.dims) and not set(parts) & _OF_OTHER_SECTIONS:
+            ax = grid([""])[0]
+            times = group.of(evidence.overview.own_times)
+            curves = group.of(_curves(evidence, str(name)))
+            plots.learning_curves(curves, seeds=1, hue=parts[0], xscale=_time_scale(times), ax=ax)
+            caption = f"The {name} of the first run{say.under(group.labels)}."
+            figures.append(Figure(ax, caption, str(name)))
+    return figures[:MOST_PANELS]
 
 
 def every_run(evidence: Evidence) -> Part:
@@ -140,7 +170,7 @@ def every_run(evidence: Evidence) -> Part:
         longest = max(sizes, key=lambda dim: sizes[dim])
         sizes[longest] = (sizes[longest] + 1) // 2
         part[longest] = slice(sizes[longest])
-    shown = evidence.runs[evidence.curve].isel(part, missing_dims="ignore")
+    shown = _curves(evidence, evidence.curve).isel(part, missing_dims="ignore")
     twin = _training(evidence)
     ax = plots.runs(
         shown,

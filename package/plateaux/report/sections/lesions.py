@@ -6,7 +6,6 @@ from plateaux.analysis.geometry.damage import lesion_medians
 from plateaux.report.document import Block, Figure
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import Evidence
-from plateaux.report.sections.transitions import spread
 from plateaux.report.tables import lesion_table
 
 
@@ -21,5 +20,5 @@ def lesions(evidence: Evidence) -> Part:
     if say.varied(damaged["n_runs"]):
         ax = plots.lesion(damaged, intact, palette=evidence.palette, ax=plots.panel(half=False))
         blocks.insert(0, Figure(ax, f"The loss before and after damage. {table.note}", "lesions"))
-    sentence = f"In the median run, a lesion multiplies the loss by {spread(ratio)}."
-    return Part("Lesions", blocks, [sentence] * bool(ratio["estimate"].count()))
+    sentence = f"In the median run, a lesion multiplies the loss by {say.spread(ratio)}."
+    return Part("Lesions", blocks, [sentence] if ratio["estimate"].count() else [])

@@ -7,7 +7,7 @@ from plateaux.analysis.events.times import seeds_pair
 from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.overview import Overview
 from plateaux.report.document import Paragraph
-from plateaux.report.sections.appendix import is_simulated
+from plateaux.report.trained import is_simulated
 
 _PRECURSORS = (
     "At up to 24 times, the runs of each condition that have yet to learn are ordered by each "

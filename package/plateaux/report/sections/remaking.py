@@ -15,7 +15,7 @@ from plateaux.analysis.findings import phrases as say
 from plateaux.io.sources import paths_in
 from plateaux.report import report
 from plateaux.report.document import Block, Code, Paragraph, Section
-from plateaux.report.sections.appendix import is_simulated
+from plateaux.report.trained import is_simulated
 
 _WILDCARD = re.compile(r"[*?[{]")
 

@@ -1,0 +1,149 @@
+"""The first three sentences give the answer that the study's design asks for."""
+
+import html
+import pickle
+
+import numpy as np
+import pytest
+import xarray as xr
+from scipy.special import expit
+
+import plateaux as plx
+from plateaux import analyze, cli
+
+STEP = xr.DataArray(steps := np.arange(1, 201) * 100, {"time": steps})
+
+
+def noise(seeds, rng=0, **levels):
+    labels = {**levels, "seed": range(seeds)}
+    shape = [len(values) for values in labels.values()]
+    return xr.DataArray(np.random.default_rng(rng).lognormal(7, 0.2, shape), labels)
+
+
+def trials(count=48):
+    rng = np.random.default_rng(0)
+    settings = {
+        "lr": 10 ** rng.uniform(-4, -2, count),
+        "share": rng.uniform(0.3, 0.7, count),
+        "opt": rng.choice(["adam", "lion"], count),
+    }
+    time = noise(1, condition=[f"trial {i}" for i in range(count)])
+    return time.assign_coords({name: ("condition", one) for name, one in settings.items()})
+
+
+def headline(data, **options):
+    found = analyze(data, **options).headline
+    assert 0 < len(found) <= 3
+    return found
+
+
+def test_a_finding_holds_the_numbers_of_compare():
+    time = noise(4, opt=["adam", "muon"], task=list("xyz")) / xr.DataArray([1, 3], dims="opt")
+    first = headline(time)[0]
+    cell = plx.compare(time, "opt", across="task").sel(opt="muon")
+    assert (first.subject, first.verdict, first.quantity) == ({"opt": "muon"}, "faster", "speedup")
+    assert (first.estimate, first.interval) == (cell["speedup"], tuple(cell["speedup_ci"].values))
+
+
+def test_of_many_settings_the_largest_leads_with_its_exponent():
+    time = noise(1, a=[1, 2, 4], lr=[0.1, 0.3, 1], act=list("pqr"), width=[8, 16, 32])
+    first, others, _ = headline(time / time["lr"] * time["width"] ** 0.3)
+    assert first.text.startswith("Of the 4 settings, lr matters most")
+    assert first.interval[0] < -1 < first.interval[1] < -0.9
+    assert "effect of width (exponent 0." in others.text and "no clear effect of a" in others.text
+
+
+def test_many_settings_that_do_nothing_rarely_give_a_claim():
+    studies = (noise(2, rng, **{name: ["x", "y"] for name in "abcd"}) for rng in range(25))
+    assert sum(headline(time)[0].verdict != "open" for time in studies) <= 2
+
+
+def test_an_optimum_on_a_grid_gets_no_exponent():
+    time = noise(5, lr=[1, 2, 4, 8, 16]) * xr.DataArray([8, 2, 1, 2, 8], dims="lr")
+    overview = analyze(time)
+    assert overview.headline[0].text.startswith("Of the 5 values of lr, 4 is the fastest")
+    assert "No power of lr fits" in repr(overview) and "with the exponent" not in repr(overview)
+
+
+def test_a_search_gets_its_exponent_its_optimum_and_its_factor():
+    time = trials()
+    time = time * time["share"] ** -4.5 * np.exp(0.3 * np.log(time["lr"] / 1e-3) ** 2)
+    found = {
+        one.topic: one for one in analyze(time * xr.where(time["opt"] == "lion", 2, 1)).findings
+    }
+    assert found["share"].interval[0] < -4.5 < found["share"].interval[1]
+    assert 8e-4 < found["lr"].result["optimum"] < 1.25e-3
+    assert "× slower" in found["opt"].text or "× faster" in found["opt"].text
+    assert abs(found["opt"].estimate) == pytest.approx(np.log(2), abs=0.15)
+
+
+def test_a_searched_setting_that_decides_whether_runs_learn_leads():
+    time = trials()
+    first = headline(plx.event_times(time.where(time["lr"] < 1e-3, np.inf), last_time=1e5))[0]
+    assert (first.topic, first.verdict) == ("lr", "less_often")
+
+
+@pytest.mark.parametrize("searched", [False, True])
+def test_a_setting_that_is_early_for_doing_less_gets_no_exponent(searched):
+    time = trials() if searched else noise(5, share=[0.3, 0.45, 0.7])
+    end = xr.where(time["share"] > 0.5, 1.5, 0.05)
+    loss = xr.where(time * time["share"] ** -2 > STEP, 2.3, end).rename("loss")
+    first = headline(loss)[0]
+    assert first.verdict == "not_comparable" and "1.5 against 0.05" in first.text
+
+
+def grokking(time):
+    curves = {
+        "train_acc": expit((STEP - 500) / 30) + 0 * time,
+        "test_acc": expit((STEP - time) / 50),
+    }
+    chance = np.random.default_rng(0).normal(size=curves["test_acc"].shape)
+    return xr.Dataset(curves | {"norm": STEP / time, "sharpness": 0 * curves["test_acc"] + chance})
+
+
+def test_a_log_is_judged_by_its_test_curve_with_the_delay_and_the_precursors():
+    time = 5 * noise(12)
+    overview = analyze(grokking(time))
+    delay = overview.headline[2]
+    assert delay.text.startswith("The median delay from train_acc to test_acc")
+    assert delay.estimate == pytest.approx(float(time.median()) - 500, abs=150)
+    assert [one.subject for one in overview.findings if one.topic == "Precursors"] == [
+        {"measure": "norm"}
+    ]
+
+
+def test_runs_that_only_fit_the_training_set_are_told_apart():
+    text = " ".join(map(str, headline(grokking(1e3 * noise(3)))))
+    assert (
+        "None of the 3 runs learned" in text and "train_acc improved, and test_acc did not" in text
+    )
+
+
+def test_a_collapse_is_never_crowded_out():
+    time = noise(5, opt=list("abc"), lr=[1, 2]) * xr.DataArray([9, 3, 1], dims="opt")
+    loss = xr.where(time * time["lr"] ** -1.0 > STEP, 2.3, 0.05).where(STEP < 19_000, np.inf)
+    assert "30 later collapsed" in headline(loss.rename("loss"))[-1].text
+
+
+def test_a_notebook_shows_the_findings_and_the_page(tmp_path):
+    times = plx.event_times({"<a>": [400, 520, 610], "b": [100, 130, 150]})
+    overview, page = analyze(times), plx.report(times, tmp_path / "page.html")
+    assert html.escape(overview.headline[0].text) in overview._repr_html_()
+    assert "<a>" not in overview._repr_html_()
+    assert page.read_text(encoding="utf-8") in html.unescape(page._repr_html_())
+    assert page == tmp_path / "page.html" == pickle.loads(pickle.dumps(page))
+    assert page.parent._repr_html_() is None
+
+
+def test_the_terminal_and_both_pages_open_with_the_same_words(tmp_path, capsys):
+    runs = grokking(noise(4, opt=["a", "b"], task=["x", "y"]) * xr.DataArray([9, 3], dims="opt"))
+    plx.save(runs, path := tmp_path / "runs.nc")
+    sentences = [one.text for one in headline(runs)]
+    cli.app(["analyze", str(path)], standalone_mode=False)
+    assert capsys.readouterr().out.splitlines()[: len(sentences)] == sentences
+    page = html.unescape(plx.report(path, tmp_path / "page.html").read_text(encoding="utf-8"))
+    lead = page.split('<section class="lead">')[1].split("</section>")[0]
+    assert all(text in lead for text in sentences) and lead.count("<img") == 1
+    assert '<details id="condition-by-condition">' in page
+    lines = plx.report(path, tmp_path / "page.md").read_text(encoding="utf-8").splitlines()
+    assert lines[4 : 4 + len(sentences)] == [f"- {text}" for text in sentences]
