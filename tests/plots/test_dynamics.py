@@ -10,7 +10,7 @@ VALUES = falling_curves(window=[100, 500, 2000]).rename(time="lag")
 def test_coherence_has_a_colour_for_each_window_even_beside_input_types():
     result = plx.estimate(VALUES.expand_dims(input_type=["tent", "uniform"]), "median")
     found = colours(plots.coherence(result, ax=axes()))
-    assert len({found["T = 100"], found["T = 500"], found["T = 2k"]}) == 3
+    assert len({found["window = 100"], found["window = 500"], found["window = 2k"]}) == 3
     assert found["tent"] == found["uniform"]
 
 

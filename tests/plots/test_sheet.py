@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import xarray as xr
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from plot_checks import axes, falling_curves
 
@@ -21,8 +22,8 @@ def test_every_run_has_a_cell_and_its_mark_stands_at_its_time():
 
 
 def test_runs_that_did_not_learn_say_what_became_of_them_and_missing_ones_have_no_cell():
-    loss = falling_curves(4)
-    loss[1], loss[2], loss[3] = 1, np.where(loss["time"] < 600, 1, np.inf), np.nan
+    loss = falling_curves(4).transpose("seed", "time")
+    loss[1], loss[2], loss[3] = 1, xr.where(loss["time"] < 600, 1, np.inf), np.nan
     ax = plots.runs(loss, plx.critical_time(loss), ax=axes())
     assert [text.get_text() for text in ax.texts][1:] == ["1: not yet", "2: diverged"]
 

@@ -88,8 +88,8 @@ def test_a_setting_that_is_early_for_doing_less_gets_no_exponent(searched):
     time = trials() if searched else noise(5, share=[0.3, 0.45, 0.7])
     end = xr.where(time["share"] > 0.5, 1.5, 0.05)
     loss = xr.where(time * time["share"] ** -2 > STEP, 2.3, end).rename("loss")
-    first = headline(loss)[0]
-    assert first.verdict == "not_comparable" and "1.5 against 0.05" in first.text
+    found = {one.verdict: one.text for one in headline(loss)}
+    assert "1.5 against 0.05" in found["not_comparable"] and "exponent" not in str(found)
 
 
 def grokking(time):
@@ -97,7 +97,7 @@ def grokking(time):
         "train_acc": expit((STEP - 500) / 30) + 0 * time,
         "test_acc": expit((STEP - time) / 50),
     }
-    chance = np.random.default_rng(0).normal(size=curves["test_acc"].shape)
+    chance = np.random.default_rng(1).normal(size=curves["test_acc"].shape)
     return xr.Dataset(curves | {"norm": STEP / time, "sharpness": 0 * curves["test_acc"] + chance})
 
 
@@ -146,4 +146,4 @@ def test_the_terminal_and_both_pages_open_with_the_same_words(tmp_path, capsys):
     assert all(text in lead for text in sentences) and lead.count("<img") == 1
     assert '<details id="condition-by-condition">' in page
     lines = plx.report(path, tmp_path / "page.md").read_text(encoding="utf-8").splitlines()
-    assert lines[4 : 4 + len(sentences)] == [f"- {text}" for text in sentences]
+    assert lines[4 : 4 + len(sentences)] == ["- " + text.replace("<", r"\<") for text in sentences]

@@ -143,7 +143,7 @@ class _Sheet:
         condition = {key: one if key == "time" else one[ran] for key, one in condition.items()}
         if sum(len(one["seed"]) for _, one in self.row) + ran.sum() > self.columns:
             self._end_row()
-        letters = int(min(ran.sum(), self.columns) * self.width * LETTERS_PER_INCH * 1.1)
+        letters = int(min(ran.sum(), self.columns) * self.width * LETTERS_PER_INCH)
         self.row.append((wrapped(name, letters), condition))
 
     def finish(self) -> float:

@@ -19,7 +19,6 @@ from plateaux.report.sections.methods import methods
 from plateaux.report.sections.thresholds import thresholds
 from plateaux.report.sections.transitions import Transitions
 from plateaux.report.trained import is_simulated
-from plateaux.simulation import describing
 
 _SENTENCES = 3  # on the first screen
 
@@ -39,15 +38,14 @@ def compose(
         figure, parts = _first_figure(parts)
 
     added = [Finding(part.topic or part.title, text) for part in parts for text in part.findings]
-    doubts = describing.warnings_of(runs) if is_simulated(runs) else []
-    warnings = [Finding("Warning", text) for text in doubts]
+    warnings = [Finding("Warning", text) for text in evidence.description.warnings]
     headline = [*warnings, *(overview.headline or added)][:_SENTENCES]
     said = {finding.text for finding in headline}
     rest = {
         one.text: one for one in (*warnings, *overview.findings, *added) if one.text not in said
     }
     lead: list[Block] = [Findings([one.text for one in headline])] if headline else []
-    explanations = methods(runs, overview, [one for part in parts for one in part.methods])
+    explanations = methods(evidence, [one for part in parts for one in part.methods])
     sections = [
         Section("Further findings", by_topic(rest.values())),
         *(Section(part.title, part.blocks, part.folded) for part in parts),
@@ -56,7 +54,7 @@ def compose(
             for section in (
                 appendix.unlearned(overview),
                 Section("Methods", explanations),
-                appendix.settings(runs, evidence.n_runs),
+                appendix.settings(evidence),
                 remaking,
             )
         ),
@@ -100,8 +98,7 @@ def _first_figure(parts: list[Part]) -> tuple[Figure | None, list[Part]]:
 
 def _title(evidence: Evidence) -> str:
     overview = evidence.overview
-    title = describing.title(evidence.runs) if is_simulated(evidence.runs) else ""
-    title = title or _general_title(overview)
+    title = evidence.description.title or _general_title(overview)
     compared = [formatting.setting(one.by) for one in overview.comparisons if one.by != "condition"]
     return f"{title}, by {formatting.listed(compared)}" if 0 < len(compared) <= 3 else title
 

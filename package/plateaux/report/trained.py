@@ -1,7 +1,7 @@
 """What a report computes from trained networks, within a few seconds.
 
-The simulator and the principal components need Numba, which is slow to import, so each function
-imports its own.
+The simulator is slow to import, and a report of logs needs none of it, so each function imports
+its own part.
 """
 
 import math
@@ -12,7 +12,6 @@ import xarray as xr
 
 from plateaux.analysis.dynamics import Dynamics, Positions
 from plateaux.analysis.geometry.curvature import hessian_statistics
-from plateaux.simulation import describing
 from plateaux.variables import GIVEN, on_time
 
 COURSE_LAGS = 25  # on each side of the transition
@@ -36,6 +35,23 @@ def is_simulated(runs: xr.Dataset) -> bool:
     return runs.attrs.get("source") in _SIMULATIONS
 
 
+class Description(NamedTuple):
+    """What simulated runs say of themselves; other runs say nothing."""
+
+    title: str
+    methods: str
+    warnings: list[str]
+    meanings: dict[str, str]  # of the settings
+
+
+def description(runs: xr.Dataset) -> Description:
+    if not is_simulated(runs):
+        return Description("", "", [], {})
+    from plateaux.simulation.describing import meanings, methods, title, warnings_of
+
+    return Description(title(runs), methods(runs), warnings_of(runs), meanings(runs))
+
+
 def has_networks(runs: xr.Dataset) -> bool:
     """Say whether the networks are of interest, and can still be rebuilt after any selection."""
     if not (is_simulated(runs) and {"weights", "pattern_inputs"} & set(runs)):
@@ -52,6 +68,8 @@ def has_networks(runs: xr.Dataset) -> bool:
 
 def affordable(runs: xr.Dataset) -> int:
     """Return how many Hessians a report may take."""
+    from plateaux.simulation import describing
+
     size = runs.sizes["parameter"]
     work = size**2 * (describing.sample_size(runs) + size / 4)
     return min(int(_MOST_WORK / work), _MOST_NETWORKS)
@@ -60,6 +78,7 @@ def affordable(runs: xr.Dataset) -> int:
 def typical_run(dynamics: Dynamics, condition: Positions) -> TypicalRun:
     """Follow one run of a condition to twice its critical time."""
     from plateaux.analysis.geometry.trajectories import principal_components
+    from plateaux.simulation import describing
 
     times = dynamics.times.isel(condition)
     order = np.argsort(times.values.ravel())  # NaN goes last.

@@ -13,6 +13,7 @@ from plateaux.analysis.overview import Overview
 from plateaux.io.readers.privacy import public_settings
 from plateaux.io.tidy import to_table
 from plateaux.report.document import Block, Section, Table
+from plateaux.report.sections.evidence import Evidence
 from plateaux.report.tabulation import MOST_ROWS
 from plateaux.report.trained import is_simulated
 from plateaux.variables import VARIABLES, fixed_settings
@@ -65,8 +66,9 @@ def _values(values: list[Any]) -> str:
     return f"{shown} and {len(more):,} more" if more else shown
 
 
-def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
-    """Tabulate what was varied, which are the labels of `result`, and what was fixed."""
+def settings(evidence: Evidence) -> Section:
+    """Tabulate what was varied, and what was fixed."""
+    runs, result = evidence.runs, evidence.n_runs
     axes: list[Hashable] = [*result.dims, "seed", "window", "coherence_window", "weight_group"]
     axes += [name for name in runs.coords if runs[name].ndim == 0 and name in result.coords]
     values = {
@@ -82,9 +84,8 @@ def settings(runs: xr.Dataset, result: xr.DataArray) -> Section:
     header = ["setting", "value"]
     rows = [[name, say.shortened(text)] for name, text in values.items()]
     if explained:
-        from plateaux.simulation.describing import meanings  # Numba is slow to import.
-
-        known = {name: variable.meaning for name, variable in VARIABLES.items()} | meanings(runs)
+        known = {name: variable.meaning for name, variable in VARIABLES.items()}
+        known |= evidence.description.meanings
         header.append("meaning")
         rows = [[*row, known.get(row[0], "")] for row in rows]
     blocks: list[Block] = [Table("", header, rows, name="settings")] if rows else []

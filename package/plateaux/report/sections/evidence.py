@@ -14,6 +14,7 @@ from plateaux import formatting, plots
 from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.overview import Comparison, Overview
 from plateaux.plots._theme import set_title
+from plateaux.report import trained
 from plateaux.report.document import Figure
 from plateaux.variables import VARIABLES, Labelled
 
@@ -41,6 +42,10 @@ class Evidence:
     runs: xr.Dataset
     overview: Overview
     n_runs: xr.DataArray
+
+    @cached_property
+    def description(self) -> trained.Description:
+        return trained.description(self.runs)
 
     @cached_property
     def palette(self) -> dict[Hashable, Any]:

@@ -1,13 +1,12 @@
 """The methods behind an overview, as a paper would state them."""
 
-import xarray as xr
 
 from plateaux import formatting
 from plateaux.analysis.events.times import seeds_pair
 from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.overview import Overview
 from plateaux.report.document import Paragraph
-from plateaux.report.trained import is_simulated
+from plateaux.report.sections.evidence import Evidence
 
 _PRECURSORS = (
     "At up to 24 times, the runs of each condition that have yet to learn are ordered by each "
@@ -38,26 +37,23 @@ _REFERENCES = {
 }
 
 
-def methods(runs: xr.Dataset, overview: Overview, further: list[Paragraph]) -> list[Paragraph]:
+def methods(evidence: Evidence, further: list[Paragraph]) -> list[Paragraph]:
     """Describe the runs, the times and the statistics, then any `further` ones, with sources."""
-    paragraphs = [*_paragraphs(runs, overview), *further]
+    runs = evidence.description.methods
+    paragraphs = [Paragraph(runs, "Runs.")] if runs else []
+    paragraphs += [*_paragraphs(evidence.overview), *further]
     cited = [one for key, one in _REFERENCES.items() if any(key in p.text for p in paragraphs)]
     return [*paragraphs, Paragraph(" ".join(cited), "References.")] if cited else paragraphs
 
 
-def _paragraphs(runs: xr.Dataset, overview: Overview) -> list[Paragraph]:
-    paragraphs = []
-    if is_simulated(runs):
-        from plateaux.simulation import describing  # Numba is slow to import.
-
-        paragraphs.append(Paragraph(describing.methods(runs), "Runs."))
+def _paragraphs(overview: Overview) -> list[Paragraph]:
     if not overview.times:
-        return paragraphs
+        return []
     (learn, learned), level = say.verb(overview), f"{100 * overview.confidence_level:g}%"
     rule = _rule(overview)
     if overview.unit != "step" and not overview.of_convergence:
         rule += f" Time is counted in {overview.unit}s."
-    paragraphs.append(Paragraph(rule, f"{say.capital(say.time_name(overview))}."))
+    paragraphs = [Paragraph(rule, f"{say.capital(say.time_name(overview))}.")]
     text = (
         f"A run that ends before it has {learned} is censored: it counts for as long as it was "
         f"watched. A run that diverges first is taken never to {learn}. Medians, quartiles and the "
