@@ -274,3 +274,16 @@ def test_a_data_frame_may_have_an_index_and_any_types():
 def test_bad_logs_are_refused_with_the_cause(tmp_path, name, content, message):
     with pytest.raises(ValueError, match=message):
         plx.read_logs(write(tmp_path / name, content))
+
+
+@pytest.mark.parametrize(
+    "last", [{}, {"acc": 0.5}, {"loss": None}, {"loss": float("nan")}, {"config": {"lr": 1}}]
+)
+def test_json_lines_in_pieces_give_the_same_runs(tmp_path, monkeypatch, last):
+    rows = [{"step": i, "loss": 9 - i % 7, "opt": "sgd", "n": {"a": i / 3}} for i in range(40)]
+    rows[0]["norm"] = 2.5
+    rows[-1] |= last
+    path = write(tmp_path / "x.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
+    whole = plx.read_logs(path)
+    monkeypatch.setattr("plateaux.io.readers.documents._PIECE", 100)
+    assert plx.read_logs(path).identical(whole)

@@ -14,7 +14,7 @@ import pandas as pd
 from plateaux.io.readers.columns import UNNAMED_METRIC, runs_in_table, unnamed_columns
 from plateaux.io.readers.configs import assigned_in
 from plateaux.io.readers.diverging import with_lost_nans
-from plateaux.io.readers.documents import parse_json, runs_in_document, runs_in_record
+from plateaux.io.readers.documents import long_table, parse_json, runs_in_document, runs_in_record
 from plateaux.io.readers.names import step_in, without_stamps, without_step
 from plateaux.io.readers.printed import pattern_of_header, printed_table, proposed_patterns
 from plateaux.io.readers.producers import huggingface, keras, tensorboard, wandb
@@ -120,7 +120,10 @@ def _read_table(table: Table, run: Run, options: Options) -> list[Run]:
 
 
 def _read_json(run: Run, options: Options) -> list[Run]:
-    data = parse_json(read_text(run.source), run.source)
+    text = read_text(run.source)
+    if run.kind != ".json" and (table := long_table(text)):
+        return runs_in_table(table, run, options)
+    data = parse_json(text, run.source)
     if isinstance(data, dict) and {"columns", "data"} <= data.keys():  # pandas' orient="split"
         return read_frame(pd.DataFrame(data["data"], columns=data["columns"]), run, options)
     if exported := tensorboard.exported_json(data, run) or huggingface.saved_history(data, run):
