@@ -431,3 +431,10 @@ def test_the_processes_of_a_run_count_once(tmp_path):
 
     with pytest.warns(UserWarning, match="another process"):
         assert_study(plx.read_logs(save(tmp_path, layout)))
+
+
+def test_folders_that_hold_the_same_names_are_two_settings(tmp_path):
+    save(tmp_path, lambda o, s: {f"{o}/{task}_s{s}.csv": csv(o + task, s) for task in ("a", "bb")})
+    curves = plx.read_logs(tmp_path)["test_acc"]
+    assert curves.dims == ("folder", "name", "seed", "time")
+    assert curves.sel(folder="sgd", name="bb", seed=1).values.tolist() == acc("sgdbb", 1)

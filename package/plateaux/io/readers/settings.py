@@ -155,8 +155,19 @@ class Settings:
             rests = [rest.rpartition("/")[0] for rest in rests]
         are_words = rests != self.names.rests and all(map(str.isalpha, self.names.rests))
         self.are_names_open = are_words or (self.names.are_open and not has_settings)
-        if len(set(rests)) > 1:
+        levels = {} if self.are_names_open else _crossed(rests)
+        if levels and levels.keys().isdisjoint([*self.differ, *self.fixed]):
+            self.differ |= {name: Setting(labels, Source.NAME) for name, labels in levels.items()}
+        elif len(set(rests)) > 1:
             self.add_name(rests)
+
+
+def _crossed(names: list[str]) -> dict[str, list[str]]:
+    """Take ``sac/walk``, ``sac/run``, ``ppo/walk`` and ``ppo/run`` as two settings."""
+    folders, _, lasts = map(list, zip(*(name.rpartition("/") for name in names), strict=True))
+    sizes = len(set(folders)), len(set(lasts))
+    is_grid = all(folders) and min(sizes) > 1 and 2 * len(set(names)) > sizes[0] * sizes[1]
+    return {"folder": folders, "name": lasts} if is_grid else {}
 
 
 def _explains(name: str, setting: Setting) -> bool:
