@@ -302,6 +302,39 @@ def test_an_interrupted_save_leaves_the_old_file_whole(runs, path, small_pieces)
     assert list(path.parent.iterdir()) == [path]
 
 
+@pytest.mark.parametrize("values", [1000, 1_100_000])
+def test_a_signal_in_any_write_stops_the_save_and_keeps_the_old_file(runs, path, values):
+    save(runs, path)
+    script = """
+import signal, sys, numpy, xarray, plateaux
+from plateaux.io.netcdf.sheltering import DeferredErrors
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+write, data = DeferredErrors.write, xarray.DataArray(numpy.zeros(int(sys.argv[2])))
+
+def interrupted(file, content):
+    global writes
+    writes += 1
+    if writes == at:
+        signal.raise_signal(signal.SIGINT)
+    return write(file, content)
+
+DeferredErrors.write, writes, at = interrupted, 0, 0
+plateaux.save(data, sys.argv[1] + ".whole")
+for at in (1, writes // 2, writes):
+    writes = 0
+    try:
+        plateaux.save(data, sys.argv[1])
+    except KeyboardInterrupt:
+        print("stopped")
+assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+"""
+    command = [sys.executable, "-c", script, path, str(values)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split(), done.stderr) == (0, ["stopped"] * 3, "")
+    assert_unchanged(load(path), runs)
+
+
 def test_a_full_disk_is_named_and_leaves_the_old_file_whole(runs, path):
     save(runs, path)
     script = """

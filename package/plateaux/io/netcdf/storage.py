@@ -1,6 +1,5 @@
 """Datasets of numbers, flags and text go to a file and come back, through xarray."""
 
-import io
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -15,6 +14,7 @@ import xarray as xr
 from xarray.backends import CachingFileManager, H5NetCDFStore, NetCDF4DataStore
 
 from plateaux.io import blocks
+from plateaux.io.netcdf.sheltering import DeferredErrors, deferred_signals
 
 # The netCDF C library crashes when two threads call it, and xarray's own reader calls it outside
 # any lock that we could share. h5py locks every call, so we use it wherever it has a build.
@@ -32,26 +32,32 @@ _HDF5_SIGNATURE = b"\x89HDF\r\n\x1a\n"
 
 def write(data: xr.Dataset, path: Path) -> None:
     """Write `data`, holding one block of each large variable in memory."""
-    data, encoding = data.copy(), {}
-    for name, variable in data.variables.items():
-        sizes = dict(variable.sizes)
-        chunk = blocks.block_shape(sizes, variable.dtype.itemsize, CHUNK_BYTES)
-        encoding[name] = _encoding(name, data, chunk)
-        if name not in data.indexes and (variable.chunks or variable.nbytes > blocks.BLOCK_BYTES):
-            variable.data = _streamed(variable.copy(deep=False), chunk)
+    with deferred_signals() as handle_signals:
+        data, encoding = data.copy(), {}
+        for name, variable in data.variables.items():
+            chunk = blocks.block_shape(dict(variable.sizes), variable.dtype.itemsize, CHUNK_BYTES)
+            encoding[name] = _encoding(name, data, chunk)
+            is_large = variable.nbytes > blocks.BLOCK_BYTES
+            if name not in data.indexes and (variable.chunks or is_large):
+                variable.data = _streamed(variable.copy(deep=False), chunk, handle_signals)
+        _to_netcdf(data, path, encoding)
+
+
+def _to_netcdf(data: xr.Dataset, path: Path, encoding: dict[Hashable, Any]) -> None:
     is_streamed = any(variable.chunks for variable in data.variables.values())
     with _in_this_thread() if is_streamed else nullcontext():
         if not USES_H5PY:
             with LOCK:
                 data.to_netcdf(path, engine="netcdf4", encoding=encoding)
-            return
-        with _DeferredErrors(path, "r+") as file:
-            if is_streamed:
+        elif is_streamed:
+            with DeferredErrors(path, "r+") as file:
                 data.to_netcdf(file, engine="h5netcdf", encoding=encoding)
-                return
-            # The same, without the fifth of a second that it takes to import Dask's scheduler.
-            with H5NetCDFStore.open(file, "w", lock=False) as store:
-                data.dump_to_store(store, encoding=encoding)
+        else:  # The same, without the fifth of a second that it takes to import Dask's scheduler.
+            with (
+                DeferredErrors(path, "r+") as file,
+                H5NetCDFStore.open(file, "w", lock=False) as to,
+            ):
+                data.dump_to_store(to, encoding=encoding)
 
 
 @contextmanager
@@ -59,32 +65,6 @@ def _in_this_thread() -> Iterator[None]:
     """Let Dask write from here, also beside a cluster, whose workers may not see this disk."""
     with _SCHEDULER_LOCK, dask.config.set(scheduler="synchronous"):
         yield
-
-
-class _DeferredErrors(io.FileIO):
-    """A file that reports a failed write only at the end of its ``with`` block.
-
-    After such a failure, as on a full disk, HDF5 cannot close its file and crashes at exit.
-    """
-
-    _error: OSError | None = None
-
-    def write(self, content: Any) -> int:
-        rest = memoryview(content)
-        try:
-            while rest and not self._error:
-                rest = rest[super().write(rest) :]
-        except OSError as error:
-            self._error = error
-        return len(content)
-
-    def truncate(self, size: int | None = None) -> int:
-        return 0 if self._error else super().truncate(size)
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-        if self._error:
-            raise self._error
 
 
 def _encoding(name: Hashable, data: xr.Dataset, chunk: tuple[int, ...]) -> dict[str, Any]:
@@ -102,7 +82,9 @@ def _encoding(name: Hashable, data: xr.Dataset, chunk: tuple[int, ...]) -> dict[
     return encoding
 
 
-def _streamed(variable: xr.Variable, chunk: tuple[int, ...]) -> Any:
+def _streamed(
+    variable: xr.Variable, chunk: tuple[int, ...], before_block: Callable[[], None]
+) -> Any:
     """Return the values of a variable, wherever they are, as Dask blocks of whole file chunks."""
     if variable.dtype.kind == "U" or not variable.size:
         return variable.to_numpy()
@@ -114,6 +96,7 @@ def _streamed(variable: xr.Variable, chunk: tuple[int, ...]) -> Any:
     scheduler = dask.base.get_scheduler()  # the user's, which may hold the values
 
     def read(key: blocks.Block) -> np.ndarray:
+        before_block()
         return variable[key].compute(scheduler=scheduler).to_numpy()
 
     return blocks.read_in_blocks(read, variable.shape, variable.dtype, block)
