@@ -13,6 +13,7 @@ from result_strategies import KINDS, assert_unchanged, results
 
 import plateaux as plx
 from plateaux import combine, load, pieces, save
+from plateaux.io.readers.privacy import kept_settings
 from plateaux.simulation.presets import SIMULATIONS
 from plateaux.variables import fixed_settings, labelled, provenance
 from plateaux.variables.defaults import implied_settings
@@ -380,3 +381,32 @@ def test_a_recorded_vector_of_one_value_is_no_condition():
     joined = plx.combine(recorded(0), recorded(1))
     assert joined["last_time"].dims == ("seed",)
     assert joined["score"].sizes == {"seed": 2, "time": 3, "head": 1}
+
+
+def test_bare_arrays_clash_by_their_settings_and_the_advice_works():
+    slow, fast = (plx.simulate([s], 2_000, momentum=s / 2)["loss"] for s in (0, 1))
+    with pytest.raises(ValueError, match="momentum is 0"):
+        combine(slow, fast)
+    joined = combine(slow.assign_coords(momentum=0.0), fast.assign_coords(momentum=0.5))
+    settings = fixed_settings(plx.critical_time(joined["loss"]))
+    assert settings["steps"] == 2_000 and "momentum" not in settings
+
+
+@pytest.mark.parametrize("name", ["min_eigenvalue", "coherence"])
+def test_the_geometry_of_a_repeated_run_may_differ_by_rounding_and_no_more(name):
+    runs = study().rename(loss=name)
+    assert combine(runs, runs.assign({name: runs[name] * (1 + 1e-14)})).sizes["seed"] == 2
+    with pytest.raises(ValueError, match=f"'{name}' differs"):
+        combine(runs, runs.assign({name: runs[name] * (1 + 1e-8)}))
+
+
+def test_an_import_that_holds_its_text_joins_one_that_withholds_it():
+    config = {"lr": 0.1, "task": "add", "slack_url": "https://example.org/hook"}
+    older = study([0]).assign_attrs(provenance("read_logs", config))
+
+    def newer(**changes):
+        return study([1]).assign_attrs(provenance("read_logs", kept_settings(config | changes)))
+
+    assert fixed_settings(combine(older, newer())) == kept_settings(config)
+    with pytest.raises(ValueError, match=r"task is .* import the logs together"):
+        combine(older, newer(task="multiply"))

@@ -12,7 +12,13 @@ import xarray as xr
 from plateaux import pieces
 from plateaux.io.atomic import PathLike
 from plateaux.io.blocks import as_dataset
-from plateaux.io.combining.agreement import Parts, common_attrs, joined_attrs, require_same_seedless
+from plateaux.io.combining.agreement import (
+    Parts,
+    common_attrs,
+    joined_attrs,
+    require_same_seedless,
+    with_settings_as_attrs,
+)
 from plateaux.io.combining.conditions import along_one_condition
 from plateaux.io.combining.files import Files
 from plateaux.io.combining.imported import with_a_seed_each, with_exact_steps, with_seeds_counted_on
@@ -103,7 +109,8 @@ def _flattened(sources: Iterable[Any]) -> Iterator[Any]:
 
 
 def _join(parts: Parts, files: Files) -> xr.Dataset:
-    parts = with_exact_steps(with_settings_as_coords(with_a_seed_each(parts)))
+    parts = with_settings_as_coords(with_settings_as_attrs(parts))
+    parts = with_exact_steps(with_a_seed_each(parts))
     attrs = joined_attrs(parts, varying={name for part in parts.values() for name in part.coords})
     require_same_seedless(parts)
     parts = along_one_condition(parts, joined_dims(parts))

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.io.blocks import WITHIN_RUN
-from plateaux.variables import GIVEN, fixed_settings
+from plateaux.variables import GIVEN, fixed_settings, recorded_settings
 from plateaux.variables.defaults import implied_settings
 
 Parts = Mapping[str, xr.Dataset]  # By what a message should call them.
@@ -20,6 +20,14 @@ _DEFINING = {
     *("statistic", "band", "confidence_level", "by", "baseline", "precision", "power", "speedup"),
 }
 _IMPORTERS = {"read_logs", "Recorder"}
+
+
+def with_settings_as_attrs(parts: Parts) -> Parts:
+    """Give each bare array, such as ``runs["loss"]``, the settings of the runs it is from."""
+    return {
+        source: part.assign_attrs(settings=text) if (text := recorded_settings(part)) else part
+        for source, part in parts.items()
+    }
 
 
 def settings_of(part: xr.Dataset) -> dict[str, Any]:
@@ -57,7 +65,8 @@ def common_attrs(attrs: Mapping[str, Mapping[Any, Any]], of: Hashable = None) ->
         elif key in _DEFINING:
             raise ValueError(
                 f"Cannot combine results that were made in different ways: "
-                f"{_difference(key if of is None else f'{key} of {of}', values)}."
+                f"{_difference(key if of is None else f'{key} of {of}', values)}. "
+                "Make them with the same options, or combine the runs first."
             )
         elif all(isinstance(value, str) for value in values.values()):
             entries = (entry for value in values.values() for entry in value.split("; "))
@@ -68,24 +77,47 @@ def common_attrs(attrs: Mapping[str, Mapping[Any, Any]], of: Hashable = None) ->
 def _common_settings(parts: Parts, varying: Collection[Hashable]) -> dict[str, Any]:
     known = {source: part for source, part in parts.items() if "settings" in part.attrs}
     settings = {source: settings_of(part) for source, part in known.items()}
+    imported = not any(map(_is_simulated, settings.values()))
     common, clashes = {}, []
     newest_first = sorted(map(fixed_settings, known.values()), key=len, reverse=True)
     for name in dict.fromkeys(name for own in newest_first for name in own):
         if name in varying and not all(name in own for own in settings.values()):
             continue
         values = _distinct({source: own.get(name) for source, own in settings.items()})
+        if imported and len(values) > 1:
+            values = _as_withheld(name, values)
+            if list(values.values()) == [None]:
+                continue
         if len(values) == 1:
             (common[name],) = values.values()
         elif name not in varying:
             clashes.append(_difference(name, values))
     if clashes:
-        imported = all(part.attrs.get("source") == "read_logs" for part in parts.values())
         raise ValueError(
             f"Cannot combine different settings: {'; '.join(clashes)}. To compare them, make the "
             "setting a coordinate of each dataset with assign_coords, or "
             + ("import the logs together." if imported else "sweep it as a list.")
         )
     return common
+
+
+def _is_simulated(settings: Mapping[str, Any]) -> bool:
+    """Tell by the settings, since times and bare arrays do not say what made their runs."""
+    return {"steps", "record_every", "record"} <= settings.keys()
+
+
+def _as_withheld(name: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """Withhold a setting's value as an import does, wherever that makes it agree with another.
+
+    An import keeps text as a digest, or not at all. One that was asked for it has the text itself,
+    and so do older files.
+    """
+    from plateaux.io.readers.privacy import kept_settings  # Here, as it loads all readers.
+
+    withheld = {source: kept_settings({name: value}).get(name) for source, value in values.items()}
+    return _distinct(
+        {s: withheld[s] if withheld[s] in values.values() else v for s, v in values.items()}
+    )
 
 
 def require_same_seedless(parts: Parts) -> None:

@@ -8,6 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from plateaux.io import blocks
+from plateaux.variables import geometry
+
+# The last digits of these depend on the machine's linear algebra, and on the order of its sums.
+_ROUNDED = {*geometry.VARIABLES, "coherence", "displacement"}
 
 
 class Contribution(NamedTuple):
@@ -78,7 +82,7 @@ class JoinedValues:
                 sure = recorded & self._take(part.present, own, np.asarray)
             earlier, was_settled = joined[where], settled[where]
             if (repeated := sure & was_settled).any():
-                differs = repeated & (values != earlier) & ~(pd.isna(values) & pd.isna(earlier))
+                differs = repeated & ~self._agree(values, earlier)
                 if differs.any():
                     first = zip(block, places, np.argwhere(differs)[0], strict=True)
                     raise self._clash(part, [span.start + place[i] for span, place, i in first])
@@ -106,6 +110,11 @@ class JoinedValues:
         if self.name == "diverged_at":  # Here NaN is a finding.
             return np.ones(values.shape, bool)
         return np.asarray(values != "" if values.dtype.kind == "U" else pd.notna(values))
+
+    def _agree(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        if self.name in _ROUNDED and self.dtype.kind == "f":
+            return np.isclose(one, other, rtol=1e-10, atol=1e-12, equal_nan=True)
+        return (one == other) | (pd.isna(one) & pd.isna(other))
 
     def _clash(self, part: Contribution, cell: Sequence[int]) -> ValueError:
         at = list(zip(self.sizes, cell, strict=True))
