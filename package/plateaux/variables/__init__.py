@@ -52,7 +52,8 @@ def labelled(data: Labelled) -> Labelled:
 def _attributes(name: str) -> dict[str, str]:
     if name in VARIABLES:
         known = VARIABLES[name]
-        return {"long_name": known.long_name, "comment": known.meaning, "units": known.units}
+        texts = {"long_name": known.long_name, "comment": known.meaning, "units": known.units}
+        return {key: text for key, text in texts.items() if text}
     estimated, _, suffix = name.rpartition("_")
     if estimated not in VARIABLES or suffix not in _COMPANIONS:
         return {}
