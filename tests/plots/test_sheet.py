@@ -16,7 +16,7 @@ def test_every_run_has_a_cell_and_its_mark_stands_at_its_time():
     loss = falling_curves(3, opt=["a", "b"])
     times = plx.critical_time(loss)
     ax = plots.runs(loss, times, xscale="linear", ax=axes())
-    pairs = zip(lines(ax, "curve"), lines(ax, "time"), strict=True)
+    pairs = zip(lines(ax, "judged curve"), lines(ax, "time"), strict=True)
     found = [np.interp(mark[0, 0], curve[[0, -1], 0], [200, 20_000]) for curve, mark in pairs]
     np.testing.assert_allclose(found, times["critical_time"].values.ravel(), rtol=0.02)
 

@@ -149,7 +149,7 @@ def test_a_random_search_is_answered_by_a_regression():
 
 def test_many_levels_are_answered_by_their_contenders():
     text = said(overview_of(a=3, b=1, c=1.01, d=2, e=4, f=5))
-    assert "Of the 6 conditions, 2 could be the fastest, with 95% confidence: b and c." in text
+    assert "The fastest of the 6 conditions is b or c, with 95% confidence." in text
 
 
 def test_nothing_is_compared_when_nothing_learns():

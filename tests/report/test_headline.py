@@ -61,7 +61,7 @@ def test_many_settings_that_do_nothing_rarely_give_a_claim():
 def test_an_optimum_on_a_grid_gets_no_exponent():
     time = noise(5, lr=[1, 2, 4, 8, 16]) * xr.DataArray([8, 2, 1, 2, 8], dims="lr")
     overview = analyze(time)
-    assert overview.headline[0].text.startswith("Of the 5 values of lr, 4 is the fastest")
+    assert overview.headline[0].text.startswith("The fastest of the 5 values of lr is 4,")
     assert "No power of lr fits" in repr(overview) and "with the exponent" not in repr(overview)
 
 
@@ -72,7 +72,7 @@ def test_a_search_gets_its_exponent_its_optimum_and_its_factor():
         one.topic: one for one in analyze(time * xr.where(time["opt"] == "lion", 2, 1)).findings
     }
     assert found["share"].interval[0] < -4.5 < found["share"].interval[1]
-    assert 8e-4 < found["lr"].result["optimum"] < 1.25e-3
+    assert 8e-4 < found["lr"].result["term_optimum"] < 1.25e-3
     assert "× slower" in found["opt"].text or "× faster" in found["opt"].text
     assert abs(found["opt"].estimate) == pytest.approx(np.log(2), abs=0.15)
 
@@ -123,6 +123,27 @@ def test_a_collapse_is_never_crowded_out():
     time = noise(5, opt=list("abc"), lr=[1, 2]) * xr.DataArray([9, 3, 1], dims="opt")
     loss = xr.where(time * time["lr"] ** -1.0 > STEP, 2.3, 0.05).where(STEP < 19_000, np.inf)
     assert "30 later collapsed" in headline(loss.rename("loss"))[-1].text
+
+
+def test_several_thresholds_are_the_same_runs_again_and_no_setting():
+    runs = grokking(noise(4, opt=["a", "b"]) * xr.DataArray([9, 3], dims="opt"))
+    overview = analyze(runs, threshold=[0.5, 0.9])
+    assert not overview.effects and [one.by for one in overview.comparisons] == ["opt"]
+    assert "Of the 8 runs, those that learned are 8 at threshold = 0.5" in repr(overview)
+
+
+@pytest.mark.parametrize("name", ["scale", "start", "form", "curve", "width"])
+def test_a_setting_may_have_the_name_of_a_result(tmp_path, name):
+    time = noise(3, **{name: [1, 2, 4], "opt": ["a", "b"]})
+    page = plx.report(grokking(12 * time / time[name]), tmp_path / "page.md")
+    assert f"{name}" in page.read_text(encoding="utf-8").splitlines()[4]
+
+
+def test_each_transition_of_a_staircase_is_reported(tmp_path):
+    time = noise(3, opt=["a", "b"]) * xr.DataArray([2, 1], dims="opt")
+    loss = xr.where(time > STEP, 9, xr.where(6 * time > STEP, 3, 0.1)).rename("loss")
+    text = plx.report(loss, tmp_path / "page.md", all_transitions=True).read_text(encoding="utf-8")
+    assert "6 at transition = 1 and 6 at transition = 2" in text and "With transition = 2" in text
 
 
 def test_a_notebook_shows_the_findings_and_the_page(tmp_path):

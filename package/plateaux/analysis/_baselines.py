@@ -17,10 +17,16 @@ _TASKS = {"task", "env", "environment", "game", "dataset", "benchmark"}
 
 
 def condition_dims(times: xr.Dataset) -> list[str]:
-    """Return the dimensions whose levels are different runs."""
+    """Return the dimensions whose levels are different runs, and not the same ones timed again."""
     sizes = times["critical_time"].sizes
     dims = [str(dim) for dim, size in sizes.items() if size > 1 and dim != "seed"]
-    return [dim for dim in dims if dim in times["last_time"].dims or dim not in _SAME_RUNS]
+    again = {dim for dim in _SAME_RUNS if dim not in times["last_time"].dims}
+    if times.attrs.get("source") == "critical_time":
+        if "level_before" not in times:
+            again.add("threshold")
+        if "transition" in dims and times["transition"].values[0] == 1:
+            again.add("transition")
+    return [dim for dim in dims if dim not in again]
 
 
 def usual_dims(times: xr.Dataset, dims: list[str]) -> list[str]:

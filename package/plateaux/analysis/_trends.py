@@ -13,6 +13,7 @@ from plateaux.analysis.statistics.inference.rank_tests import holm
 _SPARE_RUNS = 4  # that must have learned, beyond one for each coefficient
 _MOST_COEFFICIENTS = 200
 _MOST_LEVELS = 6  # of a searched setting that is text; with more it is rather a name
+_TAKEN = ("term", "form", "coefficient", "spread")  # by the result of a regression
 _NARROW, _WIDE = 1.2, 10  # ratios of a setting's highest value to its lowest
 
 
@@ -39,8 +40,8 @@ def trends(times: xr.Dataset, dims: list[str], compared: list[str], level: float
     """Regress log time on the settings, if some are numeric or searched.
 
     The result of `regress` keeps the terms that the findings speak of. Each also has its
-    ``setting`` and ``scale``, the ``speedup`` from the value ``start`` to the value ``end``, any
-    ``optimum``, and a ``verdict`` after Holm's adjustment over those terms.
+    ``term_setting`` and ``term_scale``, the ``speedup`` from the value ``term_start`` to the value
+    ``term_end``, any ``term_optimum``, and a ``verdict`` after Holm's adjustment over those terms.
     """
     searched = searched_settings(times, dims)
     names = [*searched, *(dim for dim in dims if not (searched and dim == "condition"))]
@@ -53,7 +54,7 @@ def trends(times: xr.Dataset, dims: list[str], compared: list[str], level: float
     size = 1 + sum(len(term.values) - 1 if term.scale == "levels" else 1 for term in terms)
     learned = int((times["critical_time"] < np.inf).sum())
     runs = times["critical_time"].squeeze()
-    unfit = any("`" in name for name in names) or set(runs.dims) - {*dims, "seed"}
+    unfit = any("`" in name or name in _TAKEN for name in names) or set(runs.dims) - {*dims, "seed"}
     if not wanted or unfit or size > min(learned - _SPARE_RUNS, _MOST_COEFFICIENTS):
         return xr.Dataset()
 
@@ -174,15 +175,20 @@ def _rows(fit: xr.Dataset, term: _Term, forms: dict[str, str], searched: bool) -
 
 
 def _judged(fit: xr.Dataset, rows: list[dict], level: float) -> xr.Dataset:
-    facts = {name: ("term", [row[name] for row in rows]) for name in rows[0] if name != "term"}
+    # The prefix keeps these apart from settings of the same names.
+    names = {
+        name: f"term_{name}" for name in ("setting", "scale", "start", "end", "optimum", "span")
+    }
+    names["form"] = "form"
+    facts = {new: ("term", [row[name] for row in rows]) for name, new in names.items()}
     result = fit.sel(term=[row["term"] for row in rows]).assign(facts)
     adjusted = holm(result["p_value"].values[None])[0]
     way = np.where(result["coefficient"] < 0, "faster", "slower")
-    no_slope = (result["form"] == "optimum") & result["optimum"].isnull()
+    no_slope = (result["form"] == "optimum") & result["term_optimum"].isnull()
     with np.errstate(over="ignore"):
-        speedup = xr.apply_ufunc(np.exp, -result["coefficient"] * result["span"])
-        limits = xr.apply_ufunc(np.exp, -result["coefficient_ci"] * result["span"])
-    return result.drop_vars("span").assign(
+        speedup = xr.apply_ufunc(np.exp, -result["coefficient"] * result["term_span"])
+        limits = xr.apply_ufunc(np.exp, -result["coefficient_ci"] * result["term_span"])
+    return result.drop_vars("term_span").assign(
         adjusted_p_value=("term", adjusted),
         verdict=("term", np.where((adjusted <= 1 - level) & ~no_slope, way, "open")),
         speedup=speedup.where(~no_slope),

@@ -25,7 +25,7 @@ from plateaux.analysis.statistics.contenders import contenders
 from plateaux.analysis.statistics.survival import MOST_STEPS, summarize, survival
 from plateaux.io.sources import as_runs
 from plateaux.validate import as_names
-from plateaux.variables import Role, fixed_settings, provenance, with_role
+from plateaux.variables import VARIABLES, Role, fixed_settings, provenance, with_role
 
 if TYPE_CHECKING:
     from plateaux.analysis.findings import Finding, Findings
@@ -83,7 +83,7 @@ class Overview:
         of them could be the fastest.
     regression
         From `regress`, the terms of numeric settings and of those of a random search, each with a
-        ``verdict`` and the ``speedup`` from its ``start`` to its ``end``.
+        ``verdict`` and the ``speedup`` from its ``term_start`` to its ``term_end``.
     splits
         For each setting of a random search, its higher trials against its lower ones.
     training, delay
@@ -159,8 +159,8 @@ class Overview:
         times = _never_learning(self.times)
         kept = {dim for name in settings for dim in times[name].dims}
         others = [dim for dim in times["critical_time"].dims if dim not in kept]
-        runs = times.stack(pooled=others, create_index=False)
-        return summarize(runs, dim="pooled", confidence_level=self.confidence_level)
+        runs = times.stack({"pooled runs": others}, create_index=False)
+        return summarize(runs, dim="pooled runs", confidence_level=self.confidence_level)
 
     def effect(self, by: str) -> Comparison | None:
         """Return the main effect of `by`, if the study has other settings."""
@@ -239,6 +239,8 @@ def survey(
     options of `critical_time`. With `detail_only` there are no results across conditions.
     """
     data = as_runs(data)
+    unlabelled = [dim for dim in data.dims if dim not in data.coords and dim not in VARIABLES]
+    data = data.assign_coords({dim: np.arange(data.sizes[dim]) for dim in unlabelled})
     level: dict[str, Any] = {"confidence_level": confidence_level}
     nothing = xr.Dataset()
     curvature = curvature_overview(data, confidence_level)

@@ -28,6 +28,7 @@ from plateaux.validate import require_dim, type_checked
 from plateaux.variables import with_seeds
 
 _USUAL_RUNS, _MOST_RUNS = 24, 2000
+_STRETCHES = 60
 _CRITICAL: dict[str, Any] = {"marker": "o", "ms": 5, "mec": "white", "mew": 0.7, "zorder": 4}
 _TRAINING: dict[str, Any] = {"linestyle": (0, (1, 1.4)), "linewidth": 0.9, "alpha": 0.6}
 _DIVERGED: dict[str, Any] = {"marker": "X", "ms": 7, "mec": "white", "mew": 0.5, "zorder": 4}
@@ -66,7 +67,8 @@ def learning_curves(
     times
         From `critical_time`, for at least the runs shown.
     training
-        The training curves of the same runs, to draw dotted beside held-out `curves`.
+        The training curves of the same runs, to draw dotted beside held-out `curves`. Long ones
+        are smoothed.
     seeds
         How many runs of each condition to show, from the first on, or a list of seeds. By default
         up to 8, and fewer if there are many conditions.
@@ -86,7 +88,11 @@ def learning_curves(
         finite(*(getattr(run, name) for run in runs)) for name in ("time", "critical")
     )
     shown = max(Counter(looks.name(run.labels) for run in runs).values(), default=0)
-    fits = [] if training is None else _runs(with_axis(training, "time"), None, seeds)
+    fits = (
+        []
+        if training is None
+        else list(map(_smoothed, _runs(with_axis(training, "time"), None, seeds)))
+    )
     both = [*runs, *fits]
     values = worth_showing([run.value for run in both], [run.diverged_at < np.inf for run in both])
     with canvas(ax) as ax:
@@ -163,6 +169,15 @@ def _runs(curves: xr.DataArray, times: Times | None, seeds: Seeds) -> list[_Run]
             if len(runs) == wanted:
                 break
     return runs
+
+
+def _smoothed(run: _Run) -> _Run:
+    """Take medians over stretches of a long curve, whose noise would hide the held-out one."""
+    if len(run.time) <= 2 * _STRETCHES:
+        return run
+    starts = np.unique(np.geomspace(1, len(run.time) - 1, _STRETCHES).astype(int))
+    time, value = (np.array([*map(np.median, np.split(x, starts))]) for x in (run.time, run.value))
+    return run._replace(time=time, value=value)
 
 
 def time_scale(steps: np.ndarray, critical: np.ndarray) -> str:

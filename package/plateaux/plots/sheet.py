@@ -28,10 +28,11 @@ MOST_RUNS = 2000
 _POINTS = 36  # columns of a cell, each drawn by its lowest and highest record
 _CELL, _LINE, _GAP = 0.42, 0.125, 0.05  # inches: a cell's height, a line of text, between cells
 _TEXT: dict[str, Any] = {"fontsize": 7.5, "va": "top", "in_layout": False}
+_CURVE, _TRAINING = "judged curve", "training curve"  # names that no setting has
 _FATES = {"censored": "not yet", "no_plateau": "smooth"}
 _STYLES: dict[str, dict[str, Any]] = {
-    "training": {"color": SILVER, "linewidth": 0.7},
-    "curve": {"color": BLUE, "linewidth": 0.8},
+    _TRAINING: {"color": SILVER, "linewidth": 0.7},
+    _CURVE: {"color": BLUE, "linewidth": 0.8},
     "time": {"color": RED, "linewidth": 0.9},
 }
 
@@ -72,18 +73,18 @@ def runs(
     only = isinstance(curves, xr.Dataset) and len(curves) == 1
     curves = variable(curves, str(next(iter(curves))) if only else "loss")
     require_dim(curves, "time")
-    data = with_axis(some_runs(with_seeds(curves), seeds), "time").to_dataset(name="curve")
-    if data["curve"].size > MOST_RUNS * data.sizes["time"]:
+    data = with_axis(some_runs(with_seeds(curves), seeds), "time").to_dataset(name=_CURVE)
+    if data[_CURVE].size > MOST_RUNS * data.sizes["time"]:
         raise ValueError(f"A sheet shows up to {MOST_RUNS:,} runs; ask for fewer seeds.")
     if training is not None:
-        data["training"] = with_seeds(training).reset_coords(drop=True)
+        data[_TRAINING] = with_seeds(training).reset_coords(drop=True)
     if times is not None:
         for name in ("critical_time", "status"):
-            data[name] = critical_times(as_times(times), data["curve"], name).variable
+            data[name] = critical_times(as_times(times), data[_CURVE], name).variable
     found = finite(data.get("critical_time", []))
     logarithmic = (xscale or time_scale(data["time"].values, found)) == "log"
     data = data.compute()
-    rows = list(data["curve"].transpose(..., "time").values.reshape(-1, data.sizes["time"]))
+    rows = list(data[_CURVE].transpose(..., "time").values.reshape(-1, data.sizes["time"]))
     rises = kind_of(curves.name) in ("share", "reward")
     log_values = not rises and curve_scale(rows, worth_showing(rows)) == "log"
 
@@ -94,21 +95,21 @@ def runs(
         height = sheet.finish()
         along = f"{'log ' if logarithmic else ''}{title(curves['time'])}"
         texts = {
-            "curve": f"{'log ' if log_values else ''}{title(curves)} against {along}",
+            _CURVE: f"{'log ' if log_values else ''}{title(curves)} against {along}",
             "time": "time to learn",
         }
-        texts["training"] = "" if training is None else title(training)
+        texts[_TRAINING] = "" if training is None else title(training)
         fit_rows(ax, height + 0.15)
-        drawn = (name for name, lines in sheet.lines.items() if lines)
+        drawn = (name for name in (_CURVE, _TRAINING, "time") if sheet.lines[name])
         add_legend(ax, [(Line2D([], [], **_STYLES[name]), texts[name]) for name in drawn])
     return ax
 
 
 def _conditions(data: xr.Dataset) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
     """Yield the name of each condition, and the arrays of its runs, each with seeds first."""
-    dims = [dim for dim in data["curve"].dims if dim not in ("seed", "time")]
+    dims = [dim for dim in data[_CURVE].dims if dim not in ("seed", "time")]
     arrays = {
-        str(name): one.variable.set_dims({**data["curve"].isel(time=0).sizes, **one.sizes})
+        str(name): one.variable.set_dims({**data[_CURVE].isel(time=0).sizes, **one.sizes})
         .transpose(*dims, "seed", ...)
         .values
         for name, one in data.data_vars.items()
@@ -137,7 +138,7 @@ class _Sheet:
         self.top = 0.0
 
     def add(self, name: str, condition: dict[str, np.ndarray]) -> None:
-        ran = ~np.isnan(condition["curve"].astype(float)).all(axis=-1)
+        ran = ~np.isnan(condition[_CURVE].astype(float)).all(axis=-1)
         if not ran.any():
             return
         condition = {key: one if key == "time" else one[ran] for key, one in condition.items()}
@@ -178,7 +179,7 @@ class _Sheet:
     def _times(self, condition: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         """Return the times of the records, and where each lies in a cell, from 0 to 1."""
         time = condition["time"]
-        logged = time[~np.isnan(condition["curve"].astype(float)).all(axis=0)]
+        logged = time[~np.isnan(condition[_CURVE].astype(float)).all(axis=0)]
         if not (self.log_time and (logged > 0).any()):
             return time, (time - logged[0]) / (np.ptp(logged) or 1)
         first = logged[logged > 0][0]
@@ -187,7 +188,7 @@ class _Sheet:
     def _cell(self, corner: np.ndarray, run: dict[str, Any], x: Any, scale: Any) -> None:
         (time, places), size = x, np.array([self.width - _GAP, _CELL])
         self.frames.append(corner + size * [[0, 0], [1, 0], [1, 1], [0, 1]])
-        for name in filter(run.__contains__, ("training", "curve")):
+        for name in filter(run.__contains__, (_TRAINING, _CURVE)):
             points = _outline(places, 0.95 - 0.9 * scale(run[name].astype(float)))
             self.lines[name].append(corner + size * points)
         marks = finite(run.get("critical_time", []))
@@ -205,7 +206,7 @@ class _Sheet:
 
 def _heights(condition: dict[str, np.ndarray], logarithmic: bool) -> Any:
     """Return the function that takes the values of a condition's runs to heights from 0 to 1."""
-    curves = [*condition["curve"], *condition.get("training", [])]
+    curves = [*condition[_CURVE], *condition.get(_TRAINING, [])]
     values = worth_showing(curves)
     logarithmic = logarithmic and bool((values > 0).any())
     values = values[values > 0] if logarithmic else values

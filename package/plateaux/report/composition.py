@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux import formatting
+from plateaux.analysis._baselines import condition_dims
 from plateaux.analysis.analyze import analyze
 from plateaux.analysis.findings import Finding
 from plateaux.analysis.findings import phrases as say
@@ -113,9 +114,14 @@ def _general_title(overview: Overview) -> str:
 
 
 def _subtitle(evidence: Evidence) -> str:
-    counts, overview = evidence.n_runs.values[evidence.n_runs.values > 0], evidence.overview
+    overview, n_runs = evidence.overview, evidence.n_runs
+    again = {}  # dimensions along which the same runs are timed again
+    if overview.times:
+        again = {dim: 0 for dim in say.varied(n_runs) if dim not in condition_dims(overview.times)}
+    counts = n_runs.isel(again).values.ravel()
+    counts = counts[counts > 0]
     facts = [formatting.count(counts.sum(), "run")]
-    if overview.times and counts.sum() > 1:
+    if overview.times and counts.sum() > 1 and not again:
         learned = int((overview.times["critical_time"] < np.inf).sum())
         part = {0: "none", counts.sum(): "all"}.get(learned, f"{learned:,}")
         facts[0] += f", of which {part} {say.verb(overview)[1]}"

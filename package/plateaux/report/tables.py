@@ -204,12 +204,12 @@ def _regression_table(overview: Overview) -> Table:
     def exponent(cell: xr.Dataset) -> str:
         if cell["form"] == "optimum":
             return "none: an optimum"
-        text = describe(cell, "coefficient") if cell["scale"] == "log" else "–"
+        text = describe(cell, "coefficient") if cell["term_scale"] == "log" else "–"
         return text if cell["form"].item() in ("power", "linear", "") else f"on average {text}"
 
     rows = [
         [
-            formatting.setting(cell["setting"].item()),
+            formatting.setting(cell["term_setting"].item()),
             f"{cell['start'].item()} → {cell['end'].item()}",
             exponent(cell),
             describe_speedup(cell),

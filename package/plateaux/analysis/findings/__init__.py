@@ -57,7 +57,8 @@ def find(overview: Overview) -> Findings:
         said = [answers[0].findings[0], *headline]
     else:
         lone = [Finding("Comparison", _LONE)] if overview.comparisons else []
-        said = headline = [outcome, timing, *lone, *hessians[:1], *gaps][:_SENTENCES]
+        late = [one for one in gaps if not one.estimate <= 0]
+        said = headline = [outcome, timing, *lone, *hessians[:1], *late][:_SENTENCES]
     if hessians and overview.of_convergence:  # The times are then a by-product of the Hessians.
         headline = [hessians[0], headline[0], outcome][: 2 if headline[0] is outcome else 3]
         said = [*headline, *(one.findings[0] for one in answers[:1])]
@@ -67,11 +68,14 @@ def find(overview: Overview) -> Findings:
 def _answers(overview: Overview) -> list[Answer]:
     levels = {main.by: contrasts(overview, main) for main in overview.mains}
     answers = slopes(overview, levels)
-    of_search = {split.by for split in overview.splits}
-    ranked = sorted(answers.values(), key=lambda answer: -answer.size)
-    if of_search and "condition" in answers:  # Its settings say more than its trials do.
+    ranked = sorted((one for one in answers.values() if one.findings), key=_rank)
+    if overview.splits:  # The settings of a search say more than its trials do.
         ranked.sort(key=lambda answer: answer.setting == "condition")
-    return [answer for answer in ranked if answer.findings]
+    return ranked
+
+
+def _rank(answer: Answer) -> tuple[float, float]:
+    return -answer.size, np.nan_to_num(answer.findings[0].p_value, nan=1)
 
 
 def _headline(answers: list[Answer], outcome: Finding, urgent: bool) -> list[Finding]:

@@ -34,6 +34,7 @@ def contrasts(overview: Overview, main: Comparison) -> Answer:
     many = int(tested.sum()) >= MANY_LEVELS - 1
     if many:
         chosen = [pair for pair in chosen[:2] if pair[1]["verdict"] != "open"]
+        chosen = [] if main.by == "condition" and overview.splits else chosen  # mere trials
     findings = [_contrast(overview, main, *pair) for pair in chosen]
     details = [Finding(topic, text) for pair in chosen for text in _remarks(overview, main, *pair)]
     if many:
@@ -152,7 +153,11 @@ def _contenders(overview: Overview, main: Comparison) -> Finding | None:
         return None
     found = found.sortby("mean_rank")
     labels = found[main.by].values[found["contender"].values].tolist()
-    names, levels = list(map(formatting.value, labels)), int((found["n_runs"] > 0).sum())
+    names = list(map(formatting.value, labels))
+    if main.by == "condition" and overview.splits:
+        spelled = (say.spelled({main.by: label}, overview.summary) for label in labels)
+        names = [f"the one with {formatting.condition(one)}" for one in spelled]
+    levels = int((found["n_runs"] > 0).sum())
     setting = formatting.setting(main.by)
     among = (
         f"{levels:,} conditions" if setting == "condition" else f"{levels:,} values of {setting}"
@@ -161,11 +166,11 @@ def _contenders(overview: Overview, main: Comparison) -> Finding | None:
     if len(names) == levels:
         text = f"Any of the {among} could be the fastest; {names[0]} ranks first."
         return Finding(setting, text, {main.by: labels}, "open")
-    if len(names) == 1:
-        text = f"Of the {among}, {names[0]} is the fastest, {sure}"
-    else:
-        some = say.some(names, most=4)
-        text = f"Of the {among}, {len(names):,} could be the fastest, {sure}: {some}"
+    text = f"The fastest of the {among} is {say.some(names, 'or')}, {sure}"
+    if len(names) > say.MOST_NAMED:
+        text = (
+            f"Of the {among}, {len(names):,} could be the fastest, {sure}; {names[0]} ranks first"
+        )
     if short := int(found["ends_worse"].sum()):
         text += f"; {short:,} {'ends' if short == 1 else 'end'} worse and cannot count"
     return Finding(setting, f"{text}.", {main.by: labels}, BETTER[0])

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux import formatting
+from plateaux.analysis._baselines import condition_dims
 from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.findings.finding import Finding, read_off
 from plateaux.analysis.overview import Overview, stopped_early
@@ -15,6 +16,16 @@ _MOST_PRECURSORS = 3
 def outcome(overview: Overview) -> Finding:
     """Say what became of every run."""
     times = overview.times
+    again = [dim for dim in say.varied(times["critical_time"]) if dim not in condition_dims(times)]
+    if again:  # The same runs are timed at several thresholds or transitions.
+        apart = [dim for dim in times["critical_time"].dims if dim not in again]
+        counts = (times["critical_time"] < np.inf).sum(apart).to_dataset(name="count")
+        cells = say.cells(counts, counts["count"] >= 0)
+        named = [f"{int(cell['count']):,} at {formatting.condition(at)}" for at, cell in cells]
+        runs = formatting.count(times["critical_time"].count(apart).max(), "run")
+        return Finding(
+            "Outcome", f"Of the {runs}, those that {say.verb(overview)[1]} are {say.some(named)}."
+        )
     text = _outcome(overview)
     if "collapsed" in times and (collapsed := int((times["collapsed"] == 1).sum())):
         text += f"; {collapsed:,} later collapsed, by diverging or falling back to the plateau"
@@ -116,7 +127,10 @@ def if_like_the_others(overview: Overview) -> list[Finding]:
 
 
 def caveats(overview: Overview) -> list[Finding]:
-    return [Finding("Caveats", text) for text in (*_collapses(overview), *_caveats(overview))]
+    return [
+        Finding("Caveats", text)
+        for text in (*_collapses(overview), *_other_stage(overview), *_caveats(overview))
+    ]
 
 
 def _total(overview: Overview, status: str) -> int:
@@ -251,6 +265,30 @@ def _collapses(overview: Overview) -> list[str]:
         for labels, cell in say.cells(counts.to_dataset(name="count"), counts > 0)
     ]
     return [f"The runs that collapsed are {say.each(named)}."]
+
+
+def _other_stage(overview: Overview) -> list[str]:
+    """Point out a condition whose timed transition starts where another's is half over."""
+    times = overview.times
+    if "level_before" not in times or len(say.varied(overview.summary["n_runs"])) != 1:
+        return []
+    levels = times[["level_before", "level_after"]].where(times["status"] == "learned")
+    if (levels["level_before"].count("seed") > 0).sum() < 2:
+        return []
+    levels = levels.sum("seed", min_count=1) / levels.count("seed")
+    rises = times.attrs.get("direction") == "up"
+    (first, early), (last, late) = (
+        say.extreme(levels, levels["level_before"], highest) for highest in (not rises, rises)
+    )
+    halfway = (early["level_before"] + early["level_after"]) / 2
+    if (late["level_before"] > halfway) != rises:
+        return []
+    spans = [" to ".join(say.span(cell[name]) for name in levels) for cell in (early, late)]
+    return [
+        f"The transition that is timed takes {say.curve(overview)} from {spans[0]}"
+        f"{say.under(first)}, but from {spans[1]}{say.under(last)}; a threshold would time all "
+        "runs at one level."
+    ]
 
 
 def _caveats(overview: Overview) -> list[str]:

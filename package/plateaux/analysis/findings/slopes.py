@@ -22,8 +22,8 @@ _NO_POWER_LAW = {
 def slopes(overview: Overview, levels: dict[str, Answer]) -> dict[str, Answer]:
     """Join the regression's answers with those on each setting's `levels`, or on its halves."""
     fit, answers = overview.regression, dict(levels)
-    for setting in dict.fromkeys(fit["setting"].values.tolist() if fit else ()):
-        terms = fit.isel(term=(fit["setting"] == setting).values)
+    for setting in dict.fromkeys(fit["term_setting"].values.tolist() if fit else ()):
+        terms = fit.isel(term=(fit["term_setting"] == setting).values)
         cells = [terms.isel(term=i) for i in terms["p_value"].values.argsort()]
         slope = _answer(overview, setting, cells)
         if setting not in levels:
@@ -82,7 +82,7 @@ def _answer(overview: Overview, setting: str, cells: list[xr.Dataset]) -> Answer
         read_off(
             topic,
             _sentence(overview, topic, cell),
-            {setting: cell["end"].item()},
+            {setting: cell["term_end"].item()},
             cell,
             "coefficient",
         )
@@ -96,17 +96,19 @@ def _answer(overview: Overview, setting: str, cells: list[xr.Dataset]) -> Answer
     brief = f"{formatting.number(math.exp(size))}×"
     if first["form"] == "optimum":
         brief = f"best near {first['start'].item()}"
-    elif first["scale"] == "log":
+    elif first["term_scale"] == "log":
         brief = f"exponent {describe(first, 'coefficient', interval=False)}"
     return Answer(setting, findings, [], size, brief)
 
 
 def _sentence(overview: Overview, name: str, cell: xr.Dataset) -> str:
     (learn, learned), factor = say.verb(overview), describe_factor(cell)
-    start, end, scale, form = (cell[key].item() for key in ("start", "end", "scale", "form"))
+    start, end, scale, form = (
+        cell[key].item() for key in ("term_start", "term_end", "term_scale", "form")
+    )
     p, time = describe_p_value(cell["adjusted_p_value"]), f"The time to {learn}"
     sure = say.joined(factor.interval, p)
-    if form == "optimum" and cell["optimum"].isnull():
+    if form == "optimum" and cell["term_optimum"].isnull():
         return f"{time} does not move one way with {name}, so no slope fits it."
     if cell["verdict"] == "open":
         if scale == "log" and form != "optimum":

@@ -67,7 +67,7 @@ def _rows(overview: Overview, answers: list[Answer]) -> xr.Dataset:
         for finding in tested[: _ROWS_A_SETTING if answer.size or len(answers) == 1 else 1]:
             cell = finding.result
             assert cell is not None
-            start = cell["start"].item() if "start" in cell else baselines[answer.setting]
+            start = cell["term_start"].item() if "term_start" in cell else baselines[answer.setting]
             name = formatting.condition(finding.subject)
             if len(answers) == len(finding.subject) == 1:  # The title names the setting.
                 name = formatting.value(*finding.subject.values())
@@ -122,9 +122,9 @@ def _against_settings(evidence: Evidence, answers: list[Answer]) -> Figure:
     shown = [one.setting for one in answers[:2] if one.size] or [one.setting for one in answers[:2]]
     others = say.varied(evidence.n_runs, but=[*shown, "condition"])
     hue = str(others[0]) if len(others) == 1 and evidence.n_runs.sizes[others[0]] <= 10 else None
-    has_line = not overview.splits and (hue or not others)
+    has_line = bool(fit) and set(say.varied(fit["fitted_time"])) - {hue} == {shown[0]} == set(shown)
     for setting, ax in zip(shown, axes := grid([""] * len(shown)), strict=True):
-        line = fit if has_line else None
+        line = fit if has_line and not overview.splits else None
         plots.run_times(overview.times, setting, line, hue=hue, palette=evidence.palette, ax=ax)
     for ax in axes[1:]:
         ax.set_ylabel("")

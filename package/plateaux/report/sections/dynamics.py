@@ -61,12 +61,13 @@ def coherence(transitions: Transitions) -> Part:
     groups = transitions.groups(single=several)
     blocks: list[Block] = [panels(groups, course, caption, "coherence", _MOST_PANELS)]
     if not transitions.found:
-        return Part("Coherence", blocks, [], [_COHERENCE])
+        return Part("Coherence", blocks, [], [_COHERENCE], folded=True)
     if array.sizes[transitions.window] > 1:
         caption = "The peak against the window T, beside the plateau's level and that of noise."
         blocks.append(panels(groups, by_window, caption, "coherence-peak", _MOST_PANELS))
     blocks.append(_peak_table(transitions))
-    return Part("Coherence", blocks, movement.of_coherence(transitions), [_COHERENCE])
+    sentences, is_flat = movement.of_coherence(transitions), not transitions.peaks["clear"].sum()
+    return Part("Coherence", blocks, sentences, [_COHERENCE], folded=is_flat)
 
 
 def _peak_table(transitions: Transitions) -> Table:

@@ -1,6 +1,5 @@
 """The methods behind an overview, as a paper would state them."""
 
-
 from plateaux import formatting
 from plateaux.analysis.events.times import seeds_pair
 from plateaux.analysis.findings import phrases as say

@@ -25,7 +25,7 @@ def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
     """Repeat the analysis at other thresholds, or at some where none was given."""
     overview = replace(evidence.overview, comparisons=evidence.comparisons)
     metric = overview.metric
-    if metric not in evidence.runs or "threshold" in overview.times.dims:
+    if metric not in evidence.runs or {"threshold", "transition"} & set(overview.times.dims):
         return Part(_TITLE, [])
     if not (found := at_other_thresholds(evidence.runs[metric], overview, sustained)):
         return Part(_TITLE, [])
