@@ -210,7 +210,7 @@ def _regression_table(overview: Overview) -> Table:
     rows = [
         [
             formatting.setting(cell["term_setting"].item()),
-            f"{cell['start'].item()} → {cell['end'].item()}",
+            f"{cell['term_start'].item()} → {cell['term_end'].item()}",
             exponent(cell),
             describe_speedup(cell),
             _p_value("adjusted_p_value")(cell),

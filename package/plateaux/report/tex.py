@@ -6,7 +6,7 @@ import unicodedata
 from plateaux.analysis.wording import Estimate
 from plateaux.report.document import Table, Verdict
 
-_ROWS_A_PAGE = 40
+_ROWS_A_PAGE, _LETTERS_A_LINE = 40, 100
 _LONGEST_CELL = 45  # letters; a column with longer ones is set as paragraphs
 _RAISED, _LOWERED = "⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "₋₀₁₂₃₄₅₆₇₈₉"
 _GREEK = {
@@ -69,11 +69,17 @@ def table(block: Table, name: str) -> str:
     columns = "".join(
         rf"p{{{0.6 / wide:.2f}\linewidth}}" if size > _LONGEST_CELL else "l" for size in longest
     )
+    letters = (
+        max(len(str(cell)) for cell in column)
+        for column in zip(block.header, *block.rows, strict=True)
+    )
+    stacked = sum(letters) > _LETTERS_A_LINE  # Intervals then go below their estimates.
+    per_page = _ROWS_A_PAGE // 2 if stacked else _ROWS_A_PAGE
     caption = escaped(". ".join(filter(None, [block.title or name.capitalize(), block.note])))
     lines = [r"% Needs \usepackage{booktabs,graphicx}."]
-    for start in range(0, max(len(block.rows), 1), _ROWS_A_PAGE):
-        rows = [block.header, *block.rows[start : start + _ROWS_A_PAGE]]
-        header, *body = (" & ".join(map(_cell, row)) + r" \\" for row in rows)
+    for start in range(0, max(len(block.rows), 1), per_page):
+        rows = [block.header, *block.rows[start : start + per_page]]
+        header, *body = (" & ".join(_cell(cell, stacked) for cell in row) + r" \\" for row in rows)
         lines += [
             r"\begin{table}[htbp]",
             r"\centering\small",
@@ -94,9 +100,12 @@ def _cell_text(cell: object) -> str:
     return cell.value if isinstance(cell, Estimate) else str(cell)
 
 
-def _cell(cell: object) -> str:
+def _cell(cell: object, stacked: bool) -> str:
     if isinstance(cell, Estimate) and cell.interval:
-        return rf"{escaped(cell.value)} {{\scriptsize({escaped(cell.interval)})}}"
+        value, interval = escaped(cell.value), rf"{{\scriptsize({escaped(cell.interval)})}}"
+        if stacked:
+            return rf"\begin{{tabular}}[t]{{@{{}}l@{{}}}}{value}\\{interval}\end{{tabular}}"
+        return f"{value} {interval}"
     if isinstance(cell, Verdict) and cell.tone != "open":
         return rf"\textbf{{{escaped(cell)}}}"
     return "{}" + escaped(cell) if str(cell).startswith("(") else escaped(cell)  # no rule's option

@@ -95,7 +95,7 @@ def _answer(overview: Overview, setting: str, cells: list[xr.Dataset]) -> Answer
     size, first = max(logs) - min(logs), cells[0]
     brief = f"{formatting.number(math.exp(size))}×"
     if first["form"] == "optimum":
-        brief = f"best near {first['start'].item()}"
+        brief = f"best near {first['term_start'].item()}"
     elif first["term_scale"] == "log":
         brief = f"exponent {describe(first, 'coefficient', interval=False)}"
     return Answer(setting, findings, [], size, brief)
@@ -126,10 +126,10 @@ def _sentence(overview: Overview, name: str, cell: xr.Dataset) -> str:
         )
     exponent = describe(cell, "coefficient")
     way = "falls" if cell["verdict"] == "faster" else "grows"
-    kind = "an average" if form in _NO_POWER_LAW else "the"
+    kind = "an average exponent of" if form in _NO_POWER_LAW else "the exponent"
     sure = say.joined(getattr(exponent, "interval", ""), p)
     return (
-        f"{time} {way} with {name}, with {kind} exponent "
+        f"{time} {way} with {name}, with {kind} "
         f"{describe(cell, 'coefficient', interval=False)} ({sure}), so runs are {factor.value} at "
         f"{end} than at {start}."
     )

@@ -196,6 +196,6 @@ def _cell_forests(evidence: Evidence) -> list[Figure]:
             f"{opening} many times sooner runs {say.verb(overview)[0]} than with "
             f"{formatting.condition({one.by: one.baseline})}. {_FOREST}"
         )
-        ax = plots.speedup(result, ax=grid([""])[0], palette=evidence.palette)
+        ax = plots.speedup(result, ax=grid([""])[0], hue=one.by, palette=evidence.palette)
         figures.append(Figure(ax, caption, name))
     return figures

@@ -87,7 +87,7 @@ def _speedups_table(overview: Overview, results: xr.Dataset) -> Table:
         return Verdict(text, verdict(cell).tone) if direction(cell) else text
 
     title = f"Speed-up over {formatting.condition({main.by: main.baseline})} at each level"
-    note = "Marked cells learn sooner or more often (✓), or later or less often (✗)."
+    note = "Marked cells have a verdict. A speed-up above 1 is faster than the baseline."
     tested, columns = main.result["p_value"].notnull(), _columns(results, overview, speedup)
     return tabulate(title, "speedup_by_threshold", results, tested, columns, note)
 
