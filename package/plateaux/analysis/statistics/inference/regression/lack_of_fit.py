@@ -49,14 +49,15 @@ def _extension(
     full = Projection.of(scores, wider)
     spread = sandwich.spread(scores, full.shift, full.leverage)
     # The extra columns, less what `design` explains of them, and made orthonormal in each cell.
-    extra, weight = wider[:, design.shape[1] :], scores.total_weight
-    extra = extra - base.loadings @ weighted_products(design, weight, extra)
-    values, vectors = np.linalg.eigh((extra.mT * weight[:, None]) @ extra)
+    # They are held as (cell, column, condition), which is the quicker layout.
+    added, weight = wider[:, design.shape[1] :], scores.total_weight
+    extra = added.T - weighted_products(added, weight, design) @ base.loadings.mT
+    values, vectors = np.linalg.eigh((extra * weight[:, None]) @ extra.mT)
     kept = values > 1e-8 * weight.sum(axis=-1, keepdims=True)
-    extra = extra @ (vectors * (kept / np.sqrt(np.where(kept, values, 1)))[:, None])
-    gain = np.sum((over_seeds(scores.score)[:, None] @ extra) ** 2, axis=(1, 2))
-    covariance = (extra.mT * spread.variance[:, None]) @ extra
-    parts = np.einsum("kce,kce->kc", extra, extra) * spread.variance
+    extra = (vectors * (kept / np.sqrt(np.where(kept, values, 1)))[:, None]).mT @ extra
+    gain = np.sum((extra @ over_seeds(scores.score)[..., None]) ** 2, axis=(1, 2))
+    covariance = (extra * spread.variance[:, None]) @ extra.mT
+    parts = np.einsum("kec,kec->kc", extra, extra) * spread.variance
     spare = np.count_nonzero(scores.ideal, axis=(1, 2)) - design.shape[1] - kept.sum(axis=-1)
     p = _box(gain, parts, np.sum(covariance**2, axis=(1, 2)), spread, spare)
     return np.where(kept.any(axis=-1), p, np.nan)
