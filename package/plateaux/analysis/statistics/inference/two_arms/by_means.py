@@ -13,7 +13,6 @@ from plateaux.analysis.statistics.inference.two_arms.contrasts import Contrast, 
 
 _REACH = 30  # in ranges of the log times; a t limit on 1 degree of freedom lies within this
 _FEWEST_PAIRS = 4  # for the paired test to stand alone
-_NEGATIVE = 1.5  # the variance of pairs over that without them, at a correlation of −0.5
 _SHARED_SEED_LEVEL = 0.05  # of the test of whether a seed favours one arm in every cell
 
 
@@ -65,10 +64,7 @@ def has_few_pairs(present: np.ndarray) -> np.ndarray:
 
 
 def pairs_negatively(sample: Sample) -> np.ndarray:
-    """Say in which rows a test that ignored the pairs would be too bold."""
-    contrast = contrasts.of_means(_middles(sample))
-    paired, unpaired = contrasts.paired(contrast), contrasts.unpaired(contrast)
-    return paired.value.sum(axis=-1) > _NEGATIVE * unpaired.value.sum(axis=-1)
+    return contrasts.pairs_negatively(contrasts.of_means(_middles(sample)))
 
 
 def _middles(sample: Sample) -> LogTimes:

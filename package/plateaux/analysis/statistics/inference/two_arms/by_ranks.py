@@ -28,7 +28,8 @@ def test(sample: Sample, labelled: bool) -> tuple[np.ndarray, np.ndarray]:
     logs = LogTimes.spread(sample)
     contrast = contrasts.of_ranks(logs)
     studentised = contrasts.of_common(contrast, labelled).p_value(contrast.mean)
-    return np.maximum(studentised, permuted(logs, labelled)), np.sign(contrast.mean)
+    p_value = permuted(logs, labelled, contrasts.pairs_negatively(contrast))
+    return np.maximum(studentised, p_value), np.sign(contrast.mean)
 
 
 def estimate(logs: LogTimes) -> np.ndarray:

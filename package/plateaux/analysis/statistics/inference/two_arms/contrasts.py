@@ -17,6 +17,8 @@ from scipy import special
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.statistics.inference.gehan import ARMS, LogTimes, Ranking, centred
 
+_NEGATIVE = 1.5  # the variance of pairs over that without them, at a correlation of −0.5
+
 
 class Shift(NamedTuple):
     value: np.ndarray
@@ -128,6 +130,11 @@ def paired(contrast: Contrast) -> Variance:
     by_seed = contrast.influence.sum(axis=-2)
     found = Variance(np.vecdot(by_seed, by_seed), np.maximum(contrast.n.min(axis=-1) - 1, 0))
     return found.where(contrast.present.all(axis=-2).any(axis=-1), unpaired(contrast))
+
+
+def pairs_negatively(contrast: Contrast) -> np.ndarray:
+    """Say in which rows a test that ignored the pairs would be too bold."""
+    return paired(contrast).value.sum(axis=-1) > _NEGATIVE * unpaired(contrast).value.sum(axis=-1)
 
 
 def of_cells(contrast: Contrast, labelled: bool) -> Variance:

@@ -11,15 +11,15 @@ from plateaux.analysis.statistics.inference.two_arms.contrasts import cell_weigh
 
 _FLIPPED = 10  # seeds whose signs are enumerated
 _NORMAL_WEIGHT = 1 / 3  # the most with which arms that lie apart still get their exact p-value
-_EIGHT_COINS = 2 / 2**8
 _SECOND_CHANCE = 3  # the price of one more test; the eighth seed gains a factor of 3.75
 
 
-def permuted(logs: LogTimes, labelled: bool) -> np.ndarray:
+def permuted(logs: LogTimes, labelled: bool, negative: np.ndarray) -> np.ndarray:
     """Return the p-value from permuting two arms within cells.
 
     Labelled seeds swap their two runs. The signs of 8 pairs cannot give less than 0.008, where
-    shuffling 8 runs against 8 can give 0.0002, so below that the shuffle may decide too.
+    shuffling 8 runs against 8 can give 0.0002, so the shuffle may decide too, except in rows
+    whose pairing is `negative`, where it is too bold.
     """
     n = logs.n
     weights = cell_weights(n) / np.maximum(n.prod(axis=-1), 1)
@@ -27,8 +27,8 @@ def permuted(logs: LogTimes, labelled: bool) -> np.ndarray:
     shuffled = _shuffled(scores, n * (weights > 0)[..., None], weights.max(axis=-1))
     if not labelled:
         return shuffled
-    second = _SECOND_CHANCE * shuffled
-    return np.minimum(_sign_flip(scores, logs.present), np.where(second < _EIGHT_COINS, second, 1))
+    second = np.where(negative, 1, _SECOND_CHANCE * shuffled)
+    return np.minimum(_sign_flip(scores, logs.present), second)
 
 
 def _shuffled(scores: np.ndarray, n: np.ndarray, step: np.ndarray) -> np.ndarray:
