@@ -9,6 +9,7 @@ from harness import hardware
 BENCHMARKS = (
     "training",
     "xor",
+    "problems",
     "intervals",
     "regression",
     "detector",

@@ -106,6 +106,17 @@ def test_a_refusal_gives_the_option_as_it_is_typed(run, tmp_path):
     assert "Metric: x" in run("import a.txt --reader own.py:read -o own.nc")
 
 
+def test_a_problem_and_a_table_of_classes_are_simulated(run, tmp_path):
+    run("simulate --problem soft-committee --inputs 4,6 --optimizer sgd,adam --seeds 2 --steps 50")
+    expected = plx.simulate_problem(
+        "SoftCommittee", 2, 50, inputs=[4, 6], optimizer=["sgd", "adam"]
+    )
+    assert plx.load("runs.nc").identical(expected)
+    (tmp_path / "t.csv").write_text("x,Kind\n" + "0.1,cat\n0.9,dog\n" * 10)
+    run("simulate --data t.csv --targets kind --seeds 2 --steps 300 -o table.nc")
+    assert (plx.load("table.nc")["test_accuracy"][:, -1] == 1).all()
+
+
 def test_hessians_and_lesions(run):
     run("simulate --patterns xor --seeds 20 --hidden-size 2,4")
     assert "negative eigenvalue" in run("hessian runs.nc -o h.csv")

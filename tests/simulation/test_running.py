@@ -197,3 +197,14 @@ def test_a_worker_with_another_version_is_refused(monkeypatch):
     monkeypatch.setattr("plateaux.simulation.task.__version__", "0.0.1")
     with pytest.raises(ValueError, match="same version on every machine"):
         plx.simulate(1, 1)
+
+
+def test_runs_whose_rows_were_cut_off_are_run_again(tmp_path, monkeypatch):
+    path, study = tmp_path / "runs.nc", {"seeds": 6, "steps": 40, "bits": [6, 8]}
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        fill_the_disk_after(patch, 2)
+        plx.simulate_problem("SparseParity", **study, output=path, workers=1)
+    assert runs_done(path) > 0
+    os.truncate(tmp_path / "runs.nc.parts" / "rows", 100)
+    resumed = plx.simulate_problem("SparseParity", **study, output=path)
+    xr.testing.assert_identical(resumed, plx.simulate_problem("SparseParity", **study))

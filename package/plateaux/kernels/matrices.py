@@ -6,7 +6,7 @@ used several times. The size of a tile follows the processor, and the order of a
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from plateaux.kernels.compiler import register_width
@@ -16,6 +16,8 @@ from plateaux.kernels.tracing import Cell, Index, Memory, Value, each, loop, til
 SPAN = 16  # numbers in a pack, of either precision
 
 _MOST_UNROLLED_TERMS = 8
+
+Finish = Callable[[Index, Index, Value], Value]  # of a row, a pack's first column, and that pack
 
 
 def padded(columns: int) -> int:
@@ -58,19 +60,26 @@ class Matrix(NamedTuple):
         return each(self.rows, unrolled=self.rows == 1)
 
 
-def multiply(left: Matrix, right: Matrix, out: Matrix) -> None:
-    """Write ``left·right`` into the rows of `out`. One of the two factors must lie in rows."""
-    if right.by_column:
-        _dot_products(left, right, out)
-    else:
-        _combine_rows(left, right, out, onto_out=False)
+def multiply(left: Matrix, right: Matrix, out: Matrix, finish: Finish | None = None) -> None:
+    """Write ``left·right`` into the rows of `out`. One of the two factors must lie in rows.
+
+    Each pack is passed through `finish` first, if possible while it is still in a register.
+    """
+    if not right.by_column:
+        _combine_rows(left, right, out, finish, onto_out=False)
+        return
+    _dot_products(left, right, out)
+    if finish is not None:
+        for first, _ in tiles(out.columns, SPAN):
+            for row in out.each_row():
+                out.set_pack(row, first, finish(row, first, out.pack(row, first)))
 
 
 def add_product(left: Matrix, right: Matrix, out: Matrix) -> None:
     """Add ``left·right`` to `out`, for a `right` that lies in rows."""
     if out.by_column:
         left, right, out = right.transposed, left.transposed, out.transposed
-    _combine_rows(left, right, out, onto_out=True)
+    _combine_rows(left, right, out, None, onto_out=True)
 
 
 def _tile_shape(packing: Packing, rows: int, columns: int) -> tuple[int, int]:
@@ -81,7 +90,9 @@ def _tile_shape(packing: Packing, rows: int, columns: int) -> tuple[int, int]:
     return min(rows, room // width), width
 
 
-def _combine_rows(left: Matrix, right: Matrix, out: Matrix, *, onto_out: bool) -> None:
+def _combine_rows(
+    left: Matrix, right: Matrix, out: Matrix, finish: Finish | None, *, onto_out: bool
+) -> None:
     """Each row of the result is a sum of the rows of `right`, taken in their order."""
     packing, packs = out.packing, out.packing.packs(out.columns)
     tile_rows, tile_packs = _tile_shape(packing, out.rows, packs)
@@ -102,7 +113,7 @@ def _combine_rows(left: Matrix, right: Matrix, out: Matrix, *, onto_out: bool) -
                         cell.value = term.fma(factor, cell.value)
             for row, cells in zip(rows, sums, strict=True):
                 for at, cell in zip(firsts, cells, strict=True):
-                    out.set_pack(row, at, cell.value)
+                    out.set_pack(row, at, finish(row, at, cell.value) if finish else cell.value)
 
 
 def _dot_products(left: Matrix, right: Matrix, out: Matrix) -> None:

@@ -4,6 +4,7 @@ The run's `work` array, in its own precision, holds four numbers for each weight
 gradient and the optimizer's two moments), then the signals, then the examples that it generates.
 """
 
+import contextlib
 import functools
 import operator
 from typing import NamedTuple
@@ -119,7 +120,10 @@ class _Descent:
         if kernel.running_scores:
             self._tally(kernel.layout.loss_slot, loss)
             self._tally(kernel.layout.correct_slot, right)
-        chunk.backward(self.gradient, kernel.trained)
+        # A hinge loss of 0 has no slope, and late in training that is the rule.
+        is_hinge = kernel.model.loss == "hinge"
+        with when(loss.first.like(0) < loss.first) if is_hinge else contextlib.nullcontext():
+            chunk.backward(self.gradient, kernel.trained)
 
     def update(self) -> None:
         """Take the optimizer's step, tally its length, and leave the gradient at zero."""
@@ -176,7 +180,7 @@ class _Descent:
         change = new - self.packing.pack(self.weights, index)
         self.packing.set_pack(self.weights, index, new)
         self.packing.set_pack(self.gradient, index, self.packing.constant(0))
-        return change.fma(change, squared)
+        return squared + change * change  # An addition is done sooner than an fma.
 
     def _tally(self, slot: int, number: Value) -> None:
         self.state.store(slot, self.state.load(slot, 1) + number.picked([0]).to("float64"))

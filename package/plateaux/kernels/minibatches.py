@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 from plateaux.kernels.activations import ACTIVATIONS
 from plateaux.kernels.architecture import Architecture, Block
-from plateaux.kernels.compiler import traced
 from plateaux.kernels.losses import LOSSES, is_correct
-from plateaux.kernels.matrices import SPAN, Matrix, add_product, multiply, padded
+from plateaux.kernels.matrices import SPAN, Finish, Matrix, add_product, multiply, padded
 from plateaux.kernels.packing import Packing, Units
-from plateaux.kernels.tracing import Cell, Index, Memory, Value, loop, tiles, vector, where
+from plateaux.kernels.tracing import Cell, Index, Memory, Value, joined, loop, tiles, vector, where
 
 CHUNK = 32  # examples that pass through together; their signals fit the first-level cache
 
@@ -78,46 +77,77 @@ class Chunk:
                 signals = signals.after(CHUNK * stride)
 
     def forward(self, *, with_slopes: bool) -> None:
-        for layer, name in enumerate(self._model.architecture.activations):
+        for layer in range(len(self._slopes)):
             matrix, bias = self._parameters(layer, self._weights)
-            inputs, fields = self._activity[layer : layer + 2]
+            inputs, outputs = self._activity[layer : layer + 2]
+            activate = functools.partial(self._activate, layer, bias, with_slopes)
             if layer == 0 and self._model.table.one_hot_inputs:
-                _sum_rows(matrix, inputs, fields)
+                _sum_rows(matrix, inputs, outputs, activate)
             else:
-                multiply(inputs, matrix, fields)
-            if bias is not None or name != "linear":
-                self._activate(layer, bias, with_slopes=with_slopes and name != "linear")
+                is_bare = bias is None and self._is_linear(layer)
+                multiply(inputs, matrix, outputs, None if is_bare else activate)
 
     def score(self, count: Value, factor: Value | None = None) -> tuple[Value, Value]:
         """Return the summed loss and the number right, among the first `count` examples.
 
-        With a `factor`, the outputs are replaced by that many times the loss's slope.
+        With a `factor`, the outputs are replaced by that many times their delta.
         """
         outputs, zero = self._activity[-1], self._packing.constant(0)
+        if outputs.columns == 1 and outputs.rows % SPAN == 0:
+            return self._score_in_lanes(count, factor)
         total, right = Cell(zero), Cell(zero)
         for row in outputs.each_row():
             counts = count.like(row) < count
-            units, targets = outputs.units(row).padded(), self._target_units(row)
+            units, targets = outputs.units(row), self._target_units(row)
             loss = LOSSES[self._model.loss](units, targets)
             total.value += where(counts, loss.value, 0)
             if self._model.table.class_targets:
                 right.value += where(counts, is_correct(units, targets), 0)
             if factor is not None:
-                loss.slope.map(where(counts, factor, 0).__mul__).store(outputs.line(row))
+                delta = loss.slope.map(where(counts, factor, 0).__mul__)
+                if not self._is_linear(-1):
+                    delta = delta.times(self._slopes[-1].units(row))
+                delta.store(outputs.line(row))
         return total.value, right.value
 
+    def _score_in_lanes(self, count: Value, factor: Value | None) -> tuple[Value, Value]:
+        """The same for a single output, which would leave a pack empty: an example in each lane."""
+        packing, lanes = self._packing, Packing(SPAN, 1, self._packing.dtype)
+        total, right = Cell(packing.constant(0)), Cell(packing.constant(0))
+        for first, _ in tiles(self._targets.rows, SPAN):
+            outputs, targets, slopes = (
+                Units(lanes, 1, [joined([matrix.entry(first + i, 0) for i in range(SPAN)])])
+                for matrix in (self._activity[-1], self._targets, self._slopes[-1])
+            )
+            counts = vector(range(SPAN), "int64") < count - first
+            if self._model.table.class_targets:
+                targets = targets.map(lambda label: label.fma(2, -1))
+                right.value += where(counts, is_correct(outputs, targets), 0)
+            loss = LOSSES[self._model.loss](outputs, targets)
+            total.value += where(counts, loss.value, 0)
+            if factor is not None:
+                (deltas,) = (loss.slope if self._is_linear(-1) else loss.slope.times(slopes)).packs
+                deltas = where(counts, deltas * factor, 0)
+                for i in range(SPAN):
+                    alone = deltas.picked([i] + [SPAN] * (SPAN - 1), packing.constant(0))
+                    self._activity[-1].set_pack(first + i, 0, alone)
+        return packing.total(total.value), packing.total(right.value)
+
     def backward(self, gradient: Memory, trained: tuple[int, ...]) -> None:
-        """Add the gradient of the `trained` layers, from the slopes that `score` has left."""
+        """Add the gradient of the `trained` layers, from the deltas that `score` has left."""
         for layer in reversed(range(min(trained), len(self._slopes))):
             inputs, delta = self._activity[layer : layer + 2]
             matrix_sum, bias_sum = self._parameters(layer, gradient)
-            self._make_delta(layer, bias_sum if layer in trained else None)
+            if layer in trained and bias_sum is not None:
+                self._add_to_biases(layer, bias_sum)
             if layer in trained and layer == 0 and self._model.table.one_hot_inputs:
                 _add_to_rows(matrix_sum, inputs, delta)
             elif layer in trained:
                 add_product(inputs.transposed, delta, matrix_sum)
             if layer > min(trained):
-                multiply(delta, self._parameters(layer, self._weights)[0].transposed, inputs)
+                matrix, _ = self._parameters(layer, self._weights)
+                times_slope = functools.partial(self._times_slope, layer - 1)
+                multiply(delta, matrix.transposed, inputs, times_slope)
 
     def _parameters(self, layer: int, memory: Memory) -> tuple[Matrix, Memory | None]:
         """Return a layer's matrix, as (input, unit), and its biases."""
@@ -128,41 +158,40 @@ class Chunk:
     def _is_shared(self, layer: int) -> bool:
         return self._model.architecture.biases[layer] == "shared"
 
-    def _activate(self, layer: int, bias: Memory | None, *, with_slopes: bool) -> None:
-        activation = ACTIVATIONS[self._model.architecture.activations[layer]]
-        activity, packing = self._activity[layer + 1], self._packing
-        for first, used in tiles(activity.columns, SPAN):
-            if bias is None:
-                shift = packing.constant(-0.0)
-            else:
-                shift = (
-                    packing.number(bias, 0) if self._is_shared(layer) else bias.load(first, SPAN)
-                )
-            for row in activity.each_row():
-                field = activity.pack(row, first) + shift
-                output = activation.function(field)
-                activity.set_pack(row, first, packing.first_slots(output, used))
-                if with_slopes:
-                    self._slopes[layer].set_pack(row, first, activation.slope(field, output))
+    def _is_linear(self, layer: int) -> bool:
+        return self._model.architecture.activations[layer] == "linear"
 
-    def _make_delta(self, layer: int, bias_sum: Memory | None) -> None:
-        """Multiply a layer's error by its slopes, and add the result to its biases' gradient."""
-        is_linear = self._model.architecture.activations[layer] == "linear"
-        errors, packing = self._activity[layer + 1], self._packing
-        if is_linear and bias_sum is None:
-            return
-        for first, _ in tiles(errors.columns, SPAN):
-            total = Cell(packing.constant(-0.0))
-            for row in errors.each_row():
-                delta = errors.pack(row, first)
-                if not is_linear:
-                    delta = delta * self._slopes[layer].pack(row, first)
-                    errors.set_pack(row, first, delta)
-                total.value += delta
-            if bias_sum is not None and self._is_shared(layer):
-                shared = packing.first_slots(packing.total(total.value), 1)
-                bias_sum.store(0, bias_sum.load(0, SPAN) + shared)
-            elif bias_sum is not None:
+    def _activate(
+        self,
+        layer: int,
+        bias: Memory | None,
+        with_slopes: bool,
+        row: Index,
+        first: Index,
+        field: Value,
+    ) -> Value:
+        activation = ACTIVATIONS[self._model.architecture.activations[layer]]
+        if bias is not None:
+            field += bias[0] if self._is_shared(layer) else bias.load(first, SPAN)
+        output, size = activation.function(field), self._slopes[layer].columns
+        if with_slopes and not self._is_linear(layer):
+            self._slopes[layer].set_pack(row, first, activation.slope(field, output))
+        return self._packing.first_slots(output, size - first) if size % SPAN else output
+
+    def _times_slope(self, layer: int, row: Index, first: Index, error: Value) -> Value:
+        return error if self._is_linear(layer) else error * self._slopes[layer].pack(row, first)
+
+    def _add_to_biases(self, layer: int, bias_sum: Memory) -> None:
+        deltas, packing = self._activity[layer + 1], self._packing
+        for first_pack, width in tiles(packing.packs(deltas.columns), 4):
+            firsts = [(first_pack + i) * SPAN for i in range(width)]
+            totals = [Cell(packing.constant(-0.0)) for _ in firsts]
+            for row in deltas.each_row():
+                for first, total in zip(firsts, totals, strict=True):
+                    total.value += deltas.pack(row, first)
+            for first, total in zip(firsts, totals, strict=True):
+                if self._is_shared(layer):
+                    first, total.value = 0, packing.first_slots(packing.total(total.value), 1)
                 bias_sum.store(first, bias_sum.load(first, SPAN) + total.value)
 
     def _target_units(self, row: Index) -> Units:
@@ -188,11 +217,11 @@ def _chosen_rows(matrix: Matrix, numbers: Matrix) -> Iterator[tuple[Index, list[
         yield row, [matrix.line(numbers.entry(row, i).to("int64")) for i in range(numbers.columns)]
 
 
-def _sum_rows(matrix: Matrix, numbers: Matrix, out: Matrix) -> None:
+def _sum_rows(matrix: Matrix, numbers: Matrix, out: Matrix, finish: Finish) -> None:
     for row, lines in _chosen_rows(matrix, numbers):
         for first, _ in tiles(out.columns, SPAN):
             packs = (line.load(first, SPAN) for line in lines)
-            out.set_pack(row, first, functools.reduce(operator.add, packs))
+            out.set_pack(row, first, finish(row, first, functools.reduce(operator.add, packs)))
 
 
 def _add_to_rows(matrix: Matrix, numbers: Matrix, terms: Matrix) -> None:
@@ -212,33 +241,3 @@ def chunks(examples: Value, size: int) -> Iterator[Value]:
 def convert(source: Memory, target: Memory, slots: int, dtype: str) -> None:
     for i in loop(0, slots // SPAN):
         target.store(i * SPAN, source.load(i * SPAN, SPAN).to(dtype))
-
-
-@traced
-def summed_scores(
-    model: Model,
-    snapshots: Memory,
-    stride: Value,
-    places: Memory,
-    count: Value,
-    table: Memory,
-    examples: Value,
-    scratch: Memory,
-    out: Memory,
-) -> None:
-    """Write the summed loss and the number right, for each of the `count` weights at `places`.
-
-    `scratch` has room for the weights and the signals.
-    """
-    slots = model.architecture.n_slots
-    for number in loop(0, count):
-        convert(snapshots.after(places[number] * stride), scratch, slots, model.table.dtype)
-        sums = [Cell(vector([0.0])) for _ in range(2)]
-        for first in chunks(examples, CHUNK):
-            rows = table.after(first * model.table.row_length)
-            chunk = Chunk(model, scratch, scratch.after(slots), rows, CHUNK)
-            chunk.forward(with_slopes=False)
-            for total, part in zip(sums, chunk.score(examples - first), strict=True):
-                total.value += part.picked([0]).to("float64")
-        for column, total in enumerate(sums):
-            out.store(2 * number + column, total.value)

@@ -15,7 +15,7 @@ _NORMALS_AT_ONCE = 16
 def normals(keys: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Return a standard normal number for each key and position, as these broadcast."""
     drawn = words(keys, positions)
-    padded = np.resize(drawn, drawn.size + -drawn.size % _NORMALS_AT_ONCE)
+    padded = np.append(drawn, np.zeros(-drawn.size % _NORMALS_AT_ONCE, np.uint64))
     out = np.empty(len(padded))
     _normals(_NORMALS_AT_ONCE, padded, len(padded) // _NORMALS_AT_ONCE, out)
     return out[: drawn.size].reshape(drawn.shape)

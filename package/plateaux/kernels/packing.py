@@ -55,11 +55,11 @@ class Packing(NamedTuple):
             distance //= 2
         return pack
 
-    def first_slots(self, pack: Value, count: int, padding: float = 0) -> Value:
+    def first_slots(self, pack: Value, count: Index, padding: float = 0) -> Value:
         """Return `pack` with `padding` in place of all but its first `count` slots."""
-        if count >= self.span:
+        if isinstance(count, int) and count >= self.span:
             return pack
-        return where(vector(range(self.span), "int32") < count, pack, padding)
+        return where(vector(range(self.span), "int64") < count, pack, padding)
 
     def scratch(self, slots: int) -> Memory:
         """Return room on the stack for `slots` numbers a run, with zeros for padding."""
@@ -104,13 +104,18 @@ class Units(NamedTuple):
         return self.packing.total(functools.reduce(larger, self.padded(-math.inf).packs), larger)
 
     def total(self) -> Value:
-        return self.packing.total(functools.reduce(operator.add, self.packs))
+        return self._over_slots(functools.reduce(operator.add, self.packs))
 
     def dot(self, other: Units) -> Value:
         result = self.packs[0] * other.packs[0]
         for mine, theirs in zip(self.packs[1:], other.packs[1:], strict=True):
             result = mine.fma(theirs, result)
-        return self.packing.total(result)
+        return self._over_slots(result)
+
+    def _over_slots(self, pack: Value) -> Value:
+        if self.size == 1 and self.packing.span > 1:  # The other slots hold nothing.
+            return pack.picked([0] * self.packing.span)
+        return self.packing.total(pack)
 
     def store(self, memory: Memory) -> Memory:
         for i, pack in enumerate(self.packs):

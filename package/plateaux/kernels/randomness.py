@@ -23,10 +23,14 @@ class Purpose(enum.IntEnum):
 
 
 def word(key: Any, position: Any) -> Any:
-    """Return the SplitMix64 word at `position`, for arrays of uint64 or their symbols."""
-    z = key + (position + 1) * _GOLDEN
-    z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9
-    z = (z ^ (z >> 27)) * 0x94D049BB133111EB
+    """Return the SplitMix64 word at `position`, for integers, arrays of uint64 or their symbols."""
+
+    def wrapped(z: Any) -> Any:
+        return z % 2**64 if isinstance(z, int) else z
+
+    z = wrapped(key + (position + 1) * _GOLDEN)
+    z = wrapped((z ^ (z >> 30)) * 0xBF58476D1CE4E5B9)
+    z = wrapped((z ^ (z >> 27)) * 0x94D049BB133111EB)
     return z ^ (z >> 31)
 
 
@@ -35,6 +39,8 @@ def words(keys: Any, positions: Any) -> np.ndarray:
 
 
 def stream_keys(seeds: Any, purpose: Purpose) -> np.ndarray:
+    if isinstance(seeds, int):  # For one, NumPy takes ten times as long.
+        return np.array([word(word(0, seeds), purpose)], np.uint64)
     return words(words(0, seeds), purpose)
 
 

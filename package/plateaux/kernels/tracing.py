@@ -123,6 +123,11 @@ class Value:
         bits = builder.trunc(self.ir, ir.IntType(count))
         return Value(builder.bitcast(bits, ir.VectorType(ir.IntType(1), count)))
 
+    @property
+    def first(self) -> Value:
+        """A vector's first element, as a scalar."""
+        return Value(_BUILDER.get().extract_element(self.ir, _POSITION(0)))
+
     def repeated(self, width: int) -> Value:
         empty = ir.Constant(ir.VectorType(self.ir.type, 1), ir.Undefined)
         single = Value(_BUILDER.get().insert_element(empty, self.ir, _POSITION(0)))
@@ -140,6 +145,14 @@ Index = Value | int
 
 def vector(numbers: Sequence[float], dtype: str = "float64") -> Value:
     return Value(ir.Constant(ir.VectorType(TYPES[dtype], len(numbers)), list(numbers)))
+
+
+def joined(numbers: Sequence[Value]) -> Value:
+    """Return the vector of these scalars."""
+    result = ir.Constant(ir.VectorType(numbers[0].ir.type, len(numbers)), ir.Undefined)
+    for position, number in enumerate(numbers):
+        result = _BUILDER.get().insert_element(result, number.ir, _POSITION(position))
+    return Value(result)
 
 
 def where(condition: Value, yes: Value, no: Value | float) -> Value:

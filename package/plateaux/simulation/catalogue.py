@@ -1,5 +1,6 @@
 """Find a problem by its name, or from the runs that were taught it."""
 
+import dataclasses
 import itertools
 from typing import Any
 
@@ -47,13 +48,24 @@ def as_problem(given: Any) -> Problem:
     if isinstance(kind, type) and issubclass(kind, Problem):
         if kind in (problems.Arrays, problems.Series, problems.Sampler):
             raise ValueError(f"{kind.__name__} needs its data; see help(plateaux.problems).")
-        return kind()
+        given = kind()
     if not isinstance(given, Problem):
         raise TypeError(
             f"problem must be one of plateaux.problems, not {type(given).__name__}; wrap arrays in "
             "problems.Arrays(inputs, targets), and a function in problems.Sampler(function)."
         )
+    _require_declared(given)
     return given
+
+
+def _require_declared(problem: Problem) -> None:
+    """Refuse a subclass whose settings a result would not record."""
+    name = type(problem).__name__
+    if any(isinstance(value, dataclasses.Field) for value in vars(type(problem)).values()):
+        raise TypeError(f"{name} has fields but is no dataclass; add @dataclass(frozen=True).")
+    plain = [field.name for field in dataclasses.fields(problem) if not field.metadata]
+    if plain and not problem.variables():
+        raise TypeError(f'Declare {name}.{plain[0]} with setting(default, "its meaning").')
 
 
 def class_of(runs: xr.Dataset) -> type[Problem] | None:

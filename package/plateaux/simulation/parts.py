@@ -4,7 +4,6 @@ Sweeps, the grouping of runs into tasks, command-line options, study files, the 
 a result and a report's methods are all derived from those fields.
 """
 
-import copy
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping
@@ -85,6 +84,7 @@ class Part:
 
     def at(self, settings: Mapping[str, Any]) -> Self:
         """Return a copy with those of `settings` that are its own. They are not checked again."""
-        part = copy.copy(self)
+        part = object.__new__(type(self))
+        vars(part).update(vars(self))
         vars(part).update({name: settings[name] for name in self.declared() if name in settings})
         return part

@@ -25,15 +25,16 @@ def plan(study: Study, wanted: np.ndarray, workers: int) -> list[Task]:
     declared = declared_for(study.problem)
     compiled_in = [name for name in study.swept if not declared[name].by_lane]
     kinds = defaultdict[Any, list[int]](list)
-    for number, condition in enumerate(study.conditions):
+    for number in range(study.n_conditions):
         settings = study.settings_at(number)
-        kind = (condition.optimizer.has_velocity, *(settings[name] for name in compiled_in))
+        has_velocity = bool(settings["momentum"] or settings["weight_decay"])
+        kind = (has_velocity, *(settings[name] for name in compiled_in))
         kinds[kind].append(number)
     wholes = []
     for numbers in kinds.values():
         runs = np.concatenate(list(map(study.runs_of, numbers)))
         if wanted[runs].any():
-            run_work = study.recording.steps * step_work(study.conditions[numbers[0]])
+            run_work = study.recording.steps * step_work(study.condition(numbers[0]))
             wholes.append(Task(study, runs[wanted[runs]], run_work))
     wholes.sort(key=lambda task: task.run_work, reverse=True)
     worker_share = sum(task.work for task in wholes) / workers
@@ -54,9 +55,9 @@ def _split(whole: Task, worker_share: float, workers: int) -> list[Task]:
     trainer = whole._replace(runs=runs[:worker_runs]).trainer()
     _require_room(study, min(workers, len(runs)), trainer.group_bytes)
 
-    lanes = trainer.layout.packing.lanes
+    lanes = trainer.lanes
     groups = _TASK_WORK // (lanes * run_work)
-    if study.stops_early and lanes > 1:
+    if study.stops_early and trainer.layout.packing.lanes > 1:
         # Nobody knows which tasks will run longest, so each worker should get several.
         most_work = min(_MERGING_WORK, int(worker_share) // 4)
         in_time = max(_FEWEST_TO_MERGE, most_work // (lanes * run_work))

@@ -77,11 +77,12 @@ class Recording:
             self.weights_every = None  # They are kept along `time`.
 
         recordable, names = list(dict.fromkeys([*usual, *optional, *own])), set(usual)
+        overlaps = own.keys() - {"norm_by_layer"}
         if given.record:
-            known = choice(*recordable, *(["overlaps"] if own else []))
+            known = choice(*recordable, *(["overlaps"] if overlaps else []))
             names |= set(values("record", given.record, known))
         if "overlaps" in names:
-            names |= own.keys() - {"norm_by_layer"}
+            names |= overlaps
         if given.weights_every is not None:
             names.add("weights")
         if given.weight_group is not None or given.window is not None:

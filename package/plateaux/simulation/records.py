@@ -1,5 +1,6 @@
 """Turn a group's snapshots into records, and note how each run ends."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -162,13 +163,16 @@ class _Meter:
 
     def _layer_norms(self, snapshots: np.ndarray, places: np.ndarray) -> np.ndarray:
         architecture, packing = self._layout[:2]
-        norms = np.empty((len(architecture.activations), len(places), packing.lanes))
-        for layer, out in enumerate(norms):
-            blocks = [block for block in architecture.blocks if block.layer == layer]
-            first, end = packing.packs(blocks[0].first_slot), packing.packs(blocks[-1].end_slot)
-            stride = snapshots[0].size
-            trajectory.norms(packing, snapshots, stride, first, end, places, len(places), out)
-        return norms.swapaxes(0, 1)
+        ends = {block.layer: packing.packs(block.end_slot) for block in architecture.blocks}
+        bounds = list(itertools.pairwise([0, *ends.values()]))
+
+        def norms(points: np.ndarray) -> np.ndarray:
+            found = np.empty((len(bounds), len(places), packing.lanes))
+            for packs, out in zip(bounds, found, strict=True):
+                trajectory.norms(packing, points, points[0].size, *packs, places, len(places), out)
+            return found
+
+        return self._trainer.by_vector(norms, snapshots).swapaxes(0, 1)
 
     def _movement(self, snapshots: np.ndarray, records: slice) -> Arrays:
         if self._recording.groups:  # The trainer's group 0 is all weights, for the step size.
@@ -187,11 +191,14 @@ class _Meter:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Return the net displacement and the path length, as (record, window, lane)."""
         pairs, packing = self._schedule.window_places[records], self._layout.packing
-        distance, mask = np.empty((*pairs.shape[:2], packing.lanes)), self._masks[group]
-        packs, count = packing.packs(len(mask)), pairs.size // 2
-        trajectory.distances(
-            packing, snapshots, snapshots[0].size, mask, packs, pairs, count, distance
-        )
+        mask, count = self._masks[group], pairs.size // 2
+
+        def distances(points: np.ndarray) -> np.ndarray:
+            out, packs = np.empty((*pairs.shape[:2], packing.lanes)), packing.packs(len(mask))
+            trajectory.distances(packing, points, points[0].size, mask, packs, pairs, count, out)
+            return out
+
+        distance = self._trainer.by_vector(distances, snapshots)
         distance[~self._schedule.is_full[records]] = np.nan
         recent, large, small = (
             snapshots[pairs[..., 1], slot] - snapshots[pairs[..., 0], slot]

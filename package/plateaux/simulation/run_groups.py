@@ -1,4 +1,4 @@
-"""Runs that share the lanes of a vector."""
+"""Runs that are trained together, each in a lane of the same arrays."""
 
 import math
 from typing import NamedTuple

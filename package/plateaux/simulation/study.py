@@ -22,6 +22,7 @@ MOST_RUNS = 20_000_000
 MOST_PARAMETERS = 10_000_000
 
 _TYPES = {"converged": np.bool_, "direction_cosine": np.float32}  # All else is float64.
+_OF_STEPS = ("learning_rate", "momentum", "weight_decay", "stop_below")
 _FEWEST_RECORDS = 10  # A published interval is shortened to give a short run this many.
 
 
@@ -99,9 +100,9 @@ class Study:
         self.dims = (*self.swept, "seed")
         self.shape = (*map(len, self.swept.values()), len(self.seeds))
         self.n_runs = math.prod(self.shape)
-        if self.n_runs > MOST_RUNS or math.prod(self.shape[:-1]) > MOST_CONDITIONS:
+        if self.n_runs > MOST_RUNS or self.n_conditions > MOST_CONDITIONS:
             raise ValueError(
-                f"The grid has {self.n_runs:,} runs in {math.prod(self.shape[:-1]):,} conditions; "
+                f"The grid has {self.n_runs:,} runs in {self.n_conditions:,} conditions; "
                 f"a study takes {MOST_RUNS:,} in {MOST_CONDITIONS:,}. Use fewer seeds or values."
             )
         for condition in self.conditions:
@@ -136,9 +137,20 @@ class Study:
     def condition(self, number: int) -> Condition:
         return Condition.of(self.problem, self.settings_at(number))
 
+    @property
+    def n_conditions(self) -> int:
+        return math.prod(self.shape[:-1])
+
     @functools.cached_property
     def conditions(self) -> list[Condition]:
-        return list(map(self.condition, range(math.prod(self.shape[:-1]))))
+        """The grid, with one value of each setting that bears on nothing but the size of a step."""
+        numbers = np.arange(self.n_conditions).reshape(self.shape[:-1])
+        kept = numbers[tuple(map(slice, self._distinct_shape))]
+        return list(map(self.condition, np.ravel(kept).tolist()))
+
+    @property
+    def _distinct_shape(self) -> tuple[int, ...]:
+        return tuple(1 if name in _OF_STEPS else len(own) for name, own in self.swept.items())
 
     def runs_of(self, condition: int) -> np.ndarray:
         return condition * len(self.seeds) + np.arange(len(self.seeds))
@@ -190,12 +202,12 @@ class Study:
             name: xr.Variable((*self.dims, *variable.dims), arrays[name])
             for name, variable in self.layout.items()
         }
-        chance = np.repeat(self._chance_losses(), len(self.seeds))
+        chance = np.reshape(self._chance_losses(), (*self._distinct_shape, 1))
         coords: dict[str, Any] = {
             "seed": self.seeds,
             "parameter": self.parameters,
             **self.recording.coords,
-            "chance_loss": (self.dims, chance.reshape(self.shape)),
+            "chance_loss": (self.dims, np.broadcast_to(chance, self.shape).copy()),
             **{name: np.array(values) for name, values in self.swept.items()},
         }
         named = {"problem": type(self.problem).__name__} if self.preset.is_general else {}
@@ -207,7 +219,8 @@ class Study:
         declared = declared_for(self.problem)
         for name in self.swept:
             label = {"long_name": name.replace("_", " "), "units": "1"}
-            data[name].attrs = label | data[name].attrs | {"comment": declared[name].meaning}
+            own = data.variables[name]
+            own.attrs = label | own.attrs | {"comment": declared[name].meaning}
         return with_travelling_settings(data)
 
     def _chance_losses(self) -> list[float]:
@@ -287,8 +300,9 @@ class Study:
     def _set_initial_weights(self, given: Any) -> None:
         labels = self.swept | {"seed": self.seeds, "parameter": self.parameters}
         self.initial_weights = initial_weights.on_labels(given, labels)
-        for number, condition in enumerate(self.conditions):
-            usable = np.isfinite(self.given_weights(condition.architecture, self.runs_of(number)))
+        for number in range(self.n_conditions):
+            architecture = self.condition(number).architecture
+            usable = np.isfinite(self.given_weights(architecture, self.runs_of(number)))
             if not usable.all():
                 seed, settings = self.seeds[usable.all(axis=1).argmin()], self.settings_at(number)
                 where = "".join(f", {name}={settings[name]}" for name in self.swept)

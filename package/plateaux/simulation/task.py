@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from plateaux._version import __version__
-from plateaux.kernels.compiler import aligned
 from plateaux.simulation.conditions import Condition
 from plateaux.simulation.records import Records
 from plateaux.simulation.run_groups import RunGroup, regrouped
@@ -48,11 +47,12 @@ class _Training:
         self._trainer = trainer = task.trainer()
         self._records = Records(task.study, trainer, len(task.runs))
         self._report, self._steps_done = report, 0
-        self._steps, self._lanes = task.study.recording.steps, trainer.layout.packing.lanes
-        self._call_steps = max(1, _CALL_WORK // (self._lanes * step_work(trainer.condition)))
+        self._steps, self._lanes = task.study.recording.steps, trainer.lanes
+        vector_work = trainer.layout.packing.lanes * step_work(trainer.condition)
+        self._call_steps = max(1, _CALL_WORK // vector_work)
 
     def run(self) -> dict[str, np.ndarray]:
-        if self._study.stops_early and self._lanes > 1:
+        if self._study.stops_early and self._trainer.layout.packing.lanes > 1:
             self._run_together(list(self._groups()))
         else:
             for group in self._groups():
@@ -78,16 +78,16 @@ class _Training:
             chosen = np.minimum(wanted, len(self._runs) - 1)
             own = [conditions[number] for number in numbers[chosen].tolist()]
             seeds = study.seeds[positions[chosen]]
-            state = aligned(*trainer.layout.shape)
+            state = trainer.zeros(trainer.layout.shape[0])
             state[architecture.slots] = self._first_weights(own, seeds, self._runs[chosen]).T
-            trail = aligned(trainer.trail_length, architecture.n_slots, lanes)
+            trail = trainer.zeros(trainer.trail_length, architecture.n_slots)
             trail[:1], trail[1:] = state[: architecture.n_slots], np.nan
             yield RunGroup(
                 alive=wanted == chosen,
                 runs=chosen,
                 criterion=np.array([condition.loss.stop_below or 0.0 for condition in own]),
                 state=state,
-                snapshots=aligned(trainer.schedule.ring, *state.shape),
+                snapshots=trainer.zeros(trainer.schedule.ring, len(state)),
                 trail=trail,
                 own=trainer.start(own, seeds),
             )

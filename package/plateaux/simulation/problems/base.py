@@ -26,9 +26,9 @@ IN_ORDER = np.arange(BLOCK + LOOK_AHEAD) % BLOCK
 SHORT_CYCLE = 64
 TEST_EXAMPLES = 1024
 MOST_CLASSES = 1000
+MOST_SAMPLE = 4096  # examples that stand for a larger training set
 
 _DRAWN_AT_ONCE = 1024
-_MOST_SAMPLE_EXAMPLES = 4096
 
 KNOWN: dict[str, type[Problem]] = {}  # every problem that has been defined, by its class's name
 
@@ -77,6 +77,7 @@ class Problem(Part):
     published: ClassVar[Mapping[str, Any]] = {}
     output_bias: ClassVar[bool] = True  # whether the outputs have biases, if hidden units do
     one_hot_inputs: ClassVar[int] = 0  # if given, examples name this many inputs that are 1
+    sign_inputs: ClassVar[bool] = False  # whether every input is ±1
     balanced: ClassVar[bool] = False  # whether the classes are equally likely
     seeded: ClassVar[bool] = True  # whether the seed bears on `sample`
     has_lane_stream: ClassVar[bool] = False
@@ -123,7 +124,7 @@ class Problem(Part):
     def sample(self, seed: int) -> Examples:
         """Return the fixed examples that stand for the training loss, as in a Hessian."""
         if self.training_size:
-            return self.training_set(seed).spread(_MOST_SAMPLE_EXAMPLES)
+            return self.training_set(seed).spread(MOST_SAMPLE)
         return self.test_set(seed)
 
     def as_rows(self, examples: Examples) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from plateaux.kernels import generators
 from plateaux.kernels.normals import normals
-from plateaux.kernels.randomness import Purpose, stream_keys, words
+from plateaux.kernels.randomness import Purpose, stream_keys
 from plateaux.simulation.problems.base import Examples, Problem
 from plateaux.simulation.tables import empty_table, padded_matrix, table_format, unpacked
 
@@ -29,15 +29,16 @@ def generated(problem: Problem, seed: int, purpose: Purpose, count: int) -> Exam
     return unpacked(form, table[:count])
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=128)
 def orthonormal_rows(seed: int, number: int, rows: int, columns: int) -> np.ndarray:
     """Return a seed's `number`-th random matrix with orthonormal rows.
 
     This is Gram–Schmidt in plain sums, since LAPACK's last bits depend on the processor.
     """
-    keys = words(words(stream_keys(seed, Purpose.TEACHER), number), np.arange(rows))
-    matrix = normals(keys[:, None], np.arange(columns))
+    positions = (number << 32) + np.arange(rows * columns).reshape(rows, columns)
+    matrix = normals(stream_keys(seed, Purpose.TEACHER), positions)
     for i, row in enumerate(matrix):
         row /= np.sqrt(np.square(row).sum())
-        matrix[i + 1 :] -= (matrix[i + 1 :] * row).sum(axis=1, keepdims=True) * row
+        if len(later := matrix[i + 1 :]):
+            later -= (later * row).sum(axis=1, keepdims=True) * row
     return matrix

@@ -39,6 +39,7 @@ class SparseParity(Problem):
         "steps": 4000,
         "record_every": 20,
     }
+    sign_inputs = True
     balanced = True
 
     @property

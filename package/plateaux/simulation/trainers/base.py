@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,8 +23,9 @@ class Trainer(abc.ABC):
 
     block_steps: int  # Examples come for this many steps at a time.
     loss_scale: int  # what the tallied loss of a step is to be divided by
+    lanes: int  # the runs in a group
     step_updates = 1
-    own_bytes = 0  # about the memory of what `start` returns
+    own_bytes = 0  # about the memory, for each run, of what `start` returns
 
     def __init__(
         self,
@@ -41,11 +42,21 @@ class Trainer(abc.ABC):
         state_bytes = 8 * math.prod(self.layout.shape)
         self.schedule = Schedule(recording, state_bytes)
         self.trail_length = recording.cosine_window + 1 if self.layout.cosines else 0
-        self._kept_bytes = (self.schedule.ring + self.trail_length) * state_bytes
+        self.kept_bytes = (self.schedule.ring + self.trail_length) * state_bytes // packing.lanes
 
     @property
     def group_bytes(self) -> int:
-        return self._kept_bytes + self.own_bytes
+        return self.lanes * (self.kept_bytes + self.own_bytes)
+
+    @abc.abstractmethod
+    def zeros(self, *shape: int) -> np.ndarray:
+        """Return an array of `shape` and then lanes, laid out as the kernel needs it."""
+
+    @abc.abstractmethod
+    def by_vector(
+        self, function: Callable[[np.ndarray], np.ndarray], array: np.ndarray
+    ) -> np.ndarray:
+        """Apply `function` to each part of `array` that is contiguous, and join the lanes again."""
 
     @abc.abstractmethod
     def start(self, conditions: Sequence[Condition], seeds: np.ndarray) -> Lanes:

@@ -1,6 +1,6 @@
 """Online SGD on the squared error in float64, with a run in each vector lane."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,7 +19,8 @@ class LaneTrainer(Trainer):
     def __init__(self, condition: Condition, recording: Recording, runs: int) -> None:
         architecture, problem = condition.architecture, condition.problem
         super().__init__(condition, recording, architecture, architecture.packing(runs))
-        self._stream = problem.lane_stream(self.layout.packing.lanes)
+        self.lanes = self.layout.packing.lanes
+        self._stream = problem.lane_stream(self.lanes)
         update, examples = problem.settings.get("update", "online"), problem.training_size or 1
         self._kernel = LaneKernel(
             self.layout, update, self._stream.shared, condition.optimizer.has_velocity
@@ -31,15 +32,23 @@ class LaneTrainer(Trainer):
     def step_work(condition: Condition) -> int:
         return condition.architecture.n_parameters * (condition.problem.training_size or 1)
 
+    def zeros(self, *shape: int) -> np.ndarray:
+        return aligned(*shape, self.lanes)
+
+    def by_vector(
+        self, function: Callable[[np.ndarray], np.ndarray], array: np.ndarray
+    ) -> np.ndarray:
+        return function(array)
+
     def start(self, conditions: Sequence[Condition], seeds: np.ndarray) -> Lanes:
-        distinct = {id(one): one for one in conditions}  # Many lanes have the very same one.
-        settings = {key: one.settings for key, one in distinct.items()}
-        controls = [[settings[id(one)][name] or 0 for one in conditions] for name in CONTROLS]
+        controls = [[getattr(one.optimizer, name) for one in conditions] for name in CONTROLS[:-1]]
+        controls.append([one.loss.stop_below or 0 for one in conditions])
         own = self._stream.start([one.problem for one in conditions], seeds) | {
-            "velocity": aligned(self.layout.architecture.n_slots, len(seeds)),
+            "velocity": self.zeros(self.layout.architecture.n_slots),
             "controls": np.array(controls, float),
         }
         if "test_loss" in self.recording.names:
+            distinct = {id(one): one for one in conditions}  # Many lanes have the very same one.
             tests = {key: np.hstack(one.problem.test_set(0)) for key, one in distinct.items()}
             own["test"] = np.stack([tests[id(one)] for one in conditions], axis=-1).copy()
         return own

@@ -1,7 +1,12 @@
-"""Any loss, optimizer, batch size and precision, for one run at a time."""
+"""Any loss, optimizer, batch size and precision, for one run at a time.
+
+The runs of a group are trained one after another. They share only the work of keeping records,
+which for a short run would otherwise take as long as its training.
+"""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,13 +14,14 @@ import numpy as np
 from plateaux.kernels.compiler import aligned
 from plateaux.kernels.matrices import SPAN
 from plateaux.kernels.matrix_training import MatrixKernel, train
-from plateaux.kernels.minibatches import CHUNK, Model, summed_scores
+from plateaux.kernels.minibatches import CHUNK, Model
 from plateaux.kernels.optimizers import control_values
 from plateaux.kernels.packing import Packing
 from plateaux.kernels.randomness import Purpose
+from plateaux.kernels.scoring import ScoreKernel, summed_scores
 from plateaux.simulation import tables
 from plateaux.simulation.conditions import Condition
-from plateaux.simulation.problems.base import Lanes, Problem
+from plateaux.simulation.problems.base import MOST_SAMPLE, Examples, Lanes, Problem
 from plateaux.simulation.problems.generated import stream_key
 from plateaux.simulation.recording import Recording
 from plateaux.simulation.run_groups import RunGroup
@@ -23,6 +29,18 @@ from plateaux.simulation.trainers.base import Trainer
 
 _BLOCK_BYTES = 2**21  # of a table of batches
 _BLOCK_WORK = 2 * 10**7  # between checks for a run that has stopped: a few milliseconds
+_MOST_LANES, _GROUP_BYTES, _GROUP_WORK = 16, 2**24, 3 * 10**8
+
+
+@dataclass
+class _Run:
+    problem: Problem
+    seed: int
+    key: int  # of its generator's stream
+    work: np.ndarray
+    controls: np.ndarray
+    blocks: Iterator[np.ndarray]
+    tested: dict[str, np.ndarray]  # tables, by the prefix of what is measured on them
 
 
 def _batch_size(condition: Condition) -> int:
@@ -54,6 +72,9 @@ class MatrixTrainer(Trainer):
             generator=None if problem.training_size else problem.generator(),
             running_scores=not problem.training_size,
         )
+        self._scoring = ScoreKernel(self._kernel.model, problem.sign_inputs)
+        room = self._scoring.model.architecture.n_slots + self._kernel.model.signal_slots
+        self._scratch = aligned(room, dtype=network.dtype)
         self._is_full = optimizer.batch_size == "full"
         self._measures = problem.measures(architecture).keys() & set(recording.names)
 
@@ -63,29 +84,49 @@ class MatrixTrainer(Trainer):
             self.block_steps = max(1, _BLOCK_WORK // self.step_work(condition))
         if not self._is_full and self._kernel.generator is None:
             self.block_steps = min(self.block_steps, _BLOCK_BYTES // (self._batch * row_bytes) or 1)
-        self.own_bytes = 8 * self._kernel.work_slots
+            self.own_bytes = _BLOCK_BYTES
+        self.own_bytes += 8 * self._kernel.work_slots
         self.own_bytes += 3 * row_bytes * (problem.training_size + self._batch)
+        fitting = _GROUP_BYTES // (self.kept_bytes + self.own_bytes)
+        brief = _GROUP_WORK // (recording.steps * self.step_work(condition))
+        self.lanes = max(1, min(runs, _MOST_LANES, fitting, brief))
 
     @staticmethod
     def step_work(condition: Condition) -> int:
         return 1000 + condition.architecture.n_parameters * (1 + _batch_size(condition) // 4)
 
+    def zeros(self, *shape: int) -> np.ndarray:
+        return np.moveaxis(aligned(self.lanes, *shape), 0, -1)
+
+    def by_vector(
+        self, function: Callable[[np.ndarray], np.ndarray], array: np.ndarray
+    ) -> np.ndarray:
+        return np.concatenate([function(array[..., i : i + 1]) for i in range(self.lanes)], axis=-1)
+
     def start(self, conditions: Sequence[Condition], seeds: np.ndarray) -> Lanes:
-        (condition,), (seed,), form = conditions, seeds.tolist(), self._form
-        problem, tested, training = condition.problem, {}, None
+        return {"runs": np.array(list(map(self._start_run, conditions, seeds.tolist())))}
+
+    def _start_run(self, condition: Condition, seed: int) -> _Run:
+        problem, form, tested, training = condition.problem, self._form, {}, None
         if "test_loss" not in self._measures:
-            tested["test_"] = tables.packed(form, problem.test_set(seed))
+            tested["test_"] = self._scored(problem.test_set(seed))
         if problem.training_size:
-            training = tables.packed(form, problem.training_set(seed))
-            tested[""] = training if self._is_full else tables.packed(form, problem.sample(seed))
-        return {
-            "seed": seed,
-            "key": stream_key(seed, Purpose.EXAMPLES),
-            "work": aligned(self._kernel.work_slots, dtype=form.dtype),
-            "controls": control_values(condition.optimizer.settings),
-            "blocks": self._blocks(problem, seed, training),
-            "tested": tested,  # by the prefix of what is measured on them
-        }
+            examples = problem.training_set(seed)
+            training = tables.packed(form, examples)
+            tested[""] = self._scored(examples if self._is_full else examples.spread(MOST_SAMPLE))
+        return _Run(
+            problem,
+            seed,
+            stream_key(seed, Purpose.EXAMPLES),
+            aligned(self._kernel.work_slots, dtype=form.dtype),
+            control_values(condition.optimizer.settings),
+            self._blocks(problem, seed, training),
+            tested,
+        )
+
+    def _scored(self, examples: Examples) -> np.ndarray:
+        inputs = self._scoring.table_inputs(examples.inputs)
+        return tables.packed(self._scoring.model.table, examples._replace(inputs=inputs))
 
     def _blocks(self, problem: Problem, seed: int, training: Any) -> Iterator[np.ndarray]:
         rows = self.block_steps * self._batch
@@ -98,31 +139,49 @@ class MatrixTrainer(Trainer):
             return itertools.repeat(training)
         return tables.shuffled_blocks(self._form, training, seed, rows)
 
-    def examples(self, group: RunGroup, block: int) -> np.ndarray:
-        return next(group.own["blocks"])
+    def examples(self, group: RunGroup, block: int) -> dict[int, np.ndarray]:
+        runs = group.own["runs"]
+        return {lane: next(runs[lane].blocks) for lane in np.flatnonzero(group.alive).tolist()}
 
     def train(self, group: RunGroup, examples: Any, steps: range, stops: np.ndarray) -> None:
-        own, advance = group.own, 0 if self._is_full or self._kernel.generator else self._batch
-        table = examples[steps.start % self.block_steps * advance :]
-        train(
-            self._kernel,
-            *(group.state, own["work"], own["controls"], table, own["key"], self._batch, advance),
-            *(steps.start, steps.stop, stops, len(stops)),
-            *(group.snapshots, group.trail, self.recording.cosine_window),
-        )
+        advance = 0 if self._is_full or self._kernel.generator else self._batch
+        for lane in np.flatnonzero(group.alive):
+            run, table = (
+                group.own["runs"][lane],
+                examples[lane][steps.start % self.block_steps * advance :],
+            )
+            train(
+                self._kernel,
+                *(group.state[..., lane], run.work, run.controls),
+                *(table, run.key, self._batch, advance),
+                *(steps.start, steps.stop, stops, len(stops)),
+                *(group.snapshots[..., lane], group.trail[..., lane], self.recording.cosine_window),
+            )
 
     def measure(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
-        found, model = {}, self._kernel.model
+        found: dict[str, np.ndarray] = {}
+        for lane in np.flatnonzero(group.alive):
+            measures = self._measure_run(
+                group.own["runs"][lane], group.snapshots[..., lane], places
+            )
+            for name, values in measures.items():
+                if name not in found:
+                    found[name] = np.full((*values.shape, self.lanes), np.nan)
+                found[name][..., lane] = values
+        return found
+
+    def _measure_run(
+        self, run: _Run, snapshots: np.ndarray, places: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        found = {}
         if self._measures:
-            matrices = self._matrices(group.snapshots[places, :, 0])
-            own = self.condition.problem.measure(matrices, group.own["seed"])
-            found = {name: own[name][..., None] for name in self._measures}
-        for prefix, table in group.own["tested"].items():
-            sums, rows = np.empty((len(places), 2, 1)), len(table) - CHUNK
-            room = aligned(model.architecture.n_slots + model.signal_slots, dtype=self._form.dtype)
-            snapshots = group.snapshots, group.state.size, places, len(places)
-            summed_scores(model, *snapshots, table, rows, room, sums)
-            found[f"{prefix}loss"], found[f"{prefix}accuracy"] = sums.swapaxes(0, 1) / rows
+            own = run.problem.measure(self._matrices(snapshots[places]), run.seed)
+            found = {name: own[name] for name in self._measures}
+        for prefix, table in run.tested.items():
+            sums, rows = np.empty((len(places), 2)), len(table) - CHUNK
+            chosen = snapshots, snapshots.shape[1], places, len(places)
+            summed_scores(self._scoring, *chosen, table, rows, self._scratch, sums)
+            found[f"{prefix}loss"], found[f"{prefix}accuracy"] = sums.T / rows
         return found
 
     def _matrices(self, states: np.ndarray) -> list[np.ndarray]:

@@ -1,0 +1,107 @@
+"""`simulate_problem` beside the fastest form of JAX in float32. Compilation is left out."""
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from harness import in_process, print_table, race
+
+import plateaux as plx
+from plateaux.kernels.compiler import register_width, traced
+from plateaux.kernels.tracing import Cell, Memory, Value, loop
+
+
+class Job(NamedTuple):
+    problem: str
+    settings: dict[str, Any]
+    seeds: int
+    steps: int
+    peer: str
+    peer_arguments: tuple[Any, ...]
+    multiplications: float  # of an update in the matrix products, with its share of the tests
+    target: str
+
+
+def _modular(modulus: int, units: int, fraction: float) -> float:
+    """Three products for each training pair, and one for every pair at each tenth step."""
+    return modulus**2 * units * modulus * (3 * fraction + 1 / 10)
+
+
+LARGE = {"modulus": 97, "hidden_size": 256, "train_fraction": 0.4, "record_every": 10}
+JOBS = {
+    "Committee": Job("SoftCommittee", {}, 32, 40_000, "committee", (), 600, "5"),
+    "Single index": Job("SingleIndex", {}, 32, 40_000, "single_index", (), 160, ""),
+    "Deep linear": Job("DeepLinear", {}, 64, 8000, "deep_linear", (), 280, ""),
+    "Parity": Job(
+        "SparseParity", {}, 32, 4000, "parity", (), 32 * 64 * 63 + 1024 * 64 * 31 / 20, "2.5"
+    ),
+    "Modular": Job("ModularAddition", {}, 8, 300, "modular", (), _modular(23, 128, 0.6), "2"),
+    "Modular, 97": Job(
+        "ModularAddition", LARGE, 1, 100, "modular", (97, 256, 0.4), _modular(97, 256, 0.4), "1.5"
+    ),
+}
+
+
+def ours(job: Job, workers: int, repeats: int = 1) -> Any:
+    seeds = job.seeds * repeats
+    return partial(
+        plx.simulate_problem, job.problem, seeds, job.steps, workers=workers, **job.settings
+    )
+
+
+@traced
+def multiply_add(width: int, sums: Memory, turns: Value) -> None:
+    cells = [Cell(sums.load(i * width, width)) for i in range(12)]
+    for _ in loop(0, turns):
+        for cell in cells:
+            cell.value = cell.value.fma(0.5, 1)
+    for i, cell in enumerate(cells):
+        sums.store(i * width, cell.value)
+
+
+def one_core(name: str) -> list[float]:
+    """Return our and JAX's microseconds an update, and those of its multiplications at the peak."""
+    import jax
+    from peers import problems_in_jax
+
+    job, width, turns = JOBS[name], 2 * register_width(), 10_000_000
+
+    def in_jax(*form: bool) -> Any:
+        run = getattr(problems_in_jax, job.peer)
+        return jax.block_until_ready(
+            run(np.arange(job.seeds), job.steps, *form, *job.peer_arguments)
+        )
+
+    forms = itertools.product([True, False], repeat=2 if job.peer == "modular" else 1)
+    peers = {str(form): partial(in_jax, *form) for form in forms}
+    trials = race(peers, rounds=1)
+    peak, own, peer = race(
+        {
+            "peak": partial(multiply_add, width, np.zeros(12 * width, np.float32), turns),
+            "ours": ours(job, workers=1),
+            "JAX": peers[min(trials, key=trials.__getitem__)],
+        },
+        rounds=3,
+    ).values()
+    updates = job.seeds * job.steps
+    limit = job.multiplications * peak / (12 * width * turns)
+    return [1e6 * time for time in (own / updates, peer / updates, limit)]
+
+
+def rows() -> Iterator[list[str]]:
+    for name, job in JOBS.items():
+        own, peer, limit = in_process("problems", f"one_core({name!r})", cores=1)
+        one, two = race({str(n): ours(job, n, repeats=2) for n in (1, 2)}, rounds=2).values()
+        ratios = f"{peer / own:.1f}", job.target, f"{limit / own:.0%}", f"{one / two:.2f}"
+        yield [name, f"{own:.3g}", f"{peer:.3g}", *ratios]
+
+
+def main() -> None:
+    times = ["plateaux (µs an update)", "JAX (µs)", "Ratio", "Target"]
+    print_table(["One core", *times, "Share of the float32 peak", "Two cores over one"], rows())
+
+
+if __name__ == "__main__":
+    main()
