@@ -410,3 +410,13 @@ def test_an_import_that_holds_its_text_joins_one_that_withholds_it():
     assert fixed_settings(combine(older, newer())) == kept_settings(config)
     with pytest.raises(ValueError, match=r"task is .* import the logs together"):
         combine(older, newer(task="multiply"))
+
+
+def test_curves_and_times_join_whatever_else_was_recorded():
+    plain, rich = plx.simulate([0], 2_000), plx.simulate([1], 2_000, record="weights")
+    loss = combine(plain["loss"], rich["loss"])["loss"]
+    assert loss.equals(plx.simulate(2, 2_000)["loss"])
+    times = combine(plx.critical_time(plain["loss"]), plx.critical_time(rich["loss"]))
+    assert times.sizes["seed"] == 2
+    with pytest.raises(ValueError, match="record is"):
+        combine(plain, rich)

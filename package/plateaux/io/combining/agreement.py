@@ -19,6 +19,8 @@ _DEFINING = {
     *("time_unit", "transition", "clock", "formula"),
     *("statistic", "band", "confidence_level", "by", "baseline", "precision", "power", "speedup"),
 }
+# Settings that leave training alone, and so the values of any one variable.
+_WHAT_IS_RECORDED = {"record", "weights_every"}
 _IMPORTERS = {"read_logs", "Recorder"}
 
 
@@ -75,28 +77,31 @@ def common_attrs(attrs: Mapping[str, Mapping[Any, Any]], of: Hashable = None) ->
 
 
 def _common_settings(parts: Parts, varying: Collection[Hashable]) -> dict[str, Any]:
+    """Return the fixed settings of the whole, or refuse those that clash."""
     known = {source: part for source, part in parts.items() if "settings" in part.attrs}
     settings = {source: settings_of(part) for source, part in known.items()}
-    imported = not any(map(_is_simulated, settings.values()))
+    simulated = any(map(_is_simulated, settings.values()))
+    are_runs = any(str(part.attrs.get("source")).startswith("simulate") for part in known.values())
+    may_differ = _WHAT_IS_RECORDED if simulated and not are_runs else set()
     common, clashes = {}, []
     newest_first = sorted(map(fixed_settings, known.values()), key=len, reverse=True)
     for name in dict.fromkeys(name for own in newest_first for name in own):
         if name in varying and not all(name in own for own in settings.values()):
             continue
         values = _distinct({source: own.get(name) for source, own in settings.items()})
-        if imported and len(values) > 1:
+        if len(values) > 1 and not simulated:
             values = _as_withheld(name, values)
             if list(values.values()) == [None]:
                 continue
-        if len(values) == 1:
-            (common[name],) = values.values()
+        if len(values) == 1 or name in may_differ:
+            common[name] = next(iter(values.values()))
         elif name not in varying:
             clashes.append(_difference(name, values))
     if clashes:
         raise ValueError(
             f"Cannot combine different settings: {'; '.join(clashes)}. To compare them, make the "
             "setting a coordinate of each dataset with assign_coords, or "
-            + ("import the logs together." if imported else "sweep it as a list.")
+            + ("sweep it as a list." if simulated else "import the logs together.")
         )
     return common
 
