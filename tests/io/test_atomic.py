@@ -96,3 +96,10 @@ def test_read_only_places_are_refused(target, locked, monkeypatch):
     with pytest.raises(PermissionError, match="read-only"):
         write(target)
     assert target.read_text() == "old"
+
+
+def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with replacing("~older runs.txt") as temporary:
+        temporary.write_text("done")
+    assert (tmp_path / "~older runs.txt").read_text() == "done"

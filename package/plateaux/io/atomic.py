@@ -102,7 +102,8 @@ def absolute(path: PathLike) -> Path:
     """Return `path` from the root, with ``~`` and symbolic links followed."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"Expected the path of a file, not {type(path).__name__}.")
-    whole = Path(os.path.realpath(Path(path).expanduser()))
+    # Unlike Path.expanduser, this takes "~old.nc" for a file if there is no such user.
+    whole = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
     if any(part.is_symlink() for part in (whole, *whole.parents)):
         raise OSError(f"{path} is a link that leads back to itself; mend or remove the link.")
     return whole
