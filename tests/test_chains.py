@@ -5,7 +5,6 @@ import pytest
 import xarray as xr
 
 import plateaux as plx
-from plateaux.io.netcdf import storage
 
 
 @pytest.fixture(scope="module")
@@ -104,13 +103,16 @@ def test_a_table_of_times_is_not_taken_for_curves():
 
 def test_a_file_is_analysed_and_reported_without_reading_a_whole_variable(tmp_path, monkeypatch):
     runs = plx.simulate(200, 50_000, input_type=["tent", "shuffled"], output=tmp_path / "runs.nc")
-    sizes, read = [], storage._StoredArray.read
+    h5py = pytest.importorskip("h5py")
+    sizes, read = [], h5py.Dataset.__getitem__
 
-    def counting(self, wanted):
-        sizes.append(np.prod([len(positions) for positions in wanted]))
-        return read(self, wanted)
+    def counting(self, *key, **options):
+        values = read(self, *key, **options)
+        sizes.append(np.size(values))
+        return values
 
-    monkeypatch.setattr(storage._StoredArray, "read", counting)
+    monkeypatch.setattr(h5py.Dataset, "__getitem__", counting)
     monkeypatch.setattr("plateaux.pieces.PIECE_BYTES", runs["loss"].nbytes // 8)
+    monkeypatch.setattr("plateaux.report.sections.learning._MOST_ON_SHEET", 20)
     plx.report(tmp_path / "runs.nc", tmp_path / "report.md")
     assert 0 < max(sizes) <= runs["loss"].size / 2
