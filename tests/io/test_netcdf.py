@@ -364,6 +364,8 @@ def test_damaged_values_are_not_returned(runs, path):
     path.write_bytes(content)
     with pytest.raises(OSError, match="damaged"):
         load(path)
+    with load(path, lazy=True) as lazy, pytest.raises(OSError, match=r"1\.nc is damaged"):
+        lazy.load()
 
 
 def test_other_files_are_named_for_what_they_are(runs, path):

@@ -112,8 +112,24 @@ def read(path: Path) -> tuple[xr.Dataset, Callable[[], None]]:
             )
     manager = CachingFileManager(_open_unchanged, path, _fingerprint(path))
     store = H5NetCDFStore(manager) if USES_H5PY else NetCDF4DataStore(manager)
+    store.lock = _NamingFailedReads(store.lock, path)
     data = xr.open_dataset(store, cache=False, decode_times=False, decode_timedelta=False)
     return data, store.close
+
+
+class _NamingFailedReads:
+    """A store's lock. Each lazy read takes place inside it, so it can name the file that failed."""
+
+    def __init__(self, lock: Any, path: Path) -> None:
+        self._lock, self._path = lock, path
+
+    def __enter__(self) -> None:
+        self._lock.__enter__()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._lock.__exit__(kind, error, traceback)
+        if isinstance(error, OSError | RuntimeError) and self._path.name not in str(error):
+            raise OSError(f"{self._path} is damaged; copy or make it again.") from error
 
 
 def _open_unchanged(path: Path, fingerprint: tuple[int, int]) -> Any:
