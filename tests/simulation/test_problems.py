@@ -10,6 +10,7 @@ from scipy import signal, stats
 
 import plateaux as plx
 from plateaux import problems
+from plateaux.simulation import describing
 from plateaux.simulation.problems.generated import Purpose, generated
 from plateaux.variables.metrics import find_metric
 
@@ -165,6 +166,7 @@ def test_a_users_problem_is_learned_by_either_optimizer_and_stops_when_asked(nam
 
 
 SWEEPS = [
+    (problems.DeepLinear([1, 2]), {"init_scale": [0.1, 0.2], "weight_decay": [0.1, 0.3]}, {}),
     (
         problems.SoftCommittee(),
         {"teachers": [2, 3], "learning_rate": [0.1, 0.5]},
@@ -176,7 +178,7 @@ SWEEPS = [
         {"records_per_decade": 3},
     ),
     (problems.HenonMap(input_type="coloured"), {"a": [1.2, 1.4], "correlation_time": [1, 3]}, {}),
-    (OWN["arrays"], {"init_scale": [1, 1e30]}, {"record": "direction_cosine", "cosine_window": 4}),
+    (OWN["arrays"], {"init_scale": [1e30, 1]}, {"record": "direction_cosine", "cosine_window": 4}),
 ]
 
 
@@ -184,12 +186,13 @@ SWEEPS = [
 def test_a_run_depends_on_its_seed_and_settings_alone(problem, swept, fixed, tmp_path):
     fixed = {"record_every": 10} | fixed
     whole = plx.simulate_problem(problem, 5, 100, **swept, **fixed, output=tmp_path / "runs.nc")
-    first = {name: values[0] for name, values in swept.items()}
-    alone = plx.simulate_problem(problem, [3], 10, **first, **fixed, workers=1, weights_every=7)
-    part = whole.isel(dict.fromkeys(swept, 0)).sel(seed=[3], time=slice(10))
+    last = {name: values[-1] for name, values in swept.items()}
+    alone = plx.simulate_problem(problem, [3], 10, **last, **fixed, workers=1, weights_every=7)
+    part = whole.isel(dict.fromkeys(swept, -1)).sel(seed=[3], time=slice(10))
     for name in set(part) - {"final_weights"}:
-        np.testing.assert_array_equal(part[name].reindex_like(alone[name]), alone[name])
+        np.testing.assert_array_equal(part[name], alone[name])
 
+    assert type(problem).description in describing.methods(whole)
     (tmp_path / "study.toml").write_text(plx.study_toml(whole))
     xr.testing.assert_identical(
         plx.simulate_problem(**plx.read_study(tmp_path / "study.toml")), whole

@@ -69,11 +69,14 @@ class RandomSigns(NamedTuple):
                 for at in range(0, count, SPAN):
                     signs = where((bits >> at).low_bits(SPAN), packing.constant(1), -1)
                     inputs.set_pack(row, first + at, packing.first_slots(signs, count - at))
+        columns = Memory.on_stack(self.degree, "int64")
+        for i in each(self.degree, unrolled=self.degree <= SPAN):
+            columns.store(i, source.load(i, 1).to("int64"))
         for row in inputs.each_row():
-            product = Cell(packing.constant(1))
+            product = Cell(packing.constant(0.5))
             for i in each(self.degree, unrolled=self.degree <= SPAN):
-                product.value *= inputs.entry(row, source[i].to("int64"))
-            targets.set_pack(row, 0, packing.first_slots(product.value.fma(0.5, 0.5), 1))
+                product.value *= inputs.entry(row, columns[i])
+            targets.set_pack(row, 0, packing.first_slots(product.value + 0.5, 1))
 
 
 Generator = NormalInputs | RandomSigns

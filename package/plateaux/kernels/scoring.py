@@ -106,4 +106,4 @@ def _sum_patterns(matrix: Matrix, out: Matrix) -> None:
                 row = matrix.pack(first_row + bit, first).to(out.packing.dtype)
                 sums = [total - row for total in sums] + [total + row for total in sums]
             for pattern, total in enumerate(sums):
-                out.set_pack(first_row * (_PATTERNS // _GROUP) + pattern, first, total)
+                out.set_pack(first_row // _GROUP * _PATTERNS + pattern, first, total)

@@ -96,7 +96,9 @@ def problem_of(runs: xr.Dataset) -> Problem:
 
 def conditions_of(runs: xr.Dataset) -> list[Condition]:
     """Return the grid of conditions that the labels of simulated `runs` span."""
-    problem, fixed = problem_of(runs), fixed_settings(runs)
+    problem = problem_of(runs)
+    stored = fixed_settings(runs).items()  # JSON has turned tuples into lists.
+    fixed = {name: tuple(value) if isinstance(value, list) else value for name, value in stored}
     swept = {
         name: [
             declared.check(name, value) for value in dict.fromkeys(np.ravel(runs[name]).tolist())

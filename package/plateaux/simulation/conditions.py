@@ -1,6 +1,6 @@
 """A condition: the parts of a simulation at one point of a study's grid."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -78,19 +78,20 @@ class Condition(NamedTuple):
         if self.optimizer.constraint == "sphere" and not self.network.init_scale:
             raise ValueError("Weights of 0 have no direction on the sphere; raise init_scale.")
 
-    def first_weights(
-        self, architecture: Architecture, seeds: np.ndarray, scales: np.ndarray
-    ) -> np.ndarray:
-        """Return the initial weights as (seed, parameter), each run's at its own scale."""
-        weights = scales[:, None] * random_weights(architecture, seeds, self.network.init)
-        if self.runs_in_lanes:
-            return weights
-        for seed, own in zip(seeds.tolist(), weights, strict=True):
-            matrices = matrices_in(own, architecture)
-            self.problem.adjust_first_weights(matrices, self.network, seed)
-            if self.optimizer.constraint == "sphere":
-                matrices[0] /= np.sqrt(np.square(matrices[0]).sum(axis=1, keepdims=True))
+
+def first_weights(conditions: Sequence[Condition], seeds: np.ndarray) -> np.ndarray:
+    """Return the initial weights, as (run, parameter), of runs that share a network's shape."""
+    first, scales = conditions[0], np.array([one.network.init_scale for one in conditions])
+    architecture = first.architecture
+    weights = scales[:, None] * random_weights(architecture, seeds, first.network.init)
+    if first.runs_in_lanes:  # Those problems take the weights as they are drawn.
         return weights
+    for condition, seed, own in zip(conditions, seeds.tolist(), weights, strict=True):
+        matrices = matrices_in(own, architecture)
+        condition.problem.adjust_first_weights(matrices, condition.network, seed)
+        if condition.optimizer.constraint == "sphere":
+            matrices[0] /= np.sqrt(np.square(matrices[0]).sum(axis=1, keepdims=True))
+    return weights
 
 
 def warnings_for(conditions: Iterable[Condition]) -> list[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plateaux._version import __version__
-from plateaux.simulation.conditions import Condition
+from plateaux.simulation.conditions import Condition, first_weights
 from plateaux.simulation.records import Records
 from plateaux.simulation.run_groups import RunGroup, regrouped
 from plateaux.simulation.study import Study
@@ -95,12 +95,10 @@ class _Training:
     def _first_weights(
         self, conditions: list[Condition], seeds: np.ndarray, runs: np.ndarray
     ) -> np.ndarray:
-        architecture = self._trainer.layout.architecture
         if self._study.initial_weights is None:
-            scales = np.array([condition.network.init_scale for condition in conditions])
-            weights = conditions[0].first_weights(architecture, seeds, scales)
+            weights = first_weights(conditions, seeds)
         else:
-            weights = self._study.given_weights(architecture, runs)
+            weights = self._study.given_weights(self._trainer.layout.architecture, runs)
         return weights.astype(conditions[0].network.dtype, copy=False)
 
     def _advance(self, group: RunGroup, now: int, end: int) -> None:
