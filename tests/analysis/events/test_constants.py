@@ -111,6 +111,11 @@ def a_small_slow_fall_is_a_drift():
     return one(4 - 0.3 * expit((T - 3000) / 450))["status"] == "censored"
 
 
+@needs("CLIFF")
+def a_cliff_may_be_only_twice_as_steep_as_the_slide_before_it():
+    return time(np.interp(T, [0, 1000, 6000, 7100], [1, 1, 0.35, 0.04])) > 6000
+
+
 @needs("CUT_OFF")
 def a_score_that_has_long_been_rising_has_learned():
     return np.isfinite(time(np.interp(T, [0, 4000, 10_000], [0, 0, 0.4]), name="acc"))

@@ -239,8 +239,19 @@ def test_the_second_transition_of_a_shallow_tent():
     runs = plx.simulate(seeds=16, steps=400_000, r=1.5, window=None)
     second = plx.critical_time(runs, all_transitions=True).sel(transition=2)
     assert share(second, "learned") == 1
-    halved = runs["time"].where(runs["loss"] < 7e-4).min("time")
-    assert (second["critical_time"] / halved).median() == pytest.approx(1, abs=0.1)
+    # The loss slides from 2e-3 to 8e-4, and then falls tenfold over a cliff.
+    cliff = runs["time"].where(runs["loss"] < 3e-4).min("time")
+    assert (second["critical_time"] / cliff).median() == pytest.approx(1, abs=0.05)
+    np.testing.assert_allclose(plx.critical_time(runs)["critical_time"] / cliff, 1, atol=0.12)
+
+
+def test_a_long_slide_before_a_cliff_is_part_of_the_plateau():
+    slide = np.interp(T, [0, 1000, 6000], [1, 1, 0.25])
+    times = alone(noisy(slide * (1 - 0.9 * expit((T - 6500) / 150)), 50, 0.02))
+    np.testing.assert_allclose(times["critical_time"], 6500, rtol=0.03)
+    # A straight fall has no cliff, though it ends in one on a logarithmic axis.
+    times = alone(noisy(np.interp(T, [0, 2000, 6000], [1, 1, 0.03]), 50, 0.02))
+    np.testing.assert_allclose(times["critical_time"], 4000, rtol=0.05)
 
 
 def test_runs_that_learn_within_their_first_record():

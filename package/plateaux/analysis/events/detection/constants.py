@@ -42,7 +42,9 @@ MIN_CHANGE = 0.15
 MIN_CHANGE_OF_LOSS = 0.3
 # A step counts at any size: it is far beyond the noise, and over in this share of the time so far.
 STEP_WIDTH = 0.5
-# It is cut off if it has not slowed, and half of it came in this last share of the log. Without a
+# A longer fall of a loss is timed at its cliff, if that is this many times as steep as the rest.
+CLIFF = 1.5
+# A fall is cut off if it has not slowed, and half of it came in this last share of the log. With no
 # best level nothing says how much is left, and the share is half as large.
 CUT_OFF = 0.2
 

@@ -15,6 +15,7 @@ from plateaux.analysis.events.detection.noise import standard_error
 
 _SCALES = (1, 2, 4, 8, 16, 32)  # bins to either side; the last spans most of a run's age
 _STEADY = 0.8  # the share of its mean pace that a straight fall keeps, allowing for noise
+_FOOT = 0.15  # the share of a fall that is left at its foot, where its tail begins
 _TIE = 1 + 1e-6  # keeps rounding from deciding the ties of an even grid
 
 
@@ -68,7 +69,8 @@ def find_falls(fit: Fit, origin: np.ndarray) -> Falls:
     reach = (end - begin) / _TIE
     start = np.maximum((time <= begin - reach).sum(axis=1) - 1, slowest)
     stop = np.minimum((time < end + reach).sum(axis=1), _next(fit, run, slowest))
-    return Falls(run, start, stop)
+    falls = Falls(run, start, stop)
+    return falls._replace(start=np.where(np.isnan(origin[run]), start, _past_slide(fit, falls)))
 
 
 def _speeds(fit: Fit, origin: np.ndarray) -> Speeds:
@@ -162,6 +164,32 @@ def _fast_part(
     pace = ratio(at(level, begin) - at(level, end), at(time, end) - at(time, begin))
     fast |= speed * _unit(level[:, 1:], origin[run, None]) > _STEADY * pace[:, None]
     return fast.argmax(axis=1), end
+
+
+def _past_slide(fit: Fit, falls: Falls) -> np.ndarray:
+    """Return the top of the cliff where a fall opens with a long slide, and else its start.
+
+    Such a slide can lose more than the cliff does, yet on a logarithmic axis it is the plateau.
+    The cliff is the steepest chord to the foot of the fall, and reaches back while it stays steep.
+    """
+    run, start, stop = falls
+    level, position = fit.level[run], np.arange(fit.level.shape[1])
+    age = fit.bins.time[run] - fit.bins.time[run, :1]
+    low = at(level, stop) + _FOOT * (at(level, start) - at(level, stop))
+    foot = (level > low[:, None]).sum(axis=1)
+    height, lead = level - at(level, foot)[:, None], at(age, foot)[:, None] - age
+    error = standard_error(fit.noise[run], fit.bins.size[run])
+    own = (position >= start[:, None]) & (position < foot[:, None])
+    slope = np.where(own, ratio(height - 2 * error, lead), 0)  # at least, as luck makes steps
+    steepest = slope.max(axis=1)
+    gentle = height < _STEADY * steepest[:, None] * lead
+    top = last_true(own & gentle & (position < slope.argmax(axis=1)[:, None]))
+
+    slide, duration = at(level, start) - at(level, top), at(age, top) - at(age, start)
+    is_long = at(lead, start) > constants.STEP_WIDTH * at(age, foot)
+    is_real = (top > start) & (slide > constants.FAR_BEYOND * at(error, top))
+    is_slow = constants.CLIFF * slide < steepest * duration
+    return np.where(is_long & is_real & is_slow, top, start)
 
 
 def _clearance(
