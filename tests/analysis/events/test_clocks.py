@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from curve_shapes import T, step
+from curve_shapes import T, curves, step
 
 import plateaux as plx
 
@@ -64,3 +64,10 @@ def test_a_unix_time_counts_from_the_first_record(runs):
 def test_refusals(runs, clock, message):
     with pytest.raises(ValueError, match=message):
         plx.critical_time(runs, clock=clock(runs))
+
+
+def test_a_clock_made_from_the_time_axis_does_not_keep_its_unit():
+    runs = curves(step(3000)).to_dataset()
+    runs["time"].attrs["time_unit"] = "step"
+    runs["tokens"] = (512 * runs["time"]).assign_attrs(runs["time"].attrs)
+    assert plx.critical_time(runs, clock="tokens").attrs["time_unit"] == "token"

@@ -113,7 +113,8 @@ def a_small_slow_fall_is_a_drift():
 
 @needs("CLIFF")
 def a_cliff_may_be_only_twice_as_steep_as_the_slide_before_it():
-    return time(np.interp(T, [0, 1000, 6000, 7100], [1, 1, 0.35, 0.04])) > 6000
+    slide = np.interp(T, [0, 1000, 6000], [1, 1, 0.25])
+    return time(slide * (1 - 0.9 * expit((T - 6500) / 150))) > 6000
 
 
 @needs("CUT_OFF")

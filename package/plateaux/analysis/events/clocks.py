@@ -49,7 +49,11 @@ def unit_of(clock: xr.DataArray) -> str:
         return str(clock.attrs.get("time_unit", "step"))
     stems = {word.removesuffix("s") for word in words(clock.name)}
     known = (unit for word, unit in _UNITS.items() if word in stems)
-    return str(clock.attrs.get("time_unit") or next(known, f"{clock.name or 'clock'} unit"))
+    stated = clock.attrs.get("time_unit")
+    # A clock that is computed from the time axis inherits the unit of that axis.
+    if "time" in clock.coords and stated == clock["time"].attrs.get("time_unit"):
+        stated = None
+    return str(stated or next(known, f"{clock.name or 'clock'} unit"))
 
 
 def on_clock(times: xr.Dataset, clock: xr.DataArray) -> xr.Dataset:
