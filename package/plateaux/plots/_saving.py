@@ -3,11 +3,14 @@
 import io
 import re
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from plateaux.io.atomic import PathLike, replacing
 from plateaux.plots._theme import theme
@@ -58,13 +61,29 @@ def save_figure(
     with theme(), warnings.catch_warnings():
         if format == "svg":  # The reader's own fonts draw the text.
             warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
-        whole.savefig(drawn, format=format, dpi=dpi, metadata=_UNDATED[format])
+        with _laid_out(whole):
+            whole.savefig(drawn, format=format, dpi=dpi, metadata=_UNDATED[format])
     content = _compact(drawn.getvalue()) if format == "svg" else drawn.getvalue()
     if hasattr(path, "write"):
         path.write(content)
     else:
         with replacing(path) as temporary:
             temporary.write_bytes(content)
+
+
+@contextmanager
+def _laid_out(figure: Figure) -> Iterator[None]:
+    """Lay a figure out now. Left to `savefig`, that would draw everything twice."""
+    engine = figure.get_layout_engine()
+    if not isinstance(engine, ConstrainedLayoutEngine):
+        yield
+        return
+    engine.execute(figure)
+    figure.set_layout_engine(None)
+    try:
+        yield
+    finally:
+        figure.set_layout_engine(engine)
 
 
 def _compact(svg: bytes) -> bytes:

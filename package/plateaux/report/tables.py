@@ -149,6 +149,8 @@ def effect_tables(overview: Overview) -> list[Table]:
 
 def comparison_tables(overview: Overview) -> list[Table]:
     """Return a table for each comparison, cell by cell, that has a test in it."""
+    if overview.effects and overview.summary["n_runs"].max() == 1:
+        return []  # One run against one says nothing that the summary does not.
     named = {f"speedup_by_{one.by}": one for one in overview.comparisons}
     if overview.order:
         first, *others = named.items()

@@ -24,14 +24,14 @@ def tabulate(
 ) -> Table:
     """Make a row of each cell of `result` in which `where` is true, with its labels first."""
     named = {dim: formatting.settings_along(where, dim) for dim in say.varied(where)}
-    rows = []
+    # Labels make every look-up in a cell several times slower.
+    labels = [name for name, one in result.coords.items() if set(one.dims) <= set(where.dims)]
+    bare, rows = result.drop_vars(labels), []
     for index in np.argwhere(where.values)[:MOST_ROWS]:
         place = dict(zip(where.dims, index.tolist(), strict=True))
-        labels = [values[place[dim]] for dim in named for values in named[dim].values()]
-        cell = result.isel(place)
-        rows.append(
-            [*map(formatting.value, labels), *(column(cell) for column in columns.values())]
-        )
+        names = [values[place[dim]] for dim in named for values in named[dim].values()]
+        cell = bare.isel(place)
+        rows.append([*map(formatting.value, names), *(column(cell) for column in columns.values())])
     if (total := int(where.sum())) > MOST_ROWS:
         note += f" These are the first {MOST_ROWS} of {total:,} rows; the table as CSV has all."
     header = [*(formatting.setting(name) for dim in named for name in named[dim]), *columns]

@@ -63,7 +63,7 @@ def training(overview: Overview) -> list[Finding]:
         return []
     topic, twin, metric = "Training and test", overview.training.attrs["metric"], overview.metric
     fitted, learned = (one["critical_time"] < np.inf for one in (overview.training, overview.times))
-    known = np.isfinite(overview.delay["median_time"]) & (fitted & learned).any("seed")
+    known = (abs(overview.delay["median_time"]) < np.inf) & (fitted & learned).any("seed")
     findings = [_delay(overview, known, topic)] if known.any() else []
     if only := int((fitted & ~learned).sum()):
         runs = formatting.share(only, overview.summary["n_runs"].sum(), "run")

@@ -52,29 +52,37 @@ def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
 
 
 def _columns(result: xr.Dataset, overview: Overview, column: Column) -> dict[str, Column]:
-    def at(level: float) -> Column:
-        return lambda cell: column(cell.sel(threshold=level))
+    def at(index: int) -> Column:
+        return lambda cell: column(cell.isel(threshold=index))
 
-    return {
-        formatting.value(level) + " (chosen)" * (level == overview.threshold): at(level)
-        for level in result["threshold"].values.tolist()
-    }
+    levels = result["threshold"].values.tolist()
+    heads = [
+        formatting.value(one) + (" (chosen)" if one == overview.threshold else "") for one in levels
+    ]
+    return {head: at(index) for index, head in enumerate(heads)}
 
 
 def _medians_table(evidence: Evidence, summary: xr.Dataset) -> Table:
     overview = evidence.overview
 
     def median(cell: xr.Dataset) -> str:
-        time = "–" if np.isinf(cell["median_time"]) else say.median(overview, cell, interval=False)
-        short, runs = int(cell["n_censored"] + cell["n_diverged"]), int(cell["n_runs"])
-        return f"{time} ({runs - short:,}/{runs:,})" if short else time
+        time, short, runs = (
+            cell.variables[name].item() for name in ("median_time", "short", "n_runs")
+        )
+        text = formatting.number(time) if time < np.inf else "–"
+        return f"{text} ({runs - short:,}/{runs:,})" if short else text
 
     title = f"Median {overview.unit}s until {overview.metric} reaches each level"
     note = "In brackets, how many runs reach the level, where not all do."
     columns = {"runs": lambda cell: f"{int(cell['n_runs'][0]):,}"} | _columns(
         summary, overview, median
     )
-    return tabulate(title, "thresholds", summary, evidence.n_runs > 0, columns, note)
+    cells = summary[["median_time", "n_runs"]].assign(
+        short=summary["n_censored"] + summary["n_diverged"]
+    )
+    return replace(
+        tabulate(title, "thresholds", cells, evidence.n_runs > 0, columns, note), data=summary
+    )
 
 
 def _speedups_table(overview: Overview, results: xr.Dataset) -> Table:
