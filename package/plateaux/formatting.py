@@ -8,6 +8,7 @@ import numpy as np
 
 from plateaux.variables import RUN_COORDINATES, VARIABLES
 
+_FEW_VALUES = 6
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -112,12 +113,11 @@ def settings_along(data: Any, dim: Hashable) -> dict[Hashable, list[Any]]:
     names = [name for name in coords if name not in (dim, *RUN_COORDINATES)]
     if dim != "condition" or len(names) < 2:
         return {dim: data[dim].values.tolist()}
-    return {
-        name: [
-            rounded(one) if isinstance(one, float) else one for one in coords[name].values.tolist()
-        ]
-        for name in names
-    }
+    settings = {name: coords[name].values.tolist() for name in names}
+    for name, values in settings.items():
+        if coords[name].dtype.kind == "f" and len(set(values)) > _FEW_VALUES:  # so none was typed
+            settings[name] = [float(f"{one:.4g}") for one in values]
+    return settings
 
 
 def listed(items: Iterable[str], separator: str = ", ") -> str:

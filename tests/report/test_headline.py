@@ -112,6 +112,12 @@ def test_a_log_is_judged_by_its_test_curve_with_the_delay_and_the_precursors():
     ]
 
 
+def test_an_earlier_stage_of_the_training_curve_makes_no_delay():
+    start_up = xr.where(STEP < 1000, 9.0, 1.0) + 0 * noise(3)
+    test_loss = xr.where(8 * noise(3) > STEP, start_up, 0.01)
+    assert "delay" not in repr(analyze(xr.Dataset({"loss": start_up, "test_loss": test_loss})))
+
+
 def test_runs_that_only_fit_the_training_set_are_told_apart():
     text = " ".join(map(str, headline(grokking(1e3 * noise(3)))))
     assert (

@@ -263,6 +263,21 @@ def test_a_measure_of_some_weights_says_which(compose):
     assert "the peak of the coherence (layer2) stands" in said(compose(runs))
 
 
+def test_a_log_shows_its_training_curve_and_every_other_measure(compose):
+    frame = logs({"a": 600}, seeds=3).rename(columns={"acc": "test_acc"})
+    frame = frame.assign(train_acc=expit(frame["step"] / 10 - 9), norm=frame["step"] ** 0.5)
+    figures = {one.name: one.panels for one in blocks(compose(frame), Figure)}
+    assert "train_acc" in [text.get_text() for text in figures["curves"].figure.legends[0].texts]
+    assert [ax.get_ylabel() for ax in figures["measures"].figure.axes] == ["norm"]
+
+
+def test_a_log_by_epoch_never_speaks_of_steps(tmp_path):
+    frame = logs({"a": 600, "b": 300}, seeds=3).rename(columns={"step": "epoch"})
+    plx.report(frame, tmp_path / "page.md", figures="svg")
+    for path in (tmp_path / "page.md", *tmp_path.glob("*/*.svg")):
+        assert "epoch" in (text := path.read_text(encoding="utf-8")) and "step" not in text
+
+
 def test_a_list_of_thresholds_is_refused(compose):
     with pytest.raises(TypeError, match="threshold must be a number"):
         compose(logs({"a": 300}), threshold=[0.5, 0.9])

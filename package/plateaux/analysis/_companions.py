@@ -15,8 +15,9 @@ _MOST_RUNS, _FEWEST_SEEDS = 512, 8  # Later seeds add little power, and must be 
 _FEWEST_LEARNERS = 6  # Fewer cannot be put in an order that is beyond chance.
 
 
-def training_times(runs: xr.Dataset, metric: str, rule: dict[str, Any]) -> xr.Dataset:
-    """Time the training curve that goes with a held-out `metric`, if there is one."""
+def training_times(runs: xr.Dataset, times: xr.Dataset, rule: dict[str, Any]) -> xr.Dataset:
+    """Time the training curve that goes with held-out `times`, if there is one."""
+    metric = times.attrs["metric"]
     twin = training_twin(runs, metric)
     if twin is None or set(runs[twin].dims) != set(runs[metric].dims):
         return xr.Dataset()
@@ -24,7 +25,19 @@ def training_times(runs: xr.Dataset, metric: str, rule: dict[str, Any]) -> xr.Da
         return xr.Dataset()
     if kind_of(twin) != kind_of(metric):  # A level of accuracy means nothing to a loss.
         rule = {name: rule[name] for name in ("clock", "transition") if name in rule}
-    return critical_time(runs[twin], **rule)
+        return critical_time(runs[twin], **rule)
+    found = critical_time(runs[twin], **rule)
+    if "level_after" not in found:
+        return found
+    # Noise can hide the last stage of a training curve. An earlier one, which stops short of the
+    # level at which the held-out curve is timed, would make a delay where there is none.
+    sign = 1 if times.attrs["direction"] == "up" else -1
+    halfway = (times["level_before"].variable + times["level_after"].variable) / 2
+    unknown = sign * found["level_after"].variable < sign * halfway
+    return found.assign(
+        critical_time=found["critical_time"].where(~unknown),
+        status=found["status"].where(~unknown, "missing"),
+    )
 
 
 def other_measures(runs: xr.Dataset, metric: str) -> list[str]:

@@ -329,7 +329,7 @@ def _with_other_curves(overview: Overview, runs: xr.Dataset, rule: dict[str, Any
     if "clock" in rule:
         plain = {name: value for name, value in rule.items() if name != "clock"}
         overview = replace(overview, unclocked=_times(runs, metric, plain))
-    if training := training_times(runs, metric, rule):
+    if training := training_times(runs, overview.times, rule):
         if unit := overview.times.attrs.get("time_unit"):
             training = training.assign_attrs(time_unit=unit)
         gaps = summarize(delay(training, overview.times), confidence_level=level)

@@ -160,7 +160,7 @@ class _Sheet:
         return self.top or 1
 
     def _end_row(self) -> None:
-        heading = _LINE * max((len(name.splitlines()) for name, _ in self.row), default=0)
+        heading = 0.03 + _LINE * max((len(name.splitlines()) for name, _ in self.row), default=0)
         place, pitch = 0, _CELL + _LINE + _GAP
         for name, condition in self.row:
             if name:

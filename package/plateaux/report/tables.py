@@ -171,12 +171,12 @@ def _comparison_table(overview: Overview, comparison: Comparison, name: str) -> 
     notes = ["A speed-up above 1 is faster than the baseline."]
     if (result["fraction_of_level"] < 1).any() or (result["fraction_of_baseline"] < 1).any():
         columns[learned] = lambda cell: shares(overview, cell)
-    if comparison.across:
+    if comparison.across and result["heterogeneity_p_value"].count():
         columns["p (varies)"] = lambda cell: (
             _p_value("heterogeneity_p_value")(cell) if cell["speedup"] > 0 else "–"
         )
         notes.append("A small p (varies) shows that it differs between the cells.")
-    else:
+    if not comparison.across:
         columns["chance to be first"] = lambda cell: describe_share(cell, "probability_faster")
         notes.append(f"The chance to be first is that of a run to {learn} before a baseline run.")
     columns |= {"adjusted p" if many else "p": _p_value("adjusted_p_value"), "verdict": verdict}
@@ -239,8 +239,12 @@ def delay_tables(overview: Overview) -> list[Table]:
             say.median(overview, cell, interval=several) if cell["median_time"] < np.inf else "–"
         )
     }
+    left = int((overview.summary["n_runs"] - gaps["n_runs"]).sum())
+    note = (
+        f"Left out: {formatting.count(left, 'run')} whose training curve shows no such transition."
+    )
     title = f"Delay from {overview.training.attrs['metric']} to {overview.metric}"
-    return [tabulate(title, "delay", gaps, gaps["n_runs"] > 0, columns)]
+    return [tabulate(title, "delay", gaps, gaps["n_runs"] > 0, columns, note if left else "")]
 
 
 def precursor_tables(overview: Overview) -> list[Table]:

@@ -44,7 +44,7 @@ def find(overview: Overview) -> Findings:
     timing, answers = outcomes.timing(overview), _answers(overview)
     everything = [
         *(outcome, timing, *outcomes.if_like_the_others(overview), *gaps),
-        *(one for answer in answers for one in (*answer.findings, *answer.details)),
+        *(one for answer in answers for one in _worth_saying(answer, len(answers))),
         *poor_fit(overview),
         *outcomes.precursors(overview),
         *hessians,
@@ -72,6 +72,13 @@ def _answers(overview: Overview) -> list[Answer]:
     if overview.splits:  # The settings of a search say more than its trials do.
         ranked.sort(key=lambda answer: answer.setting == "condition")
     return ranked
+
+
+def _worth_saying(answer: Answer, settings: int) -> list[Finding]:
+    """Among many settings, one that shows no effect gets one sentence; the tables have more."""
+    return (
+        [*answer.findings, *answer.details] if answer.size or settings < 3 else answer.findings[:1]
+    )
 
 
 def _rank(answer: Answer) -> tuple[float, float]:

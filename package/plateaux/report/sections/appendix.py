@@ -40,7 +40,7 @@ def unlearned(overview: Overview) -> Section:
     groups = runs.groupby([*dims, "status"], sort=False, dropna=False)
     rows = [
         [
-            *map(formatting.value, key[:-1]),
+            *map(formatting.value, say.spelled(dict(zip(dims, key, strict=False)), times).values()),
             _FATES[key[-1]],
             f"{len(group):,}",
             *_seeds_and_end(group),
@@ -50,7 +50,8 @@ def unlearned(overview: Overview) -> Section:
     note = "Each keeps its place in the statistics, except those without records."
     if groups.ngroups > MOST_ROWS or (groups.size() > _MOST_VALUES).any():
         note += " The table as CSV names every run."
-    header = [*map(formatting.setting, dims), "outcome", "runs", "seeds", f"last {overview.unit}"]
+    names = [name for dim in dims for name in formatting.settings_along(times, dim)]
+    header = [*map(formatting.setting, names), "outcome", "runs", "seeds", f"last {overview.unit}"]
     return Section(title, [Table(title, header, rows, note, "unlearned", runs)] if rows else [])
 
 

@@ -66,7 +66,10 @@ def coherence(transitions: Transitions) -> Part:
         caption = "The peak against the window T, beside the plateau's level and that of noise."
         blocks.append(panels(groups, by_window, caption, "coherence-peak", _MOST_PANELS))
     blocks.append(_peak_table(transitions))
-    sentences, is_flat = movement.of_coherence(transitions), not transitions.peaks["clear"].sum()
+    sentences, is_flat = (
+        movement.of_coherence(transitions),
+        not transitions.peaks["clear"].mean() > 0.25,
+    )
     return Part("Coherence", blocks, sentences, [_COHERENCE], folded=is_flat)
 
 

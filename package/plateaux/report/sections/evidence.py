@@ -79,7 +79,7 @@ class Evidence:
         """Return the options that give a condition the same colour in every figure."""
         if self.hue is None:
             return {}
-        lone = group is not None and self.hue in group.labels
+        lone = group is not None and self.hue in group.positions
         return {"palette": self.palette, "hue": None if lone else self.hue}
 
     def groups(self, *, single: bool = False, among: xr.DataArray | None = None) -> list[Group]:
@@ -91,10 +91,14 @@ class Evidence:
         if self.overview.times:
             learners = (self.overview.times["critical_time"] < np.inf).sum("seed")
         counts = learners.sum(shared).transpose(*apart).values
-        names = {dim: present[dim].values.tolist() for dim in apart}
+        names = {dim: formatting.settings_along(present, dim) for dim in apart}
         return [
             Group(
-                {dim: names[dim][i] for dim, i in zip(apart, place, strict=True)},
+                {
+                    name: values[i]
+                    for dim, i in zip(apart, place, strict=True)
+                    for name, values in names[dim].items()
+                },
                 {dim: [int(i)] for dim, i in zip(apart, place, strict=True)},
                 int(counts[tuple(place)]),
             )

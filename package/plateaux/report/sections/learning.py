@@ -18,6 +18,7 @@ from plateaux.variables.metrics import is_loss, is_outcome, kind_of
 
 _RUNS_A_PANEL, _MOST_SEEDS = 16, 8
 _MOST_ON_SHEET, _MOST_UNFOLDED = 750, 24  # runs
+_SEEDS_ON_SHEET = 60
 _MOST_PARTS = 40
 _OF_OTHER_SECTIONS = {"window", "coherence_window", "weight_group", "parameter", "mode", "cosine"}
 _SHOWN_ELSEWHERE = {"step_size", "min_eigenvalue", "max_eigenvalue", "newton_distance"}
@@ -163,7 +164,7 @@ def every_run(evidence: Evidence) -> Part:
     overview, total = evidence.overview, int(evidence.n_runs.sum())
     if not evidence.curve or total == 1:
         return Part("Every run", [])
-    seeds = max(_MOST_ON_SHEET // evidence.n_runs.size, 1)
+    seeds = int(np.clip(_MOST_ON_SHEET // evidence.n_runs.size, 1, _SEEDS_ON_SHEET))
     part: dict[Any, slice] = {"seed": slice(seeds)}
     sizes = dict(evidence.n_runs.sizes)
     while np.prod(list(sizes.values())) > _MOST_ON_SHEET:

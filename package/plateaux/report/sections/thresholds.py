@@ -67,7 +67,7 @@ def _medians_table(evidence: Evidence, summary: xr.Dataset) -> Table:
 
     def median(cell: xr.Dataset) -> str:
         time, short, runs = (
-            cell.variables[name].item() for name in ("median_time", "short", "n_runs")
+            cell.variables[name].values.item() for name in ("median_time", "short", "n_runs")
         )
         text = formatting.number(time) if time < np.inf else "–"
         return f"{text} ({runs - short:,}/{runs:,})" if short else text
