@@ -123,7 +123,7 @@ class Checkpoint:
 
     def remove(self) -> None:
         # `done` first: without it the rest means nothing.
-        for name in ("done", "study", "rows"):
+        for name in ("done", "study", "rows", "lock"):
             (self.folder / name).unlink(missing_ok=True)
         with contextlib.suppress(OSError):  # It is not there, or holds someone's own files.
             self.folder.rmdir()

@@ -66,7 +66,7 @@ def several(check: Check) -> Check:
 
 
 def is_list(value: Any) -> bool:
-    if hasattr(value, "ndim"):
+    if isinstance(getattr(value, "ndim", None), int):  # A type such as np.float32 has one too.
         return value.ndim > 0
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
 
@@ -77,7 +77,7 @@ def values(name: str, given: Any, check: Check, most: int = MOST_VALUES) -> tupl
         raise ValueError(
             f"{name} has {len(given):,} values, and a study takes {most:,}; split it and combine."
         )
-    if hasattr(given, "ndim"):
+    if isinstance(getattr(given, "ndim", None), int):
         array = np.asarray(given)  # Through text, a float32 1.9 does not become 1.89999998.
         given = (array.astype(str).astype(float) if array.dtype == np.float32 else array).tolist()
     checked = tuple(check(name, value) for value in (given if is_list(given) else [given]))

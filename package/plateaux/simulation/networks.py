@@ -40,6 +40,11 @@ def _layer_names(name: str, value: Any) -> str:
     return str(value).lower()
 
 
+def _precision(name: str, value: Any) -> str:
+    is_type = isinstance(value, np.dtype) or value in (np.float32, np.float64)
+    return choice("float32", "float64")(name, np.dtype(value).name if is_type else value)
+
+
 @dataclass(frozen=True)
 class Network(Part):
     hidden_size: int = setting(64, "Units in each hidden layer.", UNITS)
@@ -67,7 +72,7 @@ class Network(Part):
         1.0, "The initial weights' bound, or if normal their deviation.", NOT_NEGATIVE, by_lane=True
     )
     frozen: str = setting("none", "Layers that do not learn, such as output.", _layer_names)
-    dtype: str = setting("float32", "The precision of training.", choice("float32", "float64"))
+    dtype: str = setting("float32", "The precision of training.", _precision)
 
     @property
     def hidden_sizes(self) -> tuple[int, ...]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from plateaux.simulation.networks import Network
 from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import (
     MOST_CLASSES,
+    MOST_SAMPLE,
     Examples,
     Problem,
     checked_examples,
@@ -51,6 +52,9 @@ class Arrays(Problem):
     description = (
         "Each run is a layered network that learns a table of examples, with a test split."
     )
+    published: ClassVar[Mapping[str, Any]] = {
+        "record_every": lambda problem: problem.usual_interval
+    }
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -78,6 +82,14 @@ class Arrays(Problem):
     @property
     def training_size(self) -> int:
         return len(self.inputs) - round((self.test_fraction or 0) * len(self.inputs))
+
+    @property
+    def usual_interval(self) -> int:
+        """A round number of steps that take about as long as the scoring of one record."""
+        tested = len(self.inputs) - self.training_size
+        if self.test_inputs is not None:
+            tested = len(self.test_inputs)
+        return max(10, int(float(f"{(tested + min(self.training_size, MOST_SAMPLE)) / 100:.1g}")))
 
     def sizes(self) -> tuple[int, int]:
         return self.inputs.shape[1], outputs_for(self._classes) or self.targets.shape[1]

@@ -38,7 +38,8 @@ _TRANSIENT = 1000
 def input_setting(orbit: str = "orbit") -> Any:
     """Declare `input_type`, with a name for the orbit in its own order."""
     meaning = "The map's orbit, shuffled or reversed; or uniform or coloured noise."
-    return setting(orbit, meaning, choice(orbit, "uniform", "shuffled", "reversed", "coloured"))
+    names = dict.fromkeys([orbit, "orbit", "shuffled", "reversed", *NOISES])
+    return setting(orbit, meaning, choice(*names))
 
 
 def correlation_setting() -> Any:
