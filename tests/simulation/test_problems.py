@@ -160,6 +160,7 @@ def test_a_users_problem_is_learned_by_either_optimizer_and_stops_when_asked(nam
     stopping = {"stop_below": 0.15, "stop_on": "test_error"}
     runs = plx.simulate_problem(OWN[name], 3, 3000, optimizer=["sgd", "adam"], **stopping)
     assert runs["converged"].all()
+    assert (plx.analyze(runs).metric, plx.analyze(runs).unit) == ("test_accuracy", "step")
     is_good = runs["test_accuracy"] > 0.85
     xr.testing.assert_equal(is_good.idxmax("time").astype(float), runs["stop_time"])
     assert (is_good.sum("time") == 1).all()

@@ -363,7 +363,8 @@ def _chosen(rule: dict[str, Any]) -> dict[str, Any]:
 def _times(data: xr.Dataset, metric: str | None, asked: dict[str, Any]) -> xr.Dataset:
     """Return the times that `data` holds or implies; `asked` are options of `critical_time`."""
     settings = fixed_settings(data)
-    patterns = "pattern_inputs" in data or "update" in {*settings, *data.coords}
+    has_patterns = "pattern_inputs" in data and "problem" not in settings  # Problems count updates.
+    patterns = has_patterns or "update" in {*settings, *data.coords}
     unit = {"time_unit": "epoch"} if patterns and data.attrs.get("source") != "read_logs" else {}
     curves = [name for name, array in data.data_vars.items() if "time" in array.dims]
     ready = not holds_curves(data)
