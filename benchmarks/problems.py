@@ -20,7 +20,7 @@ class Job(NamedTuple):
     steps: int
     peer: str
     peer_arguments: tuple[Any, ...]
-    multiplications: float  # of an update in the matrix products, with its share of the tests
+    multiplications: float  # in an update's plain matrix products, with its share of the tests
     target: str
 
 
@@ -34,8 +34,11 @@ JOBS = {
     "Committee": Job("SoftCommittee", {}, 32, 40_000, "committee", (), 600, "5"),
     "Single index": Job("SingleIndex", {}, 32, 40_000, "single_index", (), 160, ""),
     "Deep linear": Job("DeepLinear", {}, 64, 8000, "deep_linear", (), 280, ""),
+    "Logistic map": Job(
+        "LogisticMap", {"input_type": "uniform"}, 128, 50_000, "logistic", (), 50, ""
+    ),
     "Parity": Job(
-        "SparseParity", {}, 32, 4000, "parity", (), 32 * 64 * 63 + 1024 * 64 * 31 / 20, "2.5"
+        "SparseParity", {}, 64, 4000, "parity", (), 32 * 64 * 63 + 1024 * 64 * 31 / 20, "2.5"
     ),
     "Modular": Job("ModularAddition", {}, 8, 300, "modular", (), _modular(23, 128, 0.6), "2"),
     "Modular, 97": Job(
@@ -83,7 +86,7 @@ def one_core(name: str) -> list[float]:
             "ours": ours(job, workers=1),
             "JAX": peers[min(trials, key=trials.__getitem__)],
         },
-        rounds=3,
+        rounds=2,
     ).values()
     updates = job.seeds * job.steps
     limit = job.multiplications * peak / (12 * width * turns)
@@ -93,8 +96,8 @@ def one_core(name: str) -> list[float]:
 def rows() -> Iterator[list[str]]:
     for name, job in JOBS.items():
         own, peer, limit = in_process("problems", f"one_core({name!r})", cores=1)
-        one, two = race({str(n): ours(job, n, repeats=2) for n in (1, 2)}, rounds=2).values()
-        ratios = f"{peer / own:.1f}", job.target, f"{limit / own:.0%}", f"{one / two:.2f}"
+        one, two = race({str(n): ours(job, n, repeats=4) for n in (1, 2)}, rounds=1).values()
+        ratios = f"{peer / own:.2f}", job.target, f"{limit / own:.0%}", f"{one / two:.2f}"
         yield [name, f"{own:.3g}", f"{peer:.3g}", *ratios]
 
 

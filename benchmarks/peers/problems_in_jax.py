@@ -141,6 +141,29 @@ def deep_linear(seeds: jax.Array, steps: int, together: bool) -> Any:
 
 
 @partial(jax.jit, static_argnums=(1, 2))
+def logistic(seeds: jax.Array, steps: int, together: bool) -> Any:
+    """The logistic map from uniform input."""
+
+    def loss(weights: list[jax.Array], x: jax.Array) -> Any:
+        w1, b1, w2, b2, w3 = weights
+        output = w3 @ jnp.tanh(w2 @ jnp.tanh(w1 * x + b1) + b2)
+        return 0.5 * (output - 4 * x * (1 - x)) ** 2, ()
+
+    def draw(key: jax.Array) -> jax.Array:
+        return jax.random.uniform(key, (500,))
+
+    def test(weights: list[jax.Array]) -> jax.Array:
+        return jax.vmap(partial(loss, weights))((jnp.arange(256) + 0.5) / 256)[0].mean()
+
+    def run(key: jax.Array) -> Any:
+        first, second = jax.random.split(key)
+        weights = _fan_in(first, *[(shape, 400) for shape in ((3,), (), (3, 3), (), (3,))])
+        return _train(weights, second, optax.sgd(0.05), loss, draw, test, steps, 500)
+
+    return _over_seeds(run, seeds, together)
+
+
+@partial(jax.jit, static_argnums=(1, 2))
 def parity(seeds: jax.Array, steps: int, together: bool) -> Any:
     bits, units, every = 30, 64, 20
 

@@ -9,9 +9,9 @@ import xarray as xr
 
 from plateaux.simulation import problems
 from plateaux.simulation.conditions import COMMON, Condition, declared_for
+from plateaux.simulation.preset_table import PRESETS
 from plateaux.simulation.problems.base import KNOWN, Problem
 from plateaux.simulation.problems.patterns import Patterns
-from plateaux.simulation.study import PRESETS
 from plateaux.variables import fixed_settings
 
 # The problems that the command line and study files can name.

@@ -64,4 +64,7 @@ def _split(whole: Task, worker_share: float, workers: int) -> list[Task]:
         groups = min(_MOST_TO_MERGE, in_time, 2 * _TASK_BYTES // trainer.group_bytes)
     groups = min(groups, _TASK_BYTES // (lanes * study.run_bytes), math.ceil(worker_runs / lanes))
     size = max(1, min(max(1, groups) * lanes, 8 * _TASK_BYTES // study.run_bytes))
+    if trainer.layout.packing.lanes == 1:  # With no vectors to fill, all workers can end together.
+        count = min(len(runs), workers * math.ceil(len(runs) / (size * workers)))
+        return [whole._replace(runs=part) for part in np.array_split(runs, count)]
     return [whole._replace(runs=runs[first : first + size]) for first in range(0, len(runs), size)]

@@ -16,11 +16,12 @@ from plateaux.simulation.catalogue import BUILT_IN, as_problem
 from plateaux.simulation.conditions import COMMON, declared_for
 from plateaux.simulation.networks import MOST_LANE_UNITS
 from plateaux.simulation.parts import Setting
+from plateaux.simulation.preset_table import PRESETS
 from plateaux.simulation.problems import Problem, Series, TentMap
 from plateaux.simulation.problems.patterns import Patterns
 from plateaux.simulation.recording import RecordSettings
 from plateaux.simulation.running import run
-from plateaux.simulation.study import PRESETS, Study
+from plateaux.simulation.study import Study
 
 Integers = int | Sequence[int] | np.ndarray
 Numbers = float | Sequence[float] | np.ndarray

@@ -10,9 +10,10 @@ import xarray as xr
 
 from plateaux._version import __version__
 from plateaux.kernels.architecture import Architecture
-from plateaux.simulation import checks, initial_weights
+from plateaux.simulation import checks, initial_weights, published
 from plateaux.simulation.conditions import Condition, declared_for
 from plateaux.simulation.networks import parameter_labels, weight_groups
+from plateaux.simulation.preset_table import Preset
 from plateaux.simulation.problems.base import Measures, Problem
 from plateaux.simulation.recording import Recording, RecordSettings
 from plateaux.variables import RUN_COORDINATES, labelled, provenance, with_travelling_settings
@@ -23,59 +24,6 @@ MOST_PARAMETERS = 10_000_000
 
 _TYPES = {"converged": np.bool_, "direction_cosine": np.float32}  # All else is float64.
 _OF_STEPS = ("learning_rate", "momentum", "weight_decay", "stop_below")
-_FEWEST_RECORDS = 10  # A published interval is shortened to give a short run this many.
-
-
-class Preset(NamedTuple):
-    """How one of the public functions sets up a study."""
-
-    source: str
-    settings: tuple[str, ...]  # those that it takes, in the order of a result's dimensions
-    dimensions: tuple[str, ...]  # those that are dimensions even with one value
-    usual: tuple[str, ...]  # the variables that it records
-    optional: tuple[str, ...]  # and those that it can
-
-    @property
-    def is_general(self) -> bool:
-        return self.source == "simulate_problem"
-
-
-_MOVEMENT = ("step_size", "coherence", "displacement", "direction_cosine", "weights")
-_SHAPE, _UNITS = ("hidden_size", "hidden_layers"), ("activation", "bias")
-_DESCENT = ("learning_rate", "init_scale", "momentum", "weight_decay", "stop_below")
-PRESETS = {
-    preset.source: preset
-    for preset in (
-        Preset(
-            "simulate",
-            settings=("r", "input_type", *_SHAPE, *_UNITS, *_DESCENT),
-            dimensions=("r", "input_type", "hidden_size"),
-            usual=("loss", "step_size", "coherence"),
-            optional=(*_MOVEMENT, "input"),
-        ),
-        Preset(
-            "simulate_series",
-            settings=("input_type", *_SHAPE, "embedding", "scale", *_UNITS, *_DESCENT),
-            dimensions=("input_type", "hidden_size"),
-            usual=("loss", "step_size", "coherence", "test_loss"),
-            optional=(*_MOVEMENT, "input"),
-        ),
-        Preset(
-            "simulate_patterns",
-            settings=(*_SHAPE, "activation", "output_activation", "bias", "update", *_DESCENT),
-            dimensions=("hidden_size",),
-            usual=("loss",),
-            optional=_MOVEMENT,
-        ),
-        Preset(
-            "simulate_problem",
-            settings=(),  # They are those of its problem and of every other part.
-            dimensions=(),
-            usual=("loss", "test_loss", "weight_norm", "step_size", "coherence"),
-            optional=_MOVEMENT,
-        ),
-    )
-}
 
 
 class RunVariable(NamedTuple):
@@ -108,15 +56,14 @@ class Study:
         for condition in self.conditions:
             condition.check()
         if preset.is_general:
-            self._require_effects(given)
-            self._fix_published_settings()
+            published.require_effects(self.fixed | self.swept, self.conditions)
+            self.fixed = published.written_out(self.fixed, self.swept, self.conditions[0])
         self.stops_early = given.get("stop_below") is not None
 
-        architectures = [condition.architecture for condition in self.conditions]
-        largest = _largest(architectures)
+        largest = _largest([condition.architecture for condition in self.conditions])
         labels = np.sort(np.concatenate(list(map(parameter_labels, largest))), kind="stable")
         self.parameters = labels[np.append(True, labels[1:] != labels[:-1])]
-        self.recording = self._recording(given, architectures, largest)
+        self.recording = self._recording(given, largest)
 
         self.initial_weights: xr.Variable | None = None
         if given["initial_weights"] is not None:
@@ -233,47 +180,14 @@ class Study:
             found[key] = condition.problem.chance_loss(key[0])
         return [found[key] for key in keys]
 
-    def _require_effects(self, given: Mapping[str, Any]) -> None:
-        """Refuse a setting that was changed in vain, such as Adam's betas under SGD."""
-        usual = self.conditions[0].problem.published_values()
-        for name, declared in declared_for(self.problem).items():
-            value = self.swept.get(name, self.fixed.get(name))
-            is_changed = value not in (None, usual.get(name, declared.default))
-            if is_changed and not declared.applies_to(one.settings for one in self.conditions):
-                other, *wanted = declared.needs
-                choices = f"={' or '.join(map(repr, wanted))}" if wanted else ""
-                raise ValueError(f"{name} has no effect without {other}{choices}; set that too.")
-        equal_layers = (given["hidden_size"], given["hidden_layers"])
-        if given["widths"] is not None and any(value is not None for value in equal_layers):
-            raise ValueError("Give either widths, or hidden_size and hidden_layers.")
-
-    def _fix_published_settings(self) -> None:
-        """Write out the defaults, but for those that follow a swept setting of the problem."""
-        settings, varies = self.conditions[0].settings, self.swept.keys() & self.problem.declared()
-        if settings["widths"] is not None:
-            settings |= {"hidden_size": None, "hidden_layers": None}
-        for name, value in self.fixed.items():
-            if value is None and not (varies and callable(self.problem.published.get(name))):
-                self.fixed[name] = settings[name]
-
-    def _recording(
-        self,
-        given: Mapping[str, Any],
-        architectures: list[Architecture],
-        largest: list[Architecture],
-    ) -> Recording:
+    def _recording(self, given: Mapping[str, Any], largest: list[Architecture]) -> Recording:
         chosen = {name: given[name] for name in RecordSettings.declared() if name in given}
         usual, own = self.preset.usual, Measures()
         if self.preset.is_general:
-            published = [condition.problem.published_values() for condition in self.conditions]
-            if chosen.get("steps") is None:
-                chosen["steps"] = max(values["steps"] for values in published)
-            if chosen.get("record_every") is None:
-                longest = math.ceil(RecordSettings(chosen["steps"]).steps / _FEWEST_RECORDS)
-                chosen["record_every"] = min(longest, *(one["record_every"] for one in published))
+            chosen = published.with_times(chosen, self.conditions)
+            own = published.own_measures(self.conditions)
             if self.conditions[0].problem.n_classes:
                 usual = (*usual[:2], "accuracy", "test_accuracy", *usual[2:])
-            own = self._own_measures(architectures)
             usual += tuple(self.problem.published.get("record", ()))
         groups = [weight_groups(architecture) for architecture in largest]
         return Recording(
@@ -284,18 +198,6 @@ class Study:
             known_groups=[name for name in groups[0] if all(one.get(name) for one in groups)],
             from_zero=self.preset.is_general,
         )
-
-    def _own_measures(self, architectures: list[Architecture]) -> Measures:
-        """Return the measures with dimensions of their own, at the largest size of each."""
-        own = {
-            "norm_by_layer": {"network_layer": max(len(one.activations) for one in architectures)}
-        }
-        for condition, architecture in zip(self.conditions, architectures, strict=True):
-            for name, sizes in condition.problem.measures(architecture).items():
-                known = own.get(name, {})
-                own[name] = {dim: max(size, known.get(dim, 0)) for dim, size in sizes.items()}
-        own.pop("test_loss", None)
-        return own
 
     def _set_initial_weights(self, given: Any) -> None:
         labels = self.swept | {"seed": self.seeds, "parameter": self.parameters}

@@ -1,0 +1,61 @@
+"""What `simulate_problem` adds to a study: the defaults that come with its problem."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from plateaux.simulation.conditions import Condition, declared_for
+from plateaux.simulation.problems.base import Measures
+from plateaux.simulation.recording import RecordSettings
+
+_FEWEST_RECORDS = 10  # A published interval is shortened to give a short run this many.
+
+
+def require_effects(chosen: Mapping[str, Any], conditions: Sequence[Condition]) -> None:
+    """Refuse a setting that was changed in vain, such as Adam's betas under SGD."""
+    problem = conditions[0].problem
+    usual = problem.published_values()
+    for name, declared in declared_for(problem).items():
+        is_changed = chosen[name] not in (None, usual.get(name, declared.default))
+        if is_changed and not declared.applies_to(one.settings for one in conditions):
+            other, *wanted = declared.needs
+            choices = f"={' or '.join(map(repr, wanted))}" if wanted else ""
+            raise ValueError(f"{name} has no effect without {other}{choices}; set that too.")
+    if chosen["widths"] and (chosen["hidden_size"] or chosen["hidden_layers"]):
+        raise ValueError("Give either widths, or hidden_size and hidden_layers.")
+
+
+def written_out(
+    fixed: Mapping[str, Any], swept: Collection[str], condition: Condition
+) -> dict[str, Any]:
+    """Replace each None by the default, unless that follows a swept setting of the problem."""
+    problem, defaults = condition.problem, condition.settings
+    if defaults["widths"] is not None:
+        defaults |= {"hidden_size": None, "hidden_layers": None}
+    if any(name in swept for name in problem.declared()):
+        defaults |= {name: None for name, value in problem.published.items() if callable(value)}
+    return {name: defaults[name] if value is None else value for name, value in fixed.items()}
+
+
+def with_times(chosen: Mapping[str, Any], conditions: Sequence[Condition]) -> dict[str, Any]:
+    """Add the steps of the slowest condition and the interval of the fastest, unless given."""
+    chosen, published = dict(chosen), [one.problem.published_values() for one in conditions]
+    if chosen["steps"] is None:
+        chosen["steps"] = max(values["steps"] for values in published)
+    if chosen["record_every"] is None:
+        longest = math.ceil(RecordSettings(chosen["steps"]).steps / _FEWEST_RECORDS)
+        chosen["record_every"] = min(longest, *(values["record_every"] for values in published))
+    return chosen
+
+
+def own_measures(conditions: Sequence[Condition]) -> Measures:
+    """Return the measures with dimensions of their own, at the largest size of each."""
+    measures = Measures()
+    for condition in conditions:
+        architecture = condition.architecture
+        layers = {"norm_by_layer": {"network_layer": len(architecture.activations)}}
+        for name, sizes in (layers | condition.problem.measures(architecture)).items():
+            known = measures.get(name, {})
+            measures[name] = {dim: max(size, known.get(dim, 0)) for dim, size in sizes.items()}
+    measures.pop("test_loss", None)
+    return measures
