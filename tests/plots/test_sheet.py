@@ -39,6 +39,14 @@ def test_long_names_are_whole_and_collide_with_nothing(seeds):
     assert all(box.count_overlaps(boxes) == 1 and box.x1 <= ax.figure.bbox.x1 for box in boxes)
 
 
+def test_a_long_sparse_log_keeps_its_step_in_place():
+    time = np.arange(1, 50_001)
+    loss = xr.DataArray(np.where(time < 20_000, 2.0, 1.0), {"time": time}, name="loss")
+    (curve,) = lines(plots.runs(loss.where(time % 97 == 0), ax=axes()), "judged curve")
+    x, y = curve.T
+    assert len(x) < 80 and x[y > y.mean()].min() / x.max() == pytest.approx(0.4, abs=0.01)
+
+
 def test_too_many_runs_are_refused():
     with pytest.raises(ValueError, match="fewer seeds"):
         plots.runs(falling_curves(2001), ax=axes())

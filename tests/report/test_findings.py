@@ -70,7 +70,7 @@ def test_a_baseline_that_never_learns_gives_shares_and_no_factor():
     text = said(overview_of(control=np.inf, quick=1))
     assert "12 of 24 runs learned; 12 had not by step 10,000." in text
     assert "learned more often than those with “control”: 100% against 0% by step 10,000" in text
-    assert "It is not reached with “control”." in text and "×" not in text
+    assert "; it is not reached with “control”." in text and "×" not in text
 
 
 def curves(ends, at, until=10_000, after=np.nan):

@@ -33,7 +33,7 @@ def trials(count=48):
 
 def headline(data, **options):
     found = analyze(data, **options).headline
-    assert 0 < len(found) <= 3
+    assert 0 < len(found) <= 3 and not any(". " in one.text for one in found)
     return found
 
 

@@ -150,6 +150,13 @@ def test_an_edited_report_is_replaced_only_when_asked(tmp_path, name):
     assert b"Mine" not in write(document(), path, overwrite=True).read_bytes()
 
 
+def test_text_added_at_the_end_counts_as_an_edit(tmp_path):
+    path = write(document(Paragraph("Ours")), tmp_path / "page.md")
+    path.write_bytes(path.read_bytes() + b"Mine\n")
+    with pytest.raises(FileExistsError, match="was edited"):
+        write(document(), path)
+
+
 def two_tables(cell):
     return document(*(Table(title, ["t"], [[cell]]) for title in "AB"))
 

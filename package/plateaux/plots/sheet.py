@@ -1,7 +1,7 @@
 """Every run in a small cell of its own, so that a reader can check its time."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from matplotlib.lines import Line2D
 
 from plateaux import formatting
 from plateaux.analysis.events.times import Times, as_times
+from plateaux.pieces import by_pieces
 from plateaux.plots._axes import curve_scale, finite, say, worth_showing
 from plateaux.plots._colours import BLUE, RED, SILVER
 from plateaux.plots._legend import add_legend
@@ -25,6 +26,10 @@ from plateaux.variables.metrics import kind_of
 
 MOST_RUNS = 2000
 
+_Runs = dict[str, np.ndarray]  # the arrays of one condition, each with seeds first
+_Scale = Callable[[np.ndarray], np.ndarray]
+
+_MOST_RECORDS = 2000  # of a run that are held at once
 _POINTS = 36  # columns of a cell, each drawn by its lowest and highest record
 _CELL, _LINE, _GAP = 0.42, 0.125, 0.05  # inches: a cell's height, a line of text, between cells
 _TEXT: dict[str, Any] = {"fontsize": 7.5, "va": "top", "in_layout": False}
@@ -78,6 +83,8 @@ def runs(
         raise ValueError(f"A sheet shows up to {MOST_RUNS:,} runs; ask for fewer seeds.")
     if training is not None:
         data[_TRAINING] = with_seeds(training).reset_coords(drop=True)
+    if data.sizes["time"] > _MOST_RECORDS:
+        data = by_pieces(_thinned, data, whole=["time"], growth=4)
     if times is not None:
         for name in ("critical_time", "status"):
             data[name] = critical_times(as_times(times), data[_CURVE], name).variable
@@ -105,8 +112,24 @@ def runs(
     return ax
 
 
-def _conditions(data: xr.Dataset) -> Iterator[tuple[str, dict[str, np.ndarray]]]:
-    """Yield the name of each condition, and the arrays of its runs, each with seeds first."""
+def _thinned(data: xr.Dataset) -> xr.Dataset:
+    """Average long curves over stretches that are short on a linear and a logarithmic axis."""
+    size, half = data.sizes["time"], _MOST_RECORDS // 2
+    places = np.r_[np.linspace(0, size - 1, half), np.geomspace(1, size - 1, half)]
+    starts = np.unique(places.astype(int))
+
+    def means(curves: xr.DataArray) -> xr.DataArray:
+        values = curves.transpose(..., "time").values.astype(float)
+        with np.errstate(invalid="ignore", over="ignore"):
+            sums = np.add.reduceat(np.where(np.isnan(values), 0, values), starts, axis=-1)
+            mean = sums / np.add.reduceat(~np.isnan(values), starts, axis=-1, dtype=int)
+        return curves.transpose(..., "time").isel(time=starts).copy(data=mean)
+
+    return data.map(means)
+
+
+def _conditions(data: xr.Dataset) -> Iterator[tuple[str, _Runs]]:
+    """Yield the name of each condition, and its runs."""
     dims = [dim for dim in data[_CURVE].dims if dim not in ("seed", "time")]
     arrays = {
         str(name): one.variable.set_dims({**data[_CURVE].isel(time=0).sizes, **one.sizes})
@@ -134,10 +157,10 @@ class _Sheet:
         self.width = panel_size(ax)[0] / self.columns
         self.lines: dict[str, list[np.ndarray]] = {name: [] for name in _STYLES}
         self.frames: list[list[tuple[float, float]]] = []
-        self.row: list[tuple[str, dict[str, np.ndarray]]] = []
+        self.row: list[tuple[str, _Runs]] = []
         self.top = 0.0
 
-    def add(self, name: str, condition: dict[str, np.ndarray]) -> None:
+    def add(self, name: str, condition: _Runs) -> None:
         ran = ~np.isnan(condition[_CURVE].astype(float)).all(axis=-1)
         if not ran.any():
             return
@@ -176,7 +199,7 @@ class _Sheet:
         self.top += (heading + math.ceil(place / self.columns) * pitch + _GAP) if place else 0
         self.row = []
 
-    def _times(self, condition: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    def _times(self, condition: _Runs) -> tuple[np.ndarray, np.ndarray]:
         """Return the times of the records, and where each lies in a cell, from 0 to 1."""
         time = condition["time"]
         logged = time[~np.isnan(condition[_CURVE].astype(float)).all(axis=0)]
@@ -185,7 +208,13 @@ class _Sheet:
         first = logged[logged > 0][0]
         return time, np.log(time.clip(first) / first) / (np.log(logged[-1] / first) or 1)
 
-    def _cell(self, corner: np.ndarray, run: dict[str, Any], x: Any, scale: Any) -> None:
+    def _cell(
+        self,
+        corner: np.ndarray,
+        run: dict[str, Any],
+        x: tuple[np.ndarray, np.ndarray],
+        scale: _Scale,
+    ) -> None:
         (time, places), size = x, np.array([self.width - _GAP, _CELL])
         self.frames.append(corner + size * [[0, 0], [1, 0], [1, 1], [0, 1]])
         for name in filter(run.__contains__, (_TRAINING, _CURVE)):
@@ -204,7 +233,7 @@ class _Sheet:
         self.ax.text(corner[0], corner[1] + _CELL + 0.015, text, color=GREY, **_TEXT)
 
 
-def _heights(condition: dict[str, np.ndarray], logarithmic: bool) -> Any:
+def _heights(condition: _Runs, logarithmic: bool) -> _Scale:
     """Return the function that takes the values of a condition's runs to heights from 0 to 1."""
     curves = [*condition[_CURVE], *condition.get(_TRAINING, [])]
     values = worth_showing(curves)

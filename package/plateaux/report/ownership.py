@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 _SEAL = re.compile(rb"<!-- plateaux checksum ([0-9a-f]{16}) -->\s*\Z")
+_ANY_SEAL = re.compile(rb"<!-- plateaux checksum [0-9a-f]{16} -->")  # also with text after it
 _FOOTER = re.compile(rb"Made with plateaux \S+\.(</footer>\s*</body>\s*</html>)?\s*\Z")
 
 
@@ -26,7 +27,7 @@ def refuse_to_lose(path: Path) -> None:
     seal = _SEAL.search(page, max(0, len(page) - 200))
     if not page or (seal and seal[1].decode() == _checksum(page[: seal.start()])):
         return
-    if seal:
+    if _ANY_SEAL.search(page):
         reason = "was edited after plateaux wrote it"
     elif not is_report(path):
         reason = "exists and belongs to no report of plateaux"

@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -157,7 +158,7 @@ def _render(
 def check_output(path: PathLike, figures: str | None = None, overwrite: bool = False) -> Path:
     """Say, before any long work, why a report could not be written to `path`."""
     writable(path)
-    path = Path(path).expanduser()
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (`Path` raises on a name such as ~a.md)
     if path.suffix.lower() not in _TEMPLATES:
         raise ValueError(f"A report is HTML or Markdown; end {path.name!r} with .html or .md.")
     if figures is not None and figures not in FIGURE_FORMATS:

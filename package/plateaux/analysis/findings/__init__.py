@@ -17,7 +17,8 @@ from plateaux.analysis.overview import Overview
 __all__ = ["Finding", "Findings", "find"]
 
 _SENTENCES = 3  # of the headline
-_LONE = "With one run in each condition, no difference can be told from chance."
+_LONE = "With one run in each condition, no difference can be told from chance"
+_HINT = "if the names hold settings, give each as a column or as a field of the pattern"
 _CLEAR_LEAD = 1.2  # the ratio of two sizes from which one setting is said to matter most
 
 
@@ -56,7 +57,9 @@ def find(overview: Overview) -> Findings:
         headline = _headline(answers, outcome, urgent=bool(lost or overview.if_never))
         said = [answers[0].findings[0], *headline]
     else:
-        lone = [Finding("Comparison", _LONE)] if overview.comparisons else []
+        named = [one.by for one in overview.comparisons] == ["condition"]
+        text = f"{_LONE}; {_HINT}." if named and overview.metric else f"{_LONE}."
+        lone = [Finding("Comparison", text)] if overview.comparisons else []
         late = [one for one in gaps if not one.estimate <= 0]
         said = headline = [outcome, timing, *lone, *hessians[:1], *late][:_SENTENCES]
     if hessians and overview.of_convergence:  # The times are then a by-product of the Hessians.

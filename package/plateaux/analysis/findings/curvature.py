@@ -18,7 +18,8 @@ def curvature_findings(statistics: xr.Dataset) -> list[str]:
         return [f"There is no {noun} with a finite Hessian to judge."]
     sentences = _of_curvature(statistics, noun)
     if "nonstationary_rate" in statistics and statistics["nonstationary_rate"].count():
-        sentences += _of_gradient(statistics, noun)
+        gradient, passing, *more = _of_gradient(statistics, noun)
+        sentences = [sentences[0], gradient, passing, *sentences[1:], *more]
     lacking = int((statistics["n_runs"] - statistics["n_used"]).sum())
     if lacking and "convergence_rate" not in statistics:
         sentences.append(
@@ -59,23 +60,35 @@ def _of_curvature(statistics: xr.Dataset, noun: str) -> list[str]:
     sentences = [
         f"In {formatting.share(indefinite, total, noun)} the Hessian has a negative eigenvalue, "
         "so the weights are at no minimum.",
-        *filter(None, [_spread(statistics, "negative_eigenvalue_rate", "That share").strip()]),
+        *filter(
+            None,
+            [
+                _spread(
+                    statistics, "negative_eigenvalue_rate", "The share with a negative eigenvalue"
+                ).strip()
+            ],
+        ),
     ]
     if "negative_diagonal_rate" in statistics:
         tested = statistics.where(statistics["negative_diagonal_rate"].notnull())
         caught = runs_with(tested, "negative_diagonal_rate")
         among, of = runs_with(tested, "negative_eigenvalue_rate"), int(tested["n_used"].sum())
-        if among:
+        if among and of == 1:
+            sentences.append(
+                f"The test for a negative diagonal entry {'finds' if caught else 'misses'} that."
+            )
+        elif among:
             sentences.append(
                 f"The test for a negative diagonal entry flags {formatting.share(caught, of, noun)}"
                 f", and misses {formatting.share(among - caught, among, 'run')} with a negative "
                 f"eigenvalue.{_spread(statistics, 'negative_diagonal_rate', 'The share flagged')}"
             )
     if cell["relative_min_eigenvalue"] < 0:
-        ratio = describe(cell, "relative_min_eigenvalue")
+        ratio = describe(cell, "relative_min_eigenvalue", interval=total > 1)
         where = f"{say.under(labels)}, where it is lowest" if labels else ""
         sentences.append(
-            f"The median ratio of the lowest eigenvalue to the highest is {ratio}{where}."
+            f"The {'median ' if total > 1 else ''}ratio of the lowest eigenvalue to the highest is "
+            f"{ratio}{where}."
         )
     return sentences
 
@@ -89,20 +102,18 @@ def _of_gradient(statistics: xr.Dataset, noun: str) -> list[str]:
         where = ", by condition" if statistics["newton_distance"].count() > 1 else ""
         sentence = (
             f"In {formatting.share(moving, total, noun)} the weights are not stationary: a Newton "
-            f"step would move them by over {limit}. Its median is "
-            f"{least}{say.span(100 * statistics['newton_distance'], '%')}{where}."
+            f"step would move them by over {limit} ({'a median of ' if total > 1 else 'by '}"
+            f"{least}{say.span(100 * statistics['newton_distance'], '%')}{where})."
         )
     else:
         sentence = f"In no {noun} was a Newton step found that moves the weights by over {limit}."
     if not passing:
-        return [f"{sentence} No {noun} passes both tests for a minimum."]
-    caveat = ""
-    if is_bound(statistics):
-        caveat = " Without the whole spectrum, that does not prove a minimum."
+        return [sentence, f"No {noun} passes both tests for a minimum."]
+    caveat = ", which without the whole spectrum proves none" if is_bound(statistics) else ""
     return [
         sentence,
-        f"Both tests for a minimum are passed by {formatting.share(passing, total, noun)}."
-        f"{_spread(statistics, 'minimum_rate', 'That share')}{caveat}",
+        f"Both tests for a minimum are passed by {formatting.share(passing, total, noun)}{caveat}.",
+        *filter(None, [_spread(statistics, "minimum_rate", "The share that passes both").strip()]),
     ]
 
 

@@ -27,8 +27,17 @@ def outcome(overview: Overview) -> Finding:
             "Outcome", f"Of the {runs}, those that {say.verb(overview)[1]} are {say.some(named)}."
         )
     text = _outcome(overview)
+    if overview.if_never:
+        text += (
+            f", and {formatting.count(stopped_early(times).sum(), 'run')} ended too early to tell"
+        )
     if "collapsed" in times and (collapsed := int((times["collapsed"] == 1).sum())):
-        text += f"; {collapsed:,} later collapsed, by diverging or falling back to the plateau"
+        among, where = (times["collapsed"] == 1).any("seed"), ""
+        if among.sum() == 1:
+            where = say.under(say.spelled(next(say.cells(times, among))[0], times))
+        text += (
+            f"; {collapsed:,}{where} later collapsed, by diverging or falling back to the plateau"
+        )
     share = float((times["critical_time"] < np.inf).sum()) / max(
         int(times["critical_time"].count()), 1
     )
@@ -197,17 +206,17 @@ def _timing(overview: Overview) -> str:
         )
     if reached.sum() <= say.MOST_NAMED:
         times = [worded(*pair) for pair in say.cells(summary, reached)]
-        sentence = f"{subject} is {say.each(times)}."
+        sentence = f"{subject} is {say.each(times)}"
     else:
         low, high = (say.extreme(summary, medians.where(reached), top) for top in (False, True))
-        sentence = f"{subject} ranges from {worded(*low)}, to {worded(*high)}."
+        sentence = f"{subject} ranges from {worded(*low)}, to {worded(*high)}"
         if len(say.spelled(high[0], summary)) > 2:  # One long name is enough.
             latest = say.median(overview, high[1], interval=False)
-            sentence = f"{subject} goes from {latest} down to {worded(*low)}."
+            sentence = f"{subject} goes from {latest} down to {worded(*low)}"
         if low[0] == high[0]:
             time = say.median(overview, low[1], interval=False)
             sentence = (
-                f"{subject} is {time} in {formatting.share(reached.sum(), ran.sum(), 'condition')}."
+                f"{subject} is {time} in {formatting.share(reached.sum(), ran.sum(), 'condition')}"
             )
     if (short := ran & ~reached).any() and not lone:
         where = f"in {formatting.share(short.sum(), ran.sum(), 'condition')}"
@@ -215,8 +224,8 @@ def _timing(overview: Overview) -> str:
             where = "with " + ", or with ".join(
                 formatting.condition(say.spelled(c, summary)) for c, _ in say.cells(summary, short)
             )
-        sentence += f" It is not reached {where}."
-    return sentence
+        sentence += f"; it is not reached {where}"
+    return f"{sentence}."
 
 
 def _of_one_run(overview: Overview) -> str:
@@ -256,7 +265,7 @@ def _collapses(overview: Overview) -> list[str]:
     if "collapsed" not in times or not (collapsed := times["collapsed"] == 1).any():
         return []
     counts = collapsed.sum("seed")
-    if counts.size == 1:
+    if (counts > 0).sum() == 1:  # The outcome names it.
         return []
     if (counts > 0).sum() > say.MOST_NAMED:
         return [f"The runs that collapsed are in {int((counts > 0).sum()):,} conditions."]
