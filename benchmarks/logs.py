@@ -17,10 +17,10 @@ READING = ("sep", "decimal")  # the options that pandas needs to read a file bac
 Case = tuple[str, Path, int, Callable[[], object]]  # a name, the logs, their runs, and pandas
 
 
-def sweep() -> pd.DataFrame:
-    """Return the log of 200 runs: 2 optimizers, 4 learning rates and 25 seeds."""
-    steps = np.arange(ROWS // RUNS) * 10
-    levels = [["adam", "sgd"], [0.001, 0.003, 0.01, 0.03], range(25), steps]
+def sweep(n_runs: int = RUNS) -> pd.DataFrame:
+    """Return the log of 2 optimizers, 4 learning rates and many seeds."""
+    steps = np.arange(ROWS // n_runs) * 10
+    levels = [["adam", "sgd"], [0.001, 0.003, 0.01, 0.03], range(n_runs // 8), steps]
     log = pd.MultiIndex.from_product(levels, names=["optimizer", "lr", "seed", "step"])
     loss, accuracy = np.random.default_rng(0).random((2, ROWS)).round(6)
     return log.to_frame(index=False).assign(loss=loss, accuracy=accuracy)
@@ -41,6 +41,7 @@ def layouts() -> Iterator[tuple[str, pd.DataFrame, dict[str, str]]]:
     yield "One row for each value", log[::2].melt(list(log)[:4], var_name="metric"), {}
     gaps = np.random.default_rng(1).integers(1, 200, (RUNS, ROWS // RUNS))
     yield "Each run at its own steps", log.assign(step=gaps.cumsum(axis=1).ravel()), {}
+    yield "10,000 short runs", sweep(n_runs=10_000), {}
     clock = pd.date_range("2026-01-01", periods=ROWS, freq="1370ms")
     yield "A date and time in each row", log.assign(timestamp=clock), {}
 
@@ -52,7 +53,7 @@ def cases(folder: Path) -> Iterator[Case]:
         yield (
             f"CSV, a million rows: {name.lower()}",
             path,
-            RUNS,
+            8 * table["seed"].nunique(),
             partial(pd.read_csv, path, **{k: v for k, v in options.items() if k in READING}),
         )
 

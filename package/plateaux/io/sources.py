@@ -54,7 +54,7 @@ def opened(
     items = list(data) if isinstance(data, list | tuple | Iterator) else [data]
     saved = [path for path in paths_in(items) if path.suffix.lower() in _NETCDF]
     if not saved and all(isinstance(item, str | os.PathLike | pd.DataFrame) for item in items):
-        options = checked_options(by=by or None, metrics=metric, narrow=False, **log_options)
+        options = checked_options(by=by, metrics=metric, narrow=False, **log_options)
         yield as_runs(read_runs(items if len(items) != 1 else items[0], options))
     elif log_options:
         raise ValueError(f"{', '.join(log_options)} is for logs; leave it out for a dataset.")

@@ -14,6 +14,7 @@ from log_files import points, write
 
 import plateaux as plx
 from plateaux.io.readers import reading
+from plateaux.io.sources import opened
 from plateaux.variables import fixed_settings
 
 RUNS = list(itertools.product(["adam", "sgd"], [0, 1, 2]))
@@ -154,6 +155,7 @@ LAYOUTS = {
 SIDE_FILES = {
     "by class": {"{}/classes.csv": "step,class,test_acc\n0,a,1\n0,b,1\n100,a,1\n100,b,1\n"},
     "scores": {"{}/final.csv": "epoch,test_acc\n9,0.5\n", "all.csv": "run,test_acc\na,1\nb,1\n"},
+    "a replay below a run": {"adam_s0/peak/replay.csv": csv("replay", 0)},
     "a mean": {"mean.csv": csv("mean", 0)},
     "bad tables": {"{}/memory.csv": "step,used\n1,2\n2,3,4\n", "notes.txt": "To do\n- more, now"},
     "just begun": {"adam_s3/log.csv": "step,te", "adam_s4/log.csv": "", "adam_s5/x.json": '{"st'},
@@ -163,6 +165,12 @@ NEEDING_AN_OPTION = {
     "rows in JSON": lambda o, s: {f"{o}_s{s}.json": log(o, s).to_numpy().tolist()},
     "own clock": lambda o, s: {f"{o}_s{s}.csv": csv(o, s).replace("step", "games")},
     "printed": lines("12:01 INFO [step {0}/800] loss=nan | Test Acc: {1} (3.1 it/s)\n"),
+    "printed with more from the second line on": lambda o, s: {
+        f"{o}_s{s}.out": "".join(
+            f"step {t} | test_acc: {v}{' | eta: 3.5m' if t else ''}\n"
+            for t, v in zip(STEPS, acc(o, s), strict=True)
+        )
+    },
     "printed on two lines": lines("Iteration {0}\ntrain: acc 0.5\ntest: acc {1}\n"),
     "printed with a bare step": lines("{0} test_acc {1}\n"),
     "printed as a table": lambda o, s: {
@@ -358,6 +366,14 @@ def test_a_long_import_shows_progress(tmp_path, monkeypatch, capsys, limit):
         ("a/1-0.2 a/1-0.3 b/2-0.2 b/2-0.3", 4),
         ("mlp/small mlp/large cnn/small cnn/large", 4),
         ("walker-run walker-walk cheetah-run", 3),
+        ("acrobot-swingup cheetah-run walker-walk", 3),
+        ("brisk-sun calm-sea", 1),
+        ("cheetah-run_1 cheetah-run_2 cheetah-jump_1 cheetah-jump_2", 2),
+        ("mlp_64 mlp_256 cnn_64 cnn_256", 4),
+        ("degree1 degree2 degree3", 3),
+        ("train train2 train3", 1),
+        ("a_rep1-1123063 a_rep2-1123064 b_lr0.1-1101488 b_lr0.2-1101489", 3),
+        ("PPO_23583_00000_0 PPO_9ab01_00000_0", 1),
         ("L1 L2 L3", 3),
         ("1_layer 2_layer 3_layer", 3),
         ("resnet18 resnet34 vgg11 vgg13", 4),
@@ -379,25 +395,48 @@ def test_runs_are_pooled_only_if_their_names_show_repeats(tmp_path, names, n_con
 
 
 @pytest.mark.parametrize(
-    ("names", "taken", "advised"),
+    ("names", "config", "n_pooled"),
     [
-        ("mlp_64 mlp_256 cnn_64 cnn_256", 4, 2),
-        ("mlp_3 mlp_7 cnn_3 cnn_7", 2, 4),
-        ("brisk-sun calm-sea", 1, 2),
-        ("degree1 degree2 degree3", 1, 3),
-        ("wd_0_1 wd_0_2 wd_0_3", 1, 3),
+        ("mlp_3 mlp_7 cnn_3 cnn_7", None, 2),
+        ("mlp_10 mlp_20 cnn_10 cnn_20", None, 2),
+        ("adam_873 adam_29 sgd_551", None, 2),
+        ("arm1 arm2 arm3", None, 1),
+        ("wd_0_1 wd_0_2 wd_0_3", None, 1),
+        ("base wide fast", lambda i: {"lr": 1 + i // 2}, 2),
+        ("r0 r1 r2", lambda i: {"seed": i, "stop": 9 + i**2}, 1),
+        ("r0 r1 r2", lambda i: {"wall": 3 / 7 + i}, 1),
     ],
 )
-def test_names_that_can_be_read_in_two_ways_say_so(tmp_path, names, taken, advised):
-    def n_conditions(**options):
-        return plx.read_logs(tmp_path, **options)["last_time"].notnull().any("seed").sum()
-
+def test_what_can_be_read_in_two_ways_is_refused_with_both(tmp_path, names, config, n_pooled):
     for i, name in enumerate(names.split()):
-        write(tmp_path / f"{name}.csv", csv("x", i))
-    with pytest.warns(UserWarning, match=r"give \w+=") as caught:
-        assert n_conditions() == taken
-    option, value = re.search(r"(\w+)='(\w+)'\.$", str(caught[0].message)).groups()
-    assert n_conditions(**{option: value}) == advised
+        write(tmp_path / name / "log.csv", csv("x", i))
+        write(tmp_path / name / "config.json", config(i) if config else {})
+    with pytest.raises(ValueError, match="differ only in") as refusal:
+        plx.read_logs(tmp_path)
+    advice = re.findall(r"give (\w+)=('\w+'|\[.*?\])", str(refusal.value))
+    for (option, value), n in zip(advice, [n_pooled, len(names.split())], strict=True):
+        given = {option: ast.literal_eval(value)}
+        with opened(tmp_path, **given) as analysed:
+            for runs in (plx.read_logs(tmp_path, **given), analysed):
+                assert runs["last_time"].notnull().any("seed").sum() == n
+
+
+@pytest.mark.parametrize("seeded", [True, False])
+def test_results_among_the_settings_make_no_conditions(tmp_path, seeded):
+    def layout(o, s):
+        config = {"opt": o, "final_acc": s // 2, "steps_run": 900 + (s > 0), "wall": 0.1 + s**2}
+        config |= {"seed": s} if seeded else {}
+        return {f"{o}_{s}/log.csv": csv(o, s), f"{o}_{s}/config_full.json": config}
+
+    runs = plx.read_logs(save(tmp_path, layout))
+    assert_study(runs)
+    assert runs["steps_run"].values.tolist() == [900, 901, 901]
+
+
+def test_a_constant_column_does_not_outweigh_the_names(tmp_path):
+    for name, size in [("tiny", 5), ("small", 22), ("small_distilled", 22)]:
+        write(tmp_path / f"{name}.csv", log(name, 0, n_parameters=size).to_csv(index=False))
+    assert plx.read_logs(tmp_path).sizes["condition"] == 3
 
 
 def test_results_in_a_summary_make_no_conditions(tmp_path):

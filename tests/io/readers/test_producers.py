@@ -216,3 +216,33 @@ def test_a_trainers_history_under_another_name_ends_with_its_training(tmp_path):
     history = [{"step": 5, "eval_loss": 2}, {"step": 9, "eval_loss": 3}]
     history += [{"step": 9, "train_runtime": 1}, {"step": 9, "eval_loss": 2}]
     assert points(plx.read_logs(write(tmp_path / "a.json", history)), "eval_loss") == {5: 2, 9: 3}
+
+
+def test_runs_whose_event_files_share_a_folder_keep_their_own_settings(tmp_path):
+    for i, (lr, seed) in enumerate(GRID):
+        path = tmp_path / f"events.out.tfevents.170000000{i}.node{i}.7.0"
+        write_events(path, scalars("loss", lr, seed), hparams={"lr": lr, "seed": seed})
+    with pytest.raises(ValueError, match="repeated='split'"):
+        plx.read_logs(tmp_path)
+    runs = plx.read_logs(tmp_path, repeated="split")
+    assert points(runs, "loss", lr=0.1, seed=1) == pytest.approx(curve(0.1, 1))
+
+
+def test_sacred_with_curves_in_its_info(tmp_path):
+    for i, (lr, seed) in enumerate(GRID):
+        info = {"loss": [{"value": v} for v in curve(lr, seed).values()], "loss_T": list(STEPS)}
+        files = {"info.json": info, "config.json": {"lr": lr, "seed": seed}, "run.json": {}}
+        for name, content in (files | {"cout.txt": ""}).items():
+            write(tmp_path / str(i) / name, content)
+    assert_sweep(tmp_path)
+
+
+def test_the_settings_of_an_adapter_make_conditions(tmp_path):
+    for i, (lr, seed) in enumerate(GRID):
+        folder = tmp_path / f"run{i}_seed{seed}/checkpoint-80"
+        history = [{"step": step, "loss": loss} for step, loss in curve(lr, seed).items()]
+        write(folder / "trainer_state.json", {"log_history": history})
+        modules = ["q", "k", "v", "o"]
+        config = {"lora_alpha": lr, "target_modules": modules[i:] + modules[:i]}
+        write(folder / "adapter_config.json", config)
+    assert_sweep(tmp_path, setting="lora_alpha")

@@ -170,7 +170,7 @@ def _metric_in_name(run: Run, options: Options) -> str:
         measures = [word for word in own if is_outcome(word)]
         if measures and not any(map(str.isdigit, part)) and part.lower().startswith(measures[0]):
             return asked or part
-        if measures and (asked is None or is_outcome(asked)):
+        if measures and (asked is None or (is_outcome(asked) and asked != part)):
             return "_".join(word for word in own if word in measures or word in usual.SPLITS)
         if asked:
             return asked

@@ -1,24 +1,31 @@
-"""Decide which of the settings are the conditions, and give each run its seed."""
+"""Decide which runs are repeats of each other, and label them with their conditions and seeds.
+
+Whatever differs between runs, in their logs or their names, has one of three roles. A setting
+makes conditions. What is aside, such as a host or a final score, does not. The rest is open, and
+the seeds decide: two runs with one seed must differ in a setting, and a value that only varies
+among the seeds of a full grid is none. If they cannot, and it matters, the user is asked.
+"""
 
 import itertools
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from plateaux.io.readers import vocabulary as usual
 from plateaux.io.readers.names import without_seed
-from plateaux.io.readers.naming import NUMBER, Names
+from plateaux.io.readers.naming import NUMBER, Names, is_dense
 from plateaux.io.readers.runs import Options, Run
-from plateaux.io.readers.settings import Setting, Settings, Source
+from plateaux.io.readers.settings import NAME, Setting, Settings, Source
 from plateaux.variables.metrics import is_outcome, words
 from plateaux.variables.names import name_key
 
 _ID = 10**6  # A larger number that no two runs share is a job's number or a time.
 
 Known = dict[str, Setting]
+Role = Literal["setting", "aside", "open"]
 
 
 class Labels(NamedTuple):
@@ -35,26 +42,10 @@ def label_runs(runs: list[Run], judged: list[str], options: Options) -> Labels:
     known = settings.differ
     by = [settings.take(name, respelt=options.narrow) for name in options.by or ()]
     in_pattern = [n for n in known if known[n].source == Source.USER and n not in by]
-    asked = in_pattern + by
-    identities = [
-        (run.name if seed is None else seed, run.attempt)
-        for seed, run in zip(settings.seeds, runs, strict=True)
-    ]
-    if options.by is not None and options.narrow:
-        chosen = asked
-        if needed := _needed(settings, asked, identities):
-            raise _indistinct(needed, known, options)
-    else:
-        chosen = asked + _designed(known, asked, settings.seeds)
-        needed = _needed(settings, chosen, identities)
-        chosen += [name for name in needed if not _is_a_seed(name)]
-        if more_seeds := list(filter(_is_a_seed, needed)):  # as data_seed beside seed
-            rows = _rows(known, more_seeds, settings.seeds)
-            settings.seeds = ["-".join(str(n) for n in row if n is not None) for row in rows]
-        _warn_of_open_names(settings, chosen)
-    first = asked if options.narrow else in_pattern
+    chosen = _chosen(runs, settings, in_pattern + by, options)
+    first = in_pattern + by if options.narrow else in_pattern
     dims = first + sorted(set(_fewest(known, chosen)) - set(first), key=name_key)
-    conditions = _rows(known, dims) or [()] * len(runs)
+    conditions = list(zip(*_values(known, dims), strict=True)) or [()] * len(runs)
     seeds, are_seeds = _seeds(runs, settings.seeds, settings.names, conditions)
     others = {
         name: setting.values
@@ -68,63 +59,59 @@ def label_runs(runs: list[Run], judged: list[str], options: Options) -> Labels:
     return Labels(labels, seeds, are_seeds, others, settings.fixed)
 
 
-def _rows(known: Known, names: Iterable[str], *more: Sequence[Any]) -> list[tuple[Any, ...]]:
-    return list(zip(*(known[name].values for name in names), *more, strict=True))
+def _values(known: Known, names: Iterable[str]) -> list[list[Any]]:
+    return [known[name].values for name in names]
 
 
-def _count(known: Known, names: Iterable[str], *more: Sequence[Any]) -> int:
-    """Count the combinations of the settings `names` and `more`."""
-    return len(set(_rows(known, names, *more))) or 1
+def _count(*columns: Sequence[Any]) -> int:
+    """Count the combinations of values that occur."""
+    return len(set(zip(*columns, strict=True))) or 1
 
 
-def _may_be_condition(name: str, setting: Setting) -> bool:
-    """Rule out where and when a run took place, what it recorded, and how it went."""
-    is_unsure = setting.source < Source.KEY or setting.is_unique
-    is_named_so = usual.is_result(name) and (setting.is_numeric or not is_outcome(name))
-    is_result = is_unsure and is_named_so  # but loss="mse" is a setting
-    is_aside = usual.is_bookkeeping(name) and setting.source != Source.KEY
-    return not (usual.is_incidental(name) or usual.is_secret(name) or is_aside or is_result)
+def _chosen(runs: list[Run], settings: Settings, asked: list[str], options: Options) -> list[str]:
+    """Return all that makes conditions, beginning with what the user `asked` for."""
+    known = settings.differ
+    roles = {name: _role(name, setting, settings.seeds) for name, setting in known.items()}
+    if options.by is not None and options.narrow:
+        if needed := _needed(runs, settings, asked, roles):
+            raise _indistinct(needed, known, options)
+        return asked
+    chosen = asked + [name for name in known if roles[name] == "setting" and name not in asked]
+    needed = _needed(runs, settings, chosen, roles)
+    chosen += [name for name in needed if not _is_a_seed(name)]
+    if more_seeds := list(filter(_is_a_seed, needed)):  # as data_seed beside seed
+        rows = zip(*_values(known, more_seeds), settings.seeds, strict=True)
+        settings.seeds = ["-".join(str(n) for n in row if n is not None) for row in rows]
+    still_open = [name for name, role in roles.items() if role == "open" and name not in chosen]
+    unsettled = []
+    for name in sorted(still_open, key=lambda name: len(set(known[name].values))):
+        role = _role_by_seeds(name, settings, chosen, n_files=len({run.source for run in runs}))
+        chosen += [name] if role == "setting" else []
+        unsettled += [name] if role == "open" else []
+    for name in unsettled if options.by is None and options.pattern is None else ():
+        if _count(*_values(known, [*chosen, name])) > _count(*_values(known, chosen)):
+            raise _unsettled(name, _fewest(known, chosen), settings)
+    return chosen
 
 
-def _designed(known: Known, asked: list[str], seeds: list[Any]) -> list[str]:
-    """Return the settings that were varied on purpose, whether or not the seeds tell runs apart."""
-    chosen: list[str] = []
-    searched: list[str] = []
-    logged: list[str] = []
-    seeds_recur = 1 < len(set(seeds)) < len(seeds)
-    for name, setting in known.items():
-        values, source = setting
-        is_usual = usual.is_usual_setting(name)
-        if name in asked or not _may_be_condition(name, setting):
-            continue
-        if _follows_seed(name, values, seeds):
-            continue
-        if source == Source.NAME or (is_usual and setting.is_numeric):
-            chosen.append(name)
-        elif not setting.is_unique:
-            (chosen if source >= Source.KEY or is_usual else logged).append(name)
-        elif setting.is_numeric:
-            if source >= Source.KEY and all(abs(value or 0) < _ID for value in values):
-                searched.append(name)
-        elif is_usual and len(set(seeds)) == 1:  # Other such text is the name of the run.
-            searched.append(name)
-    # A value for each run is a setting of a search, unless the seeds already form a grid.
-    is_grid = seeds_recur and len(seeds) == _count(known, asked + chosen, seeds)
-    chosen += [] if is_grid else searched
-    return chosen + [n for n in logged if _was_set(n, known, asked + chosen, seeds_recur)]
-
-
-def _was_set(name: str, known: Known, chosen: list[str], seeds_recur: bool) -> bool:
-    """Say whether a value beside the curves is a setting, and not a result.
-
-    Where seeds recur, they show which settings are `_needed`. Otherwise text is a setting, and a
-    number is if several runs have each value.
-    """
-    is_text = not known[name].is_numeric
-    if seeds_recur:
-        return is_text and _count(known, [*chosen, name]) == _count(known, chosen)
-    is_flag = isinstance(known[name].values[0], bool)
-    return is_text or (not is_flag and min(Counter(_rows(known, [*chosen, name])).values()) > 1)
+def _role(name: str, setting: Setting, seeds: list[Any]) -> Role:
+    """Return the role that its name and its source give to something that differs."""
+    values, source = setting
+    if source == Source.USER:
+        return "setting"
+    if source == Source.NAME:  # A name that no two runs share may be no more than a name.
+        return "open" if setting.is_unique else "setting"
+    if usual.is_incidental(name) or usual.is_secret(name) or _follows_seed(name, values, seeds):
+        return "aside"
+    if source == Source.KEY and not (setting.is_unique and is_outcome(name)):  # but not acc0.93
+        is_serial = setting.is_unique and is_dense(set(values)) and not usual.is_usual_setting(name)
+        return "open" if is_serial or name == NUMBER else "setting"
+    is_result = usual.is_result(name, surely=source == Source.STATED and not setting.is_unique)
+    if is_result and (setting.is_numeric or not is_outcome(name)):  # but loss="mse" is a setting
+        return "aside"
+    if usual.is_usual_setting(name) and (setting.is_numeric or not setting.is_unique):
+        return "setting"
+    return "aside" if usual.is_bookkeeping(name) else "open"
 
 
 def _is_a_seed(name: str) -> bool:
@@ -136,53 +123,87 @@ def _follows_seed(name: str, values: list[Any], seeds: list[Any]) -> bool:
     """Say whether a setting is another seed, or a number that was counted up with the seed."""
     if _is_a_seed(name):
         return True
-    if usual.is_usual_setting(name) or not all(type(v) in (int, float) for v in values + seeds):
+    if usual.is_usual_setting(name) or not set(map(type, values + seeds)) <= {int, float}:
         return False
     return len({value - seed for value, seed in zip(values, seeds, strict=True)}) == 1
 
 
-def _needed(settings: Settings, chosen: list[str], identities: list[Any]) -> list[str]:
+def _needed(
+    runs: list[Run], settings: Settings, chosen: list[str], roles: dict[str, Role]
+) -> list[str]:
     """Return what else it takes to tell apart the runs that have the same seed or name."""
-    known, names, n_runs = settings.differ, settings.names, len(identities)
-    if _count(known, chosen, identities) == n_runs:
+    known, pairs = settings.differ, zip(settings.seeds, runs, strict=True)
+    identities = [(run.name if seed is None else seed, run.attempt) for seed, run in pairs]
+    if _count(identities, *_values(known, chosen)) == len(runs):
         return []
-    labels = names.rests if len(set(names.rests)) > 1 else list(map(without_seed, names.short))
-    if len(set(labels)) < n_runs or any(names.rests):
-        settings.add_name(labels)
-    unlikely = {name for name in known if not _may_be_condition(name, known[name])}
-    doubtful = unlikely | {name for name in known if known[name].source == Source.NAME}
-    # Only runs with the same seed prove that something else must differ.
-    candidates = known.keys() - unlikely if None in settings.seeds else known.keys()
+    whole = list(map(without_seed, settings.names.short))
+    if len(set(whole)) < len(runs):  # as for run1/seed0, run1/seed1, run2/seed0
+        settings.add_name(whole, "path" if NAME in known else NAME)
+    is_aside = {name: roles.get(name, "aside") == "aside" for name in known}
+    candidates = [
+        name
+        for name, setting in known.items()
+        # Only a stated seed proves that something else must differ.
+        if not (is_aside[name] and (None in settings.seeds or setting.is_unique))
+        # What differs in every run is a mere label, unless all have one seed.
+        and (not setting.is_unique or len(set(identities)) == 1 or setting.source == Source.NAME)
+    ]
     needed: list[str] = []
-    for name in sorted(candidates, key=lambda n: (n in doubtful, -known[n].source, n)):
-        # What differs in every run is a mere label, unless all have one seed or nothing else helps.
-        is_a_label = len(set(identities)) > 1 and known[name].source != Source.NAME
-        if known[name].is_unique and (is_a_label or name in unlikely):
-            continue
-        before = _count(known, chosen + needed, identities)
-        gain = _count(known, [*chosen, *needed, name], identities) - before
-        # One run that was done twice does not make its host or its name a condition.
-        if gain > (n_runs / 4 if name in doubtful else 0):
-            needed.append(name)
-    return needed
+    while True:
+        columns = _values(known, chosen + needed)
+        before, worth = _count(identities, *columns), {}
+        for name in candidates:
+            values, source = known[name]
+            after, is_doubtful = _count(identities, values, *columns), source == Source.NAME
+            # One run that was done twice does not make its host or its name a condition.
+            if after - before > (len(runs) / 4 if is_aside[name] or is_doubtful else 0):
+                seeds_each = after / _count(values, *columns)
+                worth[name] = (not is_aside[name], not is_doubtful, seeds_each, source)
+        if not worth:
+            return needed
+        needed.append(max(worth, key=worth.__getitem__))
 
 
-def _warn_of_open_names(settings: Settings, chosen: list[str]) -> None:
-    """Say how names were read that can be read in two ways, and how to have the other."""
-    example = settings.names.short[0].rpartition("/")[2]
-    if NUMBER in chosen and NUMBER in settings.names.settings:
-        warnings.warn(
-            f"The number in names such as {example!r} was read as a setting. If it only counts "
-            f"the runs, give seed={NUMBER!r}.",
-            stacklevel=5,
-        )
-    are_pooled = _count(settings.differ, chosen) < len(settings.seeds)
-    if settings.are_names_open and are_pooled and None in settings.seeds:
-        warnings.warn(
-            f"Runs that differ only in names such as {example!r} count as repeats. If each name "
-            "is a condition, give by='name'.",
-            stacklevel=5,
-        )
+def _role_by_seeds(name: str, settings: Settings, chosen: list[str], n_files: int) -> Role:
+    """Return the role of something open that is not `_needed`, as far as the seeds show it."""
+    known, setting = settings.differ, settings.differ[name]
+    values, source = setting
+    n_conditions = _count(*_values(known, chosen))
+    sizes = Counter(zip(values, *_values(known, chosen), strict=True)).values()
+    is_in_name = source in (Source.NAME, Source.KEY)
+    if not is_in_name and setting.is_unique and not (setting.is_numeric and _are_small(values)):
+        is_a_label = not usual.is_usual_setting(name) or len(set(settings.seeds)) > 1
+        return "aside" if is_a_label else "setting"
+    if len(sizes) == n_conditions:  # It follows from the conditions, and may name them best.
+        return "aside" if source <= Source.FACT and setting.is_numeric else "setting"
+    has_seeds = len(set(settings.seeds)) > 1
+    if is_in_name:
+        are_explained = any(known[other].source != Source.NAME for other in chosen)
+        if (has_seeds and (are_explained or settings.fixed)) or (are_explained and n_files == 1):
+            return "aside"
+        is_all = not are_explained and settings.seeds == settings.names.seeds
+        return "setting" if is_all and name != NUMBER else "open"
+    seeds = set(settings.seeds if has_seeds else settings.names.counts)
+    seeds_recur = 1 < len(seeds) < len(values)
+    are_planned = has_seeds and is_dense(seeds)  # and not drawn anew for each run
+    is_shared = min(sizes) > 1
+    is_measured = setting.is_numeric and any(v and float(f"{v:.5g}") != v for v in values)
+    if source == Source.STATED:
+        if is_shared:
+            return "setting"
+        if seeds_recur:
+            is_full = n_conditions * len(seeds) == len(values)
+            return "aside" if is_full or setting.is_unique else "open"
+        return "open" if are_planned or (is_measured and setting.is_unique) else "setting"
+    if seeds_recur or (has_seeds and isinstance(values[0], bool)):
+        return "aside"
+    if is_shared or not setting.is_numeric:
+        return "setting"
+    return "aside" if are_planned or is_measured else "open"
+
+
+def _are_small(numbers: list[Any]) -> bool:
+    return all(abs(number or 0) < _ID for number in numbers)
 
 
 def _fewest(known: Known, chosen: list[str]) -> list[str]:
@@ -205,10 +226,10 @@ def _fewest(known: Known, chosen: list[str]) -> list[str]:
     def is_all_numbers(name: str) -> bool:
         return known[name].is_numeric and None not in known[name].values
 
-    dims, n_conditions = list(chosen), _count(known, chosen)
+    dims, n_conditions = list(chosen), _count(*_values(known, chosen))
     for name in sorted(chosen, key=worth):
         rest = [other for other in dims if other != name]
-        if known[name].source != Source.USER and _count(known, rest) == n_conditions:
+        if known[name].source != Source.USER and _count(*_values(known, rest)) == n_conditions:
             dims = rest
     if len(dims) == 1 and is_all_numbers(dims[0]):
         # In a random search, any one setting tells the conditions apart but does not explain them.
@@ -240,8 +261,8 @@ def _seeds(
             "runs were numbered; if one repeats the other, leave it out.",
             stacklevel=5,
         )
-    if names.repeats and are_distinct(names.repeats) and len(set(names.repeats)) < len(runs):
-        return names.repeats, False
+    if are_distinct(names.counts) and len(set(names.counts)) < len(runs):
+        return names.counts, False
     if len(set(names.short)) == len(runs) > 1:
         return names.short, False
     counters: dict[tuple[Any, ...], Iterator[int]] = defaultdict(itertools.count)
@@ -255,3 +276,18 @@ def _indistinct(needed: list[str], known: Known, options: Options) -> ValueError
     else:
         remedy = f"they differ in {needed}, so give by={by}"
     return ValueError(f"Several runs have the same seed and conditions; {remedy}.")
+
+
+def _unsettled(name: str, dims: list[str], settings: Settings) -> ValueError:
+    """Ask whether runs that differ only in `name` are repeats."""
+    rows = zip(settings.differ[name].values, *_values(settings.differ, dims), strict=True)
+    groups: dict[tuple[Any, ...], dict[Any, str]] = defaultdict(dict)
+    for (value, *condition), run in zip(rows, settings.names.short, strict=True):
+        groups[tuple(condition)][value] = run
+    one, other, *_ = max(groups.values(), key=len).values()
+    what = "their names" if settings.differ[name].source == Source.NAME else repr(name)
+    pooling = f"seed={NUMBER!r}" if name == NUMBER else f"by={dims}"
+    return ValueError(
+        f"Runs such as {one!r} and {other!r} differ only in {what}. If they are repeats, give "
+        f"{pooling}; if they are different conditions, give by={[*dims, name]}."
+    )

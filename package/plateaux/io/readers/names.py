@@ -8,7 +8,7 @@ _STAMP = re.compile(
         ([-_T/ ][0-2]\d[-_:.]?[0-5]\d([-_:.]?[0-5]\d(\.\d+)?)?)?
     | [0-2]\d[-:][0-5]\d[-:][0-5]\d | 1\d{9}(\.\d+)?  # a time of day; one of Unix
     | [\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}  # a UUID
-    | (?=[a-f]*\d)(?=\d*[a-f])([\da-f]{8,}|[\da-f]{5}_\d{5}) | id\ \w+  # another id
+    | (?=[a-f]*\d)(?=\d*[a-f])[\da-f]{8,} | [\da-f]{5}_0\d{4} | id\ \w+  # another id
     )(?![A-Za-z\d])""",
     re.VERBOSE,
 )

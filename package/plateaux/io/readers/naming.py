@@ -1,37 +1,42 @@
 """Take apart the names of a study's runs together: ``adam/lr=0.1/frac_0.3_seed2``.
 
-Runs are repeats of each other only if their names differ in nothing but a seed, a count, a date,
-an id, or a name that a tracker made up. Any other difference is a setting.
+First goes what marks a repeat: a seed, a count, a date, an id, or a name that a tracker made up.
+Whatever still differs is a setting.
 """
 
 import re
 from collections import Counter
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 from plateaux.io.readers.names import SEED, SHORT_SEED, WHOLE, tidy, without_stamps
 from plateaux.io.readers.vocabulary import is_usual_setting
 from plateaux.io.tables.cells import number
 
-NUMBER = "number"  # the setting that a bare number is, as in ``mlp_64``
+NUMBER = "number"  # what a number is called that may be a count or a setting, as in ``mlp_3``
 
 _HOME = re.compile(r"/(home|Users)/[^/]+")
 _PLAIN_FILE = re.compile(r"/(logs?|metrics|history|progress|results?)$")
 
 # Names that say nothing.
-_MADE_UP = re.compile(r"([a-z]+)-([a-z]+)(-\d+)?")  # brisk-sun-7
-_LETTER = re.compile("[a-z]")
-_ID = re.compile(r"[a-z\d]{8}")  # 3k2j4h1x, of Weights & Biases
-_ENDING = re.compile(r"[-_/]([\da-f]{4,})$")  # adam_3fa9c1
+_MADE_UP = re.compile(r"([a-z]+)-[a-z]+(-\d+)?")  # brisk-sun-7
+_FANCIFUL = re.compile(  # Without its number, only this tells brisk-sun from walker-run.
+    "brisk|calm|bold|brave|cool|dark|pale|warm|wild|wise|odd|keen|fresh|fine|fair|swift|quiet"
+    "|gentle|golden|red|blue|green|amber|icy|misty|lucky|sunny|happy|[a-z]+(ful|ous)"
+)
+_TRACKER_ID = re.compile(r"[a-z\d]{8}")  # 3k2j4h1x, of Weights & Biases
+_ID = re.compile(r"(?<![^-_/])(?=[a-f]*\d)([\da-f]{4,})(?![^-_/])")  # adam_3fa9c1, or a job
 
 # Numbers that may count runs.
 _COUNTED = "run|version|trial|rep|repeat|fold|job|slurm|try"
-_REPEAT = re.compile(rf"(?i)(?:(?<![a-z])(?:{_COUNTED})[-_= ]?| \((?=\d+\))){WHOLE}\)?")
-_NOUN = re.compile("(?i)r|v|exp|experiment|model|log|train|results?|metrics|history|out(put)?")
+_COUNT = re.compile(rf"(?i)(?:(?<![a-z])(?:{_COUNTED})[-_= ]?| \((?=\d+\))){WHOLE}\)?")
 _UNIT = "%|[-_](?:layer|head|shot|bit|way|epoch|step|percent|pct)"  # 2_layer is no count
-_BARE = re.compile(rf"(?i)(?<![\d.])(?<!\de)(?<!\de-){WHOLE}(?!{_UNIT})")  # adam_3
-_DECIMAL_AS_NAMED = re.compile(r"(?<![\d.])0_[1-9]")  # wd_0_1 may be 0.1, or run 1 of 0
+_WHOLE = re.compile(rf"(?i)(?<![\d.=])(?<!\de)(?<!\de-){WHOLE}(?!{_UNIT})")
+_NOUN = re.compile("(?i)r|s|exp|experiment|model|log|train|results?|metrics|history|out(put)?")
+_QUANTITY = re.compile(
+    "(?i)[a-z]|degree|order|rank|size|dim|len(gth)?|level|mod(ulus)?|prime|ratio|frac|noise|scale"
+    "|alpha|beta|gamma|lambda|bs|batch|layer|block|head|expert|digit|shot|(block|expert|digit)s"
+)
 _USUAL_SEEDS = {42, 123, 1234, 1337}
-_LEAST_JOB_NUMBER = 10_000
 
 # Settings.
 _DECIMAL = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?(?![a-z\d]|\.\d)"
@@ -43,92 +48,131 @@ _STATED = re.compile(  # lr=0.1, opt=sgd
 _NUMBERED = re.compile(rf"(?i)(?<![\d.]){_KEY})[-_ ]?({_DECIMAL})")  # lr_0.1, lr0.1
 
 
-class Names:
-    """What the names of runs tell, each as a list over the runs. Only what differs counts.
+class Names(NamedTuple):
+    """What the names of runs tell, each as a list over the runs."""
 
-    `stated` has the seed in each run's log, or None. With `has_settings`, the logs show how the
-    runs differ.
+    short: list[str]  # without the folders that all of them share
+    seeds: list[int | None]
+    counts: list[int | None]  # as in ``run3``
+    settings: dict[str, list[Any]]  # those that differ
+    rests: list[str]  # what is left: the name of a condition
+
+
+def read_names(paths: list[str], stated: list[Any]) -> Names:
+    """Return what `paths` tell. `stated` has the seed in each run's log, or None.
 
     >>> paths = [f"/{arm}/lr_{lr}_s{seed}" for arm in "ab" for lr in (1, 3) for seed in (0, 7)]
-    >>> names = Names(paths, [None] * 8)
+    >>> names = read_names(paths, [None] * 8)
     >>> names.settings["lr"][:4], names.seeds[:4], names.rests[3:5]
     ([1, 1, 3, 3], [0, 7, 0, 7], ['a', 'b'])
     """
+    none: list[Any] = [None] * len(paths)
+    if len(set(paths)) == 1:  # as for the runs of one table
+        short, n_runs = _shortened(paths[:1]), len(paths)
+        return Names(short * n_runs, _taken(short, SEED)[0] * n_runs, none, {}, [""] * n_runs)
+    short = _shortened([_HOME.sub("", path) for path in paths])
+    seeds, rests = _taken(_without_made_up(short), SEED)
+    rests = [without_stamps(_PLAIN_FILE.sub("", rest)) for rest in rests]
+    if seeds == none:
+        seeds, rests = _taken(rests, SHORT_SEED, unless="")
+    known = next((own for own in (seeds, stated) if len(set(own)) > 1), none)
+    rests = _without_ids(rests, digits=5 if known == none else 4)
+    counts, rests = _taken(rests, _COUNT, unless=r"[-_]\d+$")  # cheetah-run_1, cheetah-jump_1
+    known = counts if known == none and len(set(counts)) > 1 else known
+    settings: dict[str, list[Any]] = {}
+    for position in (1, 2, 3):
+        numbers, without = _taken(rests, _WHOLE, position=position)
+        meaning = _meaning(numbers, rests, without, known)
+        if meaning == "count":
+            counts, rests = counts if known == counts != none else numbers, without
+        elif meaning == "unclear":
+            settings[NUMBER], rests = numbers, without
+        if meaning != "setting":
+            break
+    for form in (_STATED, _NUMBERED):
+        keyed, rests = _keyed(rests, form)
+        settings = keyed | settings
+    rests = _shortened(list(map(tidy, rests)), least=0)
+    return Names(short, seeds, counts, settings, rests)
 
-    short: list[str]  # without what all of them share
-    seeds: list[int | None]
-    repeats: list[int | None]  # numbers that count runs, as in ``run3``; empty if there are none
-    settings: dict[str, list[Any]]
-    rests: list[str]  # what is left: the name of a condition
-    are_open: bool  # They were taken as those of repeats, but may be those of conditions.
 
-    def __init__(self, paths: list[str], stated: list[Any], *, has_settings: bool = False) -> None:
-        self._stated, self._has_settings = stated, has_settings
-        self.short = _shortened([_HOME.sub("", path) for path in paths])
-        self.rests, self.are_open = _without_made_up(self.short)
-        self._take_seeds()
-        self.repeats, self.rests = _taken(self.rests, _REPEAT)
-        if len(self._known_seeds) > 1:
-            self.rests = _without_short_ids(self.rests)
-        assigned, self.rests = _keyed(self.rests, _STATED)
-        numbered, self.rests = _keyed(self.rests, _NUMBERED)
-        self.settings = assigned | numbered
-        self._take_bare_count()
-        for key in numbered:
-            self._take_keyed_count(key)
-        if not (self._known_seeds or has_settings or self.repeats):
-            self._take_unclear_number()
-        left = {rest: tidy(_PLAIN_FILE.sub("", rest)) for rest in set(self.rests)}
-        self.rests = _shortened([left[rest] for rest in self.rests], least=0)
+def _meaning(
+    numbers: list[Any], names: list[str], rests: list[str], seeds: list[Any]
+) -> Literal["count", "setting", "unclear"]:
+    """Say what a number without a clear key is, judging by the names that differ only in it."""
+    stems = list(map(tidy, rests))
+    n_names = Counter(stem for stem, _ in set(zip(stems, names, strict=True)))
+    rows = [i for i, stem in enumerate(stems) if n_names[stem] > 1]
+    found = {1 if numbers[i] is None else numbers[i] for i in rows}  # train, train2, train3
+    if len(found) < 2:
+        return "setting"
+    if numbers == seeds:
+        return "count"
+    before = {_before(names[i], rests[i]) for i in rows if numbers[i] is not None}
+    keys = {re.findall(r"(?i)([a-z]*)[-_ ]?$", text)[0] for text in before}
+    is_noun = all(map(_NOUN.fullmatch, keys))
+    if not is_noun and all(is_usual_setting(key) or _QUANTITY.fullmatch(key) for key in keys):
+        is_a_letter = re.fullmatch("[^v]", min(keys)) and len(set(seeds)) == 1
+        return "unclear" if is_a_letter and found >= {0, 1, 2} else "setting"  # t0, t1, t2
+    if len(set(seeds)) > 1:  # Beside seeds, it can only be another name for each single run.
+        is_serial = len(set(numbers)) == len(numbers) and is_dense(found)
+        is_spare = len(set(zip(stems, seeds, strict=True))) == len(set(names)) == len(names)
+        return "count" if is_serial or (is_spare and _is_a_count(found)) else "setting"
+    has_key = len(keys) == 1 and keys != {""} and not is_noun
+    is_attached = all(text[-1:].isalpha() for text in before)
+    if _is_a_count(found):
+        may_be_decimal = all(re.search(r"(?<![\d.])0_$", text) for text in before)  # wd_0_1
+        is_open = 0 not in found and (may_be_decimal or (has_key and is_attached))
+        return "unclear" if is_open else "count"
+    is_round = _are_sizes(found) or (has_key and all(n % 5 == 0 for n in found))
+    return "setting" if is_round or (is_attached and not is_noun) else "unclear"
 
-    def _take_seeds(self) -> None:
-        seeds, rests = _taken(self.rests, SEED, everywhere=False)
-        plain = {rest: without_stamps(rest) for rest in set(rests)}
-        self.rests = [plain[rest] for rest in rests]
-        if not seeds:
-            seeds, self.rests = _taken(self.rests, SHORT_SEED)
-        self.seeds = seeds or [None] * len(self.rests)
-        self._known_seeds = set(seeds or self._stated) - {None}
 
-    def _counts_runs(self, numbers: list[Any]) -> bool:
-        """Beside seeds or another count, only a number that no two runs share can be one."""
-        if not all(isinstance(n, int) for n in numbers):
-            return False
-        if len(set(numbers)) == len(numbers):
-            is_job = min(numbers) >= _LEAST_JOB_NUMBER and not _are_round(numbers)
-            are_explained = self._has_settings or len(self._known_seeds) > 1
-            if is_job or (are_explained and _is_dense(numbers)):
-                return True
-        is_first = not (self._known_seeds or self.repeats)
-        return numbers == self._stated or (is_first and _is_a_count(numbers))
+def _before(name: str, rest: str) -> str:
+    """Return the text before the number that was taken out of `name` to leave `rest`."""
+    return next(
+        name[: found.start()]
+        for found in reversed(list(_WHOLE.finditer(name)))
+        if name[: found.start()] + name[found.end() :] == rest
+    )
 
-    def _take_bare_count(self) -> None:
-        """Take out the last number that counts runs, as in ``ppo_1`` and ``dqn_2``."""
-        for position in (1, 2, 3):
-            numbers, rests = _bare(self.rests, position, self.settings)
-            if numbers and self._counts_runs(numbers):
-                self.repeats, self.rests = self.repeats or numbers, rests
-                if not self._known_seeds and any(map(_DECIMAL_AS_NAMED.search, self.short)):
-                    self.are_open = True
-                return
 
-    def _take_keyed_count(self, key: str) -> None:
-        """``exp1`` and ``exp2`` count runs, ``ppo_1`` and ``ppo_2`` may, and ``L1`` does not."""
-        numbers, is_noun = self.settings[key], _NOUN.fullmatch(key)
-        is_a_symbol = len(key) == 1 and not self._has_settings
-        if (is_noun or not (is_a_symbol or is_usual_setting(key))) and self._counts_runs(numbers):
-            is_sure = is_noun or self._has_settings or self._known_seeds or 0 in numbers
-            self.are_open |= not is_sure
-            self.repeats = self.repeats or numbers
-            del self.settings[key]
+def _is_a_count(numbers: set[int]) -> bool:
+    """Say whether numbers count from 0 or 1, as in ``ppo_1``, or are the seeds that people like."""
+    begins = numbers >= {0, 1} or numbers >= {1, 2, 3} or numbers == {1, 2}
+    goes_on = len(numbers) > 2 and min(numbers) > 4  # 5, 6, 7, but not 2, 3, 4 layers
+    return ((begins or goes_on) and is_dense(numbers)) or not numbers.isdisjoint(_USUAL_SEEDS)
 
-    def _take_unclear_number(self) -> None:
-        """A round number is a setting. Others are seeds, if every name has the same ones."""
-        numbers, rests = _bare(self.rests, 1, self.settings)
-        if numbers and _are_round(numbers):
-            self.settings[NUMBER], self.rests = numbers, rests
-        elif numbers and min(Counter(numbers).values()) == len(set(rests)):
-            self.repeats, self.rests, self.are_open = numbers, rests, True
+
+def _are_sizes(numbers: set[int]) -> bool:
+    return all(n % 8 == 0 for n in numbers) or all(n.bit_count() == 1 for n in numbers)
+
+
+def is_dense(numbers: set[Any]) -> bool:
+    """Say whether `numbers` are whole, and leave few gaps."""
+    return set(map(type, numbers)) == {int} and 2 * len(numbers) > max(numbers) - min(numbers)
+
+
+def _taken(
+    names: list[str], form: re.Pattern[str], *, position: int = 1, unless: str | None = None
+) -> tuple[list[Any], list[str]]:
+    """Take a number of a form out of each name that has one, at a `position` from the end.
+
+    Nothing is taken if a name without one matches `unless`, and is not a first run such as
+    ``adam`` beside ``adam_s2``.
+    """
+    numbers, rests = [], []
+    for name in names:
+        matches = list(form.finditer(name))
+        found = matches[-position] if len(matches) >= position else None
+        numbers.append(int(found[1]) if found else None)
+        rests.append(name[: found.start()] + name[found.end() :] if found else name)
+    if unless is not None and None in numbers:
+        stems = {tidy(rest) for rest, n in zip(rests, numbers, strict=True) if n is not None}
+        lacking = (name for name in set(names) if not (form.search(name) or tidy(name) in stems))
+        if not stems or any(re.search(unless, name) for name in lacking):
+            return [None] * len(names), names
+    return numbers, rests
 
 
 def _shortened(paths: list[str], least: int = 1) -> list[str]:
@@ -141,75 +185,40 @@ def _shortened(paths: list[str], least: int = 1) -> list[str]:
     return ["/".join(parts[path]) for path in paths]
 
 
-def _without_made_up(names: list[str]) -> tuple[list[str], bool]:
-    """Leave out the last parts if all are ids, letters, or like ``brisk-sun-7``.
+def _without_made_up(names: list[str]) -> list[str]:
+    """Leave out the last parts if all are letters, a tracker's ids, or like ``brisk-sun-7``."""
 
-    Also say whether that is in doubt: without its number, such a name is like ``walker-run``.
-    """
+    def are_unrelated(words: list[str]) -> bool:
+        return len(set(words)) >= 0.9 * len(words)
+
+    def are_most(form: str | re.Pattern[str], words: list[str]) -> bool:
+        return 2 * sum(bool(re.fullmatch(form, word)) for word in words) >= len(words)
+
     folders, _, lasts = map(list, zip(*(name.rpartition("/") for name in names), strict=True))
-    if len(set(names)) < max(2, len(names)):
-        return names, False
-    are_mixed = 2 * sum(bool(re.search(r"\d[a-z]", last)) for last in lasts) >= len(lasts)
-    if all(map(_LETTER.fullmatch, lasts)) or (
-        are_mixed and all(map(_ID.fullmatch, lasts)) and _are_unrelated([n[:3] for n in lasts])
-    ):
-        return folders, False
     found = [match for match in map(_MADE_UP.fullmatch, lasts) if match]
-    if len(found) < len(names):
-        return names, False
-    if all(match[3] for match in found):
-        return folders if _are_unrelated([match.group(1, 2) for match in found]) else names, False
-    are_made_up = all(_are_unrelated([match[word] for match in found]) for word in (1, 2))
-    return folders if are_made_up else names, are_made_up
-
-
-def _without_short_ids(names: list[str]) -> list[str]:
-    """Leave out an ending such as ``_3fa9c1``, if every run has another."""
-    endings = {found[1] for found in map(_ENDING.search, names) if found}
-    numbers = [int(ending) for ending in endings if ending.isdecimal()]
-    if len(endings) < len(names) or (len(numbers) == len(names) and _are_round(numbers)):
+    if len(set(names)) < len(names):
         return names
-    return [_ENDING.sub("", name) for name in names]
+    if len(found) == len(names) and all(match[2] for match in found):
+        are_made_up = are_unrelated([last.rpartition("-")[0] for last in lasts])
+    elif len(found) == len(names):
+        are_made_up = are_most(_FANCIFUL, [match[1] for match in found])
+    elif all(map(_TRACKER_ID.fullmatch, lasts)):
+        are_made_up = are_most(r".*\d[a-z].*", lasts) and are_unrelated([n[:3] for n in lasts])
+    else:
+        are_made_up = all(re.fullmatch("[a-z]", last) for last in lasts)
+    return folders if are_made_up else names
 
 
-def _are_unrelated(words: list[Any]) -> bool:
-    """Say whether `words` recur no more than by chance."""
-    return len(set(words)) >= 0.9 * len(words)
-
-
-def _taken(
-    names: list[str], form: re.Pattern[str], *, everywhere: bool = True, position: int = 1
-) -> tuple[list[Any], list[str]]:
-    """Take a number of a form out of each name, at a `position` counted from the end.
-
-    It must vary and be `everywhere`, but for a first run such as ``adam`` beside ``adam_run2``.
-    """
-    if len(set(names)) == 1 and everywhere:  # as for the runs of one table
-        return [], names
-    numbers, rests = [], []
-    for name in names:
-        matches = list(form.finditer(name))
-        found = matches[-position] if len(matches) >= position else None
-        numbers.append(int(found[1]) if found else None)
-        rests.append(name[: found.start()] + name[found.end() :] if found else name)
-    if set(numbers) == {None}:
-        return [], names
-    if everywhere:
-        stems = [(tidy(rest), n is None) for rest, n in zip(rests, numbers, strict=True)]
-        numbered = {stem for stem, is_lacking in stems if not is_lacking}
-        if len(set(numbers)) == 1 or any(stem not in numbered for stem, _ in stems):
-            return [], names
-    return numbers, rests
-
-
-def _bare(
-    names: list[str], position: int, settings: dict[str, list[Any]]
-) -> tuple[list[Any], list[str]]:
-    """Take out a number without a key, if it is all that some of the names differ in."""
-    numbers, rests = _taken(names, _BARE, position=position)
-    before, after = (set(zip(own, *settings.values(), strict=True)) for own in (names, rests))
-    is_all = numbers and None not in numbers and len(after) < len(before)
-    return (numbers, rests) if is_all else ([], names)
+def _without_ids(names: list[str], digits: int) -> list[str]:
+    """Leave out a hash, or a number of so many `digits`, if every run has another."""
+    ids = [found[-1] for found in map(_ID.findall, names) if found]
+    if len(set(ids)) < len(names):
+        return names
+    if all(map(str.isdecimal, ids)):
+        numbers = set(map(int, ids))
+        if min(map(len, ids)) < digits or _are_sizes(numbers) or all(n % 50 == 0 for n in numbers):
+            return names
+    return ["".join(name.rsplit(own, 1)) for name, own in zip(names, ids, strict=True)]
 
 
 def _keyed(names: list[str], form: re.Pattern[str]) -> tuple[dict[str, list[Any]], list[str]]:
@@ -227,21 +236,3 @@ def _keyed(names: list[str], form: re.Pattern[str]) -> tuple[dict[str, list[Any]
 def _value(text: str) -> object:
     text = text.strip("-_ ") if number(text) is None else text
     return text if text.isalpha() or number(text) is None else number(text)
-
-
-def _is_a_count(numbers: list[Any]) -> bool:
-    """Say whether numbers count from 0 or 1, as in ``ppo_1``, or are the seeds that people like."""
-    distinct = set(numbers)
-    begins = distinct >= {0, 1} or distinct >= {1, 2, 3} or distinct == {1, 2}
-    goes_on = len(distinct) > 2 and min(distinct) > 4  # 5, 6, 7, but not 2, 3, 4 layers
-    return ((begins or goes_on) and _is_dense(numbers)) or not distinct.isdisjoint(_USUAL_SEEDS)
-
-
-def _are_round(numbers: list[int]) -> bool:
-    """Say whether numbers are like sizes: all multiples of 5 or of 8, or all powers of 2."""
-    are_multiples = all(n % 5 == 0 for n in numbers) or all(n % 8 == 0 for n in numbers)
-    return are_multiples or all(n.bit_count() == 1 for n in numbers)
-
-
-def _is_dense(numbers: list[int]) -> bool:
-    return 2 * len(set(numbers)) > max(numbers) - min(numbers)

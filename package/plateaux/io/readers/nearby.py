@@ -61,7 +61,9 @@ def add_configs(
     for run in runs:
         home = homes[run.source]
         names = [_own_name(run, 1), run.source.stem, *([home.name] if n_runs[home] == 1 else [])]
-        files = files_for(home, tuple(dict.fromkeys(names)))
+        if n_runs[home] == 1:  # Whatever settings lie in its folder are its own.
+            names += [name for name, own in listing(home).items() if configs.is_config(own[0])]
+        files = files_for(home, tuple(dict.fromkeys(filter(None, names))))
         settings: Settings = {}
         facts: Settings = {}
         for file, is_shared in files:

@@ -85,13 +85,13 @@ def _is_held(name: str, cell: str) -> bool:
 def proposed_patterns(data: bytes, options: Options) -> list[str]:
     """Return patterns for the commonest lines with a metric, if `data` is a printed log."""
     lines = data[-(2**20) :].decode(errors="replace").splitlines()[-_SAMPLE:]
-    shapes = Counter(_shape(line[:_LONGEST]) for line in lines)
+    shapes = Counter(_shape(line[:_LONGEST], options) for line in lines)
     common = [(shape, _FIELD.findall(shape)) for shape, n in shapes.most_common() if n > 1]
     chosen: dict[str, list[str]] = {}
     for shape, names in common:
         new = set(names).difference(*chosen.values())
         is_dense = len(names) > 1 and 4 * shapes[shape] > len(lines) and re.search("[:=]", shape)
-        if is_dense or any(is_outcome(name) or options.asks_for(name) for name in new):
+        if (is_dense and not chosen) or any(_is_wanted(name, options) for name in new):
             chosen[shape] = names
     if chosen and not any(usual.named_as(names, usual.CLOCKS) for names in chosen.values()):
         chosen |= [pair for pair in common if usual.named_as(pair[1], usual.CLOCKS)][:1]
@@ -113,10 +113,18 @@ def pattern_of_header(data: bytes) -> str | None:
     return None
 
 
-def _shape(line: str) -> str:
-    """Return the pattern of a line: its labelled numbers, with a star for what lies between."""
+def _is_wanted(name: str, options: Options) -> bool:
+    return is_outcome(name) or options.asks_for(name)
+
+
+def _shape(line: str, options: Options) -> str:
+    """Return the pattern of a line: its labelled numbers, with a star for what lies between.
+
+    After a metric, only metrics, steps and seeds are taken. Some lines may lack the rest.
+    """
     pieces: list[str] = []
-    end, names = 0, set()
+    names: set[str] = set()
+    end = 0
     line = _COLOUR.sub("", line)
     if "seed" in line.lower():  # Beside a seed, a word such as that in opt=sgd is a value too.
         line = re.sub(r"(?<=\w=)[A-Za-z][\w.-]*", "0", line)
@@ -128,7 +136,8 @@ def _shape(line: str) -> str:
             name = f"{splits[0]}_{name}"
         if usual.named_as([name], usual.CLOCKS) and usual.unit_of(name) == "step":
             name = "step"  # One line may say "iter", and another "step".
-        if name in names:
+        is_needed = _is_wanted(name, options) or usual.named_as([name], usual.CLOCKS + usual.SEEDS)
+        if name in names or (not is_needed and any(_is_wanted(n, options) for n in names)):
             continue
         if splits and not pieces and splits[0] in line[: found.start()].lower():
             between = re.findall(splits[0], line, re.IGNORECASE)[0] + "*"

@@ -123,11 +123,17 @@ def _scores(runs: list[Run], logs: list[Run], options: Options) -> Verdict:
 
 
 def _side_tables(runs: list[Run], logs: list[Run], options: Options) -> Verdict:
-    """Beside the log of each run's folder may stand a table with rows by class or by layer."""
+    """If each run's folder has a log, tables by class beside it, or logs below it, are no runs."""
     n_logs = Counter(run.source.parent for run in logs if not run.keys)
     inner = [run for run in runs if n_logs and run.keys and n_logs[run.source.parent] == 1]
     n_folders = Counter(source.name for source in {run.source for run in inner})
-    return [run for run in inner if n_folders[run.source.name] > 1], "is a side table"
+    side = [run for run in inner if n_folders[run.source.name] > 1]
+    files = {file for file in {run.source for run in logs} if n_logs[file.parent] == 1}
+    for usual, n in Counter(file.name for file in files).most_common(1):
+        homes = {file.parent for file in files if file.name == usual and n > len(files) / 2}
+        others = (run for run in logs if n > 1 and run.source.name != usual)
+        side += [run for run in others if not homes.isdisjoint(run.source.parent.parents)]
+    return side, "is a side table"
 
 
 def _means(runs: list[Run], logs: list[Run], options: Options) -> Verdict:

@@ -1,12 +1,15 @@
 """Gather all that is known of each run, from its log, its files of settings and its name."""
 
+import math
+from collections.abc import Iterable
 from enum import IntEnum
+from functools import lru_cache
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from plateaux.io.readers import vocabulary as usual
 from plateaux.io.readers.names import seed_in, without_seed
-from plateaux.io.readers.naming import Names
+from plateaux.io.readers.naming import Names, read_names
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.tables.cells import number
 from plateaux.variables.metrics import is_outcome
@@ -32,7 +35,7 @@ class Setting(NamedTuple):
 
     @property
     def is_numeric(self) -> bool:
-        return all(isinstance(value, int | float | None) for value in self.values)
+        return str not in set(map(type, self.values))
 
     @property
     def is_unique(self) -> bool:
@@ -47,7 +50,6 @@ class Settings:
     fixed: dict[str, Any]
     seeds: list[Any]  # None where a run states none
     names: Names
-    are_names_open: bool  # Runs that only their names tell apart may be repeats, or may not.
 
     def __init__(self, runs: list[Run], judged: list[str], options: Options) -> None:
         self.differ, self.fixed, self._n_runs = {}, {}, len(runs)
@@ -73,10 +75,9 @@ class Settings:
         self.differ[name] = Setting(values, Source.USER)
         return name
 
-    def add_name(self, labels: list[str]) -> None:
-        """Add what is left of the names of runs as a setting."""
-        name = next(name for name in (NAME, "name", "path", "full_path") if name not in self.differ)
-        self.differ[name] = Setting([label or "unnamed" for label in labels], Source.NAME)
+    def add_name(self, labels: Iterable[str], name: str) -> None:
+        """Add a part of the names of runs as a setting."""
+        self._add_from_name(name, Setting([label or "unnamed" for label in labels], Source.NAME))
 
     def _pop(self, name: str) -> list[Any]:
         if name in self.differ:
@@ -96,7 +97,9 @@ class Settings:
     def _add(self, stated: list[dict[str, Any]], source: Source) -> None:
         """Add what each run has `stated`. It replaces what came from an earlier source."""
         for name in dict.fromkeys(name for own in stated for name in own):
-            values = [_label(own.get(name)) for own in stated]
+            values = [own.get(name) for own in stated]
+            if set(map(type, values)) != {int}:
+                values = list(map(_label, values))
             # A run that has saved no settings at all does not make every setting differ.
             distinct = {value for value, own in zip(values, stated, strict=True) if own}
             if source == Source.USER:
@@ -129,13 +132,10 @@ class Settings:
 
     def _add_names(self, paths: list[str], options: Options) -> None:
         stated = set(self.seeds) - {None}
-        has_settings = any(_explains(name, setting) for name, setting in self.differ.items())
-        self.names = Names(paths, self.seeds, has_settings=has_settings)
-        for key, values in self.names.settings.items():
+        self.names = names = read_names(paths, self.seeds)
+        for key, values in names.settings.items():
             self.fixed.pop(key, None)  # A file that all runs share has the default, not the value.
-            self.differ[f"{key}_in_name" if key in self.differ else key] = Setting(
-                values, Source.KEY
-            )
+            self._add_from_name(key, Setting(values, Source.KEY))
         if options.seed and not stated:
             if options.seed not in self.differ:
                 choices = [*self.differ, *self.fixed]
@@ -143,46 +143,36 @@ class Settings:
                     f"The logs have no column {options.seed!r}; choose from {choices}."
                 )
             self.seeds = self._pop(options.seed)
-        elif len(stated) == 1 and len(set(self.names.seeds)) > 1 and not options.seed:
-            self.seeds = self.names.seeds  # The runs overrode the seed of their settings.
-        else:
-            pairs = zip(self.seeds, self.names.seeds, strict=True)
+        elif len(stated) == 1 and len(set(names.seeds)) > 1 and not options.seed:
+            self.seeds = names.seeds  # The runs overrode the seed of their settings.
+        elif None in self.seeds:
+            pairs = zip(self.seeds, names.seeds, strict=True)
             self.seeds = [in_name if seed is None else seed for seed, in_name in pairs]
+        if len(set(names.rests)) == 1:
+            return
+        folders, _, lasts = zip(*(rest.rpartition("/") for rest in names.rests), strict=True)
+        sizes = len(set(folders)), len(set(lasts))
+        # sac/walk, sac/run, ppo/walk and ppo/run are two settings.
+        is_grid = all(folders) and min(sizes) > 1 and 2 * len(set(names.rests)) > math.prod(sizes)
+        if is_grid or 1 < sizes[0] < len(set(names.rests)) == len(paths):
+            self.add_name(folders, "folder")
+        self.add_name(*((lasts, "name") if is_grid else (names.rests, NAME)))
 
-        rests = self.names.rests
-        # Where the logs say how the runs differ, a name that only one has is no more than a name.
-        while (has_settings or len(stated) > 1) and len(set(rests)) == len(rests) > 1:
-            rests = [rest.rpartition("/")[0] for rest in rests]
-        are_words = rests != self.names.rests and all(map(str.isalpha, self.names.rests))
-        self.are_names_open = are_words or (self.names.are_open and not has_settings)
-        levels = {} if self.are_names_open else _crossed(rests)
-        if levels and levels.keys().isdisjoint([*self.differ, *self.fixed]):
-            self.differ |= {name: Setting(labels, Source.NAME) for name, labels in levels.items()}
-        elif len(set(rests)) > 1:
-            self.add_name(rests)
-
-
-def _crossed(names: list[str]) -> dict[str, list[str]]:
-    """Take ``sac/walk``, ``sac/run``, ``ppo/walk`` and ``ppo/run`` as two settings."""
-    folders, _, lasts = map(list, zip(*(name.rpartition("/") for name in names), strict=True))
-    sizes = len(set(folders)), len(set(lasts))
-    is_grid = all(folders) and min(sizes) > 1 and 2 * len(set(names)) > sizes[0] * sizes[1]
-    return {"folder": folders, "name": lasts} if is_grid else {}
-
-
-def _explains(name: str, setting: Setting) -> bool:
-    """Say whether a setting shows how runs differ, which an id or a result does not."""
-    if usual.is_incidental(name) or usual.is_bookkeeping(name) or usual.is_result(name):
-        return False
-    is_set = setting.is_numeric and setting.source >= Source.STATED
-    return is_set or usual.is_usual_setting(name) or not setting.is_unique
+    def _add_from_name(self, name: str, setting: Setting) -> None:
+        is_taken = name in self.differ or name in self.fixed
+        self.differ[f"{name}_in_name" if is_taken else name] = setting
 
 
 def _label(value: Any) -> Any:
     """Return a value in the form in which it is compared: ``" 0.1"`` is 0.1, and NaN is None."""
     if isinstance(value, str):
-        text = normalize("NFC", value.strip())
-        return text if text.isalpha() or "," in text or number(text) is None else number(text)
+        return _from_text(value)
     if not isinstance(value, int | float | None):
         return str(value)
     return None if value != value else value
+
+
+@lru_cache(maxsize=2**12)
+def _from_text(text: str) -> Any:
+    text = normalize("NFC", text.strip())
+    return text if text.isalpha() or "," in text or number(text) is None else number(text)

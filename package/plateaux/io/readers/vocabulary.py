@@ -133,8 +133,15 @@ def is_bookkeeping(name: str) -> bool:
     return bool(_BOOKKEEPING.fullmatch(name_key(name)))
 
 
-def is_result(name: str) -> bool:
-    """Say whether a single value under `name` tells how a run went."""
+def is_result(name: str, *, surely: bool = False) -> bool:
+    """Say whether a single value under `name` tells how a run went.
+
+    >>> [is_result(name, surely=True) for name in ("final_test_acc", "best_epoch", "reward_scale")]
+    [True, True, False]
+    """
+    telling = {word for word in words(name) if word in _RESULTS or is_outcome(word)}
+    if surely and words(name) - telling - SPLITS - {"step", "epoch", "at", "last", "max", "min"}:
+        return False
     return bool(words(name) & _RESULTS) or is_outcome(name)
 
 

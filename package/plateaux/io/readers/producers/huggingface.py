@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from plateaux.io.readers.configs import flat_settings
+from plateaux.io.readers.configs import flat_settings, read_config
 from plateaux.io.readers.documents import parse_json
 from plateaux.io.readers.producers import tensorboard
 from plateaux.io.readers.runs import Options, Run, curves_from
@@ -19,7 +19,7 @@ from plateaux.io.tables import NoData, read_text
 from plateaux.variables.names import natural
 
 NAME = "Hugging Face"
-_STATE = "trainer_state.json"
+_STATE, _ADAPTER = "trainer_state.json", "adapter_config.json"
 _CHECKPOINT = re.compile(r"checkpoint-\d+")
 _EVENTS = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_.*")
 _NUMBER = re.compile(r"-?(\d+\.?\d*(e[-+]?\d+)?|NaN|Infinity)")
@@ -74,10 +74,19 @@ def read(home: Path, files: list[Path], options: Options) -> list[Run]:
             trainings.append(_Training("", [], {}))
         scalars, last = (own or trainings)[-1].scalars, max(step for _, step, _ in saved)
         scalars[:] = saved + [scalar for scalar in scalars if scalar[1] > last]
+    run = Run(home, home.as_posix(), {}, kind=kind, settings=_adapter(home))
     return [
-        Run(home, f"{home.as_posix()}/{began}", curves_from(scalars), kind=kind, settings=settings)
-        for began, scalars, settings in trainings
+        replace(run.within(began), curves=curves_from(scalars), settings=run.settings | arguments)
+        for began, scalars, arguments in trainings
     ]
+
+
+def _adapter(home: Path) -> dict[str, Any]:
+    """Return the settings that PEFT saved. Its lists of modules are sets, in any order."""
+    for file in [*home.glob(_ADAPTER), *home.glob(f"checkpoint-*/{_ADAPTER}")][:1]:
+        stated = read_config(file).items()
+        return {name: sorted(v, key=str) if isinstance(v, list) else v for name, v in stated}
+    return {}
 
 
 def _trainings(files: list[Path]) -> list[_Training]:

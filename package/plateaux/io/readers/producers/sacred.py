@@ -20,16 +20,21 @@ def home(path: Path) -> Path | None:
 
 
 def read(home: Path, files: list[Path], options: Options) -> list[Run]:
-    """Read ``metrics.json``, which has the steps and the values of each metric."""
-    path = home / _FILES[0]
-    metrics = parse_json(read_text(path), path) if path.exists() else {}
+    """Read the steps and values in ``metrics.json``, or those that PyMARL puts in ``info.json``."""
+    metrics, info = _content(home / "metrics.json"), _content(home / "info.json")
     try:
-        curves = {n: curve(m["steps"], list(map(_plain, m["values"]))) for n, m in metrics.items()}
+        logged = {name: (info[f"{name}_T"], info[name]) for name in info if f"{name}_T" in info}
+        logged |= {name: (metric["steps"], metric["values"]) for name, metric in metrics.items()}
+        curves = {n: curve(at, list(map(_plain, values))) for n, (at, values) in logged.items()}
     except (AttributeError, KeyError, TypeError):
-        raise ValueError(f"{path} is not as Sacred writes it; read it with reader=.") from None
+        raise ValueError(f"{home} is not as Sacred writes it; read it with reader=.") from None
     if not curves:
-        raise NoData(f"{home} holds no metrics yet; if info.json has them, give a reader=.")
+        raise NoData(f"{home} holds no metrics yet.")
     return [Run(home, home.as_posix(), curves, kind=NAME)]
+
+
+def _content(path: Path) -> Any:
+    return parse_json(read_text(path), path) if path.exists() else {}
 
 
 def _plain(value: Any) -> Any:

@@ -23,6 +23,7 @@ from plateaux.variables.names import name_key, natural
 NAME = "TensorBoard"
 _HPARAMS_FOLDER = re.compile(r"\d{10}\.\d+")  # as add_hparams names it, by the time
 _HOST = re.compile(r"tfevents\.\d+\.(.+?)(\.\d+)*(\.v2)?$")
+_SUFFIX = re.compile(r"tfevents\.\d+\..+\.[\d_-]*([A-Za-z][\w=-]*)$")  # filename_suffix
 _DOWNLOAD = re.compile(r"run[-_](.*)[-_]tag[-_](.+?)( ?\(\d+\))?")
 _HEADER, _FOOTER = struct.Struct("<QI"), 4  # around a record: its length, and two checksums
 
@@ -66,7 +67,28 @@ def _is_a_part(path: Path, above: Path) -> bool:
 
 
 def read(home: Path, files: list[Path], options: Options) -> list[Run]:
-    """Read the scalars and the hyperparameters of a run."""
+    """Read the run in a folder, or with ``repeated="split"`` each that begins with a new file."""
+    attempts: list[list[Path]] = []
+    firsts: dict[str, float] = {}  # the step at which the latest attempt began each tag
+    if options.repeated == "split" and all(file.parent == home for file in files):
+        for file in sorted(files, key=natural):
+            own = {tag: step for tag, step, _ in reversed(read_events([file]).scalars)}
+            if not attempts or any(step <= firsts.get(tag, -1) for tag, step in own.items()):
+                attempts.append([])
+                firsts = {}
+            attempts[-1].append(file)
+            firsts = own | firsts
+    if len(attempts) < 2:
+        return [_run(home, files)]
+    runs = []
+    for i, attempt in enumerate(attempts):
+        suffix = _SUFFIX.search(attempt[0].name)
+        runs.append(replace(_run(home, attempt).within(suffix[1] if suffix else ""), keys=(i,)))
+    return runs
+
+
+def _run(home: Path, files: list[Path]) -> Run:
+    """Read the scalars and the hyperparameters of one run."""
     folders = defaultdict(list)
     for file in files:
         folders[file.parent].append(file)
@@ -80,7 +102,7 @@ def read(home: Path, files: list[Path], options: Options) -> list[Run]:
     # CleanRL, and much that derives from it, writes its settings as a Markdown table.
     rows = re.findall(r"(?m)^\|(\w+)\|(.*)\|$", events.texts.get("hyperparameters", ""))
     stated = {name: from_text(text) for name, text in rows[1:]}
-    return [as_run(home, files, events.scalars, stated | events.settings)]
+    return as_run(home, files, events.scalars, stated | events.settings)
 
 
 def as_run(
