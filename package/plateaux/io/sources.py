@@ -85,7 +85,7 @@ def refuse_as_output(path: PathLike, data: Any) -> None:
     """Refuse to write over a file that `data` names: itself, or by a folder or a glob."""
     target = absolute(path)
     for source in paths_in(data) if target.exists() else ():
-        matches = [str(source), *map(str, expand(source.expanduser()))]
+        matches = [source, *expand(Path(os.path.expanduser(source)))]  # noqa: PTH111
         if any(target.is_relative_to(absolute(match)) for match in matches):
             raise FileExistsError(f"{path} is among the inputs; choose another output.")
 

@@ -5,10 +5,12 @@
 gathers what is known of each, `conditions` labels them, and `grid` lays them out as a dataset.
 """
 
+import gc
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -132,6 +134,19 @@ def checked_options(**given: Any) -> Options:
     return Options(**options)
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Thousands of runs set off Python's search for cycles again and again, and make none."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collections()
 def read_runs(paths: Source | Iterable[Source], options: Options) -> xr.Dataset:
     """Do the work of `read_logs`."""
     files, frames = _sources(paths)
@@ -167,7 +182,7 @@ def read_runs(paths: Source | Iterable[Source], options: Options) -> xr.Dataset:
     data.attrs["read"] = describe(data, runs, judged, passed, found.roots)
     logging.getLogger("plateaux").info(data.attrs["read"])
     if reasons := [*map(str, errors), *{file.path: file.reason for file in passed}.values()]:
-        warnings.warn(f"Passed over {len(reasons)} file(s). {' '.join(reasons[:3])}", stacklevel=3)
+        warnings.warn(f"Passed over {len(reasons)} file(s). {' '.join(reasons[:3])}", stacklevel=4)
     return with_travelling_settings(data)
 
 

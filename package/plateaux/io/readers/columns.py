@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -199,33 +200,30 @@ def _split(
     labels = labelling_columns(may_label, list(known.values()), steps, tags)
     varying = [name for name, column in labels.items() if len(column.labels) > 1]
     order, stretches = group_rows([labels[name] for name in varying], len(lines))
-    positions = range(len(lines)) if isinstance(order, slice) else order
-    steps = None if steps is None else steps[order]
-    tags = tags and Column(tags.codes[order], tags.labels)
+    firsts = np.arange(len(lines))[order][[rows.start for rows in stretches]]
+    cells = {n: [c.labels[code] for code in c.codes[firsts].tolist()] for n, c in labels.items()}
+    keys = list(zip(*(cells[name] for name in varying), strict=True)) or [()]
+    names, seeds = (cells.pop(known[role]) if role in known else None for role in ("run", "seed"))
     numbers = {
         name: column[order].astype(float, copy=False)
         for name, column in columns.items()
         if name not in labels and column.dtype.kind != "O"
     }
+    steps = None if steps is None else steps[order]
+    tags = tags and Column(tags.codes[order], tags.labels)
+    is_unnamed = UNNAMED_METRIC in numbers and not options.asks_for(UNNAMED_METRIC)
     runs = []
-    for rows in stretches:
-        first = positions[rows][0]
-        facts = {name: column.labels[column.codes[first]] for name, column in labels.items()}
-        if len(lines[rows]) == 1 and len(lines) > 2 * len(labels) + 1:
-            _refuse_blanks({name: facts[name] for name in varying}, lines[first], run)
-        own = replace(run, keys=(*run.keys, *(facts[name] for name in varying)))
-        if "run" in known:
-            own = own.within(usual.label_text(facts.pop(known["run"])))
-        if "seed" in known:
-            own.settings = run.settings | {"seed": facts.pop(known["seed"])}
-        own.facts = run.facts | facts
-        own_steps = np.arange(len(lines[rows]), dtype=float) if steps is None else steps[rows]
-        own_numbers = {name: column[rows] for name, column in numbers.items()}
-        own_tags = tags and Column(tags.codes[rows], tags.labels)
-        own.curves = _curves(own_numbers, own_steps, own_tags, counted=steps is None)
-        if UNNAMED_METRIC in own.curves and not options.asks_for(UNNAMED_METRIC):
-            own.curves[_metric_in_name(own, options)] = own.curves.pop(UNNAMED_METRIC)
-        if own.problems or not all(map(usual.is_counter, own.curves)):
+    for i, curves in enumerate(_curves(numbers, steps, tags, stretches)):
+        if stretches[i].stop - stretches[i].start == 1 and len(lines) > 2 * len(labels) + 1:
+            _refuse_blanks(dict(zip(varying, keys[i], strict=True)), lines[firsts[i]], run)
+        name = f"{run.name}/{usual.label_text(names[i])}" if names else run.name
+        settings = run.settings | {"seed": seeds[i]} if seeds else run.settings
+        facts = run.facts | {name: own[i] for name, own in cells.items()}
+        stated = settings, facts, run.fields, run.keys + keys[i], run.problems
+        own = Run(run.source, name, curves, run.unit, run.kind, *stated)
+        if is_unnamed and UNNAMED_METRIC in curves:
+            curves[_metric_in_name(own, options)] = curves.pop(UNNAMED_METRIC)
+        if own.problems or not all(map(usual.is_counter, curves)):
             runs.append(own)
     return runs
 
@@ -313,21 +311,28 @@ def _marks_kinds_of_row(columns: Columns, name: str) -> bool:
 
 
 def _curves(
-    numbers: Columns, steps: np.ndarray, tags: Column | None, *, counted: bool
-) -> dict[str, Curve]:
-    curves = {}
-    for name, values in numbers.items():
-        filled = ~np.isnan(values)
-        used: Any = np.flatnonzero(np.bincount(tags.codes[filled])) if tags else ()
-        is_long = UNNAMED_METRIC in numbers
-        if tags and (name == UNNAMED_METRIC or (len(used) > 1 and not is_long)):
-            for code in used if not usual.is_counter(name) else []:
-                rows = filled & (tags.codes == code)
-                own = np.arange(rows.sum(), dtype=float) if counted else steps[rows]
-                tag = tags.labels[code]
-                curves[str(tag) if is_long else f"{tag}/{name}"] = Curve(own, values[rows])
-        elif filled.all():
-            curves[name] = Curve(steps, values)
-        elif filled.any():
-            curves[name] = Curve(steps[filled], values[filled])
-    return curves
+    numbers: Columns, steps: np.ndarray | None, tags: Column | None, stretches: list[slice]
+) -> Iterator[dict[str, Curve]]:
+    """Yield the curves in each stretch of rows. Runs with the same steps share one array."""
+    is_long = UNNAMED_METRIC in numbers
+    whole = {name for name, column in numbers.items() if not (tags or np.isnan(column).any())}
+    latest = np.zeros(0)
+    for rows in stretches:
+        at = np.arange(rows.stop - rows.start, dtype=float) if steps is None else steps[rows]
+        at = latest = latest if at.tobytes() == latest.tobytes() else at
+        curves = {}
+        for name, column in numbers.items():
+            values = column[rows]
+            if name in whole:
+                curves[name] = Curve(at, values)
+                continue
+            filled = ~np.isnan(values)
+            used: Any = np.flatnonzero(np.bincount(tags.codes[rows][filled])) if tags else ()
+            if tags and (name == UNNAMED_METRIC or (len(used) > 1 and not is_long)):
+                for code in used if not usual.is_counter(name) else []:
+                    own, tag = filled & (tags.codes[rows] == code), tags.labels[code]
+                    clock = at[: own.sum()] if steps is None else at[own]
+                    curves[str(tag) if is_long else f"{tag}/{name}"] = Curve(clock, values[own])
+            elif filled.any():
+                curves[name] = Curve(at if filled.all() else at[filled], values[filled])
+        yield curves

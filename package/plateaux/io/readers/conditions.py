@@ -259,7 +259,7 @@ def _seeds(
         warnings.warn(
             f"{again[0].source} has the seed and the settings of another run. Both count, and the "
             "runs were numbered; if one repeats the other, leave it out.",
-            stacklevel=5,
+            stacklevel=6,
         )
     if are_distinct(names.counts) and len(set(names.counts)) < len(runs):
         return names.counts, False

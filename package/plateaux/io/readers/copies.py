@@ -22,13 +22,12 @@ def without_copies(runs: list[Run], options: Options, passed: list[Passed]) -> l
 
     Equal curves are not enough, as a setting that has no effect gives them too.
     """
-    runs = _of_first_processes(runs, passed)
     n_runs = Counter(run.source for run in runs)
-    n_named = Counter(_last_part(run) for run in runs)
-    form = {run: (run.kind, n_runs[run.source] > 1) for run in runs}
-
     if len(n_runs) == 1:
         return runs
+    runs = _of_first_processes(runs, passed)
+    n_named = Counter(_last_part(run) for run in runs)
+    form = {run: (run.kind, n_runs[run.source] > 1) for run in runs}
 
     def may_be_copy(run: Run, group: list[Run]) -> bool:
         """It is in another format, in a folder below, under the same name, or saved earlier."""

@@ -25,7 +25,7 @@ def find_files(paths: Iterable[str | os.PathLike[str]]) -> Found:
     found = Found([], set(), set(), {})
     seen = set()
     for given in paths:
-        path = Path(os.path.abspath(Path(given).expanduser()))  # noqa: PTH100
+        path = Path(os.path.abspath(os.path.expanduser(given)))  # noqa: PTH100, PTH111
         is_glob = not os.path.lexists(path)
         matches = expand(path) if is_glob else [path]
         if not matches:

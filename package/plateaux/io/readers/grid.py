@@ -1,6 +1,7 @@
 """Place runs on dimensions of conditions, seeds and time that stay near the size of the logs."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,16 +40,22 @@ def as_dataset(runs: list[Run], labels: Labels, metrics: list[str], named: list[
             f"{len(metrics)} metrics of {len(runs)} runs at {len(times)} steps would take "
             f"{size / 2**30:.0f} GiB; name the metrics that you need, as in metrics={metrics[0]!r}."
         )
-    is_coarse = any((times[slot] != own).any() for slot, own in zip(slots, steps, strict=True))
+    placed = [(s, own) for s, own in zip(slots, steps, strict=True) if not isinstance(s, slice)]
+    is_coarse = any((times[slot] != own).any() for slot, own in placed)
     arrays = {name: np.full((math.prod(shape), len(times)), np.nan) for name in metrics}
     exact = np.full((math.prod(shape), len(times) if is_coarse else 0), np.nan)
     last_time, diverged_at = np.full((2, math.prod(shape)), np.nan)
-    for run, cell, own, slot in zip(runs, cells, steps, slots, strict=True):
+    for run, cell, own, slot in zip(runs, cells.tolist(), steps, slots, strict=True):
         diverged_at[cell], curves = settle_divergence(run.curves)
-        last_time[cell] = max(curve.steps[-1] for curve in curves.values())
-        for name in arrays.keys() & curves.keys():
-            at, values = curves[name]
-            arrays[name][cell, slot if len(at) == len(own) else slot[own.searchsorted(at)]] = values
+        last = -np.inf
+        for name, (at, values) in curves.items():
+            last = max(last, at.item(-1))
+            if name in arrays and len(at) == len(own):
+                arrays[name][cell, slot] = values
+            elif name in arrays:
+                ranks = own.searchsorted(at)
+                arrays[name][cell, ranks if isinstance(slot, slice) else slot[ranks]] = values
+        last_time[cell] = last
         if is_coarse:
             exact[cell, slot] = own
     is_whole = np.abs(times).max() < 2**63 and (times % 1 == 0).all()
@@ -124,6 +131,10 @@ def _along(axes: dict[str, _Axis], setting: _Axis, name: str) -> tuple[list[str]
 
 def _axis(name: str, values: list[Any], named: list[str]) -> _Axis:
     """Sort the distinct values of a setting: as numbers if all are, or else as text."""
+    codes, distinct = pd.factorize(np.array(values, object), use_na_sentinel=False)
+    if len(distinct) < len(values):
+        axis = _axis(name, [values[i] for i in np.unique(codes, return_index=True)[1]], named)
+        return _Axis(axis.codes[codes], axis.labels)
     column = typed(values)
     if (
         column.dtype.kind in "if"
@@ -138,9 +149,9 @@ def _axis(name: str, values: list[Any], named: list[str]) -> _Axis:
         labels, codes = np.unique(column, return_inverse=True)
         return _Axis(codes, labels)
     texts = list(map(label_text, values))
-    distinct = sorted(set(texts), key=lambda text: (natural(text), text))
-    shown = public_labels(name, distinct, named=name in named)
-    return _Axis(pd.Index(distinct).get_indexer(texts), np.array(shown))
+    in_order = sorted(set(texts), key=lambda text: (natural(text), text))
+    shown = public_labels(name, in_order, named=name in named)
+    return _Axis(pd.Index(in_order).get_indexer(texts), np.array(shown))
 
 
 def _short(value: float) -> str:
@@ -157,15 +168,15 @@ def _all_steps(run: Run, metrics: list[str]) -> np.ndarray:
     return np.unique(np.concatenate([np.zeros(0), *own.values()]))
 
 
-def _time_grid(steps: list[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
+def _time_grid(steps: list[np.ndarray]) -> tuple[np.ndarray, Sequence[np.ndarray | slice]]:
     """Return the time axis, and the positions of each run's `steps` on it.
 
     It has every logged step, unless the runs share so few that the data would be mostly holes.
     Then each record takes the next free time at or after its step, on a coarser axis.
     """
     times = max(steps, key=len)
-    if all(np.array_equal(own, times[: len(own)]) for own in steps):
-        return times, [np.arange(len(own)) for own in steps]
+    if all(own is times or np.array_equal(own, times[: len(own)]) for own in steps):
+        return times, [slice(len(own)) for own in steps]
     longest = _SLACK * len(times)
     slot, times = _ranked(np.concatenate(steps))
     slots = np.split(slot, np.cumsum([len(own) for own in steps])[:-1])

@@ -58,11 +58,11 @@ def labelling_columns(
 def group_rows(columns: Sequence[Column], n_rows: int) -> tuple[np.ndarray | slice, list[slice]]:
     """Return an order of the rows, and the stretch of it that each combination of labels has."""
     if not columns:
-        return slice(None), [slice(None)]
+        return slice(None), [slice(0, n_rows)]
     group = _refined(np.zeros(n_rows, np.uint8), columns)
     order = _order(group)
     group = group[order]
-    starts = np.flatnonzero(group[1:] != group[:-1]) + 1
+    starts = (np.flatnonzero(group[1:] != group[:-1]) + 1).tolist()
     return order, list(map(slice, [0, *starts], [*starts, n_rows]))
 
 

@@ -29,6 +29,8 @@ def joined(parts: list[Run], options: Options, passed: list[Passed]) -> list[Run
     of a metric, and they do not contradict each other.
     """
     parts = _with_checkpoints_joined(_with_one_spelling(parts))
+    if len({part.name for part in parts}) == 1 and len({part.keys for part in parts}) == len(parts):
+        return parts  # the runs of one table
     groups, marks = _groups(parts)
     # The `loss` of train.csv and that of test.csv are two metrics, in every run.
     shared = {

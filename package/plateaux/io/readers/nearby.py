@@ -55,23 +55,32 @@ def add_configs(
         apart = (up / name for up in folders(home) for name in ("config", "configs"))
         return list(filter(None, map(listing, [*apart, home])))
 
-    runs = [run for run in runs if run.source.is_absolute()]
-    homes = {file: file if file.is_dir() else file.parent for file in {run.source for run in runs}}
-    n_runs = Counter(folder for run in runs for folder in folders(homes[run.source]))
+    places_of_runs = defaultdict(list)
     for run in runs:
-        home = homes[run.source]
-        names = [_own_name(run, 1), run.source.stem, *([home.name] if n_runs[home] == 1 else [])]
+        places_of_runs[run.source, run.name].append(run)
+    homes = {
+        file: file if file.is_dir() else file.parent
+        for file in {file for file, _ in places_of_runs}
+        if file.is_absolute()
+    }
+    n_runs: Counter[Path] = Counter()
+    for (file, _), own in places_of_runs.items():
+        n_runs.update(dict.fromkeys(folders(homes[file]) if file in homes else (), len(own)))
+    for (source, _), together in places_of_runs.items():
+        if (home := homes.get(source)) is None:
+            continue
+        names = [_own_name(together[0], 1), source.stem]
         if n_runs[home] == 1:  # Whatever settings lie in its folder are its own.
-            names += [name for name, own in listing(home).items() if configs.is_config(own[0])]
-        files = files_for(home, tuple(dict.fromkeys(filter(None, names))))
+            names += [home.name, *(n for n, f in listing(home).items() if configs.is_config(f[0]))]
         settings: Settings = {}
         facts: Settings = {}
-        for file, is_shared in files:
-            own, others = stated(file)
-            seeds = named_as(own, SEEDS) if is_shared else []  # Each run had its own.
-            settings |= {name: value for name, value in own.items() if name not in seeds}
+        for file, is_shared in files_for(home, tuple(dict.fromkeys(filter(None, names)))):
+            found, others = stated(file)
+            seeds = named_as(found, SEEDS) if is_shared else []  # Each run had its own.
+            settings |= {name: value for name, value in found.items() if name not in seeds}
             facts |= {} if is_shared else others
-        run.settings, run.facts = settings | run.settings, facts | run.facts
+        for run in together if settings or facts else ():
+            run.settings, run.facts = settings | run.settings, facts | run.facts
     return used, errors
 
 

@@ -59,11 +59,14 @@ def public_settings(settings: Mapping[str, Any]) -> dict[str, Any]:
 
     >>> public_settings({"task": "text #7e9e", "hf_token": "abc", "data": "/home/ann/mnist"})
     {'data': 'mnist'}
+    >>> public_settings({"owner": "ann@example.org", "db": "postgres://u:p@h/d"})
+    {}
     """
     return {
         name: _shortened(value, 1) if isinstance(value, str) else value
         for name, value in settings.items()
         if not (is_secret(name) or _DIGEST.fullmatch(str(value)))
+        and not _ADDRESS_OR_TOKEN.search(str(value))
     }
 
 

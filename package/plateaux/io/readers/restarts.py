@@ -35,7 +35,7 @@ def concatenated(parts: list[Run]) -> Run:
 
 def with_sequels(runs: list[Run]) -> list[Run]:
     """Join each run that begins late to an earlier one with its settings, which got that far."""
-    if len({min(curve.steps[0] for curve in run.curves.values()) for run in runs}) == 1:
+    if len({at.item(0) for run in runs for at, _ in run.curves.values()}) == 1:
         return runs
     attempts: dict[object, list[list[Run]]] = defaultdict(list)
     for run in sorted(runs, key=lambda run: natural(run.name)):
@@ -81,11 +81,14 @@ def settled(runs: list[Run], judged: list[str], options: Options) -> list[Run]:
     result, redone = [], []
     steps_of_all = np.concatenate([_steps(run) for run in runs[:100]])
     is_shuffled = len(steps_of_all) > 20 and np.mean(np.diff(steps_of_all) < 0) > 1 / 3
-    for run in runs:
-        in_order = replace(run, curves=_sorted(run.curves)) if is_shuffled else run
-        rising = {id(at): (at[1:] > at[:-1]).all() for at, _ in in_order.curves.values()}
-        if all(rising.values()):
-            result.append(in_order)
+    in_order = [replace(run, curves=_sorted(run.curves)) for run in runs] if is_shuffled else runs
+    clocks = {id(at): at for run in in_order for at, _ in run.curves.values()}
+    falling = {key for key, at in clocks.items() if not (at[1:] > at[:-1]).all()}
+    if not falling:
+        return in_order
+    for run, ordered in zip(runs, in_order, strict=True):
+        if falling.isdisjoint(id(at) for at, _ in ordered.curves.values()):
+            result.append(ordered)
             continue
         for part in _split(run, judged) if options.repeated == "split" else [run]:
             curves = {}
@@ -103,7 +106,7 @@ def settled(runs: list[Run], judged: list[str], options: Options) -> list[Run]:
         warnings.warn(
             f"{len({id(run) for run, _ in redone})} run(s) logged some steps twice, as after a "
             f"restart, such as {run.source} from step {step:.15g}. The later values were kept.",
-            stacklevel=4,
+            stacklevel=5,
         )
     return result
 
@@ -178,7 +181,7 @@ def _split(run: Run, judged: list[str]) -> list[Run]:
     for name in pieces.keys() - whole.keys():
         if name in judged or is_outcome(name):
             message = f"{run.source}: {name!r} is not in every run, and was left out."
-            warnings.warn(message, stacklevel=5)
+            warnings.warn(message, stacklevel=6)
     return [
         replace(run, curves={name: own[i] for name, own in whole.items()}, attempt=i)
         for i in range(n_runs)

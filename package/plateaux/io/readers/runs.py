@@ -20,7 +20,7 @@ class Curve(NamedTuple):
     values: np.ndarray
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Run:
     """The curves of one run, or the part of them that one file holds."""
 

@@ -33,11 +33,13 @@ def with_fields(parts: list[Run], options: Options) -> list[Run]:
 def judged_metrics(runs: list[Run], passed: list[Passed], options: Options) -> list[str]:
     """Return the metrics that were asked for, or else the usual one. Their logs must be sound."""
     records: dict[str, int] = {}
-    for run in runs:
-        for name, curve in run.curves.items():
-            if not is_counter(name) or options.asks_for(name):
-                records[name] = max(records.get(name, 0), len(curve.steps))
-        records |= {name: _CURVE for name in run.problems if name not in records}
+    for name, length in dict.fromkeys(
+        (n, len(c[0])) for run in runs for n, c in run.curves.items()
+    ):
+        if not is_counter(name) or options.asks_for(name):
+            records[name] = max(records.get(name, 0), length)
+    problems = {name: text for run in reversed(runs) for name, text in run.problems.items()}
+    records |= {name: _CURVE for name in problems if name not in records}
     if not records:
         raise _likeliest(passed, options)
     try:
@@ -54,9 +56,8 @@ def judged_metrics(runs: list[Run], passed: list[Passed], options: Options) -> l
     for file in passed:
         if file.is_fault and _mentions(file.path, judged):
             raise ValueError(file.reason)
-    for run in runs:
-        for name in (name for name in judged if name in run.problems):
-            raise ValueError(run.problems[name])
+    for name in (name for name in judged if name in problems):
+        raise ValueError(problems[name])
     return judged
 
 
@@ -91,19 +92,19 @@ def runs_of_study(
     runs: list[Run], judged: list[str], options: Options, passed: list[Passed]
 ) -> list[Run]:
     """Leave out the logs that are no runs of the study, and name the runs that lack the metric."""
+    logs = [run for run in runs if not run.curves.keys().isdisjoint(judged)]
     for rule in (_misfits, _scores, _side_tables, _means, _clockless, _unrelated):
-        logs = [run for run in runs if not run.curves.keys().isdisjoint(judged)]
         unwanted, why = rule(runs, logs, options)
         passed += [Passed(run.source, f"{_describe(run)} {why}.") for run in unwanted]
-        left_out = set(unwanted)
-        if left_out >= set(logs):
+        if left_out := set(unwanted):
+            runs, logs = ([run for run in own if run not in left_out] for own in (runs, logs))
+        if not logs:
             raise ValueError(passed[-1].reason)
-        runs = [run for run in runs if run not in left_out]
     if lacking := [_describe(run) for run in runs if run.curves.keys().isdisjoint(judged)]:
         names = ", ".join(lacking[:5])
-        warnings.warn(f"{len(lacking)} run(s) have no {judged[0]}: {names}.", stacklevel=4)
+        warnings.warn(f"{len(lacking)} run(s) have no {judged[0]}: {names}.", stacklevel=5)
     for problem in list(dict.fromkeys(p for run in runs for p in run.problems.values()))[:3]:
-        warnings.warn(f"A column was left out. {problem}", stacklevel=4)
+        warnings.warn(f"A column was left out. {problem}", stacklevel=5)
     return runs
 
 
@@ -116,6 +117,8 @@ def _misfits(runs: list[Run], logs: list[Run], options: Options) -> Verdict:
 
 def _scores(runs: list[Run], logs: list[Run], options: Options) -> Verdict:
     """Beside long curves, a single record is a final score, unless it shows a divergence."""
+    if len({run.source for run in runs}) == 1 and len(logs) == len(runs):
+        return [], ""
     single = [run for run in runs if _n_records(run) < 2]
     long = {run.source for run in logs if single and _n_records(run) >= _CURVE}
     single = [run for run in single if run.source not in long]
@@ -156,7 +159,7 @@ def _unrelated(runs: list[Run], logs: list[Run], options: Options) -> Verdict:
             f"{one.source} counts {unit}s, but {other.source} counts {other_unit}s; name one "
             f"clock for all, as in step={unit!r}."
         )
-    usual = {name for run in logs for name in run.curves if is_outcome(name)}
+    usual = set(filter(is_outcome, set().union(*(run.curves for run in logs))))
     lacking = sorted(set(runs) - set(logs), key=lambda run: run.name)
     return [
         run

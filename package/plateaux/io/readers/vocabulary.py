@@ -110,6 +110,7 @@ def unit_of(clock: str) -> str:
     return "step" if words(clock) & {"step", "steps"} else name_key(clock).removesuffix("s")
 
 
+@lru_cache(maxsize=2**16)
 def is_counter(name: str) -> bool:
     """Say whether `name` counts steps or time, and so neither measures nor names a run."""
     return _rank(name, (*CLOCKS, OTHER_CLOCKS[-2], "time|date(_?time)?")) is not None
