@@ -372,6 +372,8 @@ def test_a_long_import_shows_progress(tmp_path, monkeypatch, capsys, limit):
         ("mlp_64 mlp_256 cnn_64 cnn_256", 4),
         ("degree1 degree2 degree3", 3),
         ("train train2 train3", 1),
+        ("a_03-04-2018_12-33-58 a_04-04-2018_09-10-11 b/0412_1530 b/240413_091122", 2),
+        ("mlp_0_20 mlp_1_20 mlp_0_50 mlp_1_50", 2),
         ("a_rep1-1123063 a_rep2-1123064 b_lr0.1-1101488 b_lr0.2-1101489", 3),
         ("PPO_23583_00000_0 PPO_9ab01_00000_0", 1),
         ("L1 L2 L3", 3),
@@ -401,6 +403,8 @@ def test_runs_are_pooled_only_if_their_names_show_repeats(tmp_path, names, n_con
         ("mlp_10 mlp_20 cnn_10 cnn_20", None, 2),
         ("adam_873 adam_29 sgd_551", None, 2),
         ("arm1 arm2 arm3", None, 1),
+        ("aux-1 aux-2 aux-3 aux-6 aux-9", None, 1),
+        ("vocab_30522 vocab_50257", None, 1),
         ("wd_0_1 wd_0_2 wd_0_3", None, 1),
         ("base wide fast", lambda i: {"lr": 1 + i // 2}, 2),
         ("r0 r1 r2", lambda i: {"seed": i, "stop": 9 + i**2}, 1),
@@ -431,6 +435,13 @@ def test_results_among_the_settings_make_no_conditions(tmp_path, seeded):
     runs = plx.read_logs(save(tmp_path, layout))
     assert_study(runs)
     assert runs["steps_run"].values.tolist() == [900, 901, 901]
+
+
+@pytest.mark.parametrize("metric", ["episode_rewards", "test_acc_history"])
+def test_an_array_is_named_as_the_metric_that_is_asked_for(tmp_path, metric):
+    for i, ending in enumerate(["", "_2", "_3"]):
+        np.save(tmp_path / f"{metric}{ending}.npy", acc("x", i))
+    assert plx.read_logs(tmp_path, metrics=metric)[metric].sizes == {"seed": 3, "time": len(STEPS)}
 
 
 def test_a_constant_column_does_not_outweigh_the_names(tmp_path):

@@ -169,12 +169,13 @@ def _metric_in_name(run: Run, options: Options) -> str:
         spans = ("_".join(own[i:j]) for i in range(len(own)) for j in range(len(own), i, -1))
         asked = next(filter(options.asks_for, spans), None) if options.metrics else None
         measures = [word for word in own if is_outcome(word)]
-        if measures and not any(map(str.isdigit, part)) and part.lower().startswith(measures[0]):
-            return asked or part
-        if measures and (asked is None or (is_outcome(asked) and asked != part)):
-            return "_".join(word for word in own if word in measures or word in usual.SPLITS)
-        if asked:
+        telling = [word for word in own if word in measures or word in usual.SPLITS]
+        if asked and (not is_outcome(asked) or words("_".join(telling)) <= words(asked)):
             return asked
+        if measures and not any(map(str.isdigit, part)) and part.lower().startswith(measures[0]):
+            return part
+        if measures:
+            return "_".join(telling)
     return UNNAMED_METRIC
 
 

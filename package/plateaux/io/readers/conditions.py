@@ -25,7 +25,7 @@ from plateaux.variables.names import name_key
 _ID = 10**6  # A larger number that no two runs share is a job's number or a time.
 
 Known = dict[str, Setting]
-Role = Literal["setting", "aside", "open"]
+Role = Literal["setting", "aside", "open", "label"]  # A label is aside, unless nothing else helps.
 
 
 class Labels(NamedTuple):
@@ -85,7 +85,14 @@ def _chosen(runs: list[Run], settings: Settings, asked: list[str], options: Opti
     still_open = [name for name, role in roles.items() if role == "open" and name not in chosen]
     unsettled = []
     for name in sorted(still_open, key=lambda name: len(set(known[name].values))):
-        role = _role_by_seeds(name, settings, chosen, n_files=len({run.source for run in runs}))
+        setting, n_before = known[name], _count(*_values(known, chosen))
+        sizes = list(Counter(zip(*_values(known, [*chosen, name]), strict=True)).values())
+        if len(sizes) == n_before:  # It follows from the conditions, and may name them best.
+            role = "aside" if setting.is_numeric and setting.source <= Source.FACT else "setting"
+        elif setting.source in (Source.NAME, Source.KEY):
+            role = _role_of_name(name, settings, chosen, len({run.source for run in runs}))
+        else:
+            role = _role_of_value(setting, settings, sizes, n_before)
         chosen += [name] if role == "setting" else []
         unsettled += [name] if role == "open" else []
     for name in unsettled if options.by is None and options.pattern is None else ():
@@ -111,6 +118,9 @@ def _role(name: str, setting: Setting, seeds: list[Any]) -> Role:
         return "aside"
     if usual.is_usual_setting(name) and (setting.is_numeric or not setting.is_unique):
         return "setting"
+    is_small = setting.is_numeric and all(abs(value or 0) < _ID for value in values)
+    if setting.is_unique and not is_small:  # such as the run's own name, or its path
+        return "setting" if usual.is_usual_setting(name) and len(set(seeds)) == 1 else "label"
     return "aside" if usual.is_bookkeeping(name) else "open"
 
 
@@ -164,46 +174,41 @@ def _needed(
         needed.append(max(worth, key=worth.__getitem__))
 
 
-def _role_by_seeds(name: str, settings: Settings, chosen: list[str], n_files: int) -> Role:
-    """Return the role of something open that is not `_needed`, as far as the seeds show it."""
-    known, setting = settings.differ, settings.differ[name]
+def _role_of_name(name: str, settings: Settings, chosen: list[str], n_files: int) -> Role:
+    """Say whether a name that only one run has is a condition, or no more than a name."""
+    are_explained = any(settings.differ[other].source != Source.NAME for other in chosen)
+    if len(set(settings.seeds)) > 1 and (are_explained or settings.fixed):
+        return "aside"  # The logs state the settings, and the seeds tell the runs apart.
+    if are_explained:
+        return "aside" if n_files == 1 else "open"  # A table's own columns are its conditions.
+    return "setting" if settings.seeds == settings.names.seeds and name != NUMBER else "open"
+
+
+def _role_of_value(setting: Setting, settings: Settings, sizes: list[int], n_before: int) -> Role:
+    """Judge a value that would split `n_before` conditions into groups of these `sizes`.
+
+    What was set has several runs for each value, and often equally many. Results scatter.
+    """
     values, source = setting
-    n_conditions = _count(*_values(known, chosen))
-    sizes = Counter(zip(values, *_values(known, chosen), strict=True)).values()
-    is_in_name = source in (Source.NAME, Source.KEY)
-    if not is_in_name and setting.is_unique and not (setting.is_numeric and _are_small(values)):
-        is_a_label = not usual.is_usual_setting(name) or len(set(settings.seeds)) > 1
-        return "aside" if is_a_label else "setting"
-    if len(sizes) == n_conditions:  # It follows from the conditions, and may name them best.
-        return "aside" if source <= Source.FACT and setting.is_numeric else "setting"
     has_seeds = len(set(settings.seeds)) > 1
-    if is_in_name:
-        are_explained = any(known[other].source != Source.NAME for other in chosen)
-        if (has_seeds and (are_explained or settings.fixed)) or (are_explained and n_files == 1):
-            return "aside"
-        is_all = not are_explained and settings.seeds == settings.names.seeds
-        return "setting" if is_all and name != NUMBER else "open"
     seeds = set(settings.seeds if has_seeds else settings.names.counts)
-    seeds_recur = 1 < len(seeds) < len(values)
-    are_planned = has_seeds and is_dense(seeds)  # and not drawn anew for each run
     is_shared = min(sizes) > 1
+    is_even = is_shared and min(sizes) == max(sizes)
     is_measured = setting.is_numeric and any(v and float(f"{v:.5g}") != v for v in values)
-    if source == Source.STATED:
-        if is_shared:
-            return "setting"
-        if seeds_recur:
-            is_full = n_conditions * len(seeds) == len(values)
-            return "aside" if is_full or setting.is_unique else "open"
-        return "open" if are_planned or (is_measured and setting.is_unique) else "setting"
-    if seeds_recur or (has_seeds and isinstance(values[0], bool)):
-        return "aside"
-    if is_shared or not setting.is_numeric:
+    if is_shared and source == Source.STATED:
         return "setting"
-    return "aside" if are_planned or is_measured else "open"
-
-
-def _are_small(numbers: list[Any]) -> bool:
-    return all(abs(number or 0) < _ID for number in numbers)
+    if 1 < len(seeds) < len(values):  # The same seeds recur, and needed no help.
+        if source == Source.STATED:
+            return "aside" if n_before * len(seeds) == len(values) or setting.is_unique else "open"
+        return "open" if is_even and type(values[0]) in (int, float) else "aside"
+    if has_seeds and is_dense(
+        seeds
+    ):  # They count repeats, or the trials of a search.
+        is_scattered = setting.is_numeric and not is_shared and source != Source.STATED
+        return "setting" if is_even else "aside" if is_scattered else "open"
+    if source == Source.STATED:  # No seeds, or random ones.
+        return "open" if is_measured and setting.is_unique else "setting"
+    return "setting" if is_shared or not setting.is_numeric else "aside" if is_measured else "open"
 
 
 def _fewest(known: Known, chosen: list[str]) -> list[str]:

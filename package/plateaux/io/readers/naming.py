@@ -4,6 +4,7 @@ First goes what marks a repeat: a seed, a count, a date, an id, or a name that a
 Whatever still differs is a setting.
 """
 
+import itertools
 import re
 from collections import Counter
 from typing import Any, Literal, NamedTuple
@@ -31,7 +32,7 @@ _COUNTED = "run|version|trial|rep|repeat|fold|job|slurm|try"
 _COUNT = re.compile(rf"(?i)(?:(?<![a-z])(?:{_COUNTED})[-_= ]?| \((?=\d+\))){WHOLE}\)?")
 _UNIT = "%|[-_](?:layer|head|shot|bit|way|epoch|step|percent|pct)"  # 2_layer is no count
 _WHOLE = re.compile(rf"(?i)(?<![\d.=])(?<!\de)(?<!\de-){WHOLE}(?!{_UNIT})")
-_NOUN = re.compile("(?i)r|s|exp|experiment|model|log|train|results?|metrics|history|out(put)?")
+_NOUN = re.compile("(?i)r|s|sd|rs|exp(eriment)?|model|log|train|results?|metrics|history|out(put)?")
 _QUANTITY = re.compile(
     "(?i)[a-z]|degree|order|rank|size|dim|len(gth)?|level|mod(ulus)?|prime|ratio|frac|noise|scale"
     "|alpha|beta|gamma|lambda|bs|batch|layer|block|head|expert|digit|shot|(block|expert|digit)s"
@@ -76,18 +77,18 @@ def read_names(paths: list[str], stated: list[Any]) -> Names:
     if seeds == none:
         seeds, rests = _taken(rests, SHORT_SEED, unless="")
     known = next((own for own in (seeds, stated) if len(set(own)) > 1), none)
-    rests = _without_ids(rests, digits=5 if known == none else 4)
+    rests = _without_ids(rests)
     counts, rests = _taken(rests, _COUNT, unless=r"[-_]\d+$")  # cheetah-run_1, cheetah-jump_1
     known = counts if known == none and len(set(counts)) > 1 else known
     settings: dict[str, list[Any]] = {}
-    for position in (1, 2, 3):
+    for wanted, position in itertools.product(["count", "unclear"], [1, 2, 3]):
         numbers, without = _taken(rests, _WHOLE, position=position)
-        meaning = _meaning(numbers, rests, without, known)
-        if meaning == "count":
-            counts, rests = counts if known == counts != none else numbers, without
-        elif meaning == "unclear":
-            settings[NUMBER], rests = numbers, without
-        if meaning != "setting":
+        if _meaning(numbers, rests, without, known) == wanted:
+            if wanted == "unclear":
+                settings[NUMBER] = numbers
+            elif len(set(counts)) == 1:
+                counts = numbers
+            rests = without
             break
     for form in (_STATED, _NUMBERED):
         keyed, rests = _keyed(rests, form)
@@ -115,7 +116,8 @@ def _meaning(
         is_a_letter = re.fullmatch("[^v]", min(keys)) and len(set(seeds)) == 1
         return "unclear" if is_a_letter and found >= {0, 1, 2} else "setting"  # t0, t1, t2
     if len(set(seeds)) > 1:  # Beside seeds, it can only be another name for each single run.
-        is_serial = len(set(numbers)) == len(numbers) and is_dense(found)
+        is_id = min(found) > 999 and any(n % 10 for n in found) and not _are_sizes(found)
+        is_serial = len(set(numbers)) == len(numbers) and (is_dense(found) or is_id)
         is_spare = len(set(zip(stems, seeds, strict=True))) == len(set(names)) == len(names)
         return "count" if is_serial or (is_spare and _is_a_count(found)) else "setting"
     has_key = len(keys) == 1 and keys != {""} and not is_noun
@@ -124,8 +126,8 @@ def _meaning(
         may_be_decimal = all(re.search(r"(?<![\d.])0_$", text) for text in before)  # wd_0_1
         is_open = 0 not in found and (may_be_decimal or (has_key and is_attached))
         return "unclear" if is_open else "count"
-    is_round = _are_sizes(found) or (has_key and all(n % 5 == 0 for n in found))
-    return "setting" if is_round or (is_attached and not is_noun) else "unclear"
+    is_setting = _are_sizes(found) or (has_key and all(n % 5 == 0 for n in found))
+    return "setting" if is_setting or (is_attached and not is_noun) else "unclear"
 
 
 def _before(name: str, rest: str) -> str:
@@ -150,7 +152,7 @@ def _are_sizes(numbers: set[int]) -> bool:
 
 def is_dense(numbers: set[Any]) -> bool:
     """Say whether `numbers` are whole, and leave few gaps."""
-    return set(map(type, numbers)) == {int} and 2 * len(numbers) > max(numbers) - min(numbers)
+    return set(map(type, numbers)) == {int} and 1.5 * len(numbers) > max(numbers) - min(numbers)
 
 
 def _taken(
@@ -209,14 +211,15 @@ def _without_made_up(names: list[str]) -> list[str]:
     return folders if are_made_up else names
 
 
-def _without_ids(names: list[str], digits: int) -> list[str]:
-    """Leave out a hash, or a number of so many `digits`, if every run has another."""
+def _without_ids(names: list[str]) -> list[str]:
+    """Leave out a hash or a job's number, if every run has another."""
     ids = [found[-1] for found in map(_ID.findall, names) if found]
     if len(set(ids)) < len(names):
         return names
     if all(map(str.isdecimal, ids)):
         numbers = set(map(int, ids))
-        if min(map(len, ids)) < digits or _are_sizes(numbers) or all(n % 50 == 0 for n in numbers):
+        are_jobs = min(numbers) > (10**4 if max(numbers) < 1.2 * min(numbers) else 10**5)
+        if not are_jobs or _are_sizes(numbers) or all(n % 50 == 0 for n in numbers):
             return names
     return ["".join(name.rsplit(own, 1)) for name, own in zip(names, ids, strict=True)]
 

@@ -61,6 +61,7 @@ _INCIDENTAL = re.compile(
     r"""(\w+_)?(status|state|devices?|gpus?|cuda|node|ip|pid|job|port|uuid|workers|commit|sha|notes?
         |remarks?|description
         |comment|date|datetime|timestamp|started|created|at|cwd|command|cmd|argv|logdir|outdir)
+    | (\w+_)?((torch|python|cuda|numpy|jax|transformers)_?version | (gpu|device)_?(name|type))
     | (\w+_)?(start|end|wall|run|total|elapsed|train|training)_?time | time | t0 | id | dir
     | (\w+_)?(job|run|trial|wandb|exp|experiment|array|hub_model|process|gpu|device)_?(id|num|index)
     | (\w+_)?(out|output|log|logging|save|ckpt|checkpoint|results?|work|run|exp|root|cache|tb)s?
