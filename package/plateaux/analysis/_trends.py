@@ -36,12 +36,15 @@ def searched_settings(times: xr.Dataset, dims: list[str]) -> list[str]:
     return found if len(along) > 1 and "condition" in dims else []
 
 
-def trends(times: xr.Dataset, dims: list[str], compared: list[str], level: float) -> xr.Dataset:
+def trends(
+    times: xr.Dataset, dims: list[str], compared: list[str], level: float, questions: int
+) -> xr.Dataset:
     """Regress log time on the settings, if some are numeric or searched.
 
     The result of `regress` keeps the terms that the findings speak of. Each also has its
     ``term_setting`` and ``term_scale``, the ``speedup`` from the value ``term_start`` to the value
     ``term_end``, any ``term_optimum``, and a ``verdict`` after Holm's adjustment over those terms.
+    The error rate is shared out among so many `questions`, of which this is one.
     """
     searched = searched_settings(times, dims)
     names = [*searched, *(dim for dim in dims if not (searched and dim == "condition"))]
@@ -69,7 +72,7 @@ def trends(times: xr.Dataset, dims: list[str], compared: list[str], level: float
         forms |= {t.setting: _cell(fit, t.text)["form"].item() for t in _slopes(wanted)}
         forms |= {term.setting: "optimum" for term in bent}
     rows = [row for term in wanted for row in _rows(fit, term, forms, bool(searched))]
-    return _judged(fit, rows, level)
+    return _judged(fit, rows, level, questions)
 
 
 def halves(times: xr.Dataset, setting: str) -> xr.Dataset | None:
@@ -174,7 +177,7 @@ def _rows(fit: xr.Dataset, term: _Term, forms: dict[str, str], searched: bool) -
     return [row | {"start": start, "end": end}]
 
 
-def _judged(fit: xr.Dataset, rows: list[dict], level: float) -> xr.Dataset:
+def _judged(fit: xr.Dataset, rows: list[dict], level: float, questions: int) -> xr.Dataset:
     # The prefix keeps these apart from settings of the same names.
     names = {
         name: f"term_{name}" for name in ("setting", "scale", "start", "end", "optimum", "span")
@@ -182,7 +185,7 @@ def _judged(fit: xr.Dataset, rows: list[dict], level: float) -> xr.Dataset:
     names["form"] = "form"
     facts = {new: ("term", [row[name] for row in rows]) for name, new in names.items()}
     result = fit.sel(term=[row["term"] for row in rows]).assign(facts)
-    adjusted = holm(result["p_value"].values[None])[0]
+    adjusted = np.minimum(questions * holm(result["p_value"].values[None])[0], 1)
     way = np.where(result["coefficient"] < 0, "faster", "slower")
     no_slope = (result["form"] == "optimum") & result["term_optimum"].isnull()
     with np.errstate(over="ignore"):

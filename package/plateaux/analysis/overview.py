@@ -299,21 +299,27 @@ def _with_effects(
         if groups := halves(times, name):
             others = tuple(dim for dim in dims if dim != "condition")
             splits.append(_compare(groups, name, groups[name].values.tolist()[0], level, others))
+    # A setting is asked about twice, by its levels and by a regression, except in a search whose
+    # trials all learn: its halves then add no test.
+    questions = 1 if searched and not (times["critical_time"] == np.inf).any() else 2
+    regression = trends(times, dims, list(baselines), level, questions)
     return replace(
         overview,
         effects=_among_settings(effects, level),
-        splits=_among_settings(splits, level),
+        splits=_among_settings(splits, level, questions if regression else 1),
         contenders=fastest,
-        regression=trends(times, dims, list(baselines), level),
+        regression=regression,
     )
 
 
-def _among_settings(effects: list[Comparison], level: float) -> tuple[Comparison, ...]:
+def _among_settings(
+    effects: list[Comparison], level: float, questions: int = 1
+) -> tuple[Comparison, ...]:
     """Allow for asking about several settings, by Holm's method on each one's least p-value."""
     least = np.array([float(one.result["adjusted_p_value"].fillna(1).min()) for one in effects])
     adjusted, reached = list(effects), 0.0
     for rank, index in enumerate(np.argsort(least)):
-        result, factor = effects[index].result, len(effects) - rank
+        result, factor = effects[index].result, questions * (len(effects) - rank)
         p_value = (factor * result["adjusted_p_value"]).clip(reached, 1)
         reached = min(max(reached, factor * least[index]), 1)
         stands = (p_value <= 1 - level + 1e-12) | result["verdict"].isin(_UNTESTED)

@@ -182,7 +182,7 @@ def _worded(
 
     value = _value(cell, name)
     if math.isnan(value):
-        return _NO_RUNS if "n_runs" in cell and _value(cell, "n_runs") == 0 else "not determined"
+        return _NO_RUNS if "n_runs" in cell and not cell["n_runs"].any() else "not determined"
     lower, upper = cell.variables[f"{name}_ci"].values.ravel().tolist()
     if digits:
         lower, upper = formatting.outwards(lower, digits, -1), formatting.outwards(upper, digits, 1)

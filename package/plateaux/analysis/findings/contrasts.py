@@ -13,8 +13,9 @@ from plateaux.analysis.findings.order import order_and_density
 from plateaux.analysis.overview import MANY_LEVELS, Comparison, Overview
 from plateaux.analysis.wording import describe_factor, describe_p_value, describe_speedup
 
-# To rank settings, all runs learning in place of none weighs as this speed-up, and ending worse as
-# the second. The weights order sentences, and decide no verdict.
+_SLIGHT = 1e-9  # the size of an effect that is shown, but has no factor
+# To rank settings, all runs learning in place of none weighs as the first speed-up, and ending
+# worse as the second. The weights order sentences, and decide no verdict.
 _WEIGHT_OF_SHARES, _WEIGHT_OF_LEVELS = math.log(100), math.log(2)
 
 
@@ -39,16 +40,15 @@ def contrasts(overview: Overview, main: Comparison) -> Answer:
     details = [Finding(topic, text) for pair in chosen for text in _remarks(overview, main, *pair)]
     if many:
         findings.append(Finding(topic, _tally(overview, main)))
+    size, brief = _overall(result, sizes)
     if fastest := _contenders(overview, main):
-        # Of many levels the field leads. Among few, it adds the speed that shares leave out.
+        # Of many levels the field leads, and among few it adds the speed that shares leave out.
+        # Without a shown effect it comes last, as chance alone often rules out some level.
         place = 0 if many else 1 if findings[0].verdict == "more_often" else len(findings)
-        findings.insert(len(findings) if fastest.verdict == "open" else place, fastest)
+        findings.insert(len(findings) if fastest.verdict == "open" or not size else place, fastest)
     if main.by == "input_type":
         detail = next(one for one in overview.comparisons if one.by == main.by)
         details += [Finding("Order or density", s) for s in order_and_density(overview, detail)]
-    size, brief = _overall(result, sizes)
-    if fastest and fastest.verdict != "open" and not size:
-        size, brief = 1e-9, "some values are slower"
     return Answer(main.by, findings, details, size, brief)
 
 
@@ -100,7 +100,7 @@ def _sizes(result: xr.Dataset) -> xr.DataArray:
     often = verdict.isin(["more_often", "less_often"]) * abs(
         result["fraction_difference"].fillna(0)
     )
-    sizes = abs(_log_factors(result)).fillna(1e-9 * abs(direction(result)))
+    sizes = abs(_log_factors(result)).fillna(_SLIGHT * abs(direction(result)))
     return sizes + _WEIGHT_OF_SHARES * often + _WEIGHT_OF_LEVELS * (verdict == "not_comparable")
 
 

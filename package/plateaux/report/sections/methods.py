@@ -127,7 +127,7 @@ def _regression(overview: Overview) -> str:
         f"Log time is fitted to {overview.regression.attrs['formula']} by maximum likelihood, as "
         "log-normal and known only to lie between two records, or after the end of a run. "
         "Intervals allow for unequal spreads (MacKinnon and White 1985), and p-values for the "
-        "number of terms (Holm 1979)."
+        "number of terms (Holm 1979); they are doubled where the levels are tested too."
     )
     if overview.splits:
         text += (
