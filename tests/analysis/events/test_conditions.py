@@ -111,3 +111,9 @@ def test_a_condition_may_be_called_width():
     times = plx.critical_time(arms(*DOING_LESS["steps"]).rename(arm="width"))
     assert times["width"].values.tolist() == ["first", "second"]
     assert (times["transition_width"] < 100).all()
+
+
+def test_a_ripple_does_not_stand_for_the_stage_of_the_other_seeds():
+    ripple = (1 + 4 * np.exp(-T / 1500)) * step(6000, T, 1, 0.95)
+    times = plx.critical_time(curves([*[step(1000, T, 5, 1)] * 2, ripple]))
+    assert times["critical_time"][2] == pytest.approx(1500 * np.log(2), rel=0.05)

@@ -431,3 +431,18 @@ def test_a_run_of_a_million_records():
     time = np.arange(1.0, 1e6)
     found = one(noisy(step(654_321, time), 1), time)
     assert (found["critical_time"], found["resolution"]) == (654_321, 1)
+
+
+def test_a_rise_in_twenty_noisy_evaluations_is_found():
+    steps, rng = np.arange(21) * 100.0, np.random.default_rng(0)
+    successes = rng.binomial(10, 0.75 * expit((steps - 500) / 100), (200, 21)) / 10
+    times = alone(successes, steps, "success")["critical_time"]
+    assert ((times > 200) & (times <= 900)).mean() >= 0.95
+    flat = rng.binomial(10, 0.4, (200, 21)) / 10
+    assert share(alone(flat, steps, "success"), "censored") >= 0.98
+
+
+def test_one_noisy_value_above_one_does_not_make_accuracies_percentages():
+    accuracy = stairs([4000], [0.1, 1.0], T[::100])
+    times = alone([accuracy, 1.1 * accuracy], T[::100], "accuracy")
+    assert share(times, "learned") == 1

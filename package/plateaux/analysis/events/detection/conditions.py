@@ -58,7 +58,9 @@ def choose(runs: Stages, first: bool, is_loss: bool) -> Choice:
     column = np.where(through & matches.any(axis=-1), match.argmax(axis=-1), NONE)
 
     fell = ~np.isnan(runs.before)
-    surely_past = (runs.lowest < middle) & (size > constants.FAR_BEYOND * runs.noise)
+    # A seed need not prove by itself that it crossed a stage which half of the seeds have shown.
+    shown = ((column != NONE).mean(axis=-1, keepdims=True) >= 0.5) & (runs.start > middle)
+    surely_past = (runs.lowest < middle) & (shown | (size > constants.FAR_BEYOND * runs.noise))
     passes = (column == NONE) & through & (fell.any(axis=-1) | surely_past)
     moved = fell[..., 1:].any(axis=-1) | (fell[..., WHOLE] & ~runs.may_be_start_up)
     stalled = (column == NONE) & ~passes & moved & ~np.isnan(middle)
@@ -114,8 +116,9 @@ def _shared_stage(runs: Stages, first: bool, share: float) -> _Shared:
 def _match(runs: Stages, stage: _Shared, is_loss: bool) -> np.ndarray:
     """Return the overlap of each fall with the stage over their union, or -inf if it is no match.
 
-    A transition matches if its midpoint lies within the stage. The whole fall must start in the
-    stage's upper half, and that of a loss holds the start-up, so it stands for no transition.
+    A transition matches if its midpoint lies within the stage, and it is no mere ripple in it. The
+    whole fall must start in the stage's upper half, and that of a loss holds the start-up, so it
+    stands for no transition.
     """
     high, low = stage.before[..., None], stage.after[..., None]
     middle = (runs.before + runs.after) / 2
@@ -124,6 +127,7 @@ def _match(runs: Stages, stage: _Shared, is_loss: bool) -> np.ndarray:
     matches[..., WHOLE] &= runs.before[..., WHOLE] >= (stage.before + stage.after) / 2
     overlap = np.minimum(runs.before, high) - np.maximum(runs.after, low)
     union = np.maximum(runs.before, high) - np.minimum(runs.after, low)
+    matches[..., 1:] &= (overlap >= constants.MIN_CHANGE * (high - low))[..., 1:]
     return np.where(matches, overlap / np.where(union > 0, union, 1), -np.inf)
 
 

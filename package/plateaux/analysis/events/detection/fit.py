@@ -18,7 +18,7 @@ from plateaux.analysis.events.detection.bins import (
     remove_spikes,
     running_median,
 )
-from plateaux.analysis.events.detection.noise import measure_noise, standard_error
+from plateaux.analysis.events.detection.noise import measure_noise, standard_error, variance_of_mean
 
 
 class Fit(NamedTuple):
@@ -40,12 +40,14 @@ class Fit(NamedTuple):
         """Set the records before the midpoint of the fall to `end` against those after it."""
         size = self.bins.size * (np.arange(self.level.shape[1]) <= end[:, None])
         past = self.level <= (self.level[:, 0] + at(self.level, end))[:, None] / 2
-        means, errors = [], []
-        for weights in (size * ~past, size * past):
-            count = np.maximum(weights.sum(axis=1), 1)
-            means.append(np.vecdot(weights, self.level) / count)
-            errors.append(standard_error(np.vecdot(weights, self.noise) / count, count))
-        return np.where(past[:, 0], 0, ratio(means[0] - means[1], np.hypot(*errors)))
+        weights = np.array([size * ~past, size * past])
+        weights = weights / np.maximum(weights.sum(axis=2, keepdims=True), 1)
+        before, after = np.vecdot(weights, self.level)
+        before = np.minimum(
+            before, np.vecdot(weights[0], self.bins.mean)
+        )  # the fit leaves out dips
+        variances = variance_of_mean(weights, self.bins, self.bins.mean - self.level, self.noise)
+        return np.where(past[:, 0], 0, ratio(before - after, np.sqrt(variances.sum(axis=0))))
 
 
 def fit_runs(records: Records, is_loss: bool) -> Fit:

@@ -61,10 +61,9 @@ def choose_metric(
         return Metric("down", "loss", best or 0.0, min_change)
     named = best is not None or kind == "share"
     if best is None and kind != "reward" and (np.minimum(start, end) > -0.1).all():
-        ceilings = (1.0, 100.0) if named else (1.0,) if end.max() > 0.1 else ()
-        if named and (survey["highest"] > 1.5).any():  # a percentage that fell back to chance
-            ceilings = (100.0,)
-        best = next((top for top in ceilings if (end - noise <= 1.05 * top).all()), None)
+        top = 100.0 if named and (survey["highest"] > 1.5).any() else 1.0
+        if (end - noise <= 1.05 * top).all() and (named or end.max() > 0.1):
+            best = top
     if best is None:
         return Metric("up", "unbounded", np.nan, min_change)
     return Metric("up", "score", best, min_change, named)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from plateaux.analysis._arrays import weighted_median
+from plateaux.analysis._arrays import ratio, weighted_median
 from plateaux.analysis.events.detection import constants
 from plateaux.analysis.events.detection.bins import Bins, Records
 
@@ -17,6 +17,28 @@ _OVERLAP = 4  # windows that cover each bin
 def standard_error(noise: np.ndarray | float, count: np.ndarray) -> np.ndarray:
     """Return the standard error of the mean of `count` neighbouring records."""
     return noise / np.sqrt(1 + (count - 1) / constants.CORRELATED_RECORDS)
+
+
+def variance_of_mean(
+    weights: np.ndarray, bins: Bins, residual: np.ndarray, noise: np.ndarray
+) -> np.ndarray:
+    """Return the variance of a weighted mean of each run's bins, with their correlation measured.
+
+    A few evaluations, far apart, are independent, while a smoothed reward wanders. With a
+    correlation r between neighbours, the variance is (1 + r)/(1 − r) times that of independent
+    values, up to that of a single one. Wide bins have averaged r away, so single records give it.
+    """
+    single = (bins.size == 1) & (noise > 0)
+    score = residual / np.where(single, noise, np.inf)
+    score = score.clip(-constants.SIGNIFICANCE, constants.SIGNIFICANCE)  # a collapse is no noise
+    count, total = np.maximum(single.sum(axis=1), 1), np.vecdot(score, score)
+    # This is von Neumann's (1941) ratio. The fit takes some correlation out of a few records.
+    rho = 1 - ratio((np.diff(score) ** 2).sum(axis=1), 2 * total) + 2 / count
+    rho = np.nan_to_num(rho).clip(0, 1)
+    errors = weights * standard_error(noise, bins.size)
+    independent, as_one = np.vecdot(errors, errors), errors.sum(axis=-1) ** 2
+    variance = np.fmin(ratio(independent * (1 + rho), 1 - rho), as_one)
+    return variance * np.maximum(total / count, 1)  # `noise` leaves out what wanders smoothly
 
 
 def measure_noise(
