@@ -1,4 +1,8 @@
-"""`simulate_problem` beside the fastest form of JAX in float32. Compilation is left out."""
+"""`simulate_problem` beside the fastest form of JAX in float32. Compilation is left out.
+
+The share of the peak counts the multiplications of plain matrix products. Parity does without
+some of them, by lookup in its tests and by skipping batches whose hinge loss is 0.
+"""
 
 import itertools
 from collections.abc import Iterator
@@ -32,17 +36,24 @@ def _modular(modulus: int, units: int, fraction: float) -> float:
 LARGE = {"modulus": 97, "hidden_size": 256, "train_fraction": 0.4, "record_every": 10}
 JOBS = {
     "Committee": Job("SoftCommittee", {}, 32, 40_000, "committee", (), 600, "5"),
-    "Single index": Job("SingleIndex", {}, 32, 40_000, "single_index", (), 160, ""),
+    "Single index": Job("SingleIndex", {}, 16, 40_000, "single_index", (), 160, ""),
     "Deep linear": Job("DeepLinear", {}, 64, 8000, "deep_linear", (), 280, ""),
     "Logistic map": Job(
         "LogisticMap", {"input_type": "uniform"}, 128, 50_000, "logistic", (), 50, ""
     ),
     "Parity": Job(
-        "SparseParity", {}, 64, 4000, "parity", (), 32 * 64 * 63 + 1024 * 64 * 31 / 20, "2.5"
+        "SparseParity", {}, 32, 4000, "parity", (), 32 * 64 * 63 + 1024 * 64 * 31 / 20, "2.5"
     ),
     "Modular": Job("ModularAddition", {}, 8, 300, "modular", (), _modular(23, 128, 0.6), "2"),
     "Modular, 97": Job(
-        "ModularAddition", LARGE, 1, 100, "modular", (97, 256, 0.4), _modular(97, 256, 0.4), "1.5"
+        "ModularAddition",
+        LARGE,
+        1,
+        300,
+        "modular",
+        (True, 97, 256, 0.4),
+        _modular(97, 256, 0.4),
+        "1.5",
     ),
 }
 
@@ -77,7 +88,8 @@ def one_core(name: str) -> list[float]:
             run(np.arange(job.seeds), job.steps, *form, *job.peer_arguments)
         )
 
-    forms = itertools.product([True, False], repeat=2 if job.peer == "modular" else 1)
+    # Under `vmap` or in turn, and by lookup or not; at modulus 97 only lookups come close.
+    forms = itertools.product([True, False], repeat=2 if name == "Modular" else 1)
     peers = {str(form): partial(in_jax, *form) for form in forms}
     trials = race(peers, rounds=1)
     peak, own, peer = race(
@@ -96,7 +108,8 @@ def one_core(name: str) -> list[float]:
 def rows() -> Iterator[list[str]]:
     for name, job in JOBS.items():
         own, peer, limit = in_process("problems", f"one_core({name!r})", cores=1)
-        one, two = race({str(n): ours(job, n, repeats=4) for n in (1, 2)}, rounds=1).values()
+        repeats = 2 if job.seeds == 1 else 4
+        one, two = race({str(n): ours(job, n, repeats) for n in (1, 2)}, rounds=1).values()
         ratios = f"{peer / own:.2f}", job.target, f"{limit / own:.0%}", f"{one / two:.2f}"
         yield [name, f"{own:.3g}", f"{peer:.3g}", *ratios]
 

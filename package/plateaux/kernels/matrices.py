@@ -6,6 +6,7 @@ used several times. The size of a tile follows the processor, and the order of a
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -82,11 +83,11 @@ def add_product(left: Matrix, right: Matrix, out: Matrix) -> None:
     _combine_rows(left, right, out, None, onto_out=True)
 
 
-def _tile_shape(packing: Packing, rows: int, columns: int) -> tuple[int, int]:
+def _tile_shape(packing: Packing, rows: int, columns: int, usual_width: int) -> tuple[int, int]:
     """Return the sides of a tile whose sums take half of the registers."""
     room = 16 if register_width() == 8 else 4  # AVX-512 has twice as many, of twice the width.
     room //= 2 if packing.dtype == "float64" else 1
-    width = min(columns, max(room // rows, 4 if room == 16 else 2))
+    width = min(columns, max(room // rows, min(usual_width, math.isqrt(room))))
     return min(rows, room // width), width
 
 
@@ -95,7 +96,7 @@ def _combine_rows(
 ) -> None:
     """Each row of the result is a sum of the rows of `right`, taken in their order."""
     packing, packs = out.packing, out.packing.packs(out.columns)
-    tile_rows, tile_packs = _tile_shape(packing, out.rows, packs)
+    tile_rows, tile_packs = _tile_shape(packing, out.rows, packs, usual_width=2)
     for first_pack, width in tiles(packs, tile_packs):
         firsts = [(first_pack + j) * SPAN for j in range(width)]
         for first_row, height in tiles(out.rows, tile_rows):
@@ -119,7 +120,7 @@ def _combine_rows(
 def _dot_products(left: Matrix, right: Matrix, out: Matrix) -> None:
     """Each entry of the result is a row of `left` times a column of `right`, pack by pack."""
     packing, packs = out.packing, out.packing.packs(left.columns)
-    tile_rows, tile_columns = _tile_shape(packing, out.rows, out.columns)
+    tile_rows, tile_columns = _tile_shape(packing, out.rows, out.columns, usual_width=4)
     for first_column, width in tiles(out.columns, tile_columns):
         for first_row, height in tiles(out.rows, tile_rows):
             sums = [[Cell(packing.constant(-0.0)) for _ in range(width)] for _ in range(height)]
