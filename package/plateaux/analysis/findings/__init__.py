@@ -60,7 +60,9 @@ def find(overview: Overview) -> Findings:
         named = [one.by for one in overview.comparisons] == ["condition"]
         text = f"{_LONE}; {_HINT}." if named and overview.metric else f"{_LONE}."
         lone = [Finding("Comparison", text)] if overview.comparisons else []
-        late = [one for one in gaps if not one.estimate <= 0]
+        several = overview.summary["n_runs"].max() > 1
+        # A delay that could be none is no headline.
+        late = [one for one in gaps if not (one.interval[0] if several else one.estimate) <= 0]
         said = headline = [outcome, timing, *lone, *hessians[:1], *late][:_SENTENCES]
     if hessians and overview.of_convergence:  # The times are then a by-product of the Hessians.
         headline = [hessians[0], headline[0], outcome][: 2 if headline[0] is outcome else 3]
