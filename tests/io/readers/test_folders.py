@@ -372,6 +372,8 @@ def test_a_long_import_shows_progress(tmp_path, monkeypatch, capsys, limit):
         ("mlp_64 mlp_256 cnn_64 cnn_256", 4),
         ("degree1 degree2 degree3", 3),
         ("train train2 train3", 1),
+        ("a_3fa9c1 a_773210 a_cfedba", 1),
+        ("a/3fa9c1d2 a/77321049 b/cfedbafe b/0c1def10", 2),
         ("a_03-04-2018_12-33-58 a_04-04-2018_09-10-11 b/0412_1530 b/240413_091122", 2),
         ("mlp_0_20 mlp_1_20 mlp_0_50 mlp_1_50", 2),
         ("a_rep1-1123063 a_rep2-1123064 b_lr0.1-1101488 b_lr0.2-1101489", 3),
@@ -403,6 +405,7 @@ def test_runs_are_pooled_only_if_their_names_show_repeats(tmp_path, names, n_con
         ("mlp_10 mlp_20 cnn_10 cnn_20", None, 2),
         ("adam_873 adam_29 sgd_551", None, 2),
         ("arm1 arm2 arm3", None, 1),
+        ("adam2 adam10 sgd2 sgd10", None, 2),
         ("aux-1 aux-2 aux-3 aux-6 aux-9", None, 1),
         ("vocab_30522 vocab_50257", None, 1),
         ("wd_0_1 wd_0_2 wd_0_3", None, 1),
@@ -442,6 +445,35 @@ def test_an_array_is_named_as_the_metric_that_is_asked_for(tmp_path, metric):
     for i, ending in enumerate(["", "_2", "_3"]):
         np.save(tmp_path / f"{metric}{ending}.npy", acc("x", i))
     assert plx.read_logs(tmp_path, metrics=metric)[metric].sizes == {"seed": 3, "time": len(STEPS)}
+
+
+def test_conditions_that_form_no_grid_go_by_their_names(tmp_path):
+    changes = {"base": {}, "deep": {"depth": 4}, "fast": {"lr": 0.3}, "wide": {"width": 64}}
+    for (name, change), seed in itertools.product(changes.items(), [0, 1]):
+        write(tmp_path / f"{name}_s{seed}/log.csv", csv(name, seed))
+        config = {"depth": 2, "lr": 0.1, "width": 8} | change
+        write(tmp_path / f"{name}_s{seed}/config.json", config)
+    runs = plx.read_logs(tmp_path)
+    assert runs["width"].to_series().to_dict() == {"base": 8, "deep": 8, "fast": 8, "wide": 64}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "n_conditions"),
+    [
+        ("scheduler", ["cosine", "linear", "flat"], 3),
+        ("loss_lambda", [0.1, 0.2, 0.3], 3),
+        ("tag", ["try_1", "try_2", "try_3"], 1),
+        ("exp_name", ["adam_run1", "adam_run2", "sgd_run1"], 2),
+        ("scheme", ["zero_1", "zero_2", "zero_3"], 3),
+        ("launched", ["Mon 10:20:11", "Mon 10:20:11", "Tue 09:00:00"], 1),
+        ("best_val_loss", [0.1, 0.2, 0.3], 1),
+    ],
+)
+def test_a_value_for_each_run_without_seeds(tmp_path, name, values, n_conditions):
+    for i, value in enumerate(values):
+        write(tmp_path / f"version_{i}/log.csv", csv("x", i))
+        write(tmp_path / f"version_{i}/config.json", {name: value, "lr": 0.1})
+    assert plx.read_logs(tmp_path)["last_time"].notnull().any("seed").sum() == n_conditions
 
 
 def test_a_constant_column_does_not_outweigh_the_names(tmp_path):

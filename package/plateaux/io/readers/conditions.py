@@ -7,6 +7,8 @@ among the seeds of a full grid is none. If they cannot, and it matters, the user
 """
 
 import itertools
+import math
+import re
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +17,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.names import without_seed
+from plateaux.io.readers.names import without_seed, without_stamps
 from plateaux.io.readers.naming import NUMBER, Names, is_dense
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.readers.settings import NAME, Setting, Settings, Source
@@ -25,7 +27,7 @@ from plateaux.variables.names import name_key
 _ID = 10**6  # A larger number that no two runs share is a job's number or a time.
 
 Known = dict[str, Setting]
-Role = Literal["setting", "aside", "open", "label"]  # A label is aside, unless nothing else helps.
+Role = Literal["setting", "aside", "open"]
 
 
 class Labels(NamedTuple):
@@ -85,14 +87,7 @@ def _chosen(runs: list[Run], settings: Settings, asked: list[str], options: Opti
     still_open = [name for name, role in roles.items() if role == "open" and name not in chosen]
     unsettled = []
     for name in sorted(still_open, key=lambda name: len(set(known[name].values))):
-        setting, n_before = known[name], _count(*_values(known, chosen))
-        sizes = list(Counter(zip(*_values(known, [*chosen, name]), strict=True)).values())
-        if len(sizes) == n_before:  # It follows from the conditions, and may name them best.
-            role = "aside" if setting.is_numeric and setting.source <= Source.FACT else "setting"
-        elif setting.source in (Source.NAME, Source.KEY):
-            role = _role_of_name(name, settings, chosen, len({run.source for run in runs}))
-        else:
-            role = _role_of_value(setting, settings, sizes, n_before)
+        role = _role_by_seeds(name, settings, chosen)
         chosen += [name] if role == "setting" else []
         unsettled += [name] if role == "open" else []
     for name in unsettled if options.by is None and options.pattern is None else ():
@@ -113,15 +108,21 @@ def _role(name: str, setting: Setting, seeds: list[Any]) -> Role:
     if source == Source.KEY and not (setting.is_unique and is_outcome(name)):  # but not acc0.93
         is_serial = setting.is_unique and is_dense(set(values)) and not usual.is_usual_setting(name)
         return "open" if is_serial or name == NUMBER else "setting"
-    is_result = usual.is_result(name, surely=source == Source.STATED and not setting.is_unique)
+    is_result = usual.is_result(name, surely=source == Source.STATED)
     if is_result and (setting.is_numeric or not is_outcome(name)):  # but loss="mse" is a setting
         return "aside"
     if usual.is_usual_setting(name) and (setting.is_numeric or not setting.is_unique):
         return "setting"
-    is_small = setting.is_numeric and all(abs(value or 0) < _ID for value in values)
-    if setting.is_unique and not is_small:  # such as the run's own name, or its path
-        return "setting" if usual.is_usual_setting(name) and len(set(seeds)) == 1 else "label"
-    return "aside" if usual.is_bookkeeping(name) else "open"
+    return "aside" if usual.is_bookkeeping(name) or _are_stamps(setting) else "open"
+
+
+def _are_stamps(setting: Setting) -> bool:
+    """Say whether values are times of day, or ids: large numbers, or text with a hash in it."""
+    if setting.is_numeric:
+        return setting.is_unique and any(abs(value or 0) >= _ID for value in setting.values)
+    texts = set(map(str, setting.values))
+    has_ids = setting.is_unique and all(without_stamps(text) != text for text in texts)
+    return has_ids or all(re.search(r"\d:\d\d:\d\d", text) for text in texts)
 
 
 def _is_a_seed(name: str) -> bool:
@@ -174,14 +175,25 @@ def _needed(
         needed.append(max(worth, key=worth.__getitem__))
 
 
-def _role_of_name(name: str, settings: Settings, chosen: list[str], n_files: int) -> Role:
-    """Say whether a name that only one run has is a condition, or no more than a name."""
-    are_explained = any(settings.differ[other].source != Source.NAME for other in chosen)
-    if len(set(settings.seeds)) > 1 and (are_explained or settings.fixed):
-        return "aside"  # The logs state the settings, and the seeds tell the runs apart.
-    if are_explained:
-        return "aside" if n_files == 1 else "open"  # A table's own columns are its conditions.
-    return "setting" if settings.seeds == settings.names.seeds and name != NUMBER else "open"
+def _role_by_seeds(name: str, settings: Settings, chosen: list[str]) -> Role:
+    """Return the role of something open, given the conditions that were `chosen` so far."""
+    known, setting = settings.differ, settings.differ[name]
+    n_before = _count(*_values(known, chosen))
+    sizes = list(Counter(zip(*_values(known, [*chosen, name]), strict=True)).values())
+    is_in_path = setting.source in (Source.NAME, Source.KEY)
+    is_a_name = is_in_path or (setting.is_unique and not setting.is_numeric)
+    if len(sizes) == n_before:  # It splits nothing, but may be the best name for the conditions.
+        is_poor = is_a_name or (setting.is_numeric and setting.source <= Source.FACT)
+        return "setting" if is_in_path or usual.is_usual_setting(name) or not is_poor else "aside"
+    if not is_a_name:
+        return _role_of_value(setting, settings, sizes, n_before)
+    # A name is a condition only if nothing else says how the runs differ.
+    is_explained = any(known[other].source != Source.NAME for other in chosen)
+    is_stated = is_explained or bool(settings.fixed if is_in_path else chosen)
+    if is_stated and len(set(settings.seeds)) > 1:
+        return "aside"
+    is_all = not is_explained and settings.seeds == settings.names.seeds
+    return "setting" if is_all and name != NUMBER else "open"
 
 
 def _role_of_value(setting: Setting, settings: Settings, sizes: list[int], n_before: int) -> Role:
@@ -201,9 +213,7 @@ def _role_of_value(setting: Setting, settings: Settings, sizes: list[int], n_bef
         if source == Source.STATED:
             return "aside" if n_before * len(seeds) == len(values) or setting.is_unique else "open"
         return "open" if is_even and type(values[0]) in (int, float) else "aside"
-    if has_seeds and is_dense(
-        seeds
-    ):  # They count repeats, or the trials of a search.
+    if has_seeds and is_dense(seeds):  # They count repeats, or the trials of a search.
         is_scattered = setting.is_numeric and not is_shared and source != Source.STATED
         return "setting" if is_even else "aside" if is_scattered else "open"
     if source == Source.STATED:  # No seeds, or random ones.
@@ -236,6 +246,10 @@ def _fewest(known: Known, chosen: list[str]) -> list[str]:
         rest = [other for other in dims if other != name]
         if known[name].source != Source.USER and _count(*_values(known, rest)) == n_conditions:
             dims = rest
+    is_asked = any(known[name].source == Source.USER for name in dims)
+    is_sparse = math.prod(len(set(known[name].values)) for name in dims) >= 2 * n_conditions
+    if is_sparse and not is_asked and NAME in chosen and _count(known[NAME].values) == n_conditions:
+        return [NAME]  # Hand-picked conditions form no grid, and go by their names.
     if len(dims) == 1 and is_all_numbers(dims[0]):
         # In a random search, any one setting tells the conditions apart but does not explain them.
         order = np.argsort(known[dims[0]].values)
@@ -290,9 +304,10 @@ def _unsettled(name: str, dims: list[str], settings: Settings) -> ValueError:
     for (value, *condition), run in zip(rows, settings.names.short, strict=True):
         groups[tuple(condition)][value] = run
     one, other, *_ = max(groups.values(), key=len).values()
+    some = f"Runs such as {one!r} and {other!r}" if one != other else f"Some runs in {one!r}"
     what = "their names" if settings.differ[name].source == Source.NAME else repr(name)
     pooling = f"seed={NUMBER!r}" if name == NUMBER else f"by={dims}"
     return ValueError(
-        f"Runs such as {one!r} and {other!r} differ only in {what}. If they are repeats, give "
-        f"{pooling}; if they are different conditions, give by={[*dims, name]}."
+        f"{some} differ only in {what}. If they are repeats, give {pooling}; "
+        f"if they are different conditions, give by={[*dims, name]}."
     )

@@ -25,7 +25,7 @@ _FANCIFUL = re.compile(  # Without its number, only this tells brisk-sun from wa
     "|gentle|golden|red|blue|green|amber|icy|misty|lucky|sunny|happy|[a-z]+(ful|ous)"
 )
 _TRACKER_ID = re.compile(r"[a-z\d]{8}")  # 3k2j4h1x, of Weights & Biases
-_ID = re.compile(r"(?<![^-_/])(?=[a-f]*\d)([\da-f]{4,})(?![^-_/])")  # adam_3fa9c1, or a job
+_ID = re.compile(r"(?<![^-_/])([\da-f]{5,})(?![^-_/])")  # adam_3fa9c1, or a job
 
 # Numbers that may count runs.
 _COUNTED = "run|version|trial|rep|repeat|fold|job|slurm|try"
@@ -55,6 +55,7 @@ class Names(NamedTuple):
     short: list[str]  # without the folders that all of them share
     seeds: list[int | None]
     counts: list[int | None]  # as in ``run3``
+    labels: list[str]  # without what marks a repeat
     settings: dict[str, list[Any]]  # those that differ
     rests: list[str]  # what is left: the name of a condition
 
@@ -70,7 +71,8 @@ def read_names(paths: list[str], stated: list[Any]) -> Names:
     none: list[Any] = [None] * len(paths)
     if len(set(paths)) == 1:  # as for the runs of one table
         short, n_runs = _shortened(paths[:1]), len(paths)
-        return Names(short * n_runs, _taken(short, SEED)[0] * n_runs, none, {}, [""] * n_runs)
+        blank = [""] * n_runs
+        return Names(short * n_runs, _taken(short, SEED)[0] * n_runs, none, blank, {}, blank)
     short = _shortened([_HOME.sub("", path) for path in paths])
     seeds, rests = _taken(_without_made_up(short), SEED)
     rests = [without_stamps(_PLAIN_FILE.sub("", rest)) for rest in rests]
@@ -90,11 +92,12 @@ def read_names(paths: list[str], stated: list[Any]) -> Names:
                 counts = numbers
             rests = without
             break
+    labels = list(map(tidy, rests))
     for form in (_STATED, _NUMBERED):
         keyed, rests = _keyed(rests, form)
         settings = keyed | settings
     rests = _shortened(list(map(tidy, rests)), least=0)
-    return Names(short, seeds, counts, settings, rests)
+    return Names(short, seeds, counts, labels, settings, rests)
 
 
 def _meaning(
@@ -122,12 +125,14 @@ def _meaning(
         return "count" if is_serial or (is_spare and _is_a_count(found)) else "setting"
     has_key = len(keys) == 1 and keys != {""} and not is_noun
     is_attached = all(text[-1:].isalpha() for text in before)
-    if _is_a_count(found):
+    if _is_a_count(found) or _is_a_count(set(numbers) - {None}):
         may_be_decimal = all(re.search(r"(?<![\d.])0_$", text) for text in before)  # wd_0_1
         is_open = 0 not in found and (may_be_decimal or (has_key and is_attached))
         return "unclear" if is_open else "count"
-    is_setting = _are_sizes(found) or (has_key and all(n % 5 == 0 for n in found))
-    return "setting" if is_setting or (is_attached and not is_noun) else "unclear"
+    is_round = _are_sizes(found) or (has_key and all(n % 5 == 0 for n in found))
+    recurs = len(keys) > 1 and len({names[i] for i in rows}) >= len(keys) * len(found)
+    is_a_name = is_attached and not (is_noun or recurs)  # resnet18, but not adam7 beside sgd7
+    return "setting" if is_round or is_a_name else "unclear"
 
 
 def _before(name: str, rest: str) -> str:
@@ -214,7 +219,7 @@ def _without_made_up(names: list[str]) -> list[str]:
 def _without_ids(names: list[str]) -> list[str]:
     """Leave out a hash or a job's number, if every run has another."""
     ids = [found[-1] for found in map(_ID.findall, names) if found]
-    if len(set(ids)) < len(names):
+    if len(set(ids)) < len(names) or all(map(str.isalpha, ids)):
         return names
     if all(map(str.isdecimal, ids)):
         numbers = set(map(int, ids))

@@ -46,9 +46,10 @@ def add_configs(
     def files_for(home: Path, names: tuple[str, ...]) -> list[tuple[Path, bool]]:
         """Return the files from the farthest to the nearest, and whether runs share each."""
         general = [(f, n_runs[up] > 1) for up in folders(home) for f in listing(up).get("", [])]
-        return general + [
-            (file, False) for at in places(home) for name in names for file in at.get(name, [])
-        ]
+        own = [listing(up) for up in folders(home) if n_runs[up] == 1]  # whatever they are called
+        files = [f for at in own for n, fs in at.items() for f in fs if n and configs.is_config(f)]
+        files += [file for at in places(home) for name in names for file in at.get(name, [])]
+        return general + [(file, False) for file in files]
 
     @cache
     def places(home: Path) -> list[dict[str, list[Path]]]:
@@ -70,11 +71,10 @@ def add_configs(
         if (home := homes.get(source)) is None:
             continue
         names = [_own_name(together[0], 1), source.stem]
-        if n_runs[home] == 1:  # Whatever settings lie in its folder are its own.
-            names += [home.name, *(n for n, f in listing(home).items() if configs.is_config(f[0]))]
+        names += [home.name] if n_runs[home] == 1 else []
         settings: Settings = {}
         facts: Settings = {}
-        for file, is_shared in files_for(home, tuple(dict.fromkeys(filter(None, names)))):
+        for file, is_shared in files_for(home, tuple(dict.fromkeys(names))):
             found, others = stated(file)
             seeds = named_as(found, SEEDS) if is_shared else []  # Each run had its own.
             settings |= {name: value for name, value in found.items() if name not in seeds}

@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.names import seed_in, without_seed
-from plateaux.io.readers.naming import Names, read_names
+from plateaux.io.readers.names import without_seed
+from plateaux.io.readers.naming import NUMBER, Names, read_names
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.tables.cells import number
-from plateaux.variables.metrics import is_outcome
+from plateaux.variables.metrics import is_outcome, words
 from plateaux.variables.names import answers_to, find_column
 
+_NAMES = {"name", "tag", "label", "title", "id", "hash"}  # words for what a run is called
 NAME = "condition"  # of the condition that only the names of runs tell
 
 
@@ -102,6 +103,8 @@ class Settings:
                 values = list(map(_label, values))
             # A run that has saved no settings at all does not make every setting differ.
             distinct = {value for value, own in zip(values, stated, strict=True) if own}
+            if not any(distinct) and source != Source.USER:  # Older runs lack a switch that is off.
+                distinct.discard(None)
             if source == Source.USER:
                 self.differ.pop(find_column(list(self.differ), name) or name, None)
             if len(distinct) > 1 or source == Source.USER:
@@ -111,16 +114,20 @@ class Settings:
                 self.fixed[name] = next(own[name] for own in stated if name in own)
 
     def _take_seeds(self, options: Options) -> list[Any]:
-        """Take the seed out of the settings, and out of those like ``tag="adam_seed3"``."""
-        in_text = []
+        """Take the seed out of the settings. Text like ``tag="adam_seed3"`` is read as a name."""
+        in_text: list[Any] = []
         for name, (values, source) in list(self.differ.items()):
-            is_text = all(isinstance(value, str) and "seed" in value.lower() for value in values)
-            if is_text and source != Source.USER and not find_column(options.by or (), name):
-                seeds, rests = list(map(seed_in, values)), list(map(without_seed, values))
-                if None not in seeds and not usual.is_incidental(name):
-                    in_text = seeds
+            if source == Source.USER or find_column(options.by or (), name):
+                continue
+            if set(map(type, values)) != {str} or usual.is_incidental(name):
+                continue
+            is_a_name = len(set(values)) == len(values) and words(name) & _NAMES
+            if is_a_name or all("seed" in value.lower() for value in values):
+                names = read_names(values, [None] * len(values))
+                in_text = in_text if None in names.seeds else names.seeds
+                if NUMBER not in names.settings:
                     del self.differ[name]
-                    self._add([{name: rest} for rest in rests], source)
+                    self._add([{name: label} for label in names.labels], source)
         free = [name for name in self.differ if not find_column(options.by or (), name)]
         choices = [*self.differ, *self.fixed]
         if options.seed:

@@ -57,9 +57,10 @@ _SETTINGS |= {"heads"}
 _RESULTS = {"final", "best", "took", "duration", "elapsed", "runtime", "seconds", "solved"}
 _RESULTS |= {"converged", "diverged", "grok", "grokked", "grokking", "delay", "done", "finished"}
 _RESULTS |= {"outcome", "reason", "stopped", "verdict"}
+_ABOUT_RESULTS = {"step", "epoch", "at", "last", "max", "min", "mean", "metric", "time", "s", "sec"}
 _INCIDENTAL = re.compile(
-    r"""(\w+_)?(status|state|devices?|gpus?|cuda|node|ip|pid|job|port|uuid|workers|commit|sha|notes?
-        |remarks?|description
+    r"""(\w+_)?(status|state|devices?|gpus?|cuda|node|ip|pid|job|port|uuid|workers|commit|sha|hash
+        |notes?|remarks?|description
         |comment|date|datetime|timestamp|started|created|at|cwd|command|cmd|argv|logdir|outdir)
     | (\w+_)?((torch|python|cuda|numpy|jax|transformers)_?version | (gpu|device)_?(name|type))
     | (\w+_)?(start|end|wall|run|total|elapsed|train|training)_?time | time | t0 | id | dir
@@ -142,7 +143,7 @@ def is_result(name: str, *, surely: bool = False) -> bool:
     [True, True, False]
     """
     telling = {word for word in words(name) if word in _RESULTS or is_outcome(word)}
-    if surely and words(name) - telling - SPLITS - {"step", "epoch", "at", "last", "max", "min"}:
+    if surely and words(name) - telling - SPLITS - _ABOUT_RESULTS:
         return False
     return bool(words(name) & _RESULTS) or is_outcome(name)
 
