@@ -135,18 +135,17 @@ def checked_options(**given: Any) -> Options:
 
 
 @contextmanager
-def _without_collections() -> Iterator[None]:
-    """Thousands of runs set off Python's search for cycles again and again, and make none."""
-    was_on = gc.isenabled()
-    gc.disable()
+def _seldom_collecting() -> Iterator[None]:
+    """Thousands of runs would set off Python's search for cycles again and again."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(50_000 if thresholds[0] else 0)
     try:
         yield
     finally:
-        if was_on:
-            gc.enable()
+        gc.set_threshold(*thresholds)
 
 
-@_without_collections()
+@_seldom_collecting()
 def read_runs(paths: Source | Iterable[Source], options: Options) -> xr.Dataset:
     """Do the work of `read_logs`."""
     files, frames = _sources(paths)
