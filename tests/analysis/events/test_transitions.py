@@ -446,3 +446,15 @@ def test_one_noisy_value_above_one_does_not_make_accuracies_percentages():
     accuracy = stairs([4000], [0.1, 1.0], T[::100])
     times = alone([accuracy, 1.1 * accuracy], T[::100], "accuracy")
     assert share(times, "learned") == 1
+
+
+def test_a_slow_deep_fall_after_a_start_up_is_not_timed_in_the_start_up():
+    found = one(5 * np.exp(-T / 15) + np.exp(-T / 2000))
+    assert found["status"] == "no_plateau"
+    assert found["critical_time"] == pytest.approx(2000 * np.log(2), rel=0.1)
+
+
+def test_a_success_rate_of_zero_has_no_noise():
+    successes = np.random.default_rng(0).binomial(10, 0.7, (200, 21)) / 10
+    successes[:, 0] = 0
+    assert share(alone(successes, np.arange(21), "success"), "censored") <= 0.1

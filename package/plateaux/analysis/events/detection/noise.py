@@ -29,8 +29,8 @@ def variance_of_mean(
     values, up to that of a single one. Wide bins have averaged r away, so single records give it.
     """
     single = (bins.size == 1) & (noise > 0)
-    score = residual / np.where(single, noise, np.inf)
-    score = score.clip(-constants.SIGNIFICANCE, constants.SIGNIFICANCE)  # a collapse is no noise
+    limit = constants.SIGNIFICANCE * noise  # a collapse is no noise
+    score = residual.clip(-limit, limit) / np.where(single, noise, np.inf)
     count, total = np.maximum(single.sum(axis=1), 1), np.vecdot(score, score)
     # This is von Neumann's (1941) ratio. The fit takes some correlation out of a few records.
     rho = 1 - ratio((np.diff(score) ** 2).sum(axis=1), 2 * total) + 2 / count

@@ -53,7 +53,7 @@ def find_stages(fit: Fit, metric: Metric, chance: np.ndarray) -> Stages:
     end = _end_of_fit(fit)
     lowest = at(fit.level, end)
     end[run[unfinished]] = falls.start[unfinished]
-    whole, improved = judge.whole_fall(end)
+    whole, improved = judge.whole_fall(end, smooth=~np.isin(np.arange(len(end)), run[counts]))
 
     falls = Falls(*(x[counts] for x in falls))
     of_falls = [*(x[counts] for x in passages), judge.is_substantial(falls)]
@@ -166,22 +166,37 @@ class _Judge:
         remnant = self.metric.is_loss & (before - best < constants.REMNANT * (first_plateau - best))
         return (change >= constants.SUBSTANTIAL * largest[run]) & ~remnant
 
-    def whole_fall(self, end: np.ndarray) -> tuple[Passage, np.ndarray]:
+    def whole_fall(self, end: np.ndarray, smooth: np.ndarray) -> tuple[Passage, np.ndarray]:
         """Time each run's fall from its start to the bin `end`, and say whether it is learning.
 
         A loss falls from chance if that is known, and a score that is solved at once from 0.
+        Such a level has no noise, and neither has a score of 0. `smooth` runs have no transition.
         """
         fit, run = self.fit, np.arange(len(end))
         before, after = fit.level[:, 0], at(fit.level, end)
-        beats_chance = after < self.chance
+        exact = beats_chance = after < self.chance
         before = np.where(beats_chance, self.chance, before)
         if self.metric.kind == "score" and self.metric.named and self.metric.best > 0:
-            before = np.where(before - self.best <= constants.SOLVED * self.metric.best, 0, before)
+            exact = (before == 0) | (before - self.best <= constants.SOLVED * self.metric.best)
+            before = np.where(exact, 0, before)
+        if self.metric.is_loss:
+            before = np.where(smooth, self.without_start_up(before, after), before)
         way = time_passage(fit, run, before, after)
-        assumed = before != fit.level[:, 0]
-        z_score = np.where(assumed, ratio(before - after, fit.error(end)), fit.z_score(end))
+        from_exact = np.where(exact, ratio(before - after, fit.error(end)), 0)
+        z_score = np.fmax(fit.z_score(end), from_exact)
         clear = beats_chance | (z_score > constants.SIGNIFICANCE_OF_PICKED)
         return way, clear & self.is_large(run, way, z_score) & ~self.is_unfinished(run, way)
+
+    def without_start_up(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Lower `before` to the end of the start-up where a deep fall follows it much later."""
+        fit = self.fit
+        age = fit.bins.time - fit.bins.time[:, :1]
+        much_later = (constants.OPENING * age < at(age, self.after_start_up)[:, None]).sum(axis=1)
+        settled = at(fit.level, self.after_start_up)
+        late = at(fit.level, much_later) > (settled + after) / 2
+        deep = settled - self.best > constants.START_UP_DEPTH * (after - self.best)
+        started_up = before - settled > constants.MIN_CHANGE * (before - after)
+        return np.where(started_up & late & deep, settled, before)
 
     def is_start_up(self, whole: Passage) -> np.ndarray:
         """Is the whole fall modest, with too little left after the first records to count?"""
