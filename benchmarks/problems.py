@@ -49,7 +49,7 @@ JOBS = {
         "ModularAddition",
         LARGE,
         1,
-        300,
+        200,
         "modular",
         (True, 97, 256, 0.4),
         _modular(97, 256, 0.4),
@@ -105,13 +105,17 @@ def one_core(name: str) -> list[float]:
     return [1e6 * time for time in (own / updates, peer / updates, limit)]
 
 
+def on_one_core() -> list[list[float]]:
+    return list(map(one_core, JOBS))
+
+
 def rows() -> Iterator[list[str]]:
-    for name, job in JOBS.items():
-        own, peer, limit = in_process("problems", f"one_core({name!r})", cores=1)
+    timings = in_process("problems", "on_one_core()", cores=1)
+    for (name, job), (own, peer, limit) in zip(JOBS.items(), timings, strict=True):
         repeats = 2 if job.seeds == 1 else 4
         one, two = race({str(n): ours(job, n, repeats) for n in (1, 2)}, rounds=1).values()
         ratios = f"{peer / own:.2f}", job.target, f"{limit / own:.0%}", f"{one / two:.2f}"
-        yield [name, f"{own:.3g}", f"{peer:.3g}", *ratios]
+        yield [name, f"{own:.4g}", f"{peer:.4g}", *ratios]
 
 
 def main() -> None:

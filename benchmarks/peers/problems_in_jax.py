@@ -135,7 +135,7 @@ def deep_linear(seeds: jax.Array, steps: int, together: bool) -> Any:
             return loss(weights), jnp.diag(v @ weights[0] @ weights[1] @ u.T)
 
         weights = [1e-4 * v.T @ r, 1e-4 * r.T @ u]
-        return _train(weights, key, optax.sgd(0.01), loss, lambda key: None, test, steps, 10)
+        return _train(weights, key, optax.sgd(0.01), loss, lambda key: None, test, steps, 20)
 
     return _over_seeds(run, seeds, together)
 

@@ -54,6 +54,7 @@ class DeepLinear(Problem):
         "batch_size": "full",
         "learning_rate": lambda problem: float(f"{0.01 / max(problem.singular_values):.1g}"),
         "steps": lambda problem: 2000 * math.ceil(problem.spread),
+        "record_every": 20,
         "record": ["mode_strength"],
     }
 

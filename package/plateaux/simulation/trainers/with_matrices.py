@@ -29,7 +29,7 @@ from plateaux.simulation.trainers.base import Trainer
 
 _BLOCK_BYTES = 2**21  # of a table of batches
 _BLOCK_WORK = 2 * 10**7  # between checks for a run that has stopped: a few milliseconds
-_MOST_LANES, _GROUP_BYTES, _GROUP_WORK = 16, 2**24, 3 * 10**8
+_MOST_LANES, _GROUP_BYTES, _GROUP_WORK = 16, 2**23, 3 * 10**8
 
 
 @dataclass
