@@ -7,7 +7,7 @@ import numpy as np
 
 def ratio(top: Any, bottom: Any) -> np.ndarray:
     """Divide, where 0/0 = NaN and 1/0 = inf are the right answers."""
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.divide(top, bottom)
 
 

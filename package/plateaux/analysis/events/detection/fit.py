@@ -37,7 +37,10 @@ class Fit(NamedTuple):
         return standard_error(self.noise[runs, position], np.vecdot(same, self.bins.size))
 
     def z_score(self, end: np.ndarray) -> np.ndarray:
-        """Set the records before the midpoint of the fall to `end` against those after it."""
+        """Return how many standard errors each run falls by, up to its bin `end`.
+
+        The mean before the midpoint of that fall is set against the mean after it.
+        """
         size = self.bins.size * (np.arange(self.level.shape[1]) <= end[:, None])
         past = self.level <= (self.level[:, 0] + at(self.level, end))[:, None] / 2
         weights = np.array([size * ~past, size * past])

@@ -48,7 +48,8 @@ def find_falls(fit: Fit, origin: np.ndarray) -> Falls:
     """Find each transition, and the bins at which to read the levels around it.
 
     The levels are read as long before and after the fast part as that lasts, but no further out
-    than the slowest points of its two plateaus. `origin` is that of each run's logarithmic axis.
+    than the slowest points of its two plateaus. `origin` is that of each run's logarithmic axis,
+    or NaN for a linear one.
     """
     if fit.level.shape[1] == 1:
         return Falls(*np.zeros((3, 0), int))

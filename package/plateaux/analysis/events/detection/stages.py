@@ -50,10 +50,12 @@ def find_stages(fit: Fit, metric: Metric, chance: np.ndarray) -> Stages:
     z_score = ratio(passages.before - passages.after, error)
     counts = judge.is_large(run, passages, z_score) & ~unfinished
 
+    # The whole fall ends where the fit does, or where an unfinished transition starts.
     end = _end_of_fit(fit)
     lowest = at(fit.level, end)
     end[run[unfinished]] = falls.start[unfinished]
-    whole, improved = judge.whole_fall(end, smooth=~np.isin(np.arange(len(end)), run[counts]))
+    has_transition = np.isin(np.arange(len(end)), run[counts])
+    whole, improved = judge.whole_fall(end, has_transition)
 
     falls = Falls(*(x[counts] for x in falls))
     of_falls = [*(x[counts] for x in passages), judge.is_substantial(falls)]
@@ -161,16 +163,17 @@ class _Judge:
         largest = np.zeros(len(fit.level))
         np.maximum.at(largest, run, np.maximum.reduce([drift_before, change, drift_after]))
 
+        # A fall of a loss that is all but gone can be large on the logarithmic axis, to no effect.
         before, best = fit.level[run, start], self.best[run]
         first_plateau = np.fmax(before[np.searchsorted(run, run)], self.chance[run])
         remnant = self.metric.is_loss & (before - best < constants.REMNANT * (first_plateau - best))
         return (change >= constants.SUBSTANTIAL * largest[run]) & ~remnant
 
-    def whole_fall(self, end: np.ndarray, smooth: np.ndarray) -> tuple[Passage, np.ndarray]:
+    def whole_fall(self, end: np.ndarray, has_transition: np.ndarray) -> tuple[Passage, np.ndarray]:
         """Time each run's fall from its start to the bin `end`, and say whether it is learning.
 
         A loss falls from chance if that is known, and a score that is solved at once from 0.
-        Such a level has no noise, and neither has a score of 0. `smooth` runs have no transition.
+        Such a level has no noise, and neither has a score of 0.
         """
         fit, run = self.fit, np.arange(len(end))
         before, after = fit.level[:, 0], at(fit.level, end)
@@ -180,7 +183,7 @@ class _Judge:
             exact = (before == 0) | (before - self.best <= constants.SOLVED * self.metric.best)
             before = np.where(exact, 0, before)
         if self.metric.is_loss:
-            before = np.where(smooth, self.without_start_up(before, after), before)
+            before = np.where(has_transition, before, self.without_start_up(before, after))
         way = time_passage(fit, run, before, after)
         from_exact = np.where(exact, ratio(before - after, fit.error(end)), 0)
         z_score = np.fmax(fit.z_score(end), from_exact)
