@@ -34,6 +34,7 @@ def jobs(seeds: int) -> dict[str, Callable[[], Any]]:
         plx.critical_time(rich),
         plx.hessian(xor),
     )
+    crossings = plx.critical_time(runs, threshold=0.02)
     walk = np.random.default_rng(0).normal(size=(300 * seeds, 50)).cumsum(axis=0)
     log = plx.to_table(runs["loss"].isel(r=0, hidden_size=0, drop=True).reset_coords(drop=True))
     log.rename(columns={"time": "step"}).to_csv("log.csv", index=False)
@@ -56,6 +57,7 @@ def jobs(seeds: int) -> dict[str, Callable[[], Any]]:
         "simulate_patterns": lambda: plx.simulate_patterns(
             "parity3", 3 * seeds, hidden_size=[3, 7]
         ),
+        "simulate_problem": lambda: plx.simulate_problem("SparseParity", seeds, 1500, bits=24),
         "load": lambda: plx.load("runs.nc"),
         "combine": lambda: plx.combine("runs.nc", "more.nc").load().close(),
         "read_logs": lambda: plx.read_logs("log.csv"),
@@ -65,12 +67,18 @@ def jobs(seeds: int) -> dict[str, Callable[[], Any]]:
         "to_table": lambda: plx.to_table(runs["loss"]),
         "write_csv": lambda: plx.write_csv(times, "times.csv"),
         "critical_time": lambda: plx.critical_time(runs),
+        "peak_time": lambda: plx.peak_time(runs["coherence"]),
         "coherence_peak": lambda: plx.coherence_peak(runs),
         "align": lambda: plx.align(runs["coherence"], times),
         "event_times": lambda: plx.event_times(times["critical_time"]),
         "summarize": lambda: plx.summarize(times),
         "survival": lambda: plx.survival(times),
         "compare": lambda: plx.compare(times, "input_type", "uniform"),
+        "compare(across=)": lambda: plx.compare(times, "input_type", "uniform", across="r"),
+        "contenders": lambda: plx.contenders(times, "input_type"),
+        "regress": lambda: plx.regress(times, "r + input_type"),
+        "delay": lambda: plx.delay(crossings, times),
+        "precursors": lambda: plx.precursors(runs[["step_size", "coherence"]], times),
         "scaling": lambda: plx.scaling(rich_times, "learning_rate"),
         "seeds_needed": lambda: plx.seeds_needed(rich_times, precision=0.05),
         "estimate": lambda: plx.estimate(runs["loss"], "iqm"),
