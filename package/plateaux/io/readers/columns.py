@@ -20,6 +20,7 @@ from plateaux.variables.metrics import is_outcome, words
 from plateaux.variables.names import find_column, name_key
 
 UNNAMED_METRIC = "value"
+_SHORT = 1000  # rows of a run
 # What stands before the number of a run, that number, and what stands after it.
 _NUMBERED_RUN = re.compile(
     r"(?i)(.*?)[-_/ ]*(?<![a-z])((?:seed|run|trial|(?<=.)s)[-_= ]?\d+|^\d+$)(?:[-_/ ]+(.+))?"
@@ -219,7 +220,9 @@ def _split(
             _refuse_blanks(dict(zip(varying, keys[i], strict=True)), lines[firsts[i]], run)
         name = f"{run.name}/{usual.label_text(names[i])}" if names else run.name
         settings = run.settings | {"seed": seeds[i]} if seeds else run.settings
-        facts = run.facts | {name: own[i] for name, own in cells.items()}
+        facts = dict(run.facts)
+        for label, values in cells.items():
+            facts[label] = values[i]
         stated = settings, facts, run.fields, run.keys + keys[i], run.problems
         own = Run(run.source, name, curves, run.unit, run.kind, *stated)
         if is_unnamed and UNNAMED_METRIC in curves:
@@ -314,13 +317,13 @@ def _marks_kinds_of_row(columns: Columns, name: str) -> bool:
 def _curves(
     numbers: Columns, steps: np.ndarray | None, tags: Column | None, stretches: list[slice]
 ) -> Iterator[dict[str, Curve]]:
-    """Yield the curves in each stretch of rows. Runs with the same steps share one array."""
+    """Yield the curves in each stretch of rows. Short runs with the same steps share one array."""
     is_long = UNNAMED_METRIC in numbers
     whole = {name for name, column in numbers.items() if not (tags or np.isnan(column).any())}
-    latest = np.zeros(0)
+    clocks: dict[bytes, np.ndarray] = {}
     for rows in stretches:
         at = np.arange(rows.stop - rows.start, dtype=float) if steps is None else steps[rows]
-        at = latest = latest if at.tobytes() == latest.tobytes() else at
+        at = clocks.setdefault(at.tobytes(), at) if len(at) < _SHORT else at
         curves = {}
         for name, column in numbers.items():
             values = column[rows]

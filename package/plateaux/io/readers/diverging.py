@@ -16,7 +16,7 @@ def settle_divergence(curves: Mapping[str, Curve]) -> tuple[float, dict[str, Cur
     then on, values that are not finite become NaN. Before, they are inf in a loss or at the end
     of any curve; another metric that recovers was merely undefined for a while, and has a gap.
     """
-    broken = [name for name, curve in curves.items() if not _is_finite(curve.values)]
+    broken = [name for name, curve in curves.items() if not np.isfinite(curve.values).all()]
     if not broken:
         return np.nan, dict(curves)
     witnesses = (
@@ -53,10 +53,6 @@ def with_lost_nans(curves: dict[str, Curve]) -> dict[str, Curve]:
         if is_loss(name) and len(own) < len(steps) and np.array_equal(own, steps[: len(own)]):
             restored[name] = Curve(steps, np.append(values, [np.inf] * (len(steps) - len(own))))
     return restored
-
-
-def _is_finite(values: np.ndarray) -> bool:
-    return np.count_nonzero(np.isfinite(values)) == len(values)  # thrice as fast as all() if short
 
 
 def _last_alive(curves: list[Curve]) -> float:

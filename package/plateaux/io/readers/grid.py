@@ -45,9 +45,11 @@ def as_dataset(runs: list[Run], labels: Labels, metrics: list[str], named: list[
     arrays = {name: np.full((math.prod(shape), len(times)), np.nan) for name in metrics}
     exact = np.full((math.prod(shape), len(times) if is_coarse else 0), np.nan)
     last_time, diverged_at = np.full((2, math.prod(shape)), np.nan)
+    broken = _perhaps_broken(runs)
     for run, cell, own, slot in zip(runs, cells.tolist(), steps, slots, strict=True):
-        diverged_at[cell], curves = settle_divergence(run.curves)
-        last = -np.inf
+        curves, last = run.curves, -np.inf
+        if run in broken:
+            diverged_at[cell], curves = settle_divergence(curves)
         for name, (at, values) in curves.items():
             last = max(last, at.item(-1))
             if name in arrays and len(at) == len(own):
@@ -75,6 +77,16 @@ def as_dataset(runs: list[Run], labels: Labels, metrics: list[str], named: list[
     for name in {*variables, *coords} - {NAME, *RESERVED}:
         data.variables[name].attrs = {"long_name": name}
     return data
+
+
+def _perhaps_broken(runs: list[Run]) -> set[Run]:
+    """Return the runs that may have NaN or inf. Short ones are quicker to check in batches."""
+    size = min(50, 1 + 10**5 // sum(len(values) for _, values in runs[0].curves.values()))
+    broken: set[Run] = set()
+    for batch in (runs[start : start + size] for start in range(0, len(runs), size)):
+        values = np.concatenate([values for run in batch for _, values in run.curves.values()])
+        broken |= set() if np.isfinite(values).all() else set(batch)
+    return broken
 
 
 def _run_grid(labels: Labels, named: list[str]) -> tuple[dict[str, Any], dict[str, _Axis]]:
@@ -162,10 +174,10 @@ def _short(value: float) -> str:
 
 def _all_steps(run: Run, metrics: list[str]) -> np.ndarray:
     """Return every step at which a run logged one of `metrics`."""
-    own = {id(steps): steps for name, (steps, _) in run.curves.items() if name in metrics}
-    if len(own) == 1:
-        return own.popitem()[1]
-    return np.unique(np.concatenate([np.zeros(0), *own.values()]))
+    own = [curve.steps for name, curve in run.curves.items() if name in metrics]
+    if len(set(map(id, own))) == 1:
+        return own[0]
+    return np.unique(np.concatenate([np.zeros(0), *{id(at): at for at in own}.values()]))
 
 
 def _time_grid(steps: list[np.ndarray]) -> tuple[np.ndarray, Sequence[np.ndarray | slice]]:
