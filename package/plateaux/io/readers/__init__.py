@@ -2,7 +2,8 @@
 
 `files` finds the files, and `reading` hands each to the reader of its producer or its format.
 `joining`, `copies`, `selecting` and `restarts` make whole runs of what they return. `settings`
-gathers what is known of each, `conditions` labels them, and `grid` lays them out as a dataset.
+gathers what is known of each, `roles` decides which are repeats, `conditions` labels them, and
+`grid` lays them out as a dataset.
 """
 
 import gc
@@ -68,7 +69,8 @@ def read_logs(
     paths
         A file, a folder, a glob or a data frame, or a list of those.
     by
-        The columns or settings that are the conditions. By default, all that differ.
+        The columns or settings that are the conditions. By default, all that differ; if one may
+        as well tell repeats apart, the logs are refused with the option for each reading.
     pattern
         Takes the seed and conditions from paths or run names, as in ``"{optimizer}_s{seed}"``.
         With a ``{step}``, each file is one checkpoint.

@@ -15,7 +15,7 @@ from plateaux.io.readers.columns import UNNAMED_METRIC, runs_in_table, unnamed_c
 from plateaux.io.readers.configs import assigned_in
 from plateaux.io.readers.diverging import with_lost_nans
 from plateaux.io.readers.documents import long_table, parse_json, runs_in_document, runs_in_record
-from plateaux.io.readers.names import step_in, without_stamps, without_step
+from plateaux.io.readers.marks import step_in, without_stamps, without_step
 from plateaux.io.readers.printed import pattern_of_header, printed_table, proposed_patterns
 from plateaux.io.readers.producers import huggingface, keras, tensorboard, wandb
 from plateaux.io.readers.runs import CHECKPOINTS, Options, Run

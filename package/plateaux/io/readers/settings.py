@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.names import without_seed
 from plateaux.io.readers.naming import NUMBER, Names, read_names
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.tables.cells import number
@@ -66,13 +65,13 @@ class Settings:
         choices = [*self.differ, *self.fixed]
         nested = [choice for choice in choices if answers_to(choice, name)]
         found = find_column(choices, name) or (nested[0] if len(nested) == 1 else None)
-        if found is None and name != "name":
+        if found is None:
             raise ValueError(
                 f"by={name!r} is not a column or a setting; choose from {choices[:40]}, "
                 "or take it from the names of files with pattern=."
             )
-        values = self._pop(found) if found else list(map(without_seed, self.names.short))
-        name = name if respelt else found or name
+        values = self._pop(found)
+        name = name if respelt else found
         self.differ[name] = Setting(values, Source.USER)
         return name
 
