@@ -84,7 +84,7 @@ def curves(ends, at, until=10_000, after=np.nan):
 
 def test_an_earlier_arm_that_ends_worse_gets_the_two_levels_and_no_factor():
     overview = analyze(curves({"full": 0.05, "short": 1.5}, [3000, 1100]))
-    assert "short are earlier but end worse, with loss at 1.5 against 0.05" in said(overview)
+    assert "they are earlier but end worse, with loss at 1.5 against 0.05" in said(overview)
     assert verdicts(overview) == ["not comparable"] and "×" not in said(overview)
 
 

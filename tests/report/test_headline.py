@@ -83,6 +83,39 @@ def test_a_searched_setting_that_decides_whether_runs_learn_leads():
     assert (first.topic, first.verdict) == ("lr", "less_often")
 
 
+@pytest.mark.parametrize("end, verdict", [(1, "less_often"), (-1, "more_often")])
+def test_a_few_failures_at_one_end_of_a_searched_setting_are_laid_at_its_door(end, verdict):
+    time = trials()
+    fails = end * time["lr"] >= np.sort(end * time["lr"])[-5]
+    time = (time * time["share"] ** -4.5).where(~fails, np.inf)
+    overview = analyze(plx.event_times(time, last_time=1e8))
+    first, others, _ = overview.headline
+    assert first.topic == "share" and "also an effect of lr (" in others.text
+    (found,) = [one for one in overview.findings if one.topic == "lr" and one.verdict == verdict]
+    assert abs(found.estimate) == 1 and found.p_value < 0.001
+
+
+@pytest.mark.parametrize("first", ["linear", "baseline"])
+def test_an_arm_that_stalls_does_not_keep_the_others_from_being_ranked(first):
+    time = noise(5, arch=[first, "mlp", "wide"]) * xr.DataArray([1, 9, 3], dims="arch")
+    loss = xr.where(time > STEP, 2.3, xr.where(time["arch"] == first, 1.5, 0.05)).rename("loss")
+    found = headline(loss)
+    assert {"faster", "not_comparable"} <= {one.verdict for one in found}
+    assert found[0].subject["arch"] in ("wide", ["wide"])
+    assert analyze(loss).comparisons[0].baseline == {"linear": "mlp"}.get(first, first)
+
+
+def test_tokens_are_a_clock_that_may_reverse_the_order_and_no_measure():
+    time = noise(4, batch=[1, 16]) * xr.DataArray([8, 2], dims="batch")
+    runs = xr.Dataset({"loss": xr.where(time > STEP, 2.3, 0.1)})
+    runs["tokens_seen"] = (STEP * runs["batch"]).broadcast_like(runs["loss"])
+    overview = analyze(runs)
+    steps, tokens, _ = overview.headline
+    assert (steps.verdict, tokens.subject) == ("faster", {"batch": 1}) and not overview.precursors
+    assert tokens.estimate == pytest.approx(float(time.sel(batch=1).median()), abs=100)
+    assert "slower, in tokens, than" in headline(runs, clock="tokens_seen")[0].text
+
+
 @pytest.mark.parametrize("searched", [False, True])
 def test_a_setting_that_is_early_for_doing_less_gets_no_exponent(searched):
     time = trials() if searched else noise(5, share=[0.3, 0.45, 0.7])

@@ -43,6 +43,11 @@ def ordered_input(labels: list[Any]) -> Any:
     return others[0] if len(others) == 1 else None
 
 
+def is_control(label: Any) -> bool:
+    """Say whether `label` is named as a baseline."""
+    return str(label).lower() in (*_CONTROLS, *_CONTROL_INPUTS) or "baseline" in words(label)
+
+
 def choose_baselines(n_runs: xr.DataArray, dims: list[str], given: Any) -> dict[str, Any]:
     """Return the baseline of each of `dims`, those that were given first."""
     varied = [str(dim) for dim in n_runs.dims if n_runs.sizes[dim] > 1]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from plateaux.analysis.events.clocks import find_clock, names_a_count, on_clock
 from plateaux.analysis.events.peaks import window_name
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.statistics.precursors import precursors
@@ -12,6 +13,7 @@ from plateaux.variables.metrics import kind_of, training_twin
 
 _MOST_MEASURES = 24
 _MOST_RUNS, _FEWEST_SEEDS = 512, 8  # Later seeds add little power, and must be read.
+_UNEVEN = 1.2  # the ratio of two conditions' tokens a step from which the unit matters
 _FEWEST_LEARNERS = 6  # Fewer cannot be put in an order that is beyond chance.
 
 
@@ -40,12 +42,26 @@ def training_times(runs: xr.Dataset, times: xr.Dataset, rule: dict[str, Any]) ->
     )
 
 
+def on_uneven_clock(runs: xr.Dataset, times: xr.Dataset) -> xr.Dataset:
+    """Give `times` on a logged count, such as tokens, of which conditions take unequal steps."""
+    for name in filter(names_a_count, map(str, runs.data_vars)):
+        try:
+            clocked = on_clock(times, find_clock(runs, name))
+        except ValueError:  # It is no running total after all.
+            continue
+        rates = (clocked["last_time"] / times["last_time"]).max("seed")
+        if rates.max() > _UNEVEN * rates.min():
+            return clocked.assign_attrs(clock=name)
+    return xr.Dataset()
+
+
 def other_measures(runs: xr.Dataset, metric: str) -> list[str]:
     """Return the numeric curves that are logged for the same runs as `metric`."""
     return [
         str(name)
         for name, curves in runs.data_vars.items()
         if name != metric
+        and not names_a_count(str(name))
         and curves.dtype.kind in "iuf"
         and set(curves.dims) - {window_name(runs)} == set(runs[metric].dims)
     ]

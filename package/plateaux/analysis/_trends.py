@@ -1,6 +1,7 @@
 """How time moves with numeric settings, and with the settings of a random search."""
 
 import keyword
+import math
 import warnings
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ _SPARE_RUNS = 4  # that must have learned, beyond one for each coefficient
 _MOST_COEFFICIENTS = 200
 _MOST_LEVELS = 6  # of a searched setting that is text; with more it is rather a name
 _TAKEN = ("term", "form", "coefficient", "spread")  # by the result of a regression
+_CROWDED = 0.01  # a chance so low that failures are taken to crowd at one end of a setting
 _NARROW, _WIDE = 1.2, 10  # ratios of a setting's highest value to its lowest
 
 
@@ -75,23 +77,24 @@ def trends(
     return _judged(fit, rows, level, questions)
 
 
-def halves(times: xr.Dataset, setting: str) -> xr.Dataset | None:
+def split(times: xr.Dataset, setting: str) -> tuple[xr.Dataset, int] | None:
     """Group the trials of a search by one `setting`, each trial as one run of its group.
 
     A regression speaks only of the runs that learn. These groups show whether the setting decides
-    if they do, or how far they get.
+    if they do, or how far they get. Also return the number of groupings that this was chosen from.
     """
-    values = times[setting].values
+    # The seeds of a trial share all its settings, so only its first counts.
+    trials = times.isel(seed=times["critical_time"].notnull().argmax("seed"))
+    values, tried = times[setting].values, 1
     if values.dtype.kind in "iuf" and len(np.unique(values)) > 2:
-        cut = float(f"{np.nanmedian(values):.3g}")
+        waiting = trials["critical_time"] == np.inf
+        cut, tried = _cut(values, waiting.all(set(waiting.dims) - {"condition"}).values)
         groups = {f"≤ {cut:g}": values <= cut, f"> {cut:g}": values > cut}
     else:
         groups = {formatting.value(one): values == one for one in sorted(set(values.tolist()))}
     if not all(chosen.any() for chosen in groups.values()):
         return None
-    # The seeds of a trial share all its settings, so only its first counts.
-    first = times["critical_time"].notnull().argmax("seed")
-    trials = times.isel(seed=first).reset_coords(["last_time"]).reset_coords(drop=True)
+    trials = trials.reset_coords(["last_time"]).reset_coords(drop=True)
     trials = trials.drop_vars("condition", errors="ignore").rename(condition="seed")
     parts = [
         trials.isel(seed=chosen).assign_coords(seed=np.arange(chosen.sum()))
@@ -101,7 +104,30 @@ def halves(times: xr.Dataset, setting: str) -> xr.Dataset | None:
     parts = [part.drop_vars(setting, errors="ignore") for part in parts]
     joined = xr.concat(parts, labels, join="outer", fill_value={"status": "missing"})
     joined["seed"].attrs["numbered"] = "by position"
-    return joined.set_coords("last_time")
+    return joined.set_coords("last_time"), tried
+
+
+def _cut(values: np.ndarray, failed: np.ndarray) -> tuple[float, int]:
+    """Return where to part the trials, and the number of places that were tried.
+
+    That is the median, unless the k trials that `failed` crowd among the k lowest or highest
+    values. These places depend on k alone, so that allowing for their number keeps a test valid.
+    """
+    failed, values = failed[np.isfinite(values)], values[np.isfinite(values)]
+    ordered, n, k = np.sort(values), len(values), int(failed.sum())
+    median = float(f"{np.median(values):.3g}")
+    if not 0 < k < n:
+        return median, 1
+
+    def chance(cut: float) -> float:
+        """That of the table of failures by side, as in Fisher's exact test."""
+        below, seen = int((values <= cut).sum()), int(failed[values <= cut].sum())
+        return math.comb(below, seen) * math.comb(n - below, k - seen) / math.comb(n, k)
+
+    edges = (float(f"{ordered[i - 1 : i + 1].mean():.3g}") for i in (k, n - k))
+    cuts = list(dict.fromkeys([median, *edges]))
+    best = min(cuts, key=chance)
+    return best if chance(best) < _CROWDED else median, len(cuts)
 
 
 def _is_factor(term: _Term) -> bool:

@@ -10,9 +10,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._baselines import choose_baselines, condition_dims, ordered_input, usual_dims
-from plateaux.analysis._companions import find_precursors, training_times
-from plateaux.analysis._trends import halves, searched_settings, trends
+from plateaux.analysis._baselines import (
+    choose_baselines,
+    condition_dims,
+    is_control,
+    ordered_input,
+    usual_dims,
+)
+from plateaux.analysis._companions import find_precursors, on_uneven_clock, training_times
+from plateaux.analysis._trends import searched_settings, split, trends
 from plateaux.analysis.events.clocks import find_clock
 from plateaux.analysis.events.delays import delay
 from plateaux.analysis.events.times import as_times
@@ -43,7 +49,7 @@ _OF_COMPARISONS = (
     "adjusted_p_value",
     "assumption",
 )
-_GAINS = ["faster", "more_often"]
+_UNRANKED = ["faster", "more_often", "not_comparable"]
 _UNTESTED = ["baseline", "not_comparable"]  # verdicts that rest on no p-value
 _OF_LESIONS = {"intact_loss", "lesion_loss"}
 _MOST_POINTS = 500_000  # of all survival curves together
@@ -93,6 +99,8 @@ class Overview:
         The result of `precursors` for the other measures, with the conditions pooled.
     unclocked
         If `times` are on another clock, the same on the curves' own axis.
+    other_clock
+        The `summary` on a logged clock, such as tokens, whose rate differs between conditions.
     order
         The ordered against the shuffled input, where the baseline is another.
     if_never
@@ -117,6 +125,7 @@ class Overview:
     delay: xr.Dataset = field(default_factory=xr.Dataset)
     precursors: xr.Dataset = field(default_factory=xr.Dataset)
     unclocked: xr.Dataset = field(default_factory=xr.Dataset)
+    other_clock: xr.Dataset = field(default_factory=xr.Dataset)
 
     @cached_property
     def worded(self) -> "Findings":
@@ -257,11 +266,15 @@ def survey(
     searched = searched_settings(times, dims) if "condition" in baselines else []
     if searched and not detail_only and baseline is None and summary["n_runs"].max() == 1:
         del baselines["condition"]  # Lone trials against the first of them would say nothing.
+    comparisons = [_compare(times, *pair, confidence_level) for pair in baselines.items()]
+    if baseline is None:
+        comparisons = [_against_a_full_learner(one, dims, confidence_level) for one in comparisons]
+        baselines = {one.by: one.baseline for one in comparisons}
     overview = Overview(
         times=times,
         summary=summary,
         survival=nothing,
-        comparisons=tuple(_compare(times, *pair, confidence_level) for pair in baselines.items()),
+        comparisons=tuple(comparisons),
         order=_order(times, baselines.get("input_type"), confidence_level),
         curvature=curvature,
         confidence_level=confidence_level,
@@ -281,6 +294,21 @@ def survey(
     return _with_other_curves(overview, data, rule) if from_curves else overview
 
 
+def _against_a_full_learner(one: Comparison, dims: list[str], level: float) -> Comparison:
+    """Replace a baseline that is merely the first label, if it ends worse than two others."""
+    verdicts = one.result["verdict"]
+    unlike = (verdicts == "not_comparable").any(set(verdicts.dims) - {one.by})
+    if is_control(one.baseline) or unlike.sum() < 2:
+        return one
+    others = tuple(dim for dim in dims if dim != one.by)
+    field = contenders(one.times, one.by, across=others, confidence_level=level)
+    apart = set(field["ends_worse"].dims) - {one.by}
+    full = (~field["ends_worse"].astype(bool) & (field["n_runs"] > 0)).all(apart)
+    if full.sel({one.by: one.baseline}) or full.sum() < 2:
+        return one
+    return _compare(one.times, one.by, full[one.by].values[full.values].tolist()[0], level)
+
+
 def _with_effects(
     overview: Overview, dims: list[str], baselines: dict[str, Any], searched: list[str]
 ) -> Overview:
@@ -292,15 +320,17 @@ def _with_effects(
         if others:
             effects.append(_compare(times, name, label, level, others))
         main = effects[-1] if others else next(c for c in overview.comparisons if c.by == name)
-        # Two levels that both beat the baseline leave open which of them is the faster.
-        if times.sizes[name] >= MANY_LEVELS or main.result["verdict"].isin(_GAINS).sum() > 1:
+        # Two levels that both beat the baseline, or cannot be set against it, are still unranked.
+        if times.sizes[name] >= MANY_LEVELS or main.result["verdict"].isin(_UNRANKED).sum() > 1:
             fastest[name] = contenders(times, name, across=others, confidence_level=level)
     for name in searched:
-        if groups := halves(times, name):
+        if found := split(times, name):
+            groups, tried = found
             others = tuple(dim for dim in dims if dim != "condition")
-            splits.append(_compare(groups, name, groups[name].values.tolist()[0], level, others))
+            parted = _compare(groups, name, groups[name].values.tolist()[0], level, others)
+            splits.append(_adjusted(parted, tried, level))
     # A setting is asked about twice, by its levels and by a regression, except in a search whose
-    # trials all learn: its halves then add no test.
+    # trials all learn: its splits then add no test.
     questions = 1 if searched and not (times["critical_time"] == np.inf).any() else 2
     regression = trends(times, dims, list(baselines), level, questions)
     return replace(
@@ -319,15 +349,18 @@ def _among_settings(
     least = np.array([float(one.result["adjusted_p_value"].fillna(1).min()) for one in effects])
     adjusted, reached = list(effects), 0.0
     for rank, index in enumerate(np.argsort(least)):
-        result, factor = effects[index].result, questions * (len(effects) - rank)
-        p_value = (factor * result["adjusted_p_value"]).clip(reached, 1)
+        factor = questions * (len(effects) - rank)
+        adjusted[index] = _adjusted(effects[index], factor, level, reached)
         reached = min(max(reached, factor * least[index]), 1)
-        stands = (p_value <= 1 - level + 1e-12) | result["verdict"].isin(_UNTESTED)
-        verdict = result["verdict"].where(stands, "open")
-        adjusted[index] = replace(
-            effects[index], result=result.assign(adjusted_p_value=p_value, verdict=verdict)
-        )
     return tuple(adjusted)
+
+
+def _adjusted(one: Comparison, factor: int, level: float, floor: float = 0) -> Comparison:
+    """Multiply the p-values, and withdraw the verdicts that they then no longer bear."""
+    p_value = (factor * one.result["adjusted_p_value"]).clip(floor, 1)
+    stands = (p_value <= 1 - level + 1e-12) | one.result["verdict"].isin(_UNTESTED)
+    verdict = one.result["verdict"].where(stands, "open")
+    return replace(one, result=one.result.assign(adjusted_p_value=p_value, verdict=verdict))
 
 
 def _with_other_curves(overview: Overview, runs: xr.Dataset, rule: dict[str, Any]) -> Overview:
@@ -335,6 +368,9 @@ def _with_other_curves(overview: Overview, runs: xr.Dataset, rule: dict[str, Any
     if "clock" in rule:
         plain = {name: value for name, value in rule.items() if name != "clock"}
         overview = replace(overview, unclocked=_times(runs, metric, plain))
+    elif overview.comparisons and (clocked := on_uneven_clock(runs, overview.times)):
+        summary = summarize(_never_learning(clocked), confidence_level=level)
+        overview = replace(overview, other_clock=summary.assign_attrs(clocked.attrs))
     if training := training_times(runs, overview.times, rule):
         if unit := overview.times.attrs.get("time_unit"):
             training = training.assign_attrs(time_unit=unit)

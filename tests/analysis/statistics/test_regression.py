@@ -147,6 +147,16 @@ def test_runs_that_never_learn_set_no_coefficient(horizon):
     assert fit["lack_of_fit_p_value"] == pytest.approx(2 * stats.chi2.sf(pearson * 119 / 120, 1))
 
 
+@pytest.mark.parametrize("lost, horizon", [(0.2, 20_000), (0.2, 3000), (0, 1700)])
+def test_a_small_censored_search_of_idle_settings_keeps_the_level(lost, horizon):
+    rng = np.random.default_rng(0)
+    time = xr.DataArray(rng.lognormal(7, 0.5, (600, 24, 1)), dims=["study", "condition", "seed"])
+    time = time.where(rng.random(time.shape) >= lost, INF)
+    time = time.assign_coords({name: ("condition", rng.random(24)) for name in "abcd"})
+    fit = plx.regress(stopped(time, horizon), "a + b + c + d")
+    assert (fit["p_value"].sel(term=list("abcd")).min("term") < 0.05 / 4).mean() < 0.06
+
+
 def test_runs_that_only_probably_never_learn_do_not_widen_the_limits():
     time = noisy(100 / RATES, 12, 0.4)
     time[:, :3] = INF

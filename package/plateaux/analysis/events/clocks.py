@@ -15,6 +15,8 @@ _UNITS = {
     **dict.fromkeys(["second", "sec", "runtime", "timestamp", "wall", "walltime"], "second"),
     **dict.fromkeys(["elapsed", "wallclock", "time"], "second"),
 }
+_COUNTS = {"token", "sample", "example", "frame", "flop", "gflop", "tflop", "pflop"}
+_OF_TOTALS = {"n", "num", "total", "seen", "consumed", "processed", "train", "training", "trained"}
 _DATE = 1e9  # seconds; no run lasts 30 years, so a clock that starts later is a Unix time
 
 
@@ -37,6 +39,12 @@ def find_clock(data: xr.Dataset | xr.DataArray, clock: xr.DataArray | str) -> xr
             f"The clock {clock.name!r} must hold a number for each time, such as the tokens so far."
         )
     return in_time_order(clock)
+
+
+def names_a_count(name: str) -> bool:
+    """Say whether `name` is that of a running total of data or work, such as ``tokens_seen``."""
+    stems = {word.removesuffix("s") for word in words(name)}
+    return bool(stems & _COUNTS) and stems <= _COUNTS | _OF_TOTALS
 
 
 def unit_of(clock: xr.DataArray) -> str:

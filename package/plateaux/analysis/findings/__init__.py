@@ -43,8 +43,9 @@ def find(overview: Overview) -> Findings:
         return Findings(found[:_SENTENCES], [*found[_SENTENCES:], *outcomes.caveats(overview)], [])
 
     timing, answers = outcomes.timing(overview), _answers(overview)
+    reordered = outcomes.on_other_clock(overview)
     everything = [
-        *(outcome, timing, *outcomes.if_like_the_others(overview), *gaps),
+        *(outcome, timing, *reordered, *outcomes.if_like_the_others(overview), *gaps),
         *(one for answer in answers for one in _worth_saying(answer, len(answers))),
         *poor_fit(overview),
         *outcomes.precursors(overview),
@@ -55,6 +56,8 @@ def find(overview: Overview) -> Findings:
     lost = "collapsed" in overview.times and (overview.times["collapsed"] == 1).any()
     if answers:
         headline = _headline(answers, outcome, urgent=bool(lost or overview.if_never))
+        if len(headline) < _SENTENCES:
+            headline[-1:-1] = reordered
         said = [answers[0].findings[0], *headline]
     else:
         named = [one.by for one in overview.comparisons] == ["condition"]
@@ -115,6 +118,8 @@ def _headline(answers: list[Answer], outcome: Finding, urgent: bool) -> list[Fin
 
 
 def _the_others(answers: list[Answer]) -> list[Finding]:
+    if len(answers) == 1 and answers[0].size:
+        return answers[0].findings[:1]
     shown = [f"{formatting.setting(one.setting)} ({one.brief})" for one in answers if one.size]
     unclear = [formatting.setting(one.setting) for one in answers if not one.size]
     clauses = [f"there is also an effect of {say.some(shown)}"] if shown else []

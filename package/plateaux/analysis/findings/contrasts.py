@@ -41,10 +41,20 @@ def contrasts(overview: Overview, main: Comparison) -> Answer:
     if many:
         findings.append(Finding(topic, _tally(overview, main)))
     size, brief = _overall(result, sizes)
+    if main in overview.splits and (shown := findings[0]).quantity == "fraction_difference":
+        assert shown.result is not None
+        share = formatting.percent(float(shown.result["fraction_of_level"]))
+        others = formatting.percent(float(shown.result["fraction_of_baseline"]))
+        brief = f"{share} {say.verb(overview)[1]} at {shown.subject[main.by]}, against {others}"
+        time = main.times["critical_time"]
+        trials = time.count(set(time.dims) - {main.by})
+        size *= float(trials.min() / trials.mean())  # A few trials at one end weigh less.
     if fastest := _contenders(overview, main):
         # Of many levels the field leads, and among few it adds the speed that shares leave out.
         # Without a shown effect it comes last, as chance alone often rules out some level.
         place = 0 if many else 1 if findings[0].verdict == "more_often" else len(findings)
+        if findings[0].verdict == "not_comparable":  # The field is then all that speaks of speed.
+            place = 0
         findings.insert(len(findings) if fastest.verdict == "open" or not size else place, fastest)
     if main.by == "input_type":
         detail = next(one for one in overview.comparisons if one.by == main.by)
@@ -133,7 +143,8 @@ def _contrast(
         quantity = "fraction_difference"
     elif word in ("faster", "slower"):
         factor = describe_factor(cell)
-        text = f"{learned} {factor.value} than {others} ({say.joined(factor.interval, p)})"
+        sure = say.joined(factor.interval, p)
+        text = f"{learned} {factor.value}{say.clock(overview)} than {others} ({sure})"
     elif cell["fraction_of_level"] == cell["fraction_of_baseline"] == 0:
         text = f"did not {learn}, and nor did {others}"
     elif 0 < cell["speedup"] < np.inf:
@@ -254,10 +265,10 @@ def _levels(overview: Overview, main: Comparison, level: dict[Any, Any]) -> str:
     rises = times.attrs.get("direction") == "up"
     (worse, label), (better, _) = sorted(sides, key=lambda side: side[0], reverse=not rises)
     numbers = " against ".join(map(formatting.three_digits, (worse, better)))
-    text = (
-        f"those with {formatting.condition({main.by: label})} are earlier but end worse, with "
-        f"{say.curve(overview)} at {numbers}"
-    )
+    who = "the latter" if label == main.baseline else "they"
+    if detail:
+        who = f"those with {formatting.condition({main.by: label})}"
+    text = f"{who} are earlier but end worse, with {say.curve(overview)} at {numbers}"
     if not detail:
         return text
     count = formatting.share(unlike.sum(), detail["p_value"].count(), "cell")

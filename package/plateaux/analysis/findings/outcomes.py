@@ -131,6 +131,30 @@ def precursors(overview: Overview) -> list[Finding]:
     return findings
 
 
+def on_other_clock(overview: Overview) -> list[Finding]:
+    """Say so if the condition that needs the fewest steps does not need the fewest tokens."""
+    summary, own = overview.other_clock, overview.if_never or overview.summary
+    if not summary or not (summary["median_time"] < np.inf).any():
+        return []
+    unit, medians = summary.attrs["time_unit"], summary["median_time"]
+    leaders = medians.where(own["median_time"] == own["median_time"].min())
+    labels, best = say.extreme(summary, medians, highest=False)
+    if not leaders.count():
+        return []
+    first, leader = say.extreme(summary, leaders, highest=False)
+    if not best["median_time"] < leader["median_time"] < np.inf:
+        return []
+    least, more = (
+        formatting.number(float(cell["median_time"])) + say.under(say.spelled(where, summary))
+        for where, cell in ((labels, best), (first, leader))
+    )
+    text = (
+        f"Counted in {unit}s the order changes: the median is {least}, against {more}; to compare "
+        f"in that unit, give {summary.attrs['clock']} as the clock."
+    )
+    return [read_off("Outcome", text, labels, best, "median_time")]
+
+
 def if_like_the_others(overview: Overview) -> list[Finding]:
     return [Finding("Outcome", text) for text in _stopped_early(overview)]
 

@@ -116,6 +116,11 @@ def moment(overview: Overview, time: Any) -> str:
     return describe_moment(float(time), overview.unit)
 
 
+def clock(overview: Overview) -> str:
+    """Return ``, in tokens,`` if time is read off another clock than the curves' own."""
+    return f", in {overview.unit}s," if overview.unclocked else ""
+
+
 def curve(overview: Overview) -> str:
     return "the curve" if overview.metric in (None, "value") else str(overview.metric)
 

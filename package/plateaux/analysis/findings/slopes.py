@@ -20,7 +20,7 @@ _NO_POWER_LAW = {
 
 
 def slopes(overview: Overview, levels: dict[str, Answer]) -> dict[str, Answer]:
-    """Join the regression's answers with those on each setting's `levels`, or on its halves."""
+    """Join the regression's answers with those on each setting's `levels`, or on its split."""
     fit, answers = overview.regression, dict(levels)
     for setting in dict.fromkeys(fit["term_setting"].values.tolist() if fit else ()):
         terms = fit.isel(term=(fit["term_setting"] == setting).values)
@@ -48,17 +48,17 @@ def poor_fit(overview: Overview) -> list[Finding]:
     return [Finding("Caveats", text)]
 
 
-def _in_search(slope: Answer, halves: Answer) -> Answer:
-    """The halves of a search add only what a slope cannot see, and overrule it if one does less."""
-    beyond = [one for one in halves.findings if one.verdict in _BEYOND_SPEED]
+def _in_search(slope: Answer, split: Answer) -> Answer:
+    """A search's split adds what a slope cannot see, and overrules it if one side does less."""
+    beyond = [one for one in split.findings if one.verdict in _BEYOND_SPEED]
     if not beyond:
         return slope
     if not slope.size or beyond[0].verdict == "not_comparable":
-        return halves._replace(findings=beyond, details=[])
+        return split._replace(findings=beyond, details=[])
     first, second = (
-        (slope.findings, beyond) if slope.size > halves.size else (beyond, slope.findings)
+        (slope.findings, beyond) if slope.size > split.size else (beyond, slope.findings)
     )
-    larger = max(slope, halves, key=lambda answer: answer.size)
+    larger = max(slope, split, key=lambda answer: answer.size)
     return larger._replace(findings=[*first, *second], details=[])
 
 
@@ -106,7 +106,10 @@ def _sentence(overview: Overview, name: str, cell: xr.Dataset) -> str:
     start, end, scale, form = (
         cell[key].item() for key in ("term_start", "term_end", "term_scale", "form")
     )
-    p, time = describe_p_value(cell["adjusted_p_value"]), f"The time to {learn}"
+    p, time = (
+        describe_p_value(cell["adjusted_p_value"]),
+        f"The time to {learn}{say.clock(overview)}",
+    )
     sure = say.joined(factor.interval, p)
     if form == "optimum" and cell["term_optimum"].isnull():
         return f"{time} does not move one way with {name}, so no slope fits it."
@@ -122,7 +125,8 @@ def _sentence(overview: Overview, name: str, cell: xr.Dataset) -> str:
         return f"{time} is shortest near {name} = {start}, and {factor.value} at {end} ({sure})."
     if scale != "log":
         return (
-            f"Runs with {name} = {end} {learned} {factor.value} than those with {start} ({sure})."
+            f"Runs with {name} = {end} {learned} {factor.value}{say.clock(overview)} than those "
+            f"with {start} ({sure})."
         )
     exponent = describe(cell, "coefficient")
     way = "falls" if cell["verdict"] == "faster" else "grows"

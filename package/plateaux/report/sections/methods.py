@@ -132,7 +132,8 @@ def _regression(overview: Overview) -> str:
     if overview.splits:
         text += (
             " To see whether a setting decides if runs learn, or how far they get, the trials "
-            "above its median are compared with the others."
+            "above its median are compared with the others. If k trials do not learn, the k lowest "
+            "or highest values may be set apart in its place, and the p-value allows for that."
         )
     return text
 

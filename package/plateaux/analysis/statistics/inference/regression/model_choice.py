@@ -19,6 +19,9 @@ OVERDUE = 3  # in σ: a run that is still waiting so long after its fitted time 
 
 _LEAST_OVERDUE = 0.02  # of the censored runs
 _SPREAD_LEVELS = 0.02, 0.2  # of the tests for unequal spreads, from normal and from free scores
+# The spread may follow k terms from this many times k² events. With fewer, its fit shrinks onto a
+# few runs that happen to lie on a plane, and the limits with it.
+_EVENTS_A_SQUARE = 2
 _EVENTS_A_TERM = 20  # from which the spread may follow squares and products of the terms too
 _FINE = 0.5  # in σ: the mean gap between records up to which residuals can be ranked
 # The log-likelihood that runs which never learn must bring. Unequal spreads or few events bring the
@@ -82,7 +85,14 @@ def choose(bounds: Bounds, design: np.ndarray) -> Chosen:
     if cells.size:
         some = bounds.select(cells)
         found = lognormal.terms(some, mixed.model.predictors(mixed.parameters))
-        chosen.put(cells, _with_rivals(some, mixed, found, found, basis))
+        chosen.put(cells, Chosen.of(some, mixed, found))
+        # Runs that never learn leave nothing to extrapolate. If no other is censored, a fit of the
+        # spreads would mend no bias, and would only follow the noise of a few runs.
+        hidden = (some.started != some.learned) & ~chosen.never[cells]
+        if (some_hidden := np.flatnonzero(hidden.any(axis=(1, 2)))).size:
+            part, found = mixed.select(some_hidden), found.select(some_hidden)
+            rivalled = _with_rivals(some.select(some_hidden), part, found, found, basis)
+            chosen.put(cells[some_hidden], rivalled)
         wanted[cells] = False
         unsure = cells[mixed.log_likelihood < plain.log_likelihood[cells] + _SURE_GAIN]
         chosen.rivals[unsure, 1] = plain.coefficients[unsure]
@@ -159,7 +169,8 @@ def _with_rivals(bounds: Bounds, fit: Fit, normal: Terms, free: Terms, basis: np
     covariance = lognormal.inverse(information + np.diag(model.precision))
     chosen.rival_variance[:] = covariance.diagonal(0, 1, 2)[:, mean]
     precision = lognormal.inverse(covariance[:, extra, extra])
-    unequal = np.ones(len(start), bool)
+    events = bounds.learned.sum(axis=(1, 2))
+    unequal = events >= _EVENTS_A_SQUARE * basis.shape[1] ** 2
     for index, (terms, level) in enumerate(zip((normal, free), _SPREAD_LEVELS, strict=True)):
         score = lognormal.total_score(model, terms) - start * model.precision
         step = (covariance @ score[..., None])[..., 0]
@@ -172,7 +183,7 @@ def _with_rivals(bounds: Bounds, fit: Fit, normal: Terms, free: Terms, basis: np
         return chosen
     # Many runs would show the bias of a spread that is only roughly right.
     richer = designs.joined(basis, designs.second_order(basis))
-    many = bounds.learned.sum(axis=(1, 2)) >= _EVENTS_A_TERM * richer.shape[1]
+    many = events >= _EVENTS_A_TERM * richer.shape[1]
     for wanted, columns in ((unequal & ~many, basis), (unequal & many, richer)):
         if (cells := np.flatnonzero(wanted)).size:
             some, (model, start) = bounds.select(cells), _with_spreads(fit.select(cells), columns)
