@@ -153,7 +153,7 @@ def read_columns(
         chosen = [name for name in table if name != UNNAMED]
     else:
         wanted = [names] if isinstance(names, str) else names
-        chosen = [_column_or_position(table, name, path) for name in wanted]
+        chosen = [column_or_position(list(table), name, path) for name in wanted]
     columns = np.empty((len(table), len(chosen)))
     for j, name in enumerate(chosen):
         if table[name].dtype == "category":
@@ -185,8 +185,8 @@ def not_a_number(column: np.ndarray, name: str, lines: Any, source: object) -> s
     return f"{place} {problem}; correct it."
 
 
-def _column_or_position(table: pd.DataFrame, name: object, path: object) -> str:
-    columns = list(table)
+def column_or_position(columns: list[str], name: object, path: object) -> str:
+    """Return the one of `columns` that has this name, or else this number from 1."""
     if found := find_column(columns, name):
         return found
     if str(name).isdecimal() and 1 <= int(str(name)) <= len(columns):
