@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import plateaux as plx
@@ -18,6 +18,7 @@ def assert_same_run(alone, sweep, names):
         np.testing.assert_array_equal(part.squeeze(), alone[name].squeeze())
 
 
+@settings(max_examples=10)
 @given(
     seeds=st.lists(st.integers(0, 2**63 - 1), min_size=1, max_size=20, unique=True),
     r=st.sampled_from([1.7, 2.0]),

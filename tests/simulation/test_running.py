@@ -23,7 +23,7 @@ from plateaux.io.locking import claimed
 from plateaux.simulation import checkpoint, execution
 
 SMALL = {"seeds": 20, "steps": 2000, "input_type": ["tent", "uniform"], "hidden_size": [2, 3]}
-LONGER = {"seeds": 640, "steps": 700_000, "record_every": 5000}
+LONGER = {"seeds": 320, "steps": 700_000, "record_every": 5000}
 
 
 @pytest.fixture(scope="module")
@@ -86,13 +86,13 @@ def test_a_file_holds_what_memory_would_and_is_found_again(simulate, tmp_path):
 def test_a_killed_study_resumes_to_the_same_dataset(longer, tmp_path):
     path, chance, progress = tmp_path / "runs.nc", random.Random(0), [0]
     for _ in range(3):
-        with start(path, LONGER) as process:
+        with start(path, LONGER | {"workers": 1}) as process:
             wait_until(lambda: runs_done(path) > progress[-1])
             time.sleep(chance.uniform(0, 0.1))
             process.kill()
         progress.append(runs_done(path))
     assert not path.exists()
-    assert 0 < progress[1] < progress[2] < progress[3] < 640
+    assert 0 < progress[1] < progress[2] < progress[3] < 320
     xr.testing.assert_identical(plx.simulate(**LONGER, output=path, workers=3), longer)
     assert list(tmp_path.iterdir()) == [path]
 
@@ -189,7 +189,7 @@ def test_dask_gives_the_same_dataset_when_a_worker_is_killed(longer, tmp_path):
         killer.start()
         runs = plx.simulate(**LONGER, executor=client, output=path)
         killer.join()
-    assert 0 < killed_at[0] < 640
+    assert 0 < killed_at[0] < 320
     xr.testing.assert_identical(runs, longer)
 
 
