@@ -4,6 +4,7 @@ import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from scipy import signal, stats
@@ -166,6 +167,47 @@ def test_a_users_problem_is_learned_by_either_optimizer_and_stops_when_asked(nam
     assert (is_good.sum("time") == 1).all()
 
 
+@pytest.mark.parametrize(
+    ("targets", "classes"),
+    [(CLASSES + 1, 3), (np.sign(X[:, 0]), 2), (X[:, 0], 0), (X[:, 0].astype(object), 0), (X, 0)],
+)
+def test_targets_are_classes_only_where_that_is_clear(targets, classes):
+    assert problems.Arrays(X, targets).n_classes == classes
+
+
+def test_a_test_set_is_matched_by_the_names_of_its_columns(tmp_path):
+    table = pd.DataFrame({"u": X[:, 0], "v": X[:, 1], "ring": np.array([*"abc"])[CLASSES]})
+    table.to_csv(tmp_path / "train.csv", index=False)
+    table.iloc[:, ::-1].to_csv(tmp_path / "test.csv", index=False)
+    (tmp_path / "s.toml").write_text('data = "train.csv"\ntest_data = "test.csv"\ntargets = 3')
+    for problem in (
+        plx.read_study(tmp_path / "s.toml")["problem"],
+        problems.Arrays(table[["u", "v"]], table["ring"], table[["v", "u"]], table["ring"]),
+    ):
+        np.testing.assert_allclose(problem.test_inputs, X)
+        np.testing.assert_array_equal(problem.test_targets[:, 0], CLASSES)
+
+
+def test_only_a_default_that_follows_the_sweep_is_left_open():
+    swept = plx.simulate_problem("SoftCommittee", 1, 10, inputs=[7, 9])
+    joined = plx.combine(swept, plx.simulate_problem("SoftCommittee", 1, 10, inputs=11))
+    assert plx.variables.fixed_settings(joined)["hidden_size"] == 2
+    single = plx.simulate_problem("SoftCommittee", 1, 10, inputs=7, teachers=[2])
+    assert plx.variables.fixed_settings(single)["hidden_size"] is None
+
+
+def test_runs_go_on_from_a_sweep_of_numbered_and_full_batches():
+    problem, sizes = problems.SparseParity(8, examples=50), [32, "full"]
+    weights = plx.simulate_problem(problem, 2, 10, batch_size=sizes)["final_weights"]
+    more = plx.simulate_problem(problem, 2, 10, batch_size=sizes, initial_weights=weights)
+    np.testing.assert_allclose(more["weight_norm"][..., 0], np.linalg.norm(weights, axis=-1))
+
+
+def test_a_map_of_two_inputs_has_lesions_under_noise():
+    runs = plx.simulate_problem("HenonMap", 2, 10, input_type="coloured")
+    np.testing.assert_allclose(plx.lesion(runs)["intact_loss"], runs["test_loss"][:, -1])
+
+
 SWEEPS = [
     (problems.DeepLinear([1, 2]), {"init_scale": [0.1, 0.2], "weight_decay": [0.1, 0.3]}, {}),
     (
@@ -253,6 +295,7 @@ def test_weights_keep_their_places_in_layers_of_over_a_thousand():
         ("DeepLinear", {"singular_values": [1, -1]}, "above 0"),
         ("LogisticMap", {"correlation_time": 3}, "input_type='coloured'"),
         ("HenonMap", {"a": 2}, "escapes"),
+        (problems.Sampler(lambda rng, count: rings(np.random, count)), {}, "rng alone"),
     ],
 )
 def test_settings_that_do_not_fit_are_refused_with_the_cause(problem, settings, message):
@@ -265,9 +308,12 @@ def test_settings_that_do_not_fit_are_refused_with_the_cause(problem, settings, 
     [
         (lambda: problems.Arrays(X, CLASSES[1:]), "200 rows of inputs but 199"),
         (lambda: problems.Arrays(X, CLASSES * 1.0), "classes or amounts"),
+        (lambda: problems.Arrays(X, CLASSES**2), "classes or amounts"),
+        (lambda: problems.Arrays(X, CLASSES, X, CLASSES + 1), "has the class 3"),
+        (lambda: problems.Arrays([], []), "is empty"),
         (lambda: problems.Arrays(X, CLASSES, X), "both test_inputs and test_targets"),
         (lambda: problems.Arrays(X, CLASSES, X[:, :1], CLASSES), "other columns"),
-        (lambda: problems.Arrays(X, np.zeros(200, int)), "1 different values"),
+        (lambda: problems.Arrays(X, ["a"] * 200), "1 different values"),
         (lambda: problems.Arrays(X, [None, *"a" * 99, *"b" * 100]), "Target 0 is missing"),
         (lambda: problems.Sampler(rings, classes=2), "number the classes from 0 to 1"),
         (lambda: problems.Sampler(lambda rng, count: rings(rng, 5)), "and 5 drawn"),

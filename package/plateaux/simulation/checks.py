@@ -41,9 +41,10 @@ def real(wanted: str, allowed: Callable[[float], bool]) -> Check:
 
 def choice(*options: str) -> Check:
     def check(name: str, value: Any) -> str:
-        if not isinstance(value, str) or value.lower() not in options:
+        key = value.lower().replace("-", "_") if isinstance(value, str) else None
+        if key not in options:
             raise ValueError(f"{name}={value!r} is unknown; choose from {', '.join(options)}.")
-        return str(value).lower()
+        return str(key)
 
     return check
 
@@ -104,7 +105,7 @@ def finite_array(name: str, given: Any) -> np.ndarray:
         array = np.array(given.astype(np.float64).filled(np.nan), order="C")
     except (TypeError, ValueError):
         raise ValueError(
-            f"{name} must be an array of numbers, not dates or complex, with rows of equal length."
+            f"{name} must be an array of numbers, not text, dates or complex, in equal rows."
         ) from None
     if not array.size:
         raise ValueError(f"{name} is empty; give at least one value.")

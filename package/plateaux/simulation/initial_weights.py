@@ -35,6 +35,8 @@ def _by_label(given: xr.DataArray, labels: Mapping[str, Any]) -> xr.Variable:
             f"have labels along {list(labels)[:-1]} as well; select one value of any other."
         )
     dims = [dim for dim in labels if dim in given.dims]
+    # As in a result, where a batch size of 8 is text if it stands beside "full".
+    labels = {dim: np.array(labels[dim]) for dim in dims}
     for dim in dims:
         if (lacking := given.indexes[dim].get_indexer_for(labels[dim]) < 0).any():
             raise ValueError(

@@ -332,7 +332,10 @@ def design(simulation: str, arguments: Mapping[str, Any]) -> tuple[Study, dict[s
         given = defaults(simulation)
     for name in arguments.keys() - given.keys():
         owner = type(problem).__name__ if preset.is_general else simulation
-        raise TypeError(f"{owner} has no setting {name!r}; {_advice(name, list(given))}.")
+        advice = _advice(name, list(given))
+        if name in COMMON:
+            advice = "simulate_problem (--problem) has, also for the TentMap and a Series"
+        raise TypeError(f"{owner} has no setting {name!r}; {advice}.")
     given |= arguments
     for name, default in (("overwrite", False), ("progress", None)):
         if given[name] is not default and not isinstance(given[name], bool | np.bool_):

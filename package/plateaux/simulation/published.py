@@ -1,11 +1,11 @@
 """What `simulate_problem` adds to a study: the defaults that come with its problem."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 from plateaux.simulation.conditions import Condition, declared_for
-from plateaux.simulation.problems.base import Measures
+from plateaux.simulation.problems.base import Measures, Problem
 from plateaux.simulation.recording import RecordSettings
 
 _FEWEST_RECORDS = 10  # A published interval is shortened to give a short run this many.
@@ -26,15 +26,27 @@ def require_effects(chosen: Mapping[str, Any], conditions: Sequence[Condition]) 
 
 
 def written_out(
-    fixed: Mapping[str, Any], swept: Collection[str], condition: Condition
+    fixed: Mapping[str, Any], swept: Collection[str], conditions: Sequence[Condition]
 ) -> dict[str, Any]:
     """Replace each None by the default, unless that follows a swept setting of the problem."""
-    problem, defaults = condition.problem, condition.settings
+    problems, defaults = [one.problem for one in conditions], conditions[0].settings
     if defaults["widths"] is not None:
         defaults |= {"hidden_size": None, "hidden_layers": None}
-    if any(name in swept for name in problem.declared()):
-        defaults |= {name: None for name, value in problem.published.items() if callable(value)}
+    for name, default in problems[0].published.items():
+        if callable(default) and _follows(default, swept, problems):
+            defaults[name] = None
     return {name: defaults[name] if value is None else value for name, value in fixed.items()}
+
+
+def _follows(
+    default: Callable[[Problem], Any], swept: Collection[str], problems: Sequence[Problem]
+) -> bool:
+    """Say whether a default differs over the sweep, or cannot be had without the swept settings."""
+    try:
+        without = default(problems[0].at(dict.fromkeys(swept)))
+    except (TypeError, ValueError, LookupError, AttributeError):  # It computed with None.
+        return True
+    return any(default(problem) != without for problem in problems)
 
 
 def with_times(chosen: Mapping[str, Any], conditions: Sequence[Condition]) -> dict[str, Any]:

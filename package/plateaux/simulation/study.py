@@ -57,7 +57,7 @@ class Study:
             condition.check()
         if preset.is_general:
             published.require_effects(self.fixed | self.swept, self.conditions)
-            self.fixed = published.written_out(self.fixed, self.swept, self.conditions[0])
+            self.fixed = published.written_out(self.fixed, self.swept, self.conditions)
         self.stops_early = given.get("stop_below") is not None
 
         largest = _largest([condition.architecture for condition in self.conditions])

@@ -10,12 +10,11 @@ import numpy as np
 import xarray as xr
 
 from plateaux.io.atomic import PathLike, absolute
-from plateaux.io.tables import UNNAMED, read_columns, read_table
+from plateaux.io.tables import UNNAMED, column_or_position, read_columns, read_table
 from plateaux.simulation.catalogue import BUILT_IN, problem_class, problem_of
 from plateaux.simulation.conditions import declared_for
 from plateaux.simulation.problems import Arrays, Series
 from plateaux.variables import fixed_settings
-from plateaux.variables.names import find_column
 
 _DEEPEST = 32  # levels of lists and tables; initial weights take one for each swept setting
 _NONE = "none"  # TOML has no null
@@ -78,9 +77,11 @@ def with_tables(arguments: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(f"Name the column of {path} to learn: {_header(path, decimal)}.")
         arguments["series"] = columns
     if isinstance(path := arguments.get("patterns"), str) and _is_file(path):
-        arguments["patterns"] = _read_examples(
-            path, *(arguments.pop(name, None) for name in ("inputs", "targets", "decimal"))
-        )
+        inputs, targets, decimal = (arguments.pop(name, None) for name in _TABLE_OPTIONS[1:])
+        arguments["patterns"] = [
+            read_columns(path, names, decimal=decimal)
+            for names in _columns(path, inputs, targets, decimal)
+        ]
     if "data" in arguments or "problem" in arguments:
         arguments["problem"] = _with_its_data(arguments)
     return arguments
@@ -104,11 +105,10 @@ def _with_its_data(arguments: dict[str, Any]) -> Any:
     tables = []
     for name in ("data", "test_data"):
         pair = arguments.pop(name, [None, None])
-        pair = (
-            _read_examples(pair, inputs, targets, decimal, labels=True)
-            if isinstance(pair, str)
-            else pair
-        )
+        if isinstance(path := pair, str):
+            # The training table settles the names, since the test table may be in another order.
+            inputs, targets = _columns(path, inputs, targets, decimal)
+            pair = [read_columns(path, inputs, decimal=decimal), _targets(path, targets, decimal)]
         if not isinstance(pair, list) or len(pair) != 2:
             raise ValueError(f"{name} must be a table's file, or [inputs, targets].")
         tables += pair
@@ -123,21 +123,27 @@ def _header(path: str, decimal: str | None) -> list[str]:
     return [name for name in read_table(path, decimal=decimal) if name != UNNAMED]
 
 
-def _read_examples(
-    path: str, inputs: Any, targets: Any, decimal: Any, *, labels: bool = False
-) -> list[np.ndarray]:
-    header = _header(path, decimal)
+def _columns(path: str, inputs: Any, targets: Any, decimal: Any) -> tuple[list[str], list[str]]:
+    """Return the names of the input and target columns. The inputs are by default all the rest."""
+    header = list(read_table(path, decimal=decimal))
+    named = [name for name in header if name != UNNAMED]
     if not targets:
-        raise ValueError(f"Name the columns of {path} that are the targets: {header}.")
-    inputs, targets = ([x] if isinstance(x, str | int) else x for x in (inputs, targets))
-    if not inputs:
-        taken = [find_column(header, name) or str(name) for name in targets]
-        inputs = [name for i, name in enumerate(header, 1) if not {name, str(i)} & set(taken)]
-    if labels and len(targets) == 1 and (name := find_column(header, targets[0])):
-        column = read_table(path, decimal=decimal)[name]
-        if column.dtype == "category":  # text, and so the names of classes
-            return [read_columns(path, inputs, decimal=decimal), column.to_numpy(object)]
-    return [read_columns(path, names, decimal=decimal) for names in (inputs, targets)]
+        raise ValueError(f"Name the columns of {path} that are the targets: {named}.")
+
+    def names(given: Any) -> list[str]:
+        wanted = [given] if isinstance(given, str | int) else given
+        return [column_or_position(header, name, path) for name in wanted]
+
+    targets = names(targets)
+    return names(inputs) if inputs else [name for name in named if name not in targets], targets
+
+
+def _targets(path: str, names: list[str], decimal: Any) -> np.ndarray:
+    """Return columns of numbers, or one column of text, which names classes."""
+    column = read_table(path, decimal=decimal)[names[0]]
+    if len(names) == 1 and column.dtype == "category":
+        return column.to_numpy(object)
+    return read_columns(path, names, decimal=decimal)
 
 
 def arguments_of(runs: xr.Dataset) -> dict[str, Any]:

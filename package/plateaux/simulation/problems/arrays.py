@@ -31,8 +31,9 @@ class Arrays(Problem):
     """Learn `targets` from `inputs`, each with a row for each example. The result stores them.
 
     Without `test_inputs` and `test_targets`, each seed holds out its own `test_fraction`, by
-    default a fifth. A column of integers, booleans or text gives classes, which are numbered in
-    sorted order. Other targets are numbers to predict, and `task` overrules either.
+    default a fifth. Text, two whole values, or integers that count from 0 or 1 are classes, which
+    are numbered in sorted order. Fractions are numbers to predict. `task` overrules either, and
+    decides for other whole numbers. Data frames are matched by the names of their columns.
     """
 
     inputs: Any = field(repr=False)
@@ -61,8 +62,10 @@ class Arrays(Problem):
         has_test_set = self.test_inputs is not None
         if has_test_set != (self.test_targets is not None):
             raise ValueError("Give both test_inputs and test_targets, or neither.")
-        given = [self.targets, self.test_targets] if has_test_set else [self.targets]
         own = vars(self)  # It is frozen once these are checked.
+        own["test_inputs"] = _in_order_of(self.inputs, self.test_inputs)
+        own["test_targets"] = _in_order_of(self.targets, self.test_targets)
+        given = [self.targets, self.test_targets] if has_test_set else [self.targets]
         own["task"] = self.task or _task_of(np.asarray(self.targets))
         if self.task == "classification":
             given, own["_classes"] = _numbered(given)
@@ -142,17 +145,36 @@ class Arrays(Problem):
         return Examples(self.inputs, self.targets).take(order[share])
 
 
-def _task_of(targets: np.ndarray) -> str:
-    if targets.ndim == 0 or targets.size != len(targets):
-        return "regression"
-    if targets.dtype.kind != "f":
-        return "classification"
-    if np.array_equal(targets, targets.round()):
+def _in_order_of(training: Any, test: Any) -> Any:
+    """Match the columns of two data frames by name."""
+    if not (isinstance(training, pd.DataFrame) and isinstance(test, pd.DataFrame)):
+        return test
+    if unmatched := set(training.columns) ^ set(test.columns):
         raise ValueError(
-            "The targets are whole numbers, which may be classes or amounts; say which with "
-            'task="classification" or task="regression".'
+            f"Only one of the training and test sets has the column {min(map(str, unmatched))!r}; "
+            "give both the same columns."
         )
-    return "regression"
+    return test if test.columns.equals(training.columns) else test[training.columns]
+
+
+def _task_of(targets: np.ndarray) -> str:
+    if targets.ndim == 0 or not 0 < targets.size == len(targets):
+        return "regression"
+    column = pd.Series(
+        targets.ravel().tolist()
+    )  # Numbers that were held as objects get their type.
+    if column.dtype.kind not in "iuf":
+        return "classification"
+    values = np.unique(column)
+    if not np.array_equal(values, values.round()):
+        return "regression"
+    are_counted_off = values[0] in (0, 1) and (np.diff(values) == 1).all()
+    if len(values) == 2 or (are_counted_off and column.dtype.kind != "f"):
+        return "classification"
+    raise ValueError(
+        "The targets are whole numbers, which may be classes or amounts; say which with "
+        'task="classification" or task="regression".'
+    )
 
 
 def _numbered(columns: list[Any]) -> tuple[list[np.ndarray], int]:
@@ -168,4 +190,10 @@ def _numbered(columns: list[Any]) -> tuple[list[np.ndarray], int]:
             f"The targets have {len(labels):,} different values, and classes must number 2 to "
             f'{MOST_CLASSES:,}; for amounts set task="regression".'
         )
-    return np.split(numbers, [len(arrays[0])]), len(labels)
+    training, test = np.split(numbers, [len(arrays[0])])
+    if (unseen := np.setdiff1d(test, training)).size:
+        raise ValueError(
+            f"The test set has the class {labels[unseen[0]]}, and the training set does not; "
+            "label both alike, or remove those examples."
+        )
+    return [training, test], len(labels)

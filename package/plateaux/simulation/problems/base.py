@@ -136,7 +136,7 @@ class Problem(Part):
             targets = 2 * targets - 1
         elif self.n_classes:
             targets = np.eye(self.n_classes)[targets[:, 0].astype(int)]
-        return np.hstack([inputs, targets], dtype=np.float64)
+        return np.ascontiguousarray(np.hstack([inputs, targets]), np.float64)  # as kernels read it
 
     # Faster sources of fresh examples, for the package's own problems
 
@@ -157,6 +157,8 @@ class Problem(Part):
         """Refuse settings that do not go together."""
         if network.init == "balanced":
             raise ValueError('init="balanced" is for DeepLinear; choose uniform, normal or fan_in.')
+        if type(self).draw is not Problem.draw:
+            self._require_repeatable()
 
     def warning(self, network: Network) -> str | None:
         """Return why these settings may not do what the user thinks, if there is a reason."""
@@ -222,6 +224,14 @@ class Problem(Part):
                 "of inputs and of targets for each."
             )
         return examples
+
+    def _require_repeatable(self) -> None:
+        first, again = (self._drawn(random_generator(0, Purpose.TEST), 64, 0) for _ in range(2))
+        if not all(map(np.array_equal, first, again)):
+            raise ValueError(
+                "The same rng gave other examples, so a seed would not fix its run; draw from the "
+                "argument rng alone, not from np.random or a generator of your own."
+            )
 
     def _one_lane(self, seed: int) -> Iterator[Examples]:
         stream, inputs = self.lane_stream(1), self.sizes()[0]

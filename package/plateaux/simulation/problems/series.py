@@ -38,6 +38,7 @@ class Series(Problem):
 
     Online, a network can lower its loss by tracking the last few values without learning anything.
     So `test_loss` is taken at frozen weights, on 64 examples from across the whole series.
+    They are trained on too, so it says nothing of overfitting.
     """
 
     series: Any = field(repr=False)
@@ -59,7 +60,7 @@ class Series(Problem):
     description = (
         "Each run is a small layered network that learns to predict the next value of a series "
         "from its past values. When the examples run out it starts again from the first. The test "
-        "loss is taken at frozen weights, on 64 examples from across the series."
+        "loss is taken at frozen weights, on 64 of the training examples; none is held out."
     )
     published: ClassVar[Mapping[str, Any]] = Map.published
     output_bias = False
