@@ -268,6 +268,8 @@ def test_files_are_joined_and_saved_without_holding_their_curves(tmp_path, monke
     whole, paths = study(range(400), records=2000), [tmp_path / "a.nc", tmp_path / "b.nc"]
     save(whole.isel(seed=slice(220)), paths[0])
     save(whole.isel(seed=slice(200, None)), paths[1])
+    with combine(paths) as joined:  # What the first call imports is not the curves' memory.
+        save(joined.isel(seed=[0, 399]), tmp_path / "first.nc")
     tracemalloc.start()
     with combine(paths) as joined:
         save(joined, paths[0])

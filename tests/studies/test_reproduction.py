@@ -23,7 +23,7 @@ def test_the_page_opens_with_a_picture_and_claims_that_one_seed_leaves_open(page
 
 def test_the_page_has_every_figure_of_both_papers(page):
     text = page.read_text(encoding="utf-8")
-    assert re.findall(r"^\*\*Figure (\d)\.", text, re.MULTILINE) == list("12345678923")
+    assert re.findall(r"^\*\*\w+’s Figure (\d)\.", text, re.MULTILINE) == list("12345678923")
     assert all((page.parent / path).is_file() for path in re.findall(r"\]\((.+)\)", text))
 
 

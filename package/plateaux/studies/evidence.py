@@ -1,6 +1,7 @@
 """Everything that the page is made from: the runs, what was measured on them, and the claims."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import xarray as xr
 
@@ -111,7 +112,7 @@ class Evidence:
         claims = {}
         for scale in design.SCALES:
             curvature = self.curvature_by_scale.sel(init_scale=scale)
-            ours = hessian_claims.diagonal_finds_them(curvature)
+            ours = replace(hessian_claims.diagonal_finds_them(curvature), case="our own question")
             claims[f"within ±{scale:g}"] = [*_second_paper(curvature), ours]
         note = f"The paper gives no scale. The claims are counted at ±{design.SCALE:g}."
         return Variation("the initial weights", claims, note)

@@ -14,7 +14,7 @@ from plateaux.analysis.geometry.trajectories import principal_components
 from plateaux.analysis.statistics.comparison import compare
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.statistics.survival import summarize, survival
-from plateaux.plots import panel
+from plateaux.plots._theme import set_title
 from plateaux.report.document import Figure
 from plateaux.report.sections.hessians import TOLERANCES
 from plateaux.studies.design import WINDOW
@@ -29,8 +29,16 @@ _REFERENCE: dict[str, Any] = {"color": "grey", "linewidth": 0.8, "linestyle": "-
 _TESTS = ["negative_diagonal_rate", "negative_eigenvalue_rate"]
 
 
-def _figure(label: str, name: str, caption: str, *axes: Axes) -> Figure:
-    return Figure(axes, caption, name, label)
+def _figure(label: str, name: str, caption: str, axes: list[Axes]) -> Figure:
+    """Return the block for the figure that holds `axes`."""
+    return Figure(axes[0], caption, name, label)
+
+
+def _panels(rows: int = 1, columns: int = 2) -> list[Axes]:
+    """Return panels with one legend, larger than a paper’s, as this page is for screens."""
+    return plots.figure(
+        rows, columns, width=5.5 if columns == 1 else 7.4, height=0.5 + 2.6 * rows
+    ).axes
 
 
 def _aligned(curve: xr.DataArray, ensemble: Ensemble) -> xr.Dataset:
@@ -44,207 +52,182 @@ def _typical(ensemble: Ensemble) -> list[int]:
     return [critical["seed"].values[np.argsort(critical.values)[critical.size // 2]]]
 
 
-def _coherence_over_loss(geometry: Ensemble) -> Axes:
+def _two_curves(cosines: Ensemble, ax: Axes) -> None:
+    seeds = _typical(cosines)
+    later = cosines.times["critical_time"].sel(seed=seeds).max()
+    loss = cosines.runs["loss"].sel(time=slice(None, 1.3 * float(later)))
+    plots.learning_curves(loss, cosines.times, seeds=seeds, ax=ax)
+
+
+def opening(evidence: Evidence) -> Figure:
+    axes = _panels()
+    _two_curves(evidence.cosines, axes[0])
+    plots.rates(hessian_statistics(evidence.curvature), _TESTS, ax=axes[1])
+    caption = (
+        "Hondou’s question: how long does a network wait on its plateau? One seed, with its "
+        "input in order and at random (r = 1.999). Asakawa’s: are networks that have learned XOR "
+        "at a minimum? The shares that fail each test."
+    )
+    return _figure("Both papers", "opening", caption, axes)
+
+
+def loss(plateau: Ensemble) -> Figure:
+    axes, curves = _panels(), plateau.runs["loss"]
+    plots.learning_curves(curves, plateau.times, ax=axes[0])
+    axes[0].plot(curves["time"], curves.mean("seed"), color="black", linewidth=1.6)
+    plots.band(_aligned(curves, plateau), yscale="log", ax=axes[1])
+    caption = (
+        "The loss at r = 1.9: the first few runs under the mean of all (black), and all runs "
+        "aligned on their own critical times."
+    )
+    return _figure("Hondou’s Figure 1", "loss", caption, axes)
+
+
+def learned_map(plateau: Ensemble, maps: xr.DataArray) -> Figure:
+    axes = _panels()
+    around = align(maps, plateau.times, **_REACH).sel(lag=_MAP_LAGS)
+    plots.learned_map(estimate(around, "median"), ax=axes[0])
+    slopes = slope(maps).rename("slope").drop_attrs().assign_attrs(long_name="slope of the map")
+    plots.band(_aligned(slopes, plateau), yscale="linear", ax=axes[1])
+    axes[1].axhline(float(slope(maps["target"])), **_REFERENCE)
+    caption = (
+        "The learned map at r = 1.9 before, at and after each run’s critical time, over the "
+        "range of its input; and its slope, beside that of the target’s best straight line."
+    )
+    return _figure("Hondou’s Figure 2", "learned-map", caption, axes)
+
+
+def weights(geometry: Ensemble) -> Figure:
+    axes = _panels(1, 1)
+    path = principal_components(geometry.runs["weights"].sel(seed=_typical(geometry)))
+    drawn = plots.weight_trajectory(path, geometry.times, ax=axes[0])
+    caption = (
+        f"The weights every {WINDOW} steps, in the run with the median critical time at r = 1.99."
+    )
+    return _figure("Hondou’s Figure 3", "weights", caption, [drawn])
+
+
+def step_size(geometry: Ensemble) -> Figure:
+    axes = _panels(1, 1)
+    steps, net = geometry.runs["step_size"], geometry.displacement()
+    plots.step_and_displacement(_aligned(steps, geometry), _aligned(net, geometry), ax=axes[0])
+    caption = f"The size of single steps at r = 1.99, beside their net effect over {WINDOW} steps."
+    return _figure("Hondou’s Figure 4", "step-size", caption, axes)
+
+
+def coherence_peak(geometry: Ensemble) -> Figure:
+    axes, curves = _panels(), geometry.runs["coherence"]
+    levels = (geometry.transition_peak(), geometry.on_plateau(curves))
+    plots.coherence_peak(*(estimate(level, "median") for level in levels), ax=axes[0])
+    clear = geometry.peaks_in_transition(curves).drop_attrs()
+    clear.attrs = {"long_name": "runs that peak there"}
+    plots.band(estimate(clear, "proportion"), ax=axes[1])
+    caption = (
+        "The peak of the coherence in the transition against the window, at r = 1.99, and how "
+        "often it is the highest of the whole run. Where it is not, noise is higher."
+    )
+    return _figure("Hondou’s Figure 5", "coherence-peak", caption, axes)
+
+
+def coherence(geometry: Ensemble) -> Figure:
+    axes = _panels()
     run = geometry.runs.sel(seed=_typical(geometry), window=WINDOW)
-    ax = plots.learning_curves(run["loss"], geometry.times, ax=panel())
+    plots.learning_curves(run["loss"], geometry.times, ax=axes[0])
+    windows = geometry.runs["coherence"].sel(window=[100, WINDOW, 2500])
+    plots.coherence(_aligned(windows, geometry), ax=axes[1])
     with plots.theme():
-        right = ax.twinx()
+        right = axes[0].twinx()
         right.plot(run["time"], run["coherence"].squeeze("seed"), color=_SECOND, linewidth=1)
         right.set_ylabel(f"coherence, T = {WINDOW}", color=_SECOND)
         right.set_ylim(bottom=0)
         right.grid(visible=False)
-    return ax
-
-
-def _two_curves(cosines: Ensemble) -> Axes:
-    seeds = _typical(cosines)
-    later = cosines.times["critical_time"].sel(seed=seeds).max()
-    loss = cosines.runs["loss"].sel(time=slice(None, 1.3 * float(later)))
-    return plots.learning_curves(loss, cosines.times, seeds=seeds, ax=panel())
-
-
-def opening(evidence: Evidence) -> Figure:
-    by_size = hessian_statistics(evidence.curvature)
-    return _figure(
-        "Both papers",
-        "opening",
-        "Hondou’s question: how long does a network wait on its plateau? One seed, with its input "
-        "in order and at random (r = 1.999). Asakawa’s: are networks that have learned XOR at a "
-        "minimum? The shares that fail each test.",
-        _two_curves(evidence.cosines),
-        plots.rates(by_size, _TESTS, ax=panel()),
+    caption = (
+        "The coherence at r = 1.99: over the loss of the run with the median critical time, and "
+        "in all runs for three windows. Each value stands at its window’s end."
     )
+    return _figure("Hondou’s Figure 6", "coherence", caption, axes)
 
 
-def plateau_figures(evidence: Evidence) -> list[Figure]:
-    plateau = evidence.plateau
-    loss = plateau.runs["loss"]
-    maps = align(evidence.maps, plateau.times, **_REACH).sel(lag=_MAP_LAGS)
-    runs_and_mean = plots.learning_curves(loss, plateau.times, ax=panel())
-    runs_and_mean.plot(loss["time"], loss.mean("seed"), color="black", linewidth=1.6)
-    slopes = slope(evidence.maps).rename("slope").drop_attrs()
-    slopes.attrs["long_name"] = "slope of the learned map"
-    slope_axes = plots.band(_aligned(slopes, plateau), yscale="linear", ax=panel())
-    slope_axes.axhline(float(slope(evidence.maps["target"])), **_REFERENCE)
-    return [
-        _figure(
-            "Figure 1",
-            "loss",
-            "The loss at r = 1.9: the first few runs under the mean of all (black), and all runs "
-            "aligned on their own critical times.",
-            runs_and_mean,
-            plots.band(_aligned(loss, plateau), yscale="log", ax=panel()),
-        ),
-        _figure(
-            "Figure 2",
-            "learned-map",
-            "The learned map at r = 1.9 before, at and after each run’s critical time, over the "
-            "range of its input; and its slope, beside that of the target’s best straight line.",
-            plots.learned_map(estimate(maps, "median"), ax=panel()),
-            slope_axes,
-        ),
-    ]
+def direction_cosine(geometry: Ensemble, dimensions: xr.DataArray) -> Figure:
+    axes = _panels()
+    counts = align(geometry.runs["direction_cosine"], geometry.times, **_REACH)
+    plots.direction_cosine(counts, ax=axes[0])
+    plots.band(estimate(dimensions, "median"), yscale="linear", ax=axes[1])
+    caption = (
+        "Histograms of the direction cosines at r = 1.99, with all runs pooled, and the number "
+        "of directions that the steps take."
+    )
+    return _figure("Hondou’s Figure 7", "direction-cosine", caption, axes)
 
 
-def movement_figures(geometry: Ensemble) -> list[Figure]:
-    runs = geometry.runs
-    path = principal_components(runs["weights"].sel(seed=_typical(geometry)))
-    net = geometry.displacement()
-    steps, net_steps = _aligned(runs["step_size"], geometry), _aligned(net, geometry)
-    return [
-        _figure(
-            "Figure 3",
-            "weights",
-            f"The weights at r = 1.99: every {WINDOW} steps in the run with the median critical "
-            "time, and the net displacement a step over all runs.",
-            plots.weight_trajectory(path, geometry.times, ax=panel()),
-            plots.band(net_steps, yscale="linear", ax=panel()),
-        ),
-        _figure(
-            "Figure 4",
-            "step-size",
-            f"The size of single steps at r = 1.99, beside their net effect over {WINDOW} steps.",
-            plots.step_and_displacement(steps, net_steps, ax=panel()),
-        ),
-    ]
-
-
-def coherence_figures(evidence: Evidence) -> list[Figure]:
-    geometry = evidence.geometry
-    coherence = geometry.runs["coherence"]
-    levels = (geometry.transition_peak(), geometry.on_plateau(coherence))
-    clear = geometry.peaks_in_transition(coherence).drop_attrs()
-    clear.attrs = {"long_name": "runs that peak in the transition"}
-    counts = geometry.runs["direction_cosine"]
-    return [
-        _figure(
-            "Figure 5",
-            "coherence-peak",
-            "The peak of the coherence in the transition against the window, at r = 1.99, and "
-            "how often it is the highest of the whole run. Where it is not, noise is higher.",
-            plots.coherence_peak(*(estimate(level, "median") for level in levels), ax=panel()),
-            plots.band(estimate(clear, "proportion"), ax=panel()),
-        ),
-        _figure(
-            "Figure 6",
-            "coherence",
-            "The coherence at r = 1.99: over the loss of the run with the median critical time, "
-            "and in all runs for three windows. Each value stands at its window’s end.",
-            _coherence_over_loss(geometry),
-            plots.coherence(
-                _aligned(coherence.sel(window=[100, WINDOW, 2500]), geometry),
-                ax=panel(),
-            ),
-        ),
-        _figure(
-            "Figure 7",
-            "direction-cosine",
-            "The direction cosines at r = 1.99: histograms with all runs pooled, the share of "
-            "steps in the middle half of the range, and the number of directions that the steps "
-            "take.",
-            plots.direction_cosine(align(counts, geometry.times, **_REACH), ax=panel()),
-            plots.band(_aligned(oblique_share(geometry.runs), geometry), ax=panel()),
-            plots.band(estimate(evidence.dimensions, "median"), yscale="linear", ax=panel()),
-        ),
-    ]
-
-
-def order_figures(evidence: Evidence) -> list[Figure]:
-    order, cosines = evidence.order, evidence.cosines
-    colours = plots.palette(order)
-    speedups = compare(order, "input_type", "uniform").drop_sel(input_type="uniform")
-    by_rate = compare(evidence.rates, "input_type", "shuffled").sel(input_type=["tent"])
-    counts = align(cosines.runs["direction_cosine"], cosines.times, before=40_000, after=5000)
-    tent, uniform = (counts.sel(input_type=name) for name in ("tent", "uniform"))
-    rate_axes = plots.band(by_rate, name="speedup", palette=colours, yscale="linear", ax=panel())
-    rate_axes.set(ylabel="speed-up of tent over shuffled input", ylim=(0, None))
-    rate_axes.axhline(1, **_REFERENCE)
+def order(evidence: Evidence) -> Figure:
+    axes, times = _panels(2, 2), evidence.order
+    colours = plots.palette(times)
+    _two_curves(evidence.cosines, axes[0])
+    plots.survival(survival(times.isel(r=-1)), palette=colours, ax=axes[1])
     power = estimate(spectrum(evidence.inputs.sel(r=2)), "median")
-    spectra = plots.band(power, "frequency", palette=colours, yscale="linear", ax=panel())
-    spectra.set(xlabel="frequency (cycles a step)", ylim=(0, 0.25))
-    return [
-        _figure(
-            "Figure 8",
-            "order",
-            "At r = 1.999, one seed’s two learning curves and the fraction of all runs that have "
-            "learned; the spectra of the two inputs at r = 2; and the speed-ups over uniform input "
-            "at each r. Shuffled input has the orbit’s density without its order; reversed input "
-            "has its spectrum too.",
-            _two_curves(cosines),
-            plots.survival(survival(order.isel(r=-1)), palette=colours, ax=panel()),
-            spectra,
-            plots.speedup(speedups, palette=colours, ax=panel()),
-        ),
-        _figure(
-            "Figure 9",
-            "cosines-by-input",
-            "The direction cosines at r = 1.999, with each run aligned on its own critical time.",
-            plots.direction_cosine(tent, vmax=0.5, ax=panel("tent input")),
-            plots.direction_cosine(uniform, vmax=0.5, ax=panel("uniform input")),
-            plots.direction_cosine(tent, uniform, ax=panel("tent less uniform")),
-            plots.band(
-                estimate(oblique_share(counts.to_dataset()), "median"), palette=colours, ax=panel()
-            ),
-        ),
-        _figure(
-            "Not in the paper",
-            "learning-rate",
-            "The time to learn and the effect of order against the learning rate, at r = 1.999.",
-            plots.band(summarize(evidence.rates), name="median_time", palette=colours, ax=panel()),
-            rate_axes,
-        ),
-    ]
+    plots.band(power, "frequency", palette=colours, yscale="linear", ax=axes[2])
+    axes[2].set(xlabel="frequency (cycles a step)", ylim=(0, 0.25))
+    speedups = compare(times, "input_type", "uniform").drop_sel(input_type="uniform")
+    plots.band(speedups, "r", name="speedup", palette=colours, ax=axes[3])
+    axes[3].set_ylabel("speed-up over uniform")
+    caption = (
+        "At r = 1.999, one seed’s two learning curves and the fraction of all runs that have "
+        "learned; the spectra of the two inputs at r = 2; and the speed-ups over uniform input "
+        "at each r. Shuffled input has the orbit’s density without its order; reversed input has "
+        "its spectrum too."
+    )
+    return _figure("Hondou’s Figure 8", "order", caption, axes)
 
 
-def hessian_figures(evidence: Evidence) -> list[Figure]:
-    statistics = hessian_statistics(evidence.curvature)
-    largest = evidence.curvature.isel(hidden_size=-1)
-    by_tolerance = hessian_statistics(largest, tolerance=TOLERANCES)
-    by_scale = hessian_statistics(evidence.curvature_by_scale)
-    epochs = plots.band(summarize(evidence.xor), name="median_time", ax=panel())
-    epochs.set_ylabel("median epochs to converge")
-    return [
-        _figure(
-            "Figure 2",
-            "xor-convergence",
-            "The share of XOR runs that converge, and how long they take.",
-            plots.rates(statistics, "convergence_rate", ax=panel()),
-            epochs,
-        ),
-        _figure(
-            "Figure 3",
-            "xor-hessian",
-            "Converged runs that fail the paper’s test on the diagonal, and the full test on the "
-            f"spectrum: by size, and at {int(largest['hidden_size'])} hidden units by the "
-            "tolerance for “negative”, as a share of the largest eigenvalue.",
-            plots.rates(statistics, _TESTS, ax=panel()),
-            plots.rates(by_tolerance, _TESTS, ax=panel()),
-        ),
-        _figure(
-            "Not in the paper",
-            "xor-scale",
-            "Converged runs that fail the test on the diagonal, for each scale of the initial "
-            "weights.",
-            plots.rates(by_scale, _TESTS[0], along="hidden_size", hue="init_scale", ax=panel()),
-        ),
-    ]
+def cosines_by_input(cosines: Ensemble) -> Figure:
+    axes = _panels(2, 2)
+    counts = align(cosines.runs["direction_cosine"], cosines.times, before=30_000, after=5000)
+    tent, uniform = (counts.sel(input_type=name) for name in ("tent", "uniform"))
+    for ax, title in zip(axes, ["tent input", "uniform input", "tent less uniform"], strict=False):
+        set_title(ax, title)
+    plots.direction_cosine(tent, vmax=0.5, ax=axes[0])
+    plots.direction_cosine(uniform, vmax=0.5, ax=axes[1])
+    plots.direction_cosine(tent, uniform, ax=axes[2])
+    plots.band(estimate(oblique_share(counts.to_dataset()), "median"), ax=axes[3])
+    caption = "The direction cosines at r = 1.999, with each run aligned on its own critical time."
+    return _figure("Hondou’s Figure 9", "cosines-by-input", caption, axes)
+
+
+def learning_rate(rates: xr.Dataset) -> Figure:
+    axes, colours = _panels(), plots.palette(rates)
+    plots.band(summarize(rates), name="median_time", palette=colours, ax=axes[0])
+    speedups = compare(rates, "input_type", "shuffled").sel(input_type=["tent"])
+    plots.band(speedups, name="speedup", palette=colours, yscale="linear", ax=axes[1])
+    axes[1].set(ylabel="speed-up over shuffled", ylim=(0, None))
+    caption = "The time to learn and the effect of order against the learning rate, at r = 1.999."
+    return _figure("Not in the paper", "learning-rate", caption, axes)
+
+
+def convergence(xor: xr.Dataset, curvature: xr.Dataset) -> Figure:
+    axes = _panels()
+    plots.rates(hessian_statistics(curvature), "convergence_rate", ax=axes[0])
+    plots.band(summarize(xor), name="median_time", ax=axes[1]).set_ylabel("median epochs")
+    caption = "The share of XOR runs that converge, and how long they take."
+    return _figure("Asakawa’s Figure 2", "xor-convergence", caption, axes)
+
+
+def hessian_tests(curvature: xr.Dataset) -> Figure:
+    axes, largest = _panels(), curvature.isel(hidden_size=-1)
+    plots.rates(hessian_statistics(curvature), _TESTS, ax=axes[0])
+    plots.rates(hessian_statistics(largest, tolerance=TOLERANCES), _TESTS, ax=axes[1])
+    caption = (
+        "Converged runs that fail the paper’s test on the diagonal, and the full test on the "
+        f"spectrum: by size, and at {int(largest['hidden_size'])} hidden units by the tolerance "
+        "for “negative”, as a share of the largest eigenvalue."
+    )
+    return _figure("Asakawa’s Figure 3", "xor-hessian", caption, axes)
+
+
+def initial_scale(curvature: xr.Dataset) -> Figure:
+    axes, statistics = _panels(1, 1), hessian_statistics(curvature)
+    plots.rates(statistics, _TESTS[0], along="hidden_size", hue="init_scale", ax=axes[0])
+    caption = (
+        "Converged runs that fail the test on the diagonal, by the scale of the initial weights."
+    )
+    return _figure("Not in the paper", "xor-scale", caption, axes)

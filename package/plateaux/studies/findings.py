@@ -33,22 +33,22 @@ _LOOSE_TOLERANCE = 1e-4
 
 
 def tally(evidence: Evidence) -> list[str]:
-    """Count what the papers state, and name what fails or rests on a setting of ours."""
+    """Count what the papers state, and give each paper's main result."""
     stated = [*evidence.first_paper, *evidence.second_paper]
     count = Counter(claim.verdict for claim in stated)
-    counts = ", ".join(f"{count[one]} {one}" for one in (SUPPORTED, NOT_SUPPORTED, INCONCLUSIVE))
     turning = set().union(*(variation.turning for variation in evidence.variations))
-    named = {
-        "Not supported as stated": [claim for claim in stated if claim.verdict == NOT_SUPPORTED],
-        "The verdict turns on a setting that the paper leaves open": [
-            claim for claim in stated if claim.statement in turning
-        ],
-    }
-    sentences = [f"The two papers state {len(stated)} claims: {counts}."]
-    for opening, claims in named.items():
-        if claims:
-            sentences.append(f"{opening}: " + " ".join(f"“{c.statement}”" for c in claims))
-    return sentences
+    ours = sum(claim.verdict == SUPPORTED and claim.statement in turning for claim in stated)
+    caveat = f" ({ours} of them only at some values of a setting that we chose)" if ours else ""
+    gain = speedup(evidence.order.isel(r=-1), "tent", "uniform")
+    largest = hessian_statistics(evidence.curvature.isel(hidden_size=-1))
+    return [
+        f"The two papers state {len(stated)} claims: {count[SUPPORTED]} supported{caveat}, "
+        f"{count[NOT_SUPPORTED]} not supported, {count[INCONCLUSIVE]} inconclusive.",
+        f"Hondou: the speed-up of input in order over random input is {describe(gain)}.",
+        f"Asakawa: with {int(largest['hidden_size'])} hidden units, the share of converged runs "
+        f"that are at a minimum is {describe_share(largest, 'minimum_rate')}, and the share that "
+        f"fail his test is {describe_share(largest, 'negative_diagonal_rate')}.",
+    ]
 
 
 def findings(evidence: Evidence) -> list[str]:

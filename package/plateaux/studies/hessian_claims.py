@@ -99,4 +99,4 @@ def lesions_differ(stopped: xr.DataArray, minima: xr.DataArray) -> Claim:
     medians = (estimate(loss, "median", confidence_level=JOINT_LEVEL) for loss in (stopped, minima))
     name = "loss without one hidden unit, stopped runs ÷ minima under weight decay"
     check = Check(name, joint(np.divide, *medians), 1 / ALIKE, ALIKE, outside=True)
-    return Claim("", "Lesions do other harm at the criterion than at a minimum.", [check])
+    return Claim("", "A lesion’s effect depends on whether the run is at a minimum.", [check])

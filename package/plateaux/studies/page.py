@@ -105,24 +105,40 @@ def document(evidence: Evidence, command: str) -> Document:
         claim_table("Hondou: learning the tent map", evidence.first_paper, _SETTINGS),
         claim_table("Asakawa: the Hessian test on XOR", evidence.second_paper, _SIZES),
     ]
+    plateau, geometry = evidence.plateau, evidence.geometry
     transition: list[Block] = [
-        *figures.plateau_figures(evidence),
-        *figures.movement_figures(evidence.geometry),
-        *figures.coherence_figures(evidence),
-        claim_table("The same rules with uniform input, at r = 1.99", evidence.random_input),
+        figures.loss(plateau),
+        figures.learned_map(plateau, evidence.maps),
+        figures.weights(geometry),
+        figures.step_size(geometry),
+        figures.coherence_peak(geometry),
+        figures.coherence(geometry),
+        figures.direction_cosine(geometry, evidence.dimensions),
     ]
+    order: list[Block] = [
+        figures.order(evidence),
+        _speeds(evidence.order),
+        figures.cosines_by_input(evidence.cosines),
+        figures.learning_rate(evidence.rates),
+    ]
+    xor: list[Block] = [
+        figures.convergence(evidence.xor, evidence.curvature),
+        figures.hessian_tests(evidence.curvature),
+        figures.initial_scale(evidence.curvature_by_scale),
+    ]
+    uniform = claim_table("Figures 1 to 7 with uniform input, at r = 1.99", evidence.random_input)
     ours = claim_table("What the Hessian test would need", evidence.our_questions, _OURS)
-    order: list[Block] = [*figures.order_figures(evidence), _speeds(evidence.order)]
     seeds, xor_seeds = evidence.order.sizes["seed"], evidence.xor.sizes["seed"]
     return Document(
         "Two papers on learning, reproduced",
         [
             Section("What the papers state", claims),
             Section("Settings that we chose", [_varied(one) for one in evidence.variations]),
-            Section("Beyond the papers", [ours, Findings(findings(evidence))]),
+            Section("Beyond the papers", [ours]),
             Section("Hondou: the transition", transition),
             Section("Hondou: the order of the input", order),
-            Section("Asakawa: the Hessian", figures.hessian_figures(evidence)),
+            Section("Asakawa: the Hessian", xor),
+            Section("Further findings", [Findings(findings(evidence)), uniform], folded=True),
             Section("Methods", [*_METHODS, _files(evidence), Code(command, "sh")], folded=True),
         ],
         f"Seeds in each condition: {seeds:,} for the first paper and {xor_seeds:,} for the second.",
@@ -149,7 +165,8 @@ def _rows(claim: Claim) -> list[list[str | Verdict]]:
 
 
 def _labelled(claim: Claim) -> str:
-    return f"Fig. {claim.figure}: {claim.statement}" if claim.figure else claim.statement
+    source = f"Fig. {claim.figure}: " if claim.figure else ""
+    return f"{source}{claim.statement} ({claim.case})" if claim.case else source + claim.statement
 
 
 def _varied(variation: Variation) -> Table:

@@ -73,7 +73,8 @@ def peak_ignores_window(ensemble: Ensemble, windows: tuple[int, int] = DECADE) -
         Check(f"peak at T = {window:,} ÷ at {WINDOW}", peak.sel(window=window), 1 / ALIKE, ALIKE)
         for window in windows
     ]
-    return Claim("5", "The peak of the coherence hardly depends on T.", checks)
+    case = f"a {windows[1] // windows[0]}-fold range"
+    return Claim("5", "The peak of the coherence hardly depends on T.", checks, case)
 
 
 def coherence_peaks(ensemble: Ensemble) -> Claim:

@@ -108,6 +108,7 @@ class Claim:
     figure: str
     statement: str
     checks: Sequence[Check]
+    case: str = ""  # what tells it from other readings of the same statement
 
     @property
     def verdict(self) -> str:
