@@ -63,7 +63,7 @@ def test_a_stack_of_one_dimension_survives_saving(patterns, tmp_path):
 def test_an_overview_takes_a_stack_apart(runs, dims):
     wanted = plx.analyze(runs).to_dataset()
     found = plx.analyze(runs.stack(cell=dims)).to_dataset()
-    xr.testing.assert_allclose(found, wanted, check_dim_order=False)
+    xr.testing.assert_allclose(found.transpose(*wanted.dims), wanted.transpose(*wanted.dims))
 
 
 def test_a_plot_refuses_stacked_seeds(runs):

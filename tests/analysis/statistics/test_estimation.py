@@ -114,7 +114,7 @@ def test_results_ignore_order_and_the_memory_budget(options, monkeypatch):
     expected = plx.estimate(data, **options)
     monkeypatch.setattr(pieces, "PIECE_BYTES", 2000)
     mixed = data.isel(seed=slice(None, None, -1)).transpose("time", "seed", "r").chunk()
-    xr.testing.assert_allclose(plx.estimate(mixed, **options), expected, check_dim_order=False)
+    xr.testing.assert_allclose(plx.estimate(mixed, **options).transpose("r", ...), expected)
 
 
 @pytest.mark.parametrize(
