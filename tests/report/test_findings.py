@@ -196,6 +196,9 @@ def test_the_diagonal_test_is_set_against_the_spectrum():
     text = said(analyze(xr.Dataset(data)))
     assert "In 3 of 4 runs the Hessian has a negative eigenvalue" in text
     assert "flags 1 of 4 runs, and misses 2 of 3 runs" in text
+    found = {one.quantity: one for one in analyze(xr.Dataset(data)).findings}
+    assert found["negative_eigenvalue_rate"].estimate == 0.75
+    assert found["negative_diagonal_rate"].interval == pytest.approx((0.0063, 0.8059), abs=1e-4)
 
 
 def test_words_need_no_plotting_library_and_the_function_needs_nothing():

@@ -105,6 +105,29 @@ def test_an_arm_that_stalls_does_not_keep_the_others_from_being_ranked(first):
     assert analyze(loss).comparisons[0].baseline == {"linear": "mlp"}.get(first, first)
 
 
+def test_a_first_level_that_never_learns_does_not_hide_the_factor_between_the_others():
+    time = noise(8, decay=[0, 1, 3]) * xr.DataArray([np.inf, 2, 1], dims="decay")
+    faster, never, _ = headline(plx.event_times(time, last_time=1e4))
+    direct = plx.compare(time.sel(decay=[1, 3]), "decay")["speedup"].sel(decay=3)
+    assert faster.subject == {"decay": 3} and faster.estimate == pytest.approx(float(direct))
+    assert (never.subject, never.verdict) == ({"decay": 0}, "less_often")
+
+
+def test_a_factor_between_different_stages_comes_with_the_times_at_one_level():
+    time = noise(5, decay=["high", "low"])
+    last = time * xr.DataArray([1, 10], dims="decay")
+    score = 0.7 * expit((STEP - time) / 30) + 0.3 * expit((STEP - last) / 30)
+    factor, stage, _ = headline(score.rename("test_acc"))
+    assert factor.verdict == "slower" and "decay = low are timed at a later stage" in stage.text
+    assert stage.estimate == pytest.approx(float(time.sel(decay="low").median()), abs=150)
+
+
+def test_a_plateau_at_another_height_is_no_later_stage():
+    time = 3 * noise(5, words=[10, 1000]) * xr.DataArray([1, 2], dims="words")
+    loss = xr.where(time > STEP, np.log(time["words"]), 0.1).where(STEP > 100, 9).rename("loss")
+    assert "later stage" not in str(analyze(loss))
+
+
 def test_tokens_are_a_clock_that_may_reverse_the_order_and_no_measure():
     time = noise(4, batch=[1, 16]) * xr.DataArray([8, 2], dims="batch")
     runs = xr.Dataset({"loss": xr.where(time > STEP, 2.3, 0.1)})

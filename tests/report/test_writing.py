@@ -213,3 +213,10 @@ def test_the_manuals_spelling_works_after_a_bare_import():
     names = "plateaux.report.writing.write, plateaux.analysis.wording.describe"
     script = f"import plateaux; {names}"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_letters_that_no_font_has_give_one_warning(tmp_path):
+    times = plx.event_times({"\U00010300\U00010301\U00013000": [1, 2, 3], "b": [5, 6, 7]})
+    with pytest.warns(UserWarning, match="in no installed font") as caught:
+        plx.report(times, tmp_path / "page.md", figures="pdf")
+    assert len(caught) == 1

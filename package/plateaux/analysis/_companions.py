@@ -9,10 +9,12 @@ from plateaux.analysis.events.clocks import find_clock, names_a_count, on_clock
 from plateaux.analysis.events.peaks import window_name
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.statistics.precursors import precursors
+from plateaux.analysis.statistics.survival import summarize
 from plateaux.variables.metrics import kind_of, training_twin
 
 _MOST_MEASURES = 24
 _MOST_RUNS, _FEWEST_SEEDS = 512, 8  # Later seeds add little power, and must be read.
+_AT_ONCE = 0.1  # of another condition's wait: a level passed sooner is part of the opening fall
 _UNEVEN = 1.2  # the ratio of two conditions' tokens a step from which the unit matters
 _FEWEST_LEARNERS = 6  # Fewer cannot be put in an order that is beyond chance.
 
@@ -40,6 +42,37 @@ def training_times(runs: xr.Dataset, times: xr.Dataset, rule: dict[str, Any]) ->
         critical_time=found["critical_time"].where(~unknown),
         status=found["status"].where(~unknown, "missing"),
     )
+
+
+def unlike_stages(
+    runs: xr.Dataset, times: xr.Dataset, rule: dict[str, Any], level: float
+) -> xr.Dataset:
+    """If one condition's transition starts where another's is half over, time both at that level.
+
+    Return the summary of the two, the one with the earlier stage first, and their `level_before`.
+    """
+    dims = [dim for dim, size in times["critical_time"].sizes.items() if size > 1 and dim != "seed"]
+    if "level_before" not in times or len(dims) != 1 or rule.get("all_transitions"):
+        return xr.Dataset()
+    levels = times[["level_before", "level_after"]].where(times["status"] == "learned")
+    levels = (levels.sum("seed", min_count=1) / levels.count("seed")).squeeze()
+    if levels["level_before"].count() < 2:
+        return xr.Dataset()
+    direction, (by,) = times.attrs["direction"], dims
+    sign = 1 if direction == "up" else -1
+    before, after = (sign * levels[name].values for name in ("level_before", "level_after"))
+    pair = [int(np.nanargmin(before)), int(np.nanargmax(before))]
+    halfway = (before[pair[0]] + after[pair[0]]) / 2
+    if not before[pair[1]] > halfway:
+        return xr.Dataset()
+    threshold = float(f"{sign * halfway:.3g}")
+    curves = runs[times.attrs["metric"]].isel({by: pair})
+    found = critical_time(curves, threshold=threshold, direction=direction, clock=rule.get("clock"))
+    summary = summarize(found, confidence_level=level).squeeze()
+    early, late = summary["median_time"].values
+    if not late > _AT_ONCE * early:  # It has no earlier stage, only a plateau at another height.
+        return xr.Dataset()
+    return summary.assign(level_before=(by, sign * before[pair]))
 
 
 def on_uneven_clock(runs: xr.Dataset, times: xr.Dataset) -> xr.Dataset:

@@ -17,7 +17,12 @@ from plateaux.analysis._baselines import (
     ordered_input,
     usual_dims,
 )
-from plateaux.analysis._companions import find_precursors, on_uneven_clock, training_times
+from plateaux.analysis._companions import (
+    find_precursors,
+    on_uneven_clock,
+    training_times,
+    unlike_stages,
+)
 from plateaux.analysis._trends import searched_settings, split, trends
 from plateaux.analysis.events.clocks import find_clock
 from plateaux.analysis.events.delays import delay
@@ -99,6 +104,8 @@ class Overview:
         The result of `precursors` for the other measures, with the conditions pooled.
     unclocked
         If `times` are on another clock, the same on the curves' own axis.
+    stages
+        If two conditions are timed at different stages, their `summary` at one threshold.
     other_clock
         The `summary` on a logged clock, such as tokens, whose rate differs between conditions.
     order
@@ -125,6 +132,7 @@ class Overview:
     delay: xr.Dataset = field(default_factory=xr.Dataset)
     precursors: xr.Dataset = field(default_factory=xr.Dataset)
     unclocked: xr.Dataset = field(default_factory=xr.Dataset)
+    stages: xr.Dataset = field(default_factory=xr.Dataset)
     other_clock: xr.Dataset = field(default_factory=xr.Dataset)
 
     @cached_property
@@ -295,15 +303,18 @@ def survey(
 
 
 def _against_a_full_learner(one: Comparison, dims: list[str], level: float) -> Comparison:
-    """Replace a baseline that is merely the first label, if it ends worse than two others."""
-    verdicts = one.result["verdict"]
-    unlike = (verdicts == "not_comparable").any(set(verdicts.dims) - {one.by})
-    if is_control(one.baseline) or unlike.sum() < 2:
+    """Replace a baseline that is merely the first label, if it never learns or ends worse.
+
+    It would give no factor, and so hide the one between two levels that do learn.
+    """
+    if is_control(one.baseline):
         return one
-    others = tuple(dim for dim in dims if dim != one.by)
-    field = contenders(one.times, one.by, across=others, confidence_level=level)
-    apart = set(field["ends_worse"].dims) - {one.by}
-    full = (~field["ends_worse"].astype(bool) & (field["n_runs"] > 0)).all(apart)
+    time = one.times["critical_time"]
+    full = (time < np.inf).any(set(time.dims) - {one.by})
+    if (one.result["verdict"] == "not_comparable").any() and full.sum() > 2:
+        others = tuple(dim for dim in dims if dim != one.by)
+        worse = contenders(one.times, one.by, across=others, confidence_level=level)["ends_worse"]
+        full &= ~worse.astype(bool).any(set(worse.dims) - {one.by})
     if full.sel({one.by: one.baseline}) or full.sum() < 2:
         return one
     return _compare(one.times, one.by, full[one.by].values[full.values].tolist()[0], level)
@@ -376,7 +387,11 @@ def _with_other_curves(overview: Overview, runs: xr.Dataset, rule: dict[str, Any
             training = training.assign_attrs(time_unit=unit)
         gaps = summarize(delay(training, overview.times), confidence_level=level)
         overview = replace(overview, training=training, delay=gaps)
-    return replace(overview, precursors=find_precursors(runs, overview.own_times, level))
+    return replace(
+        overview,
+        stages=unlike_stages(runs, overview.times, rule, level),
+        precursors=find_precursors(runs, overview.own_times, level),
+    )
 
 
 def stopped_early(times: xr.Dataset) -> xr.DataArray:

@@ -16,6 +16,11 @@ from plateaux.io.atomic import PathLike, replacing
 from plateaux.plots._theme import theme
 from plateaux.validate import require_positive, type_checked
 
+_MISSING = "Glyph .* missing|Matplotlib currently does not"
+_NO_FONT = (
+    "Some letters of the labels are in no installed font, so PNG and PDF figures show boxes for "
+    "them; install a font that has them, such as Noto Sans CJK, or save the figures as SVG."
+)
 _UNDATED: dict[str, dict[str, None]] = {
     "png": {},
     "svg": {"Date": None},
@@ -58,9 +63,9 @@ def save_figure(
         raise TypeError(f"Expected a Matplotlib Figure or Axes, not {type(figure).__name__}.")
     whole = figure.figure.figure if isinstance(figure, Axes) else figure
     drawn = io.BytesIO()
-    with theme(), warnings.catch_warnings():
+    with theme(), one_warning_of_letters(), warnings.catch_warnings():
         if format == "svg":  # The reader's own fonts draw the text.
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not")
+            warnings.filterwarnings("ignore", _MISSING)
         with _laid_out(whole):
             whole.savefig(drawn, format=format, dpi=dpi, metadata=_UNDATED[format])
     content = _compact(drawn.getvalue()) if format == "svg" else drawn.getvalue()
@@ -69,6 +74,19 @@ def save_figure(
     else:
         with replacing(path) as temporary:
             temporary.write_bytes(content)
+
+
+@contextmanager
+def one_warning_of_letters() -> Iterator[None]:
+    """Warn once of letters that no font has, and not for each one each time that it is drawn."""
+    with warnings.catch_warnings(record=True) as caught:
+        yield
+    lacking = [one for one in caught if re.match(f"{_MISSING}|{_NO_FONT[:20]}", str(one.message))]
+    for one in caught:
+        if one not in lacking:
+            warnings.warn_explicit(one.message, one.category, one.filename, one.lineno)
+    if lacking:
+        warnings.warn(_NO_FONT, stacklevel=4)
 
 
 @contextmanager

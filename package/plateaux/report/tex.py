@@ -56,7 +56,7 @@ def _letter(letter: str) -> str:
     if base.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
         return rf"\{_ACCENTS[accents[0]]}{{{base}}}"
     # XeLaTeX and LuaLaTeX take any letter. pdfLaTeX would stop at it, and prints its number.
-    return rf"\ifdefined\Umathcode {letter}\else(U+{ord(letter):04X})\fi{{}}"
+    return rf"\ifdefined\Umathcode {letter}\else(U+{ord(letter):04X})\allowbreak\fi{{}}"
 
 
 def table(block: Table, name: str) -> str:

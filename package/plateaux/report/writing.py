@@ -21,6 +21,7 @@ from plateaux.io.atomic import PathLike, replace_together, writable
 from plateaux.io.locking import claimed
 from plateaux.io.tidy import write_csv_to
 from plateaux.plots import theme
+from plateaux.plots._saving import one_warning_of_letters
 from plateaux.report import images, tex
 from plateaux.report.document import Block, Document, Figure, Section, Table, Verdict
 from plateaux.report.ownership import is_report, refuse_to_lose, sealed
@@ -102,7 +103,7 @@ def write(
     >>> print(path.read_text().splitlines()[4])
     \\*Not\\* markup.
     """
-    with claimed(path), theme():
+    with claimed(path), theme(), one_warning_of_letters():
         path = check_output(path, figures, overwrite)
         folder = path.with_name(f"{path.stem}_files")
         page, files = _render(document, path, folder, figures, tables, latex)

@@ -32,9 +32,7 @@ class Findings(NamedTuple):
 
 def find(overview: Overview) -> Findings:
     """Word an overview: first which setting matters, by how much and how surely, then the rest."""
-    hessians = []
-    if overview.curvature:
-        hessians = [Finding("Hessians", text) for text in curvature_findings(overview.curvature)]
+    hessians = curvature_findings(overview.curvature) if overview.curvature else []
     if not overview.summary:
         return Findings(hessians[:_SENTENCES], hessians[_SENTENCES:], [])
     outcome, gaps = outcomes.outcome(overview), outcomes.training(overview)
@@ -43,7 +41,7 @@ def find(overview: Overview) -> Findings:
         return Findings(found[:_SENTENCES], [*found[_SENTENCES:], *outcomes.caveats(overview)], [])
 
     timing, answers = outcomes.timing(overview), _answers(overview)
-    reordered = outcomes.on_other_clock(overview)
+    reordered, stage = outcomes.on_other_clock(overview), outcomes.other_stage(overview)
     everything = [
         *(outcome, timing, *reordered, *outcomes.if_like_the_others(overview), *gaps),
         *(one for answer in answers for one in _worth_saying(answer, len(answers))),
@@ -51,12 +49,16 @@ def find(overview: Overview) -> Findings:
         *outcomes.precursors(overview),
         *hessians,
         *(Finding("Caveats", text) for text in assumptions(*(m.result for m in overview.mains))),
+        *stage,
         *outcomes.caveats(overview),
     ]
     lost = "collapsed" in overview.times and (overview.times["collapsed"] == 1).any()
     if answers:
         headline = _headline(answers, outcome, urgent=bool(lost or overview.if_never))
-        if len(headline) < _SENTENCES:
+        # A factor between different stages needs its warning, unless an arm is said to end worse.
+        if stage and answers[0].size and all(one.verdict != "not_comparable" for one in headline):
+            headline = [headline[0], *stage, outcome]
+        elif len(headline) < _SENTENCES:
             headline[-1:-1] = reordered
         said = [answers[0].findings[0], *headline]
     else:

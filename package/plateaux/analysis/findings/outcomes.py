@@ -122,8 +122,10 @@ def precursors(overview: Overview) -> list[Finding]:
         if np.isfinite(lead := float(cell["lead_time"])):
             text += f", a median of {formatting.number(lead)} {unit}s ahead"
         text += (
-            f", the seeds with the {way} {name} go on to learn first: a concordance of "
-            f"{describe(cell, 'concordance')}, {describe_p_value(cell['adjusted_p_value'])}."
+            f", the seed with the {way} {name} goes on to learn first in "
+            f"{formatting.percent(0.5 + abs(float(cell['concordance']) - 0.5))} of pairs: a "
+            f"concordance of {describe(cell, 'concordance')}, "
+            f"{describe_p_value(cell['adjusted_p_value'])}."
         )
         findings.append(read_off(topic, text, {"measure": name}, cell, "concordance"))
     if later := names[_MOST_PRECURSORS:]:
@@ -160,10 +162,7 @@ def if_like_the_others(overview: Overview) -> list[Finding]:
 
 
 def caveats(overview: Overview) -> list[Finding]:
-    return [
-        Finding("Caveats", text)
-        for text in (*_collapses(overview), *_other_stage(overview), *_caveats(overview))
-    ]
+    return [Finding("Caveats", text) for text in (*_collapses(overview), *_caveats(overview))]
 
 
 def _total(overview: Overview, status: str) -> int:
@@ -300,28 +299,21 @@ def _collapses(overview: Overview) -> list[str]:
     return [f"The runs that collapsed are {say.each(named)}."]
 
 
-def _other_stage(overview: Overview) -> list[str]:
-    """Point out a condition whose timed transition starts where another's is half over."""
-    times = overview.times
-    if "level_before" not in times or len(say.varied(overview.summary["n_runs"])) != 1:
+def other_stage(overview: Overview) -> list[Finding]:
+    """Point out a condition that is timed at a later stage, and give both times at one level."""
+    if not (stages := overview.stages):
         return []
-    levels = times[["level_before", "level_after"]].where(times["status"] == "learned")
-    if (levels["level_before"].count("seed") > 0).sum() < 2:
-        return []
-    levels = levels.sum("seed", min_count=1) / levels.count("seed")
-    rises = times.attrs.get("direction") == "up"
-    (first, early), (last, late) = (
-        say.extreme(levels, levels["level_before"], highest) for highest in (not rises, rises)
+    (by,) = stages["median_time"].dims
+    early, late = (stages.isel({by: place}) for place in (0, 1))
+    first, last = (say.under(say.spelled({by: one[by].item()}, stages)) for one in (early, late))
+    start, level = say.span(late["level_before"]), formatting.value(float(stages["threshold"]))
+    soon, later = (say.median(overview, one, interval=False) for one in (early, late))
+    text = (
+        f"Runs{last} are timed at a later stage, which starts with {say.curve(overview)} at "
+        f"{start}; at one threshold of {level} their median, in {overview.unit}s, is {later}, "
+        f"against {soon}{first}."
     )
-    halfway = (early["level_before"] + early["level_after"]) / 2
-    if (late["level_before"] > halfway) != rises:
-        return []
-    spans = [" to ".join(say.span(cell[name]) for name in levels) for cell in (early, late)]
-    return [
-        f"The transition that is timed takes {say.curve(overview)} from {spans[0]}"
-        f"{say.under(first)}, but from {spans[1]}{say.under(last)}; a threshold would time all "
-        "runs at one level."
-    ]
+    return [read_off("Caveats", text, {by: late[by].item()}, late, "median_time")]
 
 
 def _caveats(overview: Overview) -> list[str]:

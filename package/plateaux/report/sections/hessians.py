@@ -46,7 +46,7 @@ def minima(evidence: Evidence, data: xr.Dataset, title: str, scope: str = "") ->
     found = find_minima(data, evidence.overview.confidence_level)
     shares, statistics = found.by_tolerance, found.by_tolerance.sel(relative_tolerance=USUAL)
     blocks: list[Block] = [Paragraph(scope)] if scope else []
-    sentences = curvature_findings(statistics)
+    sentences = [finding.text for finding in curvature_findings(statistics)]
     groups = evidence.groups()
     if statistics["n_used"].any():
         groups = evidence.groups(among=statistics["n_used"] > 0)
