@@ -55,6 +55,7 @@ def test_bad_settings_are_refused_with_the_cause(settings, message):
         (lambda: plx.simulate_series(np.arange(9).astype("datetime64[D]")), "dates"),
         (lambda: plx.simulate(overwrite="no"), "true or false"),
         (lambda: plx.simulate_series([1, 2, 3], r=2), "no setting 'r'"),
+        (lambda: plx.simulate_series([1, 2, 3], optimizer="adam"), "simulate_problem"),
         (lambda: plx.simulate_patterns("and"), "parity16"),
         (lambda: plx.simulate_patterns((np.eye(3), [0, 1])), "3 rows of inputs but 2"),
         (lambda: plx.simulate(executor="dask"), "concurrent.futures"),

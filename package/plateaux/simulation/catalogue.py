@@ -21,16 +21,11 @@ _OF_SOURCE: dict[str, type[Problem]] = {
     "simulate_series": problems.Series,
     "simulate_patterns": Patterns,
 }
+# Settings that a trained network can be rebuilt and measured without.
 _OF_TRAINING_ALONE = {
-    "init",
-    "init_scale",
-    "dtype",
-    "stop_below",
-    "stop_on",
-    "batch_size",
-    "update",
+    *("init", "init_scale", "dtype", "stop_below", "stop_on", "correlation_time"),
+    *("batch_size", "update", "learning_rate", "momentum", "beta1", "beta2", "epsilon"),
 }
-_OF_TRAINING_ALONE |= {"learning_rate", "momentum", "beta1", "beta2", "epsilon", "correlation_time"}
 
 
 def problem_class(name: str) -> type[Problem]:

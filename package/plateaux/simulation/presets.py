@@ -334,7 +334,7 @@ def design(simulation: str, arguments: Mapping[str, Any]) -> tuple[Study, dict[s
         owner = type(problem).__name__ if preset.is_general else simulation
         advice = _advice(name, list(given))
         if name in COMMON:
-            advice = "simulate_problem (--problem) has, also for the TentMap and a Series"
+            advice = "use simulate_problem (--problem), which takes a TentMap or a Series too"
         raise TypeError(f"{owner} has no setting {name!r}; {advice}.")
     given |= arguments
     for name, default in (("overwrite", False), ("progress", None)):

@@ -187,7 +187,8 @@ class Study:
             chosen = published.with_times(chosen, self.conditions)
             own = published.own_measures(self.conditions)
             if self.conditions[0].problem.n_classes:
-                usual = (*usual[:2], "accuracy", "test_accuracy", *usual[2:])
+                after = usual.index("test_loss") + 1
+                usual = (*usual[:after], "accuracy", "test_accuracy", *usual[after:])
             usual += tuple(self.problem.published.get("record", ()))
         groups = [weight_groups(architecture) for architecture in largest]
         return Recording(

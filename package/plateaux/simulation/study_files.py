@@ -19,7 +19,8 @@ from plateaux.variables import fixed_settings
 _DEEPEST = 32  # levels of lists and tables; initial weights take one for each swept setting
 _NONE = "none"  # TOML has no null
 _MAY_BE_NONE = ("stop_below", "examples", "widths", "records_per_decade")
-_TABLE_OPTIONS = ("column", "inputs", "targets", "decimal")
+_EXAMPLE_OPTIONS = ("inputs", "targets", "decimal")
+_TABLE_OPTIONS = ("column", *_EXAMPLE_OPTIONS)
 
 
 def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
@@ -63,7 +64,7 @@ def _is_deeper_than(levels: int, value: Any) -> bool:
 
 
 def with_tables(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Replace the name of a series' or patterns' file, and those of its columns, by its numbers."""
+    """Replace the name of a table's file, and those of its columns, by its numbers."""
     arguments = dict(arguments)
     if "series" in arguments and "patterns" in arguments:
         raise ValueError("Give either series or patterns; a study learns one thing.")
@@ -77,7 +78,7 @@ def with_tables(arguments: dict[str, Any]) -> dict[str, Any]:
             raise ValueError(f"Name the column of {path} to learn: {_header(path, decimal)}.")
         arguments["series"] = columns
     if isinstance(path := arguments.get("patterns"), str) and _is_file(path):
-        inputs, targets, decimal = (arguments.pop(name, None) for name in _TABLE_OPTIONS[1:])
+        inputs, targets, decimal = (arguments.pop(name, None) for name in _EXAMPLE_OPTIONS)
         arguments["patterns"] = [
             read_columns(path, names, decimal=decimal)
             for names in _columns(path, inputs, targets, decimal)
@@ -101,7 +102,7 @@ def _with_its_data(arguments: dict[str, Any]) -> Any:
         return Series(arguments.pop("series"))
     if kind is not Arrays or "data" not in arguments:
         return given
-    inputs, targets, decimal = (arguments.pop(name, None) for name in _TABLE_OPTIONS[1:])
+    inputs, targets, decimal = (arguments.pop(name, None) for name in _EXAMPLE_OPTIONS)
     tables = []
     for name in ("data", "test_data"):
         pair = arguments.pop(name, [None, None])

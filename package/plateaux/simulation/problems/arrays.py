@@ -129,7 +129,7 @@ class Arrays(Problem):
     def from_runs(cls, runs: xr.Dataset, settings: Mapping[str, Any]) -> Self:
         has_test_set = "test_pattern_inputs" in runs
         if not has_test_set and settings.get("test_fraction", 0) is None:
-            raise KeyError("test_pattern_inputs")
+            raise KeyError("test_pattern_inputs")  # It was given one, which a selection dropped.
         test = stored_examples(runs, "test_pattern") if has_test_set else (None, None)
         inputs, targets = stored_examples(runs, "pattern")
         return cls(inputs, targets, test[0], test[1], task=settings["task"]).at(settings)
