@@ -18,7 +18,8 @@ from plateaux.cli import analysing, files, networks, simulating
 from plateaux.cli.parsing import UNTIL_THE_END
 from plateaux.cli.printing import spell_out_missing_symbols
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # With Python's 700, a fifth of start-up is spent collecting.
+# More than the libraries make as they load. With Python's 700, collecting is a fifth of start-up.
+_OBJECTS_BETWEEN_COLLECTIONS = 300_000
 
 app = typer.Typer(
     add_completion=False,
