@@ -520,3 +520,23 @@ def test_folders_that_hold_the_same_names_are_two_settings(tmp_path):
     curves = plx.read_logs(tmp_path)["test_acc"]
     assert curves.dims == ("folder", "name", "seed", "time")
     assert curves.sel(folder="sgd", name="bb", seed=1).values.tolist() == acc("sgdbb", 1)
+
+
+def test_one_cell_in_another_case_is_no_condition_in_a_grid(tmp_path):
+    rows = [
+        f"{optimizer},{lr},{step},{(step + len(optimizer) + lr) / 10}\n"
+        for optimizer in ("adam", "sgd")
+        for lr in (0.1, 0.2)
+        for step in range(4)
+    ]
+    rows[0] = rows[0].upper()
+    (tmp_path / "log.csv").write_text("optimizer,lr,step,loss\n" + "".join(rows))
+    runs = plx.read_logs(tmp_path)
+    assert runs["optimizer"].values.tolist() == ["adam", "sgd"]
+    assert runs["loss"].notnull().all()
+
+
+def test_a_list_that_begins_with_a_blank_keeps_its_steps(tmp_path):
+    (tmp_path / "log.json").write_text('{"step": [0, 50, 100], "test_acc": ["n/a", 0.2, 0.9]}')
+    curve = plx.read_logs(tmp_path)["test_acc"].squeeze().dropna("time")
+    assert curve.to_series().to_dict() == {50: 0.2, 100: 0.9}

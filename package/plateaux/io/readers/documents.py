@@ -179,8 +179,11 @@ def _is_series(value: Any) -> bool:
         return value.ndim == 1 and value.size > 0
     if not isinstance(value, list) or not {list, dict}.isdisjoint(map(type, value)):
         return False
-    first = next((item for item in value if item is not None), "")
-    return not isinstance(first, str) or is_number(first)
+    # A curve may begin or end with text such as "n/a", but a list of labels does both.
+    ends = (
+        next((item for item in items if item is not None), "") for items in (value, reversed(value))
+    )
+    return any(not isinstance(end, str) or is_number(end) for end in ends)
 
 
 def _is_matrix(value: Any) -> bool:

@@ -47,7 +47,7 @@ def labelling_columns(
         if steps is None:
             found |= {n: c for n, c in others.items() if _is_a_label(n, c, any_text=True)}
         group = _refined(tags.codes if tags else np.zeros(n_rows, np.uint8), list(found.values()))
-        others = {name: _respelt(column, group, steps) for name, column in others.items()}
+        others = {name: _respelt(name, others, group, steps) for name in others}
         found |= _steady(others, group, steps)
         mixed = {n: c for n, c in others.items() if n not in found and None not in c.labels}
         if mixed and steps is not None:
@@ -173,8 +173,11 @@ def _extremes(pick: np.ufunc, values: np.ndarray, group: np.ndarray) -> np.ndarr
     return extremes
 
 
-def _respelt(column: Column, group: np.ndarray, steps: np.ndarray | None) -> Column:
+def _respelt(
+    name: str, columns: dict[str, Column], group: np.ndarray, steps: np.ndarray | None
+) -> Column:
     """Give ``Adam`` and ``adam`` their commoner spelling, unless both log the same records."""
+    column = columns[name]
     if steps is None or not isinstance(column.labels[0], str):
         return column
     keys = [normalize("NFKC", str(label)).casefold().rstrip(".") for label in column.labels]
@@ -182,5 +185,6 @@ def _respelt(column: Column, group: np.ndarray, steps: np.ndarray | None) -> Col
         return column
     commonest = {keys[i]: column.labels[i] for i in np.argsort(np.bincount(column.codes))}
     respelt = labels_of(np.array([commonest[key] for key in keys], object)[column.codes])
+    group = _refined(group, [other for key, other in columns.items() if key != name])
     before, after = (len(set(zip(group, steps, c.codes, strict=True))) for c in (column, respelt))
     return respelt if before == after else column
