@@ -46,6 +46,14 @@ def test_nothing_is_cut_off_or_overlaps_in_a_narrow_figure(study, plot):
     assert_tidy(PLOTS[plot](loss, plx.critical_time(loss), axes(width=4.5)))
 
 
+@pytest.mark.parametrize("name", ["median network output", "share of converged runs"])
+def test_a_long_label_fits_beside_a_low_panel(name):
+    for ax in plots.figure(1, 2).axes:
+        plots.learning_curves(falling_curves().rename(name), ax=ax)
+    assert_tidy(ax)
+    assert ax.yaxis.label.get_window_extent().y1 <= ax.figure.bbox.y1
+
+
 def test_three_narrow_panels_share_one_legend_with_whole_labels():
     loss, figure = falling_curves(train_frac=[0.35, 0.5, 0.65]), plots.figure(1, 3, width=5.5)
     for ax in figure.axes:

@@ -128,6 +128,15 @@ def test_a_plateau_at_another_height_is_no_later_stage():
     assert "later stage" not in str(analyze(loss))
 
 
+@pytest.mark.parametrize("slow", [3, 1.8])
+def test_effects_that_turn_with_another_setting_are_not_averaged_away(slow):
+    pace = xr.DataArray([[1, 1], [1 / 3, slow]], dims=["opt", "task"])
+    time = noise(8, opt=["adam", "sgd"], task=["x", "y"]) * pace
+    (turn,) = [one for one in headline(time) if one.verdict == "depends"]
+    assert "× faster with task = x, but" in turn.text and "× slower with task = y" in turn.text
+    assert turn.p_value < 0.001 and turn.interval[0] < turn.estimate < turn.interval[1]
+
+
 def test_tokens_are_a_clock_that_may_reverse_the_order_and_no_measure():
     time = noise(4, batch=[1, 16]) * xr.DataArray([8, 2], dims="batch")
     runs = xr.Dataset({"loss": xr.where(time > STEP, 2.3, 0.1)})

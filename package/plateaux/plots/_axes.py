@@ -147,7 +147,9 @@ def set_label(axis: Axis, label: str, indent: float = 0.3) -> None:
     """Label an axis, in the width of its panel less `indent` inches."""
     vertical = axis.axis_name == "y"  # type: ignore[attr-defined]
     room = panel_size(axis.axes)[vertical] - indent
-    axis.set_label_text(wrapped(label, max(20, int(room * LETTERS_PER_INCH))), parse_math=False)
+    if vertical:  # The label is centred on the axes, which stand above their ticks and label.
+        room -= 0.45
+    axis.set_label_text(wrapped(label, max(18, int(room * LETTERS_PER_INCH))), parse_math=False)
 
 
 def levels_fit(ax: Axes, levels: Sequence[Any], gap: float) -> bool:

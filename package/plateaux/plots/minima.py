@@ -56,8 +56,9 @@ def rates(
     --------
     >>> from plateaux import hessian_statistics
     >>> result = hessian_statistics([[-1e-3, 2.0], [0.1, 1.0]], tolerance=[1e-8, 1e-2])
-    >>> rates(result).get_ylabel()
-    'share with a negative eigenvalue'
+    >>> print(rates(result).get_ylabel())
+    share with a negative
+    eigenvalue
     """
     always = "negative_eigenvalue_rate"
     require_result(result, always, "hessian_statistics")
@@ -188,8 +189,9 @@ def stationarity(
     --------
     >>> from plateaux import hessian, hessian_statistics, simulate_patterns
     >>> runs = simulate_patterns("xor", seeds=4, hidden_size=[3, 4])
-    >>> stationarity(hessian_statistics(hessian(runs))).get_ylabel()
-    'median Newton step ÷ weights'
+    >>> print(stationarity(hessian_statistics(hessian(runs))).get_ylabel())
+    median Newton step ÷
+    weights
     """
     name = "newton_distance"
     require_result(result, name, "hessian_statistics")

@@ -58,8 +58,8 @@ def find(overview: Overview) -> Findings:
         # A factor between different stages needs its warning, unless an arm is said to end worse.
         if stage and answers[0].size and all(one.verdict != "not_comparable" for one in headline):
             headline = [headline[0], *stage, outcome]
-        elif len(headline) < _SENTENCES:
-            headline[-1:-1] = reordered
+        elif headline[-1] is outcome and (len(headline) < _SENTENCES or outcome.estimate == 1):
+            headline = [*headline[:-1], *reordered, outcome][:_SENTENCES]
         said = [answers[0].findings[0], *headline]
     else:
         named = [one.by for one in overview.comparisons] == ["condition"]

@@ -1,6 +1,7 @@
 """The levels of one setting against its baseline. Every claim is taken from the ``verdict``."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,12 @@ import xarray as xr
 
 from plateaux import formatting
 from plateaux.analysis.findings import phrases as say
-from plateaux.analysis.findings.finding import BETTER, Answer, Finding, direction, read_off
+from plateaux.analysis.findings.finding import BETTER, DEPENDS, Answer, Finding, direction, read_off
 from plateaux.analysis.findings.order import order_and_density
 from plateaux.analysis.overview import MANY_LEVELS, Comparison, Overview
 from plateaux.analysis.wording import describe_factor, describe_p_value, describe_speedup
 
+_FURTHER_QUESTION = 5  # divides the error rate of interactions, which come on top of main effects
 _SLIGHT = 1e-9  # the size of an effect that is shown, but has no factor
 # To rank settings, all runs learning in place of none weighs as the first speed-up, and ending
 # worse as the second. The weights order sentences, and decide no verdict.
@@ -41,7 +43,11 @@ def contrasts(overview: Overview, main: Comparison) -> Answer:
     if many:
         findings.append(Finding(topic, _tally(overview, main)))
     size, brief = _overall(result, sizes)
-    if main in overview.splits and (shown := findings[0]).quantity == "fraction_difference":
+    if (
+        main in overview.splits
+        and size
+        and (shown := findings[0]).quantity == "fraction_difference"
+    ):
         assert shown.result is not None
         share = formatting.percent(float(shown.result["fraction_of_level"]))
         others = formatting.percent(float(shown.result["fraction_of_baseline"]))
@@ -56,6 +62,10 @@ def contrasts(overview: Overview, main: Comparison) -> Answer:
         if findings[0].verdict == "not_comparable":  # The field is then all that speaks of speed.
             place = 0
         findings.insert(len(findings) if fastest.verdict == "open" or not size else place, fastest)
+    for reversal in _reversals(overview, main)[:1]:
+        findings.insert(1 if size else 0, reversal)
+        if not size:
+            size, brief = abs(math.log(reversal.estimate)), "one that depends on the others"
     if main.by == "input_type":
         detail = next(one for one in overview.comparisons if one.by == main.by)
         details += [Finding("Order or density", s) for s in order_and_density(overview, detail)]
@@ -185,6 +195,38 @@ def _contenders(overview: Overview, main: Comparison) -> Finding | None:
     if short := int(found["ends_worse"].sum()):
         text += f"; {short:,} {'ends' if short == 1 else 'end'} worse and cannot count"
     return Finding(setting, f"{text}.", {main.by: labels}, BETTER[0])
+
+
+def _reversals(overview: Overview, main: Comparison) -> list[Finding]:
+    """Word the levels with a cell whose clear verdict the main effect hides or contradicts."""
+    if not main.across or main in overview.splits:
+        return []
+    tests = sum(int(one.result["p_value"].count()) for one in overview.mains)
+    adjusted = _FURTHER_QUESTION * tests * main.result["heterogeneity_p_value"]
+    findings = []
+    for labels, cell in say.cells(main.result, adjusted <= 1 - overview.confidence_level):
+        level = {**labels, main.by: cell[main.by].item()}
+        detail = _cells(overview, main, level)
+        factors = detail["speedup"].where((detail["speedup"] > 0) & (detail["speedup"] < np.inf))
+        shown = factors.notnull() & detail["verdict"].isin(["faster", "slower"])
+        against = shown & (direction(detail) != int(direction(cell)))
+        if not against.any() or factors.count() < 2:
+            continue
+        ends = [say.extreme(detail, factors, top) for top in (True, False)]
+        most, least = (describe_factor(one).value + say.under(where) for where, one in ends)
+        p_value = _FURTHER_QUESTION * tests * float(cell["heterogeneity_p_value"])
+        setting = formatting.setting(main.by)
+        others = say.some([formatting.setting(dim) for dim in main.across], "or")
+        text = (
+            f"The effect of {setting} depends on {others} ({describe_p_value(p_value)}): against "
+            f"{say.baseline(main)}, runs with {formatting.condition(level)} "
+            f"{say.verb(overview)[1]} {most}, but {least}."
+        )
+        sizes = abs(xr.apply_ufunc(np.log, factors)).where(against)
+        where, clearest = say.extreme(detail, sizes, highest=True)
+        found = read_off(setting, text, {**level, **where}, clearest, "speedup")
+        findings.append(replace(found, verdict=DEPENDS, p_value=p_value, result=None))
+    return sorted(findings, key=lambda one: one.p_value)
 
 
 def _tally(overview: Overview, main: Comparison) -> str:

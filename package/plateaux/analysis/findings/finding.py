@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import xarray as xr
 
 BETTER, WORSE = ["faster", "more_often"], ["slower", "less_often"]
+DEPENDS = "depends"  # the verdict on a setting whose effect turns with the others
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Finding:
     subject
         The value of each setting that it speaks of.
     verdict
-        As from `compare`; empty if nothing is tested.
+        As from `compare`, or ``"depends"`` for an effect that turns with other settings; empty
+        if nothing is tested.
     quantity, estimate, interval
         The name of the variable, such as ``"speedup"``, its value, and its confidence limits.
     p_value

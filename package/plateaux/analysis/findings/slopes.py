@@ -6,7 +6,7 @@ import xarray as xr
 
 from plateaux import formatting
 from plateaux.analysis.findings import phrases as say
-from plateaux.analysis.findings.finding import Answer, Finding, read_off
+from plateaux.analysis.findings.finding import DEPENDS, Answer, Finding, read_off
 from plateaux.analysis.overview import Overview
 from plateaux.analysis.statistics.inference.regression.lack_of_fit import REJECTED
 from plateaux.analysis.wording import describe, describe_factor, describe_p_value
@@ -73,7 +73,8 @@ def _in_grid(overview: Overview, slope: Answer, levels: Answer) -> Answer:
     if verdicts.isin(_BEYOND_SPEED).any() or (levels.size and not slope.size):
         return levels
     fastest = [one for one in levels.findings if not one.quantity and one.verdict == "faster"]
-    return slope._replace(details=fastest if slope.size else [])
+    turns = [one for one in levels.findings if one.verdict == DEPENDS]
+    return slope._replace(findings=[law, *turns], details=fastest if slope.size else [])
 
 
 def _answer(overview: Overview, setting: str, cells: list[xr.Dataset]) -> Answer:

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from plateaux import formatting, plots
 from plateaux.analysis.findings import phrases as say
-from plateaux.analysis.findings.finding import Answer, direction
+from plateaux.analysis.findings.finding import DEPENDS, Answer, direction
 from plateaux.analysis.overview import MANY_LEVELS, Comparison, Overview
 from plateaux.report.document import Block, Figure
 from plateaux.report.sections import Part
@@ -38,9 +38,11 @@ def lead_figure(evidence: Evidence) -> Figure | None:
         return _against_settings(evidence, answers)
     main = next(one for one in overview.mains if one.by == top.setting)
     if len(answers) == 1 and main.result["p_value"].count() >= MANY_LEVELS - 1:
-        return _ranking(evidence, main)
+        is_numeric = bool(overview.regression) and not main.across
+        return _against_settings(evidence, answers) if is_numeric else _ranking(evidence, main)
     # Whether runs learn has no place on an axis of speed-ups, and lone runs are best seen as such.
-    by_cell = top.findings[0].quantity == "fraction_difference" or evidence.n_runs.max() == 1
+    by_cell = top.findings[0].quantity == "fraction_difference" or bool(evidence.n_runs.max() == 1)
+    by_cell |= any(one.verdict == DEPENDS for one in overview.headline)
     if by_cell and len(say.varied(evidence.n_runs)) == 2 and (phases := _phases(evidence)):
         return phases[0]
     rows = _rows(overview, answers)
@@ -124,7 +126,8 @@ def _against_settings(evidence: Evidence, answers: list[Answer]) -> Figure:
     hue = str(others[0]) if len(others) == 1 and evidence.n_runs.sizes[others[0]] <= 10 else None
     has_line = bool(fit) and set(say.varied(fit["fitted_time"])) - {hue} == {shown[0]} == set(shown)
     for setting, ax in zip(shown, axes := grid([""] * len(shown)), strict=True):
-        line = fit if has_line and not overview.splits else None
+        is_law = answers[0].findings[0].quantity == "coefficient"
+        line = fit if has_line and is_law and not overview.splits else None
         plots.run_times(overview.times, setting, line, hue=hue, palette=evidence.palette, ax=ax)
     for ax in axes[1:]:
         ax.set_ylabel("")
