@@ -6,6 +6,7 @@ import xml.etree.ElementTree as ElementTree
 import matplotlib as mpl
 import numpy as np
 import pytest
+import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib import pyplot
@@ -52,6 +53,14 @@ def test_a_long_label_fits_beside_a_low_panel(name):
         plots.learning_curves(falling_curves().rename(name), ax=ax)
     assert_tidy(ax)
     assert ax.yaxis.label.get_window_extent().y1 <= ax.figure.bbox.y1
+
+
+def test_a_time_of_zero_is_marked_at_the_edge_of_a_logarithmic_axis():
+    loss = xr.DataArray([[1.0, 0.5, 0.1, 0.1]], {"seed": [0], "time": [0, 10, 100, 1000]})
+    times = plx.critical_time(loss, threshold=2, direction="down")
+    ax = plots.learning_curves(loss, times, xscale="log")
+    assert ax.lines[-1].get_xdata() == [ax.get_xlim()[0]]
+    assert_tidy(ax)
 
 
 def test_three_narrow_panels_share_one_legend_with_whole_labels():

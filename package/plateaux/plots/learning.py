@@ -115,7 +115,8 @@ def learning_curves(
             mark = {"color": look.color, "linestyle": "", "clip_on": False}
             if run.critical.size and known.any():
                 level = np.interp(run.critical, run.time[known], run.value[known])
-                ax.plot(run.critical, level.clip(low, high), **mark, **_CRITICAL)
+                inside = np.maximum(run.critical, ax.get_xlim()[0])  # A log axis has no step 0.
+                ax.plot(inside, level.clip(low, high), **mark, **_CRITICAL)
             if np.isfinite(run.diverged_at):
                 before = run.value[known & (run.time <= run.diverged_at)]
                 level = before[-1:].clip(low, high) if before.size else np.array([high])
