@@ -1,5 +1,6 @@
 """Run every benchmark, or those named, each in a process of its own. Linux only."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +20,7 @@ BENCHMARKS = (
     "interfaces",
     "large_study",
 )
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def main() -> None:
@@ -28,7 +30,10 @@ def main() -> None:
     print(hardware())
     for name in names:
         print(f"\n## {name}\n", flush=True)
-        subprocess.run([sys.executable, Path(__file__).with_name(f"{name}.py")], check=True)
+        # The threads of SciPy's BLAS and of PyTorch would get in each other's way in the peer.
+        threads = ONE_THREAD if name == "curvature" else {}
+        script = Path(__file__).with_name(f"{name}.py")
+        subprocess.run([sys.executable, script], check=True, env=os.environ | threads)
 
 
 if __name__ == "__main__":

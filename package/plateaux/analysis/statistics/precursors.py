@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from plateaux import formatting
+from plateaux import formatting, pieces
 from plateaux.analysis._rows import in_time_order
 from plateaux.analysis.events.peaks import window_name
 from plateaux.analysis.events.times import Times, as_times, is_delay, time_unit
@@ -158,6 +158,8 @@ def _waiting(sample: Sample, grid: np.ndarray) -> np.ndarray:
 
 def _values_at(curves: xr.DataArray, cells: Cells, grid: np.ndarray) -> np.ndarray:
     """Return each run's latest value at each time, as (cell, time, ...); NaN if there is none."""
+    if curves.nbytes <= pieces.PIECE_BYTES:  # A file is then unpacked once, not for each time.
+        curves = curves.compute()
     ends = np.searchsorted(curves["time"].values, grid, side="right")
     latest, found = np.full(cells.rows(cells.data.variable).shape, np.nan), []
     for start, end in zip([0, *ends[:-1]], ends, strict=True):

@@ -88,6 +88,7 @@ class Map(Problem):
     seeded = False
     has_lane_stream = True
     inputs: ClassVar[int] = 1  # how many past values the rule takes
+    may_escape: ClassVar[bool] = True  # whether some allowed parameters send an orbit to infinity
 
     @staticmethod
     def rule(*values: Any) -> Any:
@@ -133,7 +134,11 @@ class Map(Problem):
 
     def check(self, network: Network) -> None:
         super().check(network)
-        if self.follows_orbit and not np.isfinite(self._orbit_summary()[0]).all():
+        if (
+            self.may_escape
+            and self.follows_orbit
+            and not np.isfinite(self._orbit_summary()[0]).all()
+        ):
             raise ValueError(f"{self._orbit_name()} escapes to infinity; choose other values.")
 
     def warning(self, network: Network) -> str | None:

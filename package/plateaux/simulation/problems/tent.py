@@ -34,6 +34,7 @@ class TentMap(Map):
     input_type: str = input_setting("tent")
     correlation_time: float = correlation_setting()
 
+    may_escape = False
     title = "Learning the tent map"
     description = (
         "Each run is a small layered network that learns the tent map f(x) = r·min(x, 1 − x). Tent "
