@@ -10,7 +10,7 @@ import pandas as pd
 import xarray as xr
 
 from plateaux.io.atomic import PathLike, absolute
-from plateaux.io.combining import combine
+from plateaux.io.combining import combine, is_dataset_or_recorder
 from plateaux.io.netcdf import load
 from plateaux.io.readers.files import expand
 from plateaux.io.readers.vocabulary import is_secret
@@ -59,7 +59,7 @@ def opened(
         yield as_runs(read_runs(items if len(items) != 1 else items[0], options))
     elif log_options:
         raise ValueError(f"{', '.join(log_options)} is for logs; leave it out for a dataset.")
-    elif not saved and all(map(_is_recorded, items)) and not isinstance(data, xr.Dataset):
+    elif not saved and all(map(is_dataset_or_recorder, items)) and not isinstance(data, xr.Dataset):
         yield as_runs(combine(items))
     elif not saved:
         yield as_runs(data)
@@ -68,12 +68,6 @@ def opened(
     else:
         with load(saved[0], lazy=True) as runs:
             yield as_runs(runs)
-
-
-def _is_recorded(item: Any) -> bool:
-    """Say whether `item` is a dataset or a `Recorder`, which lies in a layer above."""
-    is_recorder = hasattr(item, "to_dataset") and not isinstance(item, xr.DataArray)
-    return is_recorder or isinstance(item, xr.Dataset)
 
 
 def paths_in(data: Any) -> list[Path]:

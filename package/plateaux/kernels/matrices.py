@@ -42,9 +42,6 @@ class Matrix(NamedTuple):
     def line(self, number: Index) -> Memory:
         return self.memory.after(number * self.stride)
 
-    def from_row(self, row: Index) -> Matrix:
-        return self._replace(memory=self.line(row))
-
     def entry(self, row: Index, column: Index) -> Value:
         return self.line(column)[row] if self.by_column else self.line(row)[column]
 

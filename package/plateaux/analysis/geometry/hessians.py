@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.io.combining import combine
+from plateaux.io.combining import combine, is_dataset_or_recorder
 from plateaux.io.folding import SECOND_NAMES
 from plateaux.validate import require_dim, require_dims
 from plateaux.variables.geometry import OF_A_HESSIAN
@@ -71,7 +71,7 @@ def _measured(hessians: xr.Dataset) -> xr.DataArray:
 def _as_dataset(data: Any, dim: Hashable) -> xr.Dataset:
     if hasattr(data, "to_dataset") and not isinstance(data, xr.DataArray):  # a Recorder
         return data.to_dataset()
-    if isinstance(data, list | tuple) and data and all(map(_is_result, data)):
+    if isinstance(data, list | tuple) and data and all(map(is_dataset_or_recorder, data)):
         parts = [_as_dataset(one, dim) for one in data]
         if any(dim in part.coords for part in parts):
             return combine(parts)
@@ -85,11 +85,6 @@ def _as_dataset(data: Any, dim: Hashable) -> xr.Dataset:
     if data.ndim == 2 and mode_of(data) not in data.dims and data.name != "hessian_diagonal":
         data = data.rename({other: "mode" for other in data.dims if other != dim})
     return data.to_dataset(name="hessian_eigenvalues")
-
-
-def _is_result(item: Any) -> bool:
-    is_recorder = hasattr(item, "to_dataset") and not isinstance(item, xr.DataArray)
-    return is_recorder or isinstance(item, xr.Dataset)
 
 
 def _padded(listed: Any, dim: Hashable) -> xr.DataArray:

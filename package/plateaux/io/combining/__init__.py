@@ -100,6 +100,12 @@ def combine(*sources: Source | Iterable[Source]) -> xr.Dataset:
     return joined
 
 
+def is_dataset_or_recorder(item: Any) -> bool:
+    """Know a `Recorder` by its method, since its class lies in a later layer."""
+    is_recorder = hasattr(item, "to_dataset") and not isinstance(item, xr.DataArray)
+    return is_recorder or isinstance(item, xr.Dataset)
+
+
 def _flattened(sources: Iterable[Any]) -> Iterator[Any]:
     for source in sources:
         if isinstance(source, Iterable) and not isinstance(source, str | xr.Dataset | xr.DataArray):
