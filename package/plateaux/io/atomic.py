@@ -98,12 +98,16 @@ def writable(path: PathLike) -> Path:
     return target
 
 
+def with_home(path: PathLike) -> Path:
+    """Expand ``~``. Unlike `Path.expanduser`, take "~old.nc" for a file if no such user exists."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def absolute(path: PathLike) -> Path:
     """Return `path` from the root, with ``~`` and symbolic links followed."""
     if not isinstance(path, str | os.PathLike):
         raise TypeError(f"Expected the path of a file, not {type(path).__name__}.")
-    # Unlike Path.expanduser, this takes "~old.nc" for a file if there is no such user.
-    whole = Path(os.path.realpath(os.path.expanduser(path)))  # noqa: PTH111
+    whole = Path(os.path.realpath(with_home(path)))
     if any(part.is_symlink() for part in (whole, *whole.parents)):
         raise OSError(f"{path} is a link that leads back to itself; mend or remove the link.")
     return whole

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from plateaux.io.atomic import PathLike, absolute
+from plateaux.io.atomic import PathLike, absolute, with_home
 from plateaux.io.combining import combine, is_dataset_or_recorder
 from plateaux.io.netcdf import load
 from plateaux.io.readers.files import expand
@@ -80,7 +80,7 @@ def refuse_as_output(path: PathLike, data: Any) -> None:
     """Refuse to write over a file that `data` names: itself, or by a folder or a glob."""
     target = absolute(path)
     for source in paths_in(data) if target.exists() else ():
-        matches = [source, *expand(Path(os.path.expanduser(source)))]  # noqa: PTH111
+        matches = [source, *expand(with_home(source))]
         if any(target.is_relative_to(absolute(match)) for match in matches):
             raise FileExistsError(f"{path} is among the inputs; choose another output.")
 

@@ -3,7 +3,6 @@
 import base64
 import html
 import io
-import os
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -17,7 +16,7 @@ import pandas as pd
 
 from plateaux._version import __version__
 from plateaux.analysis.wording import Estimate
-from plateaux.io.atomic import PathLike, replace_together, writable
+from plateaux.io.atomic import PathLike, replace_together, with_home, writable
 from plateaux.io.locking import claimed
 from plateaux.io.tidy import write_csv_to
 from plateaux.plots import theme
@@ -159,7 +158,7 @@ def _render(
 def check_output(path: PathLike, figures: str | None = None, overwrite: bool = False) -> Path:
     """Say, before any long work, why a report could not be written to `path`."""
     writable(path)
-    path = Path(os.path.expanduser(path))  # noqa: PTH111 (`Path` raises on a name such as ~a.md)
+    path = with_home(path)
     if path.suffix.lower() not in _TEMPLATES:
         raise ValueError(f"A report is HTML or Markdown; end {path.name!r} with .html or .md.")
     if figures is not None and figures not in FIGURE_FORMATS:

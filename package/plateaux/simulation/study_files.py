@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.io.atomic import PathLike, absolute
+from plateaux.io.atomic import PathLike, absolute, with_home
 from plateaux.io.tables import UNNAMED, column_or_position, read_columns, read_table
 from plateaux.simulation.catalogue import BUILT_IN, problem_class, problem_of
 from plateaux.simulation.conditions import declared_for
@@ -47,7 +47,7 @@ def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
         raise ValueError(f"{path} gives a setting twice, in different spellings; keep one.")
     for name in ("series", "patterns", "data", "test_data", "output"):
         if isinstance(text := arguments.get(name), str) and (name != "patterns" or _is_file(text)):
-            arguments[name] = str(Path(path).parent / Path(text).expanduser())
+            arguments[name] = str(Path(path).parent / with_home(text))
     if isinstance(weights := arguments.get("initial_weights"), dict):
         arguments["initial_weights"] = xr.DataArray.from_dict(weights)
     examples = overrides.get("series", overrides.get("patterns"))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from plateaux.io.atomic import PathLike
+from plateaux.io.atomic import PathLike, with_home
 from plateaux.report.writing import check_output, write
 from plateaux.simulation import checks
 from plateaux.studies import design
@@ -48,7 +48,7 @@ def reproduce(
     'reproduction.html'
     """
     seeds = checks.whole(1, MOST_SEEDS)("seeds", seeds)
-    directory = Path(directory).expanduser()
+    directory = with_home(directory)
     if directory.is_file():
         raise NotADirectoryError(f"{directory} is a file; name a folder for the runs and the page.")
     directory.mkdir(parents=True, exist_ok=True)

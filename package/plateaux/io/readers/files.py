@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from plateaux.io.atomic import with_home
 from plateaux.variables.names import natural
 
 _NO_LOGS = {"__pycache__", "node_modules", "site-packages"}
@@ -25,7 +26,7 @@ def find_files(paths: Iterable[str | os.PathLike[str]]) -> Found:
     found = Found([], set(), set(), {})
     seen = set()
     for given in paths:
-        path = Path(os.path.abspath(os.path.expanduser(given)))  # noqa: PTH100, PTH111
+        path = Path(os.path.abspath(with_home(given)))  # noqa: PTH100
         is_glob = not os.path.lexists(path)
         matches = expand(path) if is_glob else [path]
         if not matches:

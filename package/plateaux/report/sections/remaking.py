@@ -12,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.findings import phrases as say
+from plateaux.io.atomic import with_home
 from plateaux.io.sources import paths_in
 from plateaux.report import report
 from plateaux.report.document import Block, Code, Paragraph, Section
@@ -80,7 +81,7 @@ def _portable(paths: list[Path]) -> list[str]:
     """Start `paths` at the working folder or, if they lie elsewhere, at the last shared one."""
     if not paths:
         return []
-    here, whole = Path.cwd(), [Path(os.path.normpath(p.expanduser().absolute())) for p in paths]
+    here, whole = Path.cwd(), [Path(os.path.normpath(with_home(p).absolute())) for p in paths]
     if here in Path.home().parents or not all(path.is_relative_to(here) for path in whole):
         fixed = (Path(_WILDCARD.split(str(path))[0] + "_").parent for path in whole)
         here = Path(os.path.commonpath(list(fixed)))
