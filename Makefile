@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: report test reports benchmark producers oldest
+.PHONY: report test explore reports benchmark producers oldest
 
 # Reproduce both papers.
 report: .venv/has-base
@@ -13,6 +13,10 @@ test: .venv/has-test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+
+# The Hypothesis tests alone, on many examples from fresh seeds.
+explore: .venv/has-test
+	$(BIN)/pytest -q -n auto --maxprocesses 4 -m hypothesis --hypothesis-profile explore
 
 # Remake everything in reports/.
 reports: .venv/has-base
