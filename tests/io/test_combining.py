@@ -14,7 +14,7 @@ from result_strategies import KINDS, assert_unchanged, results
 import plateaux as plx
 from plateaux import combine, load, pieces, save
 from plateaux.io.readers.privacy import kept_settings
-from plateaux.simulation.presets import SIMULATIONS
+from plateaux.simulation.simulate import SIMULATIONS
 from plateaux.variables import fixed_settings, labelled, provenance
 from plateaux.variables.defaults import implied_settings
 

@@ -20,7 +20,7 @@ from distributed import Client, LocalCluster
 
 import plateaux as plx
 from plateaux.io.locking import claimed
-from plateaux.simulation import checkpoint, execution
+from plateaux.simulation.engine import checkpoint, execution
 
 SMALL = {"seeds": 20, "steps": 2000, "input_type": ["tent", "uniform"], "hidden_size": [2, 3]}
 LONGER = {"seeds": 320, "steps": 700_000, "record_every": 5000}
@@ -194,7 +194,7 @@ def test_dask_gives_the_same_dataset_when_a_worker_is_killed(longer, tmp_path):
 
 
 def test_a_worker_with_another_version_is_refused(monkeypatch):
-    monkeypatch.setattr("plateaux.simulation.task.__version__", "0.0.1")
+    monkeypatch.setattr("plateaux.simulation.engine.task.__version__", "0.0.1")
     with pytest.raises(ValueError, match="same version on every machine"):
         plx.simulate(1, 1)
 

@@ -64,8 +64,8 @@ def simulate(
     from rich.filesize import decimal as size_text
 
     from plateaux.io.atomic import writable
-    from plateaux.simulation import presets
-    from plateaux.simulation.running import into_file
+    from plateaux.simulation.engine.running import into_file
+    from plateaux.simulation.simulate import design
     from plateaux.simulation.study_files import read_study, simulation_for, with_tables
 
     arguments = {
@@ -76,7 +76,7 @@ def simulate(
     arguments = read_study(study_file, **arguments) if study_file else with_tables(arguments)
     if inputs is not None and "inputs" in arguments:  # No table took it, so it is a problem's size.
         arguments["inputs"] = parsed(inputs)
-    plan, execution = presets.design(simulation_for(arguments), arguments)
+    plan, execution = design(simulation_for(arguments), arguments)
     path = execution.pop("output") or "runs.nc"
     if not str(path).lower().endswith(".nc"):
         raise ValueError(f"The output {path} must end in .nc.")
@@ -156,7 +156,7 @@ class WithSettings(TyperCommand):
 
 
 def _declared_options() -> list[Any]:
-    from plateaux.simulation.presets import described_settings
+    from plateaux.simulation.simulate import described_settings
 
     def remember(context: typer.Context, parameter: typer.CallbackParam, text: Text) -> None:
         context.meta.setdefault(_SETTINGS, {})[parameter.name] = text

@@ -56,7 +56,7 @@ def has_networks(runs: xr.Dataset) -> bool:
     """Say whether the networks are of interest, and can still be rebuilt after any selection."""
     if not (is_simulated(runs) and {"weights", "pattern_inputs"} & set(runs)):
         return False
-    from plateaux.simulation.learned_maps import learned_map
+    from plateaux.simulation.inspection.learned_maps import learned_map
 
     first = runs.isel({dim: [0] for dim in runs["last_time"].dims} if "last_time" in runs else {})
     try:
@@ -90,7 +90,7 @@ def typical_run(dynamics: Dynamics, condition: Positions) -> TypicalRun:
     weights = weights.isel(time=slice(None, None, math.ceil(weights.size / _MOST_PATH_VALUES)))
     maps = None
     if has_networks(dynamics.runs) and describing.draws_map(dynamics.runs):
-        from plateaux.simulation.learned_maps import learned_map
+        from plateaux.simulation.inspection.learned_maps import learned_map
 
         wanted = _MAP_TIMES * critical if critical >= 0 else np.linspace(0, recorded.max(), 3)
         maps = learned_map(run, np.unique(recorded[abs(recorded - wanted[:, None]).argmin(1)]))
@@ -98,14 +98,14 @@ def typical_run(dynamics: Dynamics, condition: Positions) -> TypicalRun:
 
 
 def final_hessians(runs: xr.Dataset, seeds: int) -> xr.Dataset:
-    from plateaux.simulation.hessian import hessian
+    from plateaux.simulation.inspection.hessian import hessian
 
     return hessian(runs.isel(seed=slice(seeds)))
 
 
 def hessian_course(dynamics: Dynamics, conditions: Positions, seeds: int) -> xr.Dataset:
     """Return the statistics of the first seeds' Hessians around their transitions."""
-    from plateaux.simulation.hessian import hessian
+    from plateaux.simulation.inspection.hessian import hessian
 
     runs = dynamics.runs
     weights = dynamics.around(runs["weights"].isel(seed=slice(seeds)), conditions, COURSE_LAGS)

@@ -9,7 +9,7 @@ import xarray as xr
 
 from plateaux.simulation import problems
 from plateaux.simulation.conditions import COMMON, Condition, declared_for
-from plateaux.simulation.preset_table import PRESETS
+from plateaux.simulation.presets import PRESETS
 from plateaux.simulation.problems.base import KNOWN, Problem
 from plateaux.simulation.problems.patterns import Patterns
 from plateaux.variables import fixed_settings

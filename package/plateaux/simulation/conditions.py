@@ -6,10 +6,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from plateaux.kernels.architecture import Architecture
-from plateaux.simulation.networks import MOST_LANE_UNITS, Network, matrices_in, random_weights
-from plateaux.simulation.parts import Setting
 from plateaux.simulation.problems.base import Problem
-from plateaux.simulation.training import Loss, Optimizer
+from plateaux.simulation.settings.declaration import Setting
+from plateaux.simulation.settings.network import (
+    MOST_LANE_UNITS,
+    Network,
+    matrices_in,
+    random_weights,
+)
+from plateaux.simulation.settings.training import Loss, Optimizer
 
 PARTS = (Network(), Loss(), Optimizer())  # those that every problem has
 COMMON = {name: declared for part in PARTS for name, declared in part.declared().items()}

@@ -5,9 +5,9 @@ import xarray as xr
 from plateaux import formatting
 from plateaux.simulation.catalogue import class_of, conditions_of
 from plateaux.simulation.conditions import COMMON, Condition, warnings_for
-from plateaux.simulation.parts import Part
 from plateaux.simulation.problems.maps import Map
 from plateaux.simulation.recording import RecordSettings
+from plateaux.simulation.settings.declaration import Part
 from plateaux.variables import fixed_settings
 
 

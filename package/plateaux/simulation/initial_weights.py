@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.simulation.checks import finite_array
+from plateaux.simulation.settings.checks import finite_array
 
 
 def on_labels(given: Any, labels: Mapping[str, Any]) -> xr.Variable:

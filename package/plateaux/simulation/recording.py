@@ -9,8 +9,15 @@ from typing import Any
 import numpy as np
 
 from plateaux.kernels.state import COSINE_BINS
-from plateaux.simulation.checks import choice, is_list, number_or_text, several, values, whole
-from plateaux.simulation.parts import Part, setting
+from plateaux.simulation.settings.checks import (
+    choice,
+    is_list,
+    number_or_text,
+    several,
+    values,
+    whole,
+)
+from plateaux.simulation.settings.declaration import Part, setting
 
 MOST_STEPS = 10**12
 MOST_RECORDS = 20_000_000

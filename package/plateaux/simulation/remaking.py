@@ -5,8 +5,8 @@ import xarray as xr
 
 from plateaux import pieces
 from plateaux.simulation.catalogue import BUILT_IN, problem_of
-from plateaux.simulation.presets import design
 from plateaux.simulation.problems import Problem
+from plateaux.simulation.simulate import design
 from plateaux.simulation.study_files import arguments_of
 
 _MOST_NUMBERS = 10**6  # of a user's data, for which a study is written out

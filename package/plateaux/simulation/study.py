@@ -10,12 +10,13 @@ import xarray as xr
 
 from plateaux._version import __version__
 from plateaux.kernels.architecture import Architecture
-from plateaux.simulation import checks, initial_weights, published
+from plateaux.simulation import initial_weights, published
 from plateaux.simulation.conditions import Condition, declared_for
-from plateaux.simulation.networks import parameter_labels, weight_groups
-from plateaux.simulation.preset_table import Preset
+from plateaux.simulation.presets import Preset
 from plateaux.simulation.problems.base import Measures, Problem
 from plateaux.simulation.recording import Recording, RecordSettings
+from plateaux.simulation.settings import checks
+from plateaux.simulation.settings.network import parameter_labels, weight_groups
 from plateaux.variables import RUN_COORDINATES, labelled, provenance, with_travelling_settings
 
 MOST_CONDITIONS = 100_000

@@ -7,7 +7,7 @@ from typing import Any
 
 import xarray as xr
 
-from plateaux.simulation.presets import SIMULATIONS
+from plateaux.simulation.simulate import SIMULATIONS
 
 SEEDS, XOR_SEEDS = 256, 1000
 RATE = 0.05  # The first paper's learning rate,

@@ -8,8 +8,8 @@ import xarray as xr
 
 from plateaux.analysis.events.peaks import coherence_peak
 from plateaux.analysis.geometry import movement
-from plateaux.simulation.learned_maps import learned_map
-from plateaux.simulation.presets import simulate
+from plateaux.simulation.inspection.learned_maps import learned_map
+from plateaux.simulation.simulate import simulate
 from plateaux.studies.design import WINDOW
 from plateaux.variables import on_time
 

@@ -7,8 +7,8 @@ import xarray as xr
 
 from plateaux.analysis.events.times import as_times
 from plateaux.analysis.events.transitions import critical_time
-from plateaux.simulation.hessian import hessian
-from plateaux.simulation.lesions import lesion
+from plateaux.simulation.inspection.hessian import hessian
+from plateaux.simulation.inspection.lesions import lesion
 from plateaux.studies import design, hessian_claims, order_claims, transition_claims
 from plateaux.studies.ensemble import Ensemble
 from plateaux.studies.verdicts import Claim, Variation

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from plateaux.io.atomic import PathLike, with_home
 from plateaux.report.writing import check_output, write
-from plateaux.simulation import checks
+from plateaux.simulation.settings import checks
 from plateaux.studies import design
 from plateaux.studies.evidence import Evidence
 from plateaux.studies.page import document

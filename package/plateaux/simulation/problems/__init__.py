@@ -1,6 +1,5 @@
 """What a network is taught. Each problem is one module, and `simulate_problem` runs any of them."""
 
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.arrays import Arrays
 from plateaux.simulation.problems.base import Examples, Problem
 from plateaux.simulation.problems.committee import SoftCommittee
@@ -13,6 +12,7 @@ from plateaux.simulation.problems.sampler import Sampler
 from plateaux.simulation.problems.series import Series
 from plateaux.simulation.problems.single_index import SingleIndex
 from plateaux.simulation.problems.tent import TentMap
+from plateaux.simulation.settings.declaration import setting
 
 __all__ = [
     "Arrays",

@@ -9,9 +9,6 @@ import pandas as pd
 import xarray as xr
 
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys
-from plateaux.simulation.checks import FRACTION, choice
-from plateaux.simulation.networks import Network
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import (
     MOST_CLASSES,
     MOST_SAMPLE,
@@ -22,6 +19,9 @@ from plateaux.simulation.problems.base import (
     outputs_for,
     stored_examples,
 )
+from plateaux.simulation.settings.checks import FRACTION, choice
+from plateaux.simulation.settings.declaration import setting
+from plateaux.simulation.settings.network import Network
 
 _USUAL_TEST_FRACTION = 0.2
 

@@ -14,9 +14,9 @@ from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.generators import Generator
 from plateaux.kernels.lane_training import LOOK_AHEAD
 from plateaux.kernels.randomness import Purpose
-from plateaux.simulation.checks import finite_array
-from plateaux.simulation.networks import MOST_UNITS, Network
-from plateaux.simulation.parts import Part
+from plateaux.simulation.settings.checks import finite_array
+from plateaux.simulation.settings.declaration import Part
+from plateaux.simulation.settings.network import MOST_UNITS, Network
 
 Lanes = dict[str, Any]  # what runs side by side remember; each array has its lanes last
 Measures = dict[str, dict[str, int]]  # by variable, the sizes of its dimensions after `time`

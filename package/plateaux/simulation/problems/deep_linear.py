@@ -9,11 +9,11 @@ from typing import Any, ClassVar
 import numpy as np
 
 from plateaux.kernels.architecture import Architecture
-from plateaux.simulation.checks import finite_array
-from plateaux.simulation.networks import Network
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import Examples, Measures, Problem
 from plateaux.simulation.problems.generated import orthonormal_rows
+from plateaux.simulation.settings.checks import finite_array
+from plateaux.simulation.settings.declaration import setting
+from plateaux.simulation.settings.network import Network
 
 _MOST_MODES = 200
 

@@ -7,8 +7,8 @@ import numpy as np
 from plateaux.kernels import generators
 from plateaux.kernels.normals import normals
 from plateaux.kernels.randomness import Purpose, stream_keys
+from plateaux.simulation.engine.tables import empty_table, padded_matrix, table_format, unpacked
 from plateaux.simulation.problems.base import Examples, Problem
-from plateaux.simulation.tables import empty_table, padded_matrix, table_format, unpacked
 
 
 def stream_key(seed: int, purpose: Purpose) -> int:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from plateaux.simulation.checks import POSITIVE, real
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.maps import Map, correlation_setting, input_setting
+from plateaux.simulation.settings.checks import POSITIVE, real
+from plateaux.simulation.settings.declaration import setting
 
 _SPAN = 4  # Bounded orbits lie within ±2.
 

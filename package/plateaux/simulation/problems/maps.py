@@ -13,9 +13,6 @@ from plateaux.kernels.functions import scaled_erf
 from plateaux.kernels.normals import normal_pairs, normals
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys, uniform, word, words
 from plateaux.kernels.tracing import Cell, Memory, Value, loop, smaller
-from plateaux.simulation.checks import NOT_NEGATIVE, choice
-from plateaux.simulation.networks import Network
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import (
     BLOCK,
     IN_ORDER,
@@ -27,6 +24,9 @@ from plateaux.simulation.problems.base import (
     collapse,
     spread_ranks,
 )
+from plateaux.simulation.settings.checks import NOT_NEGATIVE, choice
+from plateaux.simulation.settings.declaration import setting
+from plateaux.simulation.settings.network import Network
 
 LAST_BIT = 2.0**-53
 NOISES = ("uniform", "coloured")

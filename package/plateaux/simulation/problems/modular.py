@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys
-from plateaux.simulation.checks import FRACTION, whole
-from plateaux.simulation.networks import Network
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import Examples, Problem
+from plateaux.simulation.settings.checks import FRACTION, whole
+from plateaux.simulation.settings.declaration import setting
+from plateaux.simulation.settings.network import Network
 
 
 @dataclass(frozen=True)

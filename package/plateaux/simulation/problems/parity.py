@@ -8,11 +8,11 @@ import numpy as np
 
 from plateaux.kernels.generators import RandomSigns
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys
-from plateaux.simulation.checks import whole
-from plateaux.simulation.networks import UNITS, Network
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import TEST_EXAMPLES, Examples, Problem
 from plateaux.simulation.problems.generated import generated
+from plateaux.simulation.settings.checks import whole
+from plateaux.simulation.settings.declaration import setting
+from plateaux.simulation.settings.network import UNITS, Network
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import xarray as xr
 
-from plateaux.simulation.checks import choice
-from plateaux.simulation.networks import MOST_LANE_UNITS, Network
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import (
     IN_ORDER,
     Examples,
@@ -22,6 +19,9 @@ from plateaux.simulation.problems.base import (
     example_variables,
     stored_examples,
 )
+from plateaux.simulation.settings.checks import choice
+from plateaux.simulation.settings.declaration import setting
+from plateaux.simulation.settings.network import MOST_LANE_UNITS, Network
 
 _MOST_PARITY_BITS = 16
 _OUTPUT_RANGES = {"logistic": (0, 1), "tanh": (-1, 1), "erf": (-1, 1), "relu": (0, np.inf)}

@@ -7,9 +7,6 @@ from typing import Any, Self
 import numpy as np
 import xarray as xr
 
-from plateaux.simulation.checks import whole
-from plateaux.simulation.networks import Network
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import (
     MOST_CLASSES,
     Examples,
@@ -19,6 +16,9 @@ from plateaux.simulation.problems.base import (
     outputs_for,
     stored_examples,
 )
+from plateaux.simulation.settings.checks import whole
+from plateaux.simulation.settings.declaration import setting
+from plateaux.simulation.settings.network import Network
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from plateaux.kernels.compiler import aligned
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys, words
-from plateaux.simulation.checks import choice, finite_array, whole
-from plateaux.simulation.networks import MOST_LANE_UNITS, Network
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import (
     BLOCK,
     IN_ORDER,
@@ -27,6 +24,9 @@ from plateaux.simulation.problems.base import (
     stored,
 )
 from plateaux.simulation.problems.maps import Map
+from plateaux.simulation.settings.checks import choice, finite_array, whole
+from plateaux.simulation.settings.declaration import setting
+from plateaux.simulation.settings.network import MOST_LANE_UNITS, Network
 
 _SAMPLE_SIZE = 1024
 _TEST_SIZE = 64  # Each takes about a third of the time of a training step, at every record.

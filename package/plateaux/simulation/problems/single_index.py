@@ -11,11 +11,11 @@ from plateaux.kernels.activations import MOST_HERMITE_DEGREE
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.generators import NormalInputs
 from plateaux.kernels.randomness import Purpose
-from plateaux.simulation.checks import whole
-from plateaux.simulation.networks import MOST_UNITS, Network
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import TEST_EXAMPLES, Examples, Measures, Problem
 from plateaux.simulation.problems.generated import generated, orthonormal_rows
+from plateaux.simulation.settings.checks import whole
+from plateaux.simulation.settings.declaration import setting
+from plateaux.simulation.settings.network import MOST_UNITS, Network
 
 
 @dataclass(frozen=True)

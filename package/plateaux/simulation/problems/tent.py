@@ -8,9 +8,6 @@ import numpy as np
 from plateaux.kernels.compiler import traced
 from plateaux.kernels.randomness import uniform, word
 from plateaux.kernels.tracing import Cell, Memory, Value, loop, smaller, where
-from plateaux.simulation.checks import real
-from plateaux.simulation.networks import Network
-from plateaux.simulation.parts import setting
 from plateaux.simulation.problems.base import Examples, Lanes, collapse
 from plateaux.simulation.problems.maps import (
     LAST_BIT,
@@ -19,6 +16,9 @@ from plateaux.simulation.problems.maps import (
     correlation_setting,
     input_setting,
 )
+from plateaux.simulation.settings.checks import real
+from plateaux.simulation.settings.declaration import setting
+from plateaux.simulation.settings.network import Network
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from rich.console import Console
 from rich.progress import Progress
 
 from plateaux.resources import available_cores
-from plateaux.simulation.checks import whole
 from plateaux.simulation.conditions import warnings_for
-from plateaux.simulation.planning import plan
+from plateaux.simulation.engine.planning import plan
+from plateaux.simulation.engine.task import Task, run_task
+from plateaux.simulation.settings.checks import whole
 from plateaux.simulation.study import Study
-from plateaux.simulation.task import Task, run_task
 
 Keep = Callable[[np.ndarray, dict[str, np.ndarray]], None]
 

@@ -19,13 +19,13 @@ from plateaux.kernels.optimizers import control_values
 from plateaux.kernels.packing import Packing
 from plateaux.kernels.randomness import Purpose
 from plateaux.kernels.scoring import ScoreKernel, summed_scores
-from plateaux.simulation import tables
 from plateaux.simulation.conditions import Condition
+from plateaux.simulation.engine import tables
+from plateaux.simulation.engine.run_groups import RunGroup
+from plateaux.simulation.engine.trainers.base import Trainer
 from plateaux.simulation.problems.base import MOST_SAMPLE, Examples, Lanes, Problem
 from plateaux.simulation.problems.generated import stream_key
 from plateaux.simulation.recording import Recording
-from plateaux.simulation.run_groups import RunGroup
-from plateaux.simulation.trainers.base import Trainer
 
 _BLOCK_BYTES = 2**21  # of a table of batches
 _BLOCK_WORK = 2 * 10**7  # between checks for a run that has stopped: a few milliseconds

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
-from plateaux.simulation import checks
+from plateaux.simulation.settings import checks
 
 
 class Setting(NamedTuple):

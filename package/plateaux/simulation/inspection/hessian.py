@@ -9,7 +9,7 @@ import xarray as xr
 from plateaux.kernels import derivatives, lanczos
 from plateaux.kernels.compiler import aligned
 from plateaux.kernels.newton import DOUBLE, least_curvature, newton_distance, relative
-from plateaux.simulation.trained import Networks, measure, weights_at
+from plateaux.simulation.inspection.networks import Networks, measure, weights_at
 from plateaux.validate import type_checked
 from plateaux.variables import labelled
 

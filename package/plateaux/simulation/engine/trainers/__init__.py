@@ -1,10 +1,10 @@
 """The two trainers. A condition's settings alone decide which one it gets."""
 
 from plateaux.simulation.conditions import Condition
+from plateaux.simulation.engine.trainers.base import Trainer
+from plateaux.simulation.engine.trainers.in_lanes import LaneTrainer
+from plateaux.simulation.engine.trainers.with_matrices import MatrixTrainer
 from plateaux.simulation.recording import Recording
-from plateaux.simulation.trainers.base import Trainer
-from plateaux.simulation.trainers.in_lanes import LaneTrainer
-from plateaux.simulation.trainers.with_matrices import MatrixTrainer
 
 __all__ = ["LaneTrainer", "Trainer", "step_work", "trainer_for"]
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from plateaux.resources import require_memory
 from plateaux.simulation.conditions import declared_for
-from plateaux.simulation.schedule import Schedule
+from plateaux.simulation.engine.schedule import Schedule
+from plateaux.simulation.engine.task import Task
+from plateaux.simulation.engine.trainers import step_work
 from plateaux.simulation.study import Study
-from plateaux.simulation.task import Task
-from plateaux.simulation.trainers import step_work
 
 _TASK_WORK = 3 * 10**8  # makes the cost of starting a task negligible
 _TASK_BYTES = 2**25

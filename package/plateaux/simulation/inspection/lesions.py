@@ -8,9 +8,9 @@ import numpy as np
 import xarray as xr
 
 from plateaux.kernels import randomness
-from plateaux.simulation import checks
-from plateaux.simulation.networks import MOST_UNITS, parameter_labels
-from plateaux.simulation.trained import Networks, measure, weights_at
+from plateaux.simulation.inspection.networks import Networks, measure, weights_at
+from plateaux.simulation.settings import checks
+from plateaux.simulation.settings.network import MOST_UNITS, parameter_labels
 from plateaux.validate import type_checked
 from plateaux.variables import labelled
 

@@ -11,8 +11,8 @@ from plateaux.io.locking import claimed
 from plateaux.io.netcdf import load, save
 from plateaux.pieces import PIECE_BYTES
 from plateaux.resources import require_memory
-from plateaux.simulation.checkpoint import Checkpoint, fingerprint
-from plateaux.simulation.execution import execute, progress_bar
+from plateaux.simulation.engine.checkpoint import Checkpoint, fingerprint
+from plateaux.simulation.engine.execution import execute, progress_bar
 from plateaux.simulation.study import Study
 
 

@@ -8,9 +8,9 @@ import numpy as np
 from plateaux.kernels import trajectory
 from plateaux.kernels.compiler import aligned
 from plateaux.kernels.formulas import coherence_ratio
-from plateaux.simulation.run_groups import RunGroup
+from plateaux.simulation.engine.run_groups import RunGroup
+from plateaux.simulation.engine.trainers import Trainer
 from plateaux.simulation.study import Study
-from plateaux.simulation.trainers import Trainer
 
 Arrays = dict[str, np.ndarray]
 

@@ -11,11 +11,11 @@ from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.packing import Packing
 from plateaux.kernels.state import StateLayout
 from plateaux.simulation.conditions import Condition
-from plateaux.simulation.networks import weight_groups
+from plateaux.simulation.engine.run_groups import RunGroup
+from plateaux.simulation.engine.schedule import Schedule
 from plateaux.simulation.problems.base import Lanes
 from plateaux.simulation.recording import Recording
-from plateaux.simulation.run_groups import RunGroup
-from plateaux.simulation.schedule import Schedule
+from plateaux.simulation.settings.network import weight_groups
 
 
 class Trainer(abc.ABC):

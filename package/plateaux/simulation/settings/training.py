@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from plateaux.kernels.losses import LOSSES
-from plateaux.simulation.checks import BELOW_ONE, NOT_NEGATIVE, POSITIVE, choice, whole
-from plateaux.simulation.parts import Part, setting
+from plateaux.simulation.settings.checks import BELOW_ONE, NOT_NEGATIVE, POSITIVE, choice, whole
+from plateaux.simulation.settings.declaration import Part, setting
 
 MOST_BATCH = 1_000_000
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.simulation.trained import weights_at
+from plateaux.simulation.inspection.networks import weights_at
 
 _LABEL = re.compile(r"L(\d)\.([Wb])(?:\[([\d,]+)\])?")
 

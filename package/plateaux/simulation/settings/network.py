@@ -11,8 +11,8 @@ from plateaux.kernels import randomness
 from plateaux.kernels.activations import ACTIVATIONS
 from plateaux.kernels.architecture import Architecture, Block
 from plateaux.kernels.normals import normals
-from plateaux.simulation.checks import NOT_NEGATIVE, choice, whole
-from plateaux.simulation.parts import Part, setting
+from plateaux.simulation.settings.checks import NOT_NEGATIVE, choice, whole
+from plateaux.simulation.settings.declaration import Part, setting
 
 MOST_UNITS = 10_000
 MOST_HIDDEN_LAYERS = 8

@@ -9,10 +9,10 @@ from plateaux.kernels.compiler import aligned
 from plateaux.kernels.derivatives import Evaluation, summed_losses
 from plateaux.kernels.lane_training import CONTROLS, LaneKernel, train
 from plateaux.simulation.conditions import Condition
+from plateaux.simulation.engine.run_groups import RunGroup
+from plateaux.simulation.engine.trainers.base import Trainer
 from plateaux.simulation.problems.base import Lanes
 from plateaux.simulation.recording import Recording
-from plateaux.simulation.run_groups import RunGroup
-from plateaux.simulation.trainers.base import Trainer
 
 
 class LaneTrainer(Trainer):

@@ -14,9 +14,9 @@ from plateaux.pieces import by_pieces
 from plateaux.resources import available_cores, require_memory
 from plateaux.simulation.catalogue import problem_of, require_settings, shaping_settings
 from plateaux.simulation.conditions import Condition
-from plateaux.simulation.execution import threads
-from plateaux.simulation.networks import parameter_labels
+from plateaux.simulation.engine.execution import threads
 from plateaux.simulation.problems import Problem
+from plateaux.simulation.settings.network import parameter_labels
 from plateaux.validate import require_dims
 from plateaux.variables import fixed_settings, labelled, on_time
 

@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from plateaux.simulation import checks
 from plateaux.simulation.catalogue import conditions_of, problem_of
+from plateaux.simulation.inspection.networks import Networks, measure, weights_at
 from plateaux.simulation.problems import Problem
 from plateaux.simulation.problems.maps import Map
-from plateaux.simulation.trained import Networks, measure, weights_at
+from plateaux.simulation.settings import checks
 from plateaux.variables import labelled
 
 _GRID_POINTS = 101

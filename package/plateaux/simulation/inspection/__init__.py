@@ -1,0 +1,1 @@
+"""Measure the trained networks of a result."""

@@ -1,0 +1,1 @@
+"""The declared settings of a network, a loss and an optimizer."""
