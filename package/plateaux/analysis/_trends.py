@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.analysis.statistics.inference.rank_tests import holm
+from plateaux.analysis.statistics.multiple_comparisons import holm
 
 _SPARE_RUNS = 4  # that must have learned, beyond one for each coefficient
 _MOST_COEFFICIENTS = 200

@@ -30,8 +30,7 @@ from plateaux.analysis.events.times import as_times
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.geometry.curvature import curvature_overview
 from plateaux.analysis.geometry.hessians import only_hessians
-from plateaux.analysis.statistics.arms import Arms
-from plateaux.analysis.statistics.comparison import comparison
+from plateaux.analysis.statistics.comparison import compare_jointly
 from plateaux.analysis.statistics.contenders import contenders
 from plateaux.analysis.statistics.survival import MOST_STEPS, summarize, survival
 from plateaux.io.sources import as_runs
@@ -464,7 +463,7 @@ def _grid(times: xr.Dataset, conditions: int) -> list[float] | None:
 def _compare(
     times: xr.Dataset, by: str, baseline: Any, level: float, across: tuple[str, ...] = ()
 ) -> Comparison:
-    result = comparison(Arms(times, by, across, "seed"), baseline, level, jointly=True)
+    result = compare_jointly(times, by, baseline, across, level)
     return Comparison(by, baseline, result, times, across)
 
 

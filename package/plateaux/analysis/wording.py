@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.analysis.statistics.inference.results import result_name
+from plateaux.analysis.statistics.results import result_name
 
 __all__ = [
     "describe",

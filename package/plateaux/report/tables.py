@@ -13,7 +13,7 @@ from plateaux.analysis.findings.contrasts import assumptions, shares
 from plateaux.analysis.findings.finding import BETTER, WORSE
 from plateaux.analysis.overview import Comparison, Overview, stopped_early
 from plateaux.analysis.statistics.estimation import estimate
-from plateaux.analysis.statistics.inference.results import result_name
+from plateaux.analysis.statistics.results import result_name
 from plateaux.analysis.wording import (
     Estimate,
     describe,

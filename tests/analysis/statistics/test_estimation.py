@@ -7,7 +7,7 @@ from scipy import stats
 
 import plateaux as plx
 from plateaux import pieces
-from plateaux.analysis.statistics.inference import bootstrap
+from plateaux.analysis.statistics.one_sample import bootstrap
 
 INF, NAN = np.inf, np.nan
 TRIMMED = partial(stats.trim_mean, proportiontocut=0.25)

@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 import plateaux as plx
-from plateaux.analysis.statistics.formulas import Formula
+from plateaux.analysis.statistics.aft.formulas import Formula
 
 SETTINGS = {
     "lr": np.array([1.0, 2, 4, 8]),

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import optimize
 
-from plateaux.analysis.statistics.inference.regression import lognormal
-from plateaux.analysis.statistics.inference.regression.lognormal import OPEN, Bounds, Model
+from plateaux.analysis.statistics.aft import lognormal
+from plateaux.analysis.statistics.aft.lognormal import OPEN, Bounds, Model
 
 DESIGN = np.array([[1.0, 0], [1, 1], [1, 2]])
 # Exact times, gaps between records, a run that had learned at its first record, and censored runs.

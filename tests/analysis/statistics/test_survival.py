@@ -4,8 +4,8 @@ import xarray as xr
 from scipy import stats
 
 import plateaux as plx
-from plateaux.analysis.statistics.inference.results import result_name
-from plateaux.analysis.statistics.inference.sample import has_status
+from plateaux.analysis.statistics.results import result_name
+from plateaux.analysis.statistics.sample import has_status
 from plateaux.variables import STATUSES
 
 INF = np.inf

@@ -8,7 +8,7 @@ from plateaux import formatting
 from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.findings.finding import DEPENDS, Answer, Finding, read_off
 from plateaux.analysis.overview import Overview
-from plateaux.analysis.statistics.inference.regression.lack_of_fit import REJECTED
+from plateaux.analysis.statistics.aft.lack_of_fit import REJECTED
 from plateaux.analysis.wording import describe, describe_factor, describe_p_value
 
 _BEYOND_SPEED = ("more_often", "less_often", "not_comparable")

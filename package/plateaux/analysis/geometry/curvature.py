@@ -17,8 +17,9 @@ from plateaux.analysis.geometry.hessians import (
     mode_of,
     only_hessians,
 )
-from plateaux.analysis.statistics.inference.limits import proportion, quantile
-from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
+from plateaux.analysis.statistics.one_sample.binomial import clopper_pearson
+from plateaux.analysis.statistics.one_sample.order_statistics import quantile
+from plateaux.analysis.statistics.results import Cells, Interval, error_rate, finished
 from plateaux.pieces import by_pieces
 from plateaux.validate import require_positive, type_checked
 
@@ -157,7 +158,7 @@ def _summarise(
     judged = used & ~np.isnan(distance)
 
     def share(flags: np.ndarray, among: np.ndarray = used) -> Interval:
-        return proportion((flags & among).sum(axis=-1), among.sum(axis=-1), alpha)
+        return clopper_pearson((flags & among).sum(axis=-1), among.sum(axis=-1), alpha)
 
     def median(values: np.ndarray, among: np.ndarray = used) -> Interval:
         return quantile(np.where(among, values, np.nan), 0.5, alpha)

@@ -9,12 +9,12 @@ import xarray as xr
 
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.events.times import Times, as_times
-from plateaux.analysis.statistics.arms import Arms
-from plateaux.analysis.statistics.inference.gaps import on_common_grid
-from plateaux.analysis.statistics.inference.gehan import LogTimes
-from plateaux.analysis.statistics.inference.rank_tests import all_levels, holm
-from plateaux.analysis.statistics.inference.results import Interval, error_rate, finished
-from plateaux.analysis.statistics.inference.two_arms.questions import SLACK, TwoArms
+from plateaux.analysis.statistics.interval_censoring import on_common_grid
+from plateaux.analysis.statistics.multiple_comparisons import all_levels, holm
+from plateaux.analysis.statistics.ranks.gehan import LogTimes
+from plateaux.analysis.statistics.results import Interval, error_rate, finished
+from plateaux.analysis.statistics.two_sample.levels import Arms
+from plateaux.analysis.statistics.two_sample.two_arms import SLACK, TwoArms
 from plateaux.validate import type_checked
 
 __all__ = ["compare"]
@@ -92,10 +92,17 @@ def compare(
     >>> adam["verdict"].item(), adam["assumption"].item()
     ('faster', 'log-normal times')
     """
-    return comparison(Arms(as_times(times), by, across, dim), baseline, confidence_level)
+    return _compare(Arms(as_times(times), by, across, dim), baseline, confidence_level)
 
 
-def comparison(arms: Arms, baseline: Any, level: float, jointly: bool = False) -> xr.Dataset:
+def compare_jointly(
+    times: xr.Dataset, by: str, baseline: Any, across: Sequence[str], confidence_level: float
+) -> xr.Dataset:
+    """As `compare`, but adjust the p-values for the tests of all cells, and not only along `by`."""
+    return _compare(Arms(times, by, across, "seed"), baseline, confidence_level, jointly=True)
+
+
+def _compare(arms: Arms, baseline: Any, level: float, jointly: bool = False) -> xr.Dataset:
     """Do the work of `compare`. Adjust `jointly` for the tests of all rows, or else row by row."""
     alpha, base = error_rate(level), arms.position(baseline)
     found = _against(arms, base, alpha)

@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.events.times import Times, as_times
-from plateaux.analysis.statistics.arms import Arms
 from plateaux.analysis.statistics.comparison import tests_of, verdicts
-from plateaux.analysis.statistics.inference.gehan import LogTimes, Ranking
-from plateaux.analysis.statistics.inference.results import error_rate, finished
-from plateaux.analysis.statistics.inference.two_arms.questions import SLACK
+from plateaux.analysis.statistics.ranks.gehan import LogTimes, Ranking
+from plateaux.analysis.statistics.results import error_rate, finished
+from plateaux.analysis.statistics.two_sample.levels import Arms
+from plateaux.analysis.statistics.two_sample.two_arms import SLACK
 from plateaux.validate import type_checked
 
 __all__ = ["contenders"]

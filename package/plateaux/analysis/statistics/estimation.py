@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.statistics.inference import bootstrap, limits, means
-from plateaux.analysis.statistics.inference.bootstrap import Resamples
-from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
+from plateaux.analysis.statistics.one_sample import binomial, bootstrap, means, order_statistics
+from plateaux.analysis.statistics.one_sample.bootstrap import Resamples
+from plateaux.analysis.statistics.results import Cells, Interval, error_rate, finished
 from plateaux.pieces import by_pieces
 from plateaux.validate import require_choice, require_dim, require_fraction, type_checked
 from plateaux.variables import CLOCKS
@@ -228,13 +228,15 @@ def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic
 
 def _quantile(q: Any) -> _Statistic:
     def below(rows: np.ndarray) -> np.ndarray:
-        middle = limits.between(np.sort(rows), (means.count(rows) - 1) * q, means.count(rows))
+        middle = order_statistics.between(
+            np.sort(rows), (means.count(rows) - 1) * q, means.count(rows)
+        )
         return np.where(np.isnan(rows), np.nan, rows <= middle[:, None])
 
     require_fraction(q, "q", 0.9)
     methods: dict[str, Callable[[np.ndarray, Any], Interval]] = {
-        "interpolated": lambda rows, alpha: limits.quantile(rows, q, alpha),
-        "exact": lambda rows, alpha: limits.quantile(rows, q, alpha, exact=True),
+        "interpolated": lambda rows, alpha: order_statistics.quantile(rows, q, alpha),
+        "exact": lambda rows, alpha: order_statistics.quantile(rows, q, alpha, exact=True),
     }
     return _Statistic("median" if q == 0.5 else f"{q:g} quantile", methods, below, _any_values)
 
@@ -244,7 +246,7 @@ def _proportion(rows: np.ndarray, alpha: Any) -> Interval:
         raise ValueError(
             "A proportion needs true or false values; compare first, as in loss < 0.01."
         )
-    return limits.proportion(np.nansum(rows, axis=-1), means.count(rows), alpha)
+    return binomial.clopper_pearson(np.nansum(rows, axis=-1), means.count(rows), alpha)
 
 
 def _any_values(rows: np.ndarray) -> np.ndarray:

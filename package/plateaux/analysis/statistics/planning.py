@@ -10,7 +10,7 @@ from scipy import special
 
 from plateaux.analysis.events.times import Times, as_times, seeds_pair
 from plateaux.analysis.statistics.comparison import compare
-from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
+from plateaux.analysis.statistics.results import Cells, Interval, error_rate, finished
 from plateaux.analysis.statistics.survival import summarize
 from plateaux.validate import as_names, require_dim, require_fraction, type_checked
 

@@ -9,11 +9,11 @@ from plateaux import formatting, pieces
 from plateaux.analysis._rows import in_time_order
 from plateaux.analysis.events.peaks import window_name
 from plateaux.analysis.events.times import Times, as_times, is_delay, time_unit
-from plateaux.analysis.statistics.inference import concordance
-from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
-from plateaux.analysis.statistics.inference.rank_tests import holm
-from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
-from plateaux.analysis.statistics.inference.sample import Sample, sample_of
+from plateaux.analysis.statistics.multiple_comparisons import holm
+from plateaux.analysis.statistics.one_sample.kaplan_meier import KaplanMeier
+from plateaux.analysis.statistics.ranks import concordance
+from plateaux.analysis.statistics.results import Cells, Interval, error_rate, finished
+from plateaux.analysis.statistics.sample import Sample, sample_of
 from plateaux.validate import as_names, require_dim, type_checked
 
 __all__ = ["precursors"]

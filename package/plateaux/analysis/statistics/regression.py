@@ -8,17 +8,17 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.events.times import Times, as_times, seeds_pair
-from plateaux.analysis.statistics.formulas import Design, Formula
-from plateaux.analysis.statistics.inference.regression import lack_of_fit
-from plateaux.analysis.statistics.inference.regression.coefficients import (
+from plateaux.analysis.statistics.aft import lack_of_fit
+from plateaux.analysis.statistics.aft.coefficients import (
     coefficients,
     fitted_times,
 )
-from plateaux.analysis.statistics.inference.regression.forms import forms
-from plateaux.analysis.statistics.inference.regression.lognormal import Bounds
-from plateaux.analysis.statistics.inference.regression.model_choice import Chosen, choose
-from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
-from plateaux.analysis.statistics.inference.sample import Sample, sample_of
+from plateaux.analysis.statistics.aft.formulas import Design, Formula
+from plateaux.analysis.statistics.aft.functional_form import forms
+from plateaux.analysis.statistics.aft.lognormal import Bounds
+from plateaux.analysis.statistics.aft.model_choice import Chosen, choose
+from plateaux.analysis.statistics.results import Cells, Interval, error_rate, finished
+from plateaux.analysis.statistics.sample import Sample, sample_of
 from plateaux.validate import require_choice, type_checked
 from plateaux.variables import with_role
 from plateaux.variables.declaration import Role

@@ -6,14 +6,14 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.events.times import Times, as_times, seeds_pair
-from plateaux.analysis.statistics.inference import rank_regression
-from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
-from plateaux.analysis.statistics.inference.regression import lack_of_fit
-from plateaux.analysis.statistics.inference.regression.forms import forms
-from plateaux.analysis.statistics.inference.regression.lognormal import Bounds
-from plateaux.analysis.statistics.inference.regression.model_choice import choose
-from plateaux.analysis.statistics.inference.results import Interval, error_rate, finished
-from plateaux.analysis.statistics.inference.sample import Sample, sample_of
+from plateaux.analysis.statistics.aft import lack_of_fit
+from plateaux.analysis.statistics.aft.functional_form import forms
+from plateaux.analysis.statistics.aft.lognormal import Bounds
+from plateaux.analysis.statistics.aft.model_choice import choose
+from plateaux.analysis.statistics.one_sample.kaplan_meier import KaplanMeier
+from plateaux.analysis.statistics.ranks import rank_regression
+from plateaux.analysis.statistics.results import Interval, error_rate, finished
+from plateaux.analysis.statistics.sample import Sample, sample_of
 from plateaux.validate import type_checked
 
 __all__ = ["scaling"]

@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.events.times import Times, as_times, is_delay
-from plateaux.analysis.statistics.inference.delay_curves import DelayCurves
-from plateaux.analysis.statistics.inference.kaplan_meier import KaplanMeier
-from plateaux.analysis.statistics.inference.results import Cells, Interval, error_rate, finished
-from plateaux.analysis.statistics.inference.sample import (
+from plateaux.analysis.statistics.one_sample.delays import DelayCurves
+from plateaux.analysis.statistics.one_sample.kaplan_meier import KaplanMeier
+from plateaux.analysis.statistics.results import Cells, Interval, error_rate, finished
+from plateaux.analysis.statistics.sample import (
     Sample,
     delay_bounds,
     has_status,

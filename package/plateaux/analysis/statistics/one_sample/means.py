@@ -1,0 +1,147 @@
+"""Student intervals for the mean and the interquartile mean of each row; NaN is left out."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from plateaux.analysis._arrays import at, ratio
+from plateaux.analysis.statistics.one_sample import order_statistics
+from plateaux.analysis.statistics.results import Interval
+
+FEWEST_FOR_SKEW = 28
+
+
+def count(values: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(~np.isnan(values), axis=-1)
+
+
+def deviations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's mean, and the deviations from it: 0 where there is no finite one."""
+    with np.errstate(invalid="ignore"):
+        mean = ratio(np.nansum(values, axis=-1), count(values))
+        off = values - mean[:, None]
+    varies = np.fmax.reduce(values, axis=-1) > np.fmin.reduce(values, axis=-1)
+    return mean, np.where(np.isfinite(off) & varies[:, None], off, 0)
+
+
+def normalised(off: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return rows scaled to at most 1, and their scales: a diverging loss cannot be cubed."""
+    scale = np.abs(off).max(axis=-1)
+    return off / np.where(scale > 0, scale, 1)[:, None], scale
+
+
+def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each row's mean, the root of its sum of squared deviations, and its skewness."""
+    mean, off = deviations(values)
+    off, scale = normalised(off)
+    squares = np.vecdot(off, off)
+    skew = ratio(np.vecdot(off * off, off) * np.sqrt(count(values)), squares**1.5)
+    return mean, scale * np.sqrt(squares), np.where(squares > 0, skew, 0)
+
+
+def winsorised(values: np.ndarray, alpha: Any = 0.05) -> np.ndarray:
+    """Shrink each gap between neighbouring values by its chance of being in the middle half.
+
+    Cutting at the sample's own quartiles would hide a hump or a step that lies just beyond one.
+    The chance enters by its root, so that the variance is nearly that of a bootstrap. A
+    stricter `alpha` looks further out. The method is ours.
+    """
+    order = np.argsort(values, axis=-1)
+    # The weights depend only on the size and the level, which most rows share.
+    sizes_and_levels = np.column_stack(np.broadcast_arrays(count(values), alpha))
+    kinds, which = np.unique(sizes_and_levels, axis=0, return_inverse=True)
+    n, level, below = kinds[:, :1], kinds[:, 1:], np.arange(1, values.shape[-1])
+    reach = np.maximum(special.ndtri(level / 2) / special.ndtri(0.025), 1) ** 2
+    inside = np.minimum(below, n - below) - n // 4 - 0.5
+    z = ratio(
+        inside, np.where(inside < 0, reach, 1) * np.sqrt(ratio(np.abs(below * (n - below)), n))
+    )
+    weights = np.where(z > -2, np.sqrt(special.ndtr(z)), 0)[which]
+    shrunk = np.zeros(values.shape)
+    with np.errstate(invalid="ignore"):
+        gaps = np.where(weights > 0, np.diff(at(values, order), axis=-1) * weights, 0)
+    np.put_along_axis(shrunk, order[:, 1:], np.cumsum(gaps, axis=-1), axis=-1)
+    return np.where(np.isnan(values), np.nan, np.nan_to_num(shrunk, nan=np.inf, posinf=np.inf))
+
+
+def interquartile_mean(values: np.ndarray) -> np.ndarray:
+    n, rank = count(values)[..., None], np.arange(values.shape[-1])
+    kept = (rank >= n // 4) & (rank < n - n // 4)
+    with np.errstate(invalid="ignore"):
+        return ratio(np.sum(np.sort(values, axis=-1), axis=-1, where=kept), kept.sum(axis=-1))
+
+
+def mean_interval(values: np.ndarray, alpha: Any, skewed: bool = True) -> Interval:
+    mean, spread, skew = moments(values)
+    return _student(mean, spread, skew, count(values), alpha, skewed, "Student's t")
+
+
+def iqm_interval(values: np.ndarray, alpha: Any) -> Interval:
+    n, value = count(values), interquartile_mean(values)
+    _, spread, skew = moments(winsorised(values, alpha))
+    spread *= ratio(n, n - 2 * (n // 4))
+    result = _student(value, spread, skew, n, alpha, True, "winsorised t")
+    # A middle half that is tied or infinite has no variance, but lies between the quartiles.
+    if (flat := (spread == 0) & (n > 1)).any():
+        level = np.broadcast_to(alpha, n.shape)[flat]
+        result.lower[flat] = order_statistics.quantile(values[flat], 0.25, level).lower
+        result.upper[flat] = order_statistics.quantile(values[flat], 0.75, level).upper
+    return result
+
+
+def _student(
+    value: np.ndarray,
+    spread: np.ndarray,
+    skew: np.ndarray,
+    n: np.ndarray,
+    alpha: Any,
+    skewed: bool,
+    method: str,
+) -> Interval:
+    """Return t limits; if `skewed`, the one on the long side moves out by Johnson's correction.
+
+    That is g (2t² + 1) / (6√n) standard errors for a skewness g: the first term of the
+    Cornish–Fisher expansion of t (Johnson 1978).
+    """
+    if skewed:
+        method += ", widened for skew"
+    error = ratio(spread, np.sqrt(n * (n - 1)))
+    t = special.stdtrit(n - 1, 1 - alpha / 2)
+    shift = ratio(skew * (2 * t**2 + 1), 6 * np.sqrt(n)) if skewed else 0
+    lower = value - error * (t - np.minimum(shift, 0))
+    upper = value + error * (t + np.maximum(shift, 0))
+    result = Interval(value, lower, upper, 1 - alpha, method)
+    return result.where(n > 1, (value, -np.inf, np.inf, 1 - alpha)).where(~np.isnan(value))
+
+
+def enough_for_skew(values: np.ndarray) -> np.ndarray:
+    """Cochran's rule for when a mean is nearly normal: more than 28 + 25·skewness² values."""
+    _, spread, skew = moments(values)
+    return _cochran(count(values), skew) & (spread > 0)
+
+
+def _cochran(n: np.ndarray, skew: np.ndarray) -> np.ndarray:
+    return n > FEWEST_FOR_SKEW + 25 * skew**2
+
+
+def rule_out_skew(values: np.ndarray) -> np.ndarray:
+    """Whether the values pass Cochran's rule, or are more even than very skewed ones would be.
+
+    Fewer than 2 in 100 samples of the log-normal in `unseen_misses` are so even.
+    """
+    _, spread, skew = moments(values)
+    n = count(values)
+    even = np.abs(skew) < np.minimum((n - 8) / 20, 1)
+    return (even | _cochran(n, skew)) & (spread > 0)
+
+
+def unseen_misses(n: np.ndarray, alpha: Any, tail: float) -> np.ndarray:
+    """Return how much more often than `alpha` an interval misses if the values are very skewed.
+
+    No interval can allow for values that the sample lacks. A third of them may lie in a far hump,
+    which n runs miss with the chance (⅔)ⁿ. Or they may be log-normal with σ = 1.5: simulated
+    misses then stay below `tail`·α^0.3 / √(n + 3), where `tail` depends on the method. The bound
+    is ours, and the calibration report checks it.
+    """
+    return np.maximum((2 / 3) ** n, tail * alpha**0.3 / np.sqrt(n + 3))
