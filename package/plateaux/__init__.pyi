@@ -4,9 +4,9 @@ from . import problems as problems
 from ._version import __version__ as __version__
 from .analysis.analyze import analyze as analyze
 from .analysis.events.alignment import align as align
+from .analysis.events.coherence_peaks import coherence_peak as coherence_peak
 from .analysis.events.delays import delay as delay
 from .analysis.events.peak_times import peak_time as peak_time
-from .analysis.events.peaks import coherence_peak as coherence_peak
 from .analysis.events.times import event_times as event_times
 from .analysis.events.transitions import critical_time as critical_time
 from .analysis.geometry.curvature import hessian_statistics as hessian_statistics

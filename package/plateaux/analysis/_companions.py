@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.events.clocks import find_clock, names_a_count, on_clock
-from plateaux.analysis.events.peaks import window_name
+from plateaux.analysis.events.coherence_peaks import window_name
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.statistics.precursors import precursors
 from plateaux.analysis.statistics.survival import summarize

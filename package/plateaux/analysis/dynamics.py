@@ -10,7 +10,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.events.alignment import align
-from plateaux.analysis.events.peaks import window_name
+from plateaux.analysis.events.coherence_peaks import window_name
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.geometry import movement
 from plateaux.analysis.overview import Overview

@@ -3,7 +3,7 @@
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.analysis.events.peaks import window_name
+from plateaux.analysis.events.coherence_peaks import window_name
 from plateaux.plots._chart import Chart, plot_estimates
 from plateaux.plots._colours import Palette
 from plateaux.plots._text import statistic_title, title

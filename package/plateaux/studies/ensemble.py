@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.events.peaks import coherence_peak
+from plateaux.analysis.events.coherence_peaks import coherence_peak
 from plateaux.analysis.geometry import movement
 from plateaux.simulation.inspection.learned_maps import learned_map
 from plateaux.simulation.simulate import simulate

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.events.peaks import coherence_peak, window_name
+from plateaux.analysis.events.coherence_peaks import coherence_peak, window_name
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.pieces import by_pieces
 from plateaux.variables import labelled

@@ -7,7 +7,7 @@ import xarray as xr
 
 from plateaux import formatting, pieces
 from plateaux.analysis._rows import in_time_order
-from plateaux.analysis.events.peaks import window_name
+from plateaux.analysis.events.coherence_peaks import window_name
 from plateaux.analysis.events.times import Times, as_times, is_delay, time_unit
 from plateaux.analysis.statistics.multiple_comparisons import holm
 from plateaux.analysis.statistics.one_sample.kaplan_meier import KaplanMeier
