@@ -25,7 +25,7 @@ from .analysis.statistics.survival import survival as survival
 from .io.combining import combine as combine
 from .io.netcdf import load as load
 from .io.netcdf import save as save
-from .io.readers.importing import read_logs as read_logs
+from .io.readers.pipeline import read_logs as read_logs
 from .io.tidy import to_table as to_table
 from .io.tidy import write_csv as write_csv
 from .models.hessian import model_hessian as model_hessian

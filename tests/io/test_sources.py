@@ -63,7 +63,7 @@ def test_text_that_all_recorders_share_stays_out():
 
 
 def test_logs_that_are_too_large_are_read_for_the_metric_alone(monkeypatch):
-    monkeypatch.setattr("plateaux.io.readers.grid.MAX_BYTES", 40)
+    monkeypatch.setattr("plateaux.io.readers.dataset.grid.MAX_BYTES", 40)
     log = pd.DataFrame({"step": [0, 1, 2], "loss": [3, 2, 1], "norm": [1, 2, 4]})
     with pytest.raises(ValueError, match=r"metrics='loss'\.$"), opened(log):
         pass

@@ -114,7 +114,7 @@ def import_logs(
     Parquet, npy and npz.
     """
     options = log_options(locals())
-    from plateaux.io.readers.importing import read_logs
+    from plateaux.io.readers.pipeline import read_logs
 
     new_file(output, overwrite, ".nc")
     runs = read_logs(logs, metrics=names(metrics), **options)

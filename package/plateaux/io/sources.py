@@ -12,7 +12,7 @@ import xarray as xr
 from plateaux.io.atomic import PathLike, absolute, with_home
 from plateaux.io.combining import combine, is_dataset_or_recorder
 from plateaux.io.netcdf import load
-from plateaux.io.readers.files import expand
+from plateaux.io.readers.finding import expand
 from plateaux.io.readers.vocabulary import is_secret
 from plateaux.validate import require_dim
 from plateaux.variables import with_seeds
@@ -53,7 +53,7 @@ def opened(
     items = list(data) if isinstance(data, list | tuple | Iterator) else [data]
     saved = [path for path in paths_in(items) if path.suffix.lower() in _NETCDF]
     if not saved and all(isinstance(item, str | os.PathLike | pd.DataFrame) for item in items):
-        from plateaux.io.readers.importing import checked_options, read_runs  # only logs need them
+        from plateaux.io.readers.pipeline import checked_options, read_runs  # only logs need them
 
         options = checked_options(by=by, metrics=metric, narrow=False, **log_options)
         yield as_runs(read_runs(items if len(items) != 1 else items[0], options))

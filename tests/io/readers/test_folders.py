@@ -13,7 +13,7 @@ import pytest
 from log_files import points, write
 
 import plateaux as plx
-from plateaux.io.readers import reading
+from plateaux.io.readers.parsing import dispatch
 from plateaux.io.sources import opened
 from plateaux.variables import fixed_settings
 
@@ -355,7 +355,7 @@ def test_links_neither_loop_nor_stop_the_import(tmp_path, glob):
 
 @pytest.mark.parametrize("limit", ["_PATIENCE", "_LARGE"])
 def test_a_long_import_shows_progress(tmp_path, monkeypatch, capsys, limit):
-    monkeypatch.setattr(reading, limit, 0)
+    monkeypatch.setattr(dispatch, limit, 0)
     plx.read_logs(save(tmp_path, LAYOUTS["gzip"]))
     assert "Reading logs: 5 of 6" in capsys.readouterr().err
 

@@ -285,5 +285,5 @@ def test_json_lines_in_pieces_give_the_same_runs(tmp_path, monkeypatch, last):
     rows[-1] |= last
     path = write(tmp_path / "x.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
     whole = plx.read_logs(path)
-    monkeypatch.setattr("plateaux.io.readers.documents._PIECE", 100)
+    monkeypatch.setattr("plateaux.io.readers.parsing.nested._PIECE", 100)
     assert plx.read_logs(path).identical(whole)

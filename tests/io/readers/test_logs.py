@@ -445,6 +445,6 @@ def test_bad_sources_are_explained(tmp_path):
 
 
 def test_a_dataset_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("plateaux.io.readers.grid.MAX_BYTES", 80)
+    monkeypatch.setattr("plateaux.io.readers.dataset.grid.MAX_BYTES", 80)
     with pytest.raises(ValueError, match="name the metrics that you need"):
         plx.read_logs(sweep(seed=[0, 1]))

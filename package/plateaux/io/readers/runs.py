@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from plateaux.io.readers.patterns import Pattern
+from plateaux.io.readers.options import Pattern
 from plateaux.variables.names import answers_to
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.io.folding import folded
-from plateaux.io.readers.diverging import settle_divergence
+from plateaux.io.readers.dataset.divergence import settle_divergence
 from plateaux.io.readers.runs import Curve
 from plateaux.models.parameters import parameter_labels
 from plateaux.models.recorder.journal import Row

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from plateaux.io.readers.plain import read_file
+from plateaux.io.readers.parsing.formats import read_file
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.tables import NoData
 

@@ -11,8 +11,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from plateaux.io.readers.configs import flat_settings, read_config
-from plateaux.io.readers.documents import parse_json
+from plateaux.io.readers.config_files import flat_settings, read_config
+from plateaux.io.readers.parsing.nested import parse_json
 from plateaux.io.readers.producers import tensorboard
 from plateaux.io.readers.runs import Options, Run, curves_from
 from plateaux.io.tables import NoData, read_text

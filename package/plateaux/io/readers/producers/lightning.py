@@ -6,8 +6,8 @@ A resumed run goes on in a new version, which `restarts.with_sequels` joins to t
 from contextlib import suppress
 from pathlib import Path
 
-from plateaux.io.readers.configs import read_config
-from plateaux.io.readers.plain import read_file
+from plateaux.io.readers.config_files import read_config
+from plateaux.io.readers.parsing.formats import read_file
 from plateaux.io.readers.producers import tensorboard
 from plateaux.io.readers.runs import Options, Run
 

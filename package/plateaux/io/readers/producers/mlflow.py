@@ -11,7 +11,7 @@ from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
 
-from plateaux.io.readers.configs import from_text, read_config
+from plateaux.io.readers.config_files import from_text, read_config
 from plateaux.io.readers.runs import Options, Run, curves_from
 from plateaux.io.tables import NoData, read_text
 

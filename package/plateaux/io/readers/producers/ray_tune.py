@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from plateaux.io.readers.configs import read_config
-from plateaux.io.readers.plain import read_file
+from plateaux.io.readers.config_files import read_config
+from plateaux.io.readers.parsing.formats import read_file
 from plateaux.io.readers.producers import tensorboard
 from plateaux.io.readers.runs import Options, Run
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from plateaux.io.readers.documents import parse_json
+from plateaux.io.readers.parsing.nested import parse_json
 from plateaux.io.readers.runs import Options, Run, curve
 from plateaux.io.tables import NoData, read_text
 

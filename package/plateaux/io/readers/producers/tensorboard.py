@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from plateaux.io.readers.columns import runs_in_table
-from plateaux.io.readers.configs import from_text
+from plateaux.io.readers.config_files import from_text
+from plateaux.io.readers.parsing.tabular import runs_in_table
 from plateaux.io.readers.runs import Options, Run, curves_from
 from plateaux.io.tables import NoData, Table
 from plateaux.io.tables.cells import typed

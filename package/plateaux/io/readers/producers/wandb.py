@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from plateaux.io.readers.columns import runs_in_table
-from plateaux.io.readers.configs import flat_settings
-from plateaux.io.readers.documents import runs_in_document
+from plateaux.io.readers.config_files import flat_settings
+from plateaux.io.readers.parsing.nested import runs_in_document
+from plateaux.io.readers.parsing.tabular import runs_in_table
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.readers.vocabulary import is_counter
 from plateaux.io.tables import NoData, Table

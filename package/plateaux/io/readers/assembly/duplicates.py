@@ -6,8 +6,8 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from plateaux.io.readers.joining import merged, settings_differ
-from plateaux.io.readers.marks import seed_in, without_step
+from plateaux.io.readers.assembly.joining import merged, settings_differ
+from plateaux.io.readers.name_parts import seed_in, without_step
 from plateaux.io.readers.runs import Options, Passed, Run
 from plateaux.io.readers.vocabulary import is_counter
 from plateaux.variables.metrics import is_outcome

@@ -5,8 +5,16 @@ from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
-from plateaux.io.readers import configs
-from plateaux.io.readers.configs import Settings
+from plateaux.io.readers.config_files import (
+    STRUCTURED,
+    Settings,
+    flat_settings,
+    holds_settings,
+    is_config,
+    owner,
+    parse_config,
+    stated_in,
+)
 from plateaux.io.readers.producers import hydra
 from plateaux.io.readers.runs import Run
 from plateaux.io.readers.vocabulary import SEEDS, is_result, label_text, named_as
@@ -32,22 +40,22 @@ def add_configs(
 
     @cache
     def stated(file: Path) -> tuple[Settings, Settings]:
-        is_sure = file.suffix.lower() != ".json" or configs.is_config(file)
-        is_sure = is_sure or configs.holds_settings(file.parent.name)
+        is_sure = file.suffix.lower() != ".json" or is_config(file)
+        is_sure = is_sure or holds_settings(file.parent.name)
         try:
-            config = configs.parse_config(file)
+            config = parse_config(file)
         except (ValueError, OSError) as error:
             errors.extend([ValueError(error)] if is_sure else [])
             return {}, {}
         used.add(file)
-        return (configs.flat_settings(config), {}) if is_sure else configs.stated_in(config)
+        return (flat_settings(config), {}) if is_sure else stated_in(config)
 
     @cache
     def files_for(home: Path, names: tuple[str, ...]) -> list[tuple[Path, bool]]:
         """Return the files from the farthest to the nearest, and whether runs share each."""
         general = [(f, n_runs[up] > 1) for up in folders(home) for f in listing(up).get("", [])]
         own = [listing(up) for up in folders(home) if n_runs[up] == 1]  # whatever they are called
-        files = [f for at in own for n, fs in at.items() for f in fs if n and configs.is_config(f)]
+        files = [f for at in own for n, fs in at.items() for f in fs if n and is_config(f)]
         files += [file for at in places(home) for name in names for file in at.get(name, [])]
         return general + [(file, False) for file in files]
 
@@ -96,8 +104,8 @@ def _configs_in(folder: Path, logs: Collection[Path]) -> dict[str, list[Path]]:
         suffix = file.suffix.lower()
         if file.name == hydra.FOLDER and (folder / hydra.CONFIG).is_file():
             named[""].append(folder / hydra.CONFIG)
-        elif file not in logs and (suffix in configs.STRUCTURED or configs.is_config(file)):
-            named[configs.owner(file)].append(file)
+        elif file not in logs and (suffix in STRUCTURED or is_config(file)):
+            named[owner(file)].append(file)
     return named
 
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from plateaux.io.readers.marks import without_stamps
+from plateaux.io.readers.name_parts import without_stamps
 from plateaux.io.readers.runs import ROW, Curve, Options, Run
 from plateaux.io.readers.vocabulary import is_counter, is_incidental
 from plateaux.variables.metrics import is_outcome

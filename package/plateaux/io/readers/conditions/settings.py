@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.naming import NUMBER, Names, read_names
+from plateaux.io.readers.conditions.names import NUMBER, Names, read_names
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.tables.cells import number
 from plateaux.variables.metrics import is_outcome, words

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.naming import NUMBER, Names
-from plateaux.io.readers.roles import Known, columns_of, n_distinct, sort_out
+from plateaux.io.readers.conditions.names import NUMBER, Names
+from plateaux.io.readers.conditions.roles import Known, columns_of, n_distinct, sort_out
+from plateaux.io.readers.conditions.settings import NAME, Settings, Source
 from plateaux.io.readers.runs import Options, Run
-from plateaux.io.readers.settings import NAME, Settings, Source
 from plateaux.variables.names import name_key
 
 

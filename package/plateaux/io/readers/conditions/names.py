@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from typing import Any, Literal, NamedTuple
 
-from plateaux.io.readers.marks import SEED, SHORT_SEED, WHOLE, tidy, without_stamps
+from plateaux.io.readers.name_parts import SEED, SHORT_SEED, WHOLE, tidy, without_stamps
 from plateaux.io.readers.vocabulary import is_usual_setting
 from plateaux.io.tables.cells import number
 

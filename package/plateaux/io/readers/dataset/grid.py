@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from plateaux.io.readers.conditions import Labels
-from plateaux.io.readers.diverging import settle_divergence
+from plateaux.io.readers.conditions.labels import Labels
+from plateaux.io.readers.conditions.settings import NAME
+from plateaux.io.readers.dataset.divergence import settle_divergence
 from plateaux.io.readers.privacy import public_labels
 from plateaux.io.readers.runs import Run
-from plateaux.io.readers.settings import NAME
 from plateaux.io.readers.vocabulary import RESERVED, label_text
 from plateaux.io.tables.cells import typed
 from plateaux.variables import labelled

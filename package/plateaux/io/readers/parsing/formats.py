@@ -11,12 +11,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from plateaux.io.readers.columns import UNNAMED_METRIC, runs_in_table, unnamed_columns
-from plateaux.io.readers.configs import assigned_in
-from plateaux.io.readers.diverging import with_lost_nans
-from plateaux.io.readers.documents import long_table, parse_json, runs_in_document, runs_in_record
-from plateaux.io.readers.marks import step_in, without_stamps, without_step
-from plateaux.io.readers.printed import pattern_of_header, printed_table, proposed_patterns
+from plateaux.io.readers.config_files import assigned_in
+from plateaux.io.readers.dataset.divergence import with_lost_nans
+from plateaux.io.readers.name_parts import step_in, without_stamps, without_step
+from plateaux.io.readers.parsing.nested import (
+    long_table,
+    parse_json,
+    runs_in_document,
+    runs_in_record,
+)
+from plateaux.io.readers.parsing.printed import pattern_of_header, printed_table, proposed_patterns
+from plateaux.io.readers.parsing.tabular import UNNAMED_METRIC, runs_in_table, unnamed_columns
 from plateaux.io.readers.producers import huggingface, keras, tensorboard, wandb
 from plateaux.io.readers.runs import CHECKPOINTS, Options, Run
 from plateaux.io.tables import (

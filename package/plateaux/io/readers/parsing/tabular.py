@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.clocks import find_clock
-from plateaux.io.readers.grouping import Column, group_rows, labelling_columns, labels_of
+from plateaux.io.readers.parsing.clocks import find_clock
+from plateaux.io.readers.parsing.row_groups import Column, group_rows, labelling_columns, labels_of
 from plateaux.io.readers.runs import ROW, Curve, Options, Run
 from plateaux.io.tables import UNNAMED, NoData, Table, not_a_number
 from plateaux.io.tables.cells import is_number

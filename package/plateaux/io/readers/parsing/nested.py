@@ -14,8 +14,13 @@ from typing import Any
 import numpy as np
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.columns import UNNAMED_METRIC, by_condition, runs_in_table, unnamed_columns
-from plateaux.io.readers.configs import flat_settings, holds_settings, stated_in
+from plateaux.io.readers.config_files import flat_settings, holds_settings, stated_in
+from plateaux.io.readers.parsing.tabular import (
+    UNNAMED_METRIC,
+    by_condition,
+    runs_in_table,
+    unnamed_columns,
+)
 from plateaux.io.readers.runs import Options, Run
 from plateaux.io.tables import NoData, Table
 from plateaux.io.tables.cells import is_number, typed

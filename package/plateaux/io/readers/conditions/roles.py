@@ -12,10 +12,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.marks import without_seed, without_stamps
-from plateaux.io.readers.naming import NUMBER, is_dense
+from plateaux.io.readers.conditions.names import NUMBER, is_dense
+from plateaux.io.readers.conditions.settings import NAME, Setting, Settings, Source
+from plateaux.io.readers.name_parts import without_seed, without_stamps
 from plateaux.io.readers.runs import Options, Run
-from plateaux.io.readers.settings import NAME, Setting, Settings, Source
 from plateaux.variables.metrics import is_outcome, words
 
 _ID = 10**6  # A larger number that no two runs share is a job's number or a time.

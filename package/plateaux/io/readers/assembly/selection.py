@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from plateaux.io.folding import stem
-from plateaux.io.readers.marks import seed_in
+from plateaux.io.readers.name_parts import seed_in
 from plateaux.io.readers.runs import CHECKPOINTS, ROW, Options, Passed, Run
 from plateaux.io.readers.vocabulary import is_counter
 from plateaux.io.tables import read_bytes

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from types import ModuleType
 
-from plateaux.io.readers import plain
-from plateaux.io.readers.configs import is_config
-from plateaux.io.readers.files import Found
+from plateaux.io.readers.config_files import is_config
+from plateaux.io.readers.finding import Found
+from plateaux.io.readers.parsing import formats
 from plateaux.io.readers.producers import (
     dvclive,
     huggingface,
@@ -60,7 +60,7 @@ def read_files(found: Found, options: Options) -> tuple[list[Run], list[Passed]]
         except OSError as error:
             passed.append(Passed(path, f"{path} cannot be opened: {error.strerror or error}."))
         except (ValueError, ImportError) as error:
-            is_prose = path.suffix.lower() in plain.PROSE and path not in found.named
+            is_prose = path.suffix.lower() in formats.PROSE and path not in found.named
             passed.append(Passed(path, str(error), not (isinstance(error, NoData) or is_prose)))
     huggingface.with_one_spelling(runs)
     return runs, passed
@@ -75,12 +75,12 @@ def _jobs(found: Found, options: Options, passed: list[Passed]) -> list[Job]:
         except (OSError, ImportError) as error:
             passed.append(Passed(path, str(error), isinstance(error, ImportError)))
             continue
-        is_data = options.reader or plain.split_suffix(path)[1] in plain.SUFFIXES
+        is_data = options.reader or formats.split_suffix(path)[1] in formats.SUFFIXES
         is_the_only_one = len(found.files) == 1 and path in found.named
         if claim:
             claimed[claim].append(path)
         elif is_the_only_one or ((is_data or path in found.named) and not is_config(path)):
-            jobs.append((path, partial(plain.read_file, path, options)))
+            jobs.append((path, partial(formats.read_file, path, options)))
     for (producer, home), files in claimed.items():
         jobs.append((files[0], partial(producer.read, home, files, options)))
     return jobs

@@ -13,21 +13,21 @@ import pandas as pd
 import xarray as xr
 
 from plateaux.io.folding import folded
-from plateaux.io.readers import grid
-from plateaux.io.readers.conditions import label_runs
-from plateaux.io.readers.copies import without_copies
-from plateaux.io.readers.files import find_files
-from plateaux.io.readers.joining import joined
-from plateaux.io.readers.nearby import add_configs, add_listed
-from plateaux.io.readers.patterns import Pattern
-from plateaux.io.readers.plain import read_frame
-from plateaux.io.readers.printed import line_expression
+from plateaux.io.readers.assembly.duplicates import without_copies
+from plateaux.io.readers.assembly.joining import joined
+from plateaux.io.readers.assembly.restarts import settled, with_sequels
+from plateaux.io.readers.assembly.selection import judged_metrics, runs_of_study, with_fields
+from plateaux.io.readers.conditions.config_search import add_configs, add_listed
+from plateaux.io.readers.conditions.labels import label_runs
+from plateaux.io.readers.dataset import grid
+from plateaux.io.readers.dataset.summary import describe
+from plateaux.io.readers.finding import find_files
+from plateaux.io.readers.options import Pattern
+from plateaux.io.readers.parsing.dispatch import read_files
+from plateaux.io.readers.parsing.formats import read_frame
+from plateaux.io.readers.parsing.printed import line_expression
 from plateaux.io.readers.privacy import kept_settings
-from plateaux.io.readers.reading import read_files
-from plateaux.io.readers.restarts import settled, with_sequels
 from plateaux.io.readers.runs import Options, Run
-from plateaux.io.readers.selecting import judged_metrics, runs_of_study, with_fields
-from plateaux.io.readers.summary import describe
 from plateaux.variables import provenance, with_travelling_settings
 from plateaux.variables.names import name_key
 

@@ -8,7 +8,7 @@ from itertools import combinations
 
 import numpy as np
 
-from plateaux.io.readers.restarts import concatenated
+from plateaux.io.readers.assembly.restarts import concatenated
 from plateaux.io.readers.runs import CHECKPOINTS, ROW, Curve, Options, Passed, Run
 from plateaux.io.readers.vocabulary import SPLITS, is_counter
 from plateaux.variables.metrics import is_outcome, usual_metric
