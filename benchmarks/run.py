@@ -17,6 +17,8 @@ BENCHMARKS = (
     "logs",
     "recorder",
     "curvature",
+    "saving",
+    "growth",
     "interfaces",
     "large_study",
 )

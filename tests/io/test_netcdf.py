@@ -155,6 +155,35 @@ def test_plain_xarray_reads_every_label_and_setting(runs, path, engine):
     assert plain["loss"].encoding["zlib"]
 
 
+@pytest.mark.parametrize("source", ["memory", "file", "blocks"])
+def test_padding_is_compressed_and_noise_is_not(path, source):
+    noise = np.random.default_rng(0).random((40, 5000))
+    padded = np.where(np.arange(40)[:, None] < 10, noise, np.nan)
+    data = given = xr.Dataset({"noise": (("seed", "time"), noise)})
+    data["padded"] = data["noise"].copy(data=padded)
+    if source == "file":
+        save(data, path)
+        given = load(path, lazy=True)
+    if source == "blocks":
+        given = data.map(lambda array: array.copy(data=watched(array.values, (8, 5000), [])))
+    with given:
+        save(given, path)
+    plain = xr.load_dataset(path)
+    xr.testing.assert_equal(plain, data)
+    assert (plain["noise"].encoding["zlib"], plain["padded"].encoding["zlib"]) == (False, True)
+    assert path.stat().st_size < 1.3 * noise.nbytes
+
+
+def test_one_changed_bit_in_an_uncompressed_array_is_noticed(path):
+    noise = np.random.default_rng(0).random(200_000)
+    save(xr.DataArray(noise, {"time": np.arange(len(noise))}), path)
+    content = bytearray(path.read_bytes())
+    content[content.index(noise[100_000].tobytes())] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(OSError, match="damaged"):
+        load(path)
+
+
 def test_a_file_that_plain_xarray_rewrote_loads(runs, path):
     runs.to_netcdf(path)
     assert_unchanged(load(path), runs)
@@ -176,9 +205,8 @@ def test_lazy_data_is_written_in_pieces_of_whole_runs(runs, path, small_pieces, 
     with load(first, lazy=True) as lazy:
         monkeypatch.setattr(xr.Variable, "to_numpy", lambda v: reads.append(v.sizes) or to_numpy(v))
         save(lazy, path)
-    assert [r for r in reads if "time" in r and r["seed"] < 6] == [
-        {"input_type": 1, "seed": 3, "time": 200}
-    ] * 4
+    sampled, block = ({"input_type": 1, "seed": seeds, "time": 200} for seeds in (1, 3))
+    assert [r for r in reads if "time" in r and r["seed"] < 6] == [sampled] * 8 + [block] * 4
     xr.testing.assert_equal(load(path), runs)
 
 
@@ -307,7 +335,7 @@ def test_a_signal_in_any_write_stops_the_save_and_keeps_the_old_file(runs, path,
     save(runs, path)
     script = """
 import signal, sys, numpy, xarray, plateaux
-from plateaux.io.netcdf.sheltering import DeferredErrors
+from plateaux.io.netcdf.interruptions import DeferredErrors
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 write, data = DeferredErrors.write, xarray.DataArray(numpy.zeros(int(sys.argv[2])))

@@ -15,6 +15,8 @@ Block = tuple[slice, ...]
 # To read a block of a transposed lazy array, xarray takes twenty times its size.
 BLOCK_BYTES = 8 * 2**20
 
+_READ = "plateaux-read-"
+
 # Every other dimension is the seed or a condition.
 WITHIN_RUN = frozenset(with_role(Role.CLOCK, Role.AXIS))
 
@@ -71,8 +73,13 @@ def read_in_blocks(
         chunks=dask.array.empty(tuple(shape), chunks=tuple(block)).chunks,
         meta=np.empty([0] * len(shape), dtype),
         dtype=dtype,
-        name=f"plateaux-{uuid.uuid4().hex}",  # Otherwise Dask would hash all that `read` holds.
+        name=_READ + uuid.uuid4().hex,  # Otherwise Dask would hash all that `read` holds.
     )
+
+
+def is_only_read(array: Any) -> bool:
+    """Return whether a Dask array is one from `read_in_blocks`, with nothing left to compute."""
+    return array.name.startswith(_READ)
 
 
 def depth(dim: Hashable) -> int:

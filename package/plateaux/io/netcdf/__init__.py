@@ -1,4 +1,4 @@
-"""Save and load results as compressed netCDF4 files; docs/file-format.md has the layout."""
+"""Save and load results as netCDF4 files; docs/file-format.md has the layout."""
 
 import errno
 import shutil
@@ -24,7 +24,10 @@ __all__ = ["load", "save"]
 
 
 def save(data: xr.Dataset | xr.DataArray, path: PathLike) -> None:
-    """Write `data` to a compressed netCDF4 file that plain xarray can read too.
+    """Write `data` to a netCDF4 file that plain xarray can read too.
+
+    Every bit is kept. An array is compressed unless a sample shows that this saves little, as
+    with noisy floats.
 
     Lazy and Dask-backed data is written in pieces, so it may be larger than memory, and may come
     from the very file that it replaces. A failed or interrupted save leaves the old file whole.

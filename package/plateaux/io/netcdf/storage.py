@@ -14,15 +14,17 @@ import xarray as xr
 from xarray.backends import CachingFileManager, H5NetCDFStore, NetCDF4DataStore
 
 from plateaux.io import blocks
-from plateaux.io.netcdf.sheltering import DeferredErrors, deferred_signals
+from plateaux.io.netcdf import compression
+from plateaux.io.netcdf.interruptions import DeferredErrors, deferred_signals
 
 # The netCDF C library crashes when two threads call it, and xarray's own reader calls it outside
 # any lock that we could share. h5py locks every call, so we use it wherever it has a build.
 USES_H5PY = find_spec("h5py") is not None
 
-# Larger chunks and higher levels save under 2% of a file, and take longer.
+# Larger chunks save under 2% of a file, and make a few runs slower to read.
 CHUNK_BYTES = 64 * 2**10
-COMPRESSION: dict[str, Any] = {"zlib": True, "complevel": 1, "shuffle": True}
+# A variable of a few blocks takes less time to write than Dask's scheduler takes to start.
+_BLOCKS_WRITTEN_AT_ONCE = 3
 
 # Held to load a file, which xarray could otherwise close in mid-read to make room for another.
 LOCK = threading.RLock()
@@ -37,7 +39,7 @@ def write(data: xr.Dataset, path: Path) -> None:
         for name, variable in data.variables.items():
             chunk = blocks.block_shape(dict(variable.sizes), variable.dtype.itemsize, CHUNK_BYTES)
             encoding[name] = _encoding(name, data, chunk)
-            is_large = variable.nbytes > blocks.BLOCK_BYTES
+            is_large = variable.nbytes > _BLOCKS_WRITTEN_AT_ONCE * blocks.BLOCK_BYTES
             if name not in data.indexes and (variable.chunks or is_large):
                 variable.data = _streamed(variable.copy(deep=False), chunk, handle_signals)
         _to_netcdf(data, path, encoding)
@@ -69,12 +71,11 @@ def _in_this_thread() -> Iterator[None]:
 
 def _encoding(name: Hashable, data: xr.Dataset, chunk: tuple[int, ...]) -> dict[str, Any]:
     variable = data.variables[name]
-    encoding = dict(COMPRESSION) if variable.ndim and variable.size else {}
+    is_array = variable.ndim > 0 and variable.size > 0
     if variable.dtype.kind == "U":
         # As characters: netCDF's own strings cannot be compressed, and every run has a status.
-        return encoding | {"dtype": "S1"}
-    if encoding:
-        encoding["chunksizes"] = chunk
+        return {"dtype": "S1"} | (compression.COMPRESSED if is_array else {})
+    encoding = {"chunksizes": chunk} | compression.filters(variable, chunk) if is_array else {}
     if variable.dtype.kind in "iufc":
         stored = np.float32 if variable.dtype == np.float16 else variable.dtype.newbyteorder("=")
         has_gaps = variable.dtype.kind == "f" and name not in data.dims

@@ -1,0 +1,51 @@
+"""Which arrays are worth compressing.
+
+zlib takes ten times as long as writing, and shrinks noisy floats by only a sixth. It pays for
+padding with NaN, for counts and for rounded numbers. A sample of an array tells which it holds.
+"""
+
+import math
+import zlib
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from plateaux.io import blocks
+
+# Higher levels save under 2% of a file, and take longer.
+COMPRESSED = {"zlib": True, "complevel": 1, "shuffle": True}
+# zlib has a checksum of its own. Without it, this one shows damage.
+UNCOMPRESSED = {"fletcher32": True}
+
+_SAMPLED_CHUNKS = 8
+_LEAST_SAVING = 1 / 3
+
+
+def filters(variable: xr.Variable, chunk: tuple[int, ...]) -> dict[str, Any]:
+    """Return the netCDF filters for numbers that are stored in chunks of this shape."""
+    grid = [math.ceil(size / step) for size, step in zip(variable.shape, chunk, strict=True)]
+    is_small = math.prod(grid) <= _SAMPLED_CHUNKS
+    # A sample of the user's own Dask array would repeat a computation of unknown cost.
+    is_computed = variable.chunks is not None and not blocks.is_only_read(variable.data)
+    if is_small or is_computed or _saving(_sample(variable, chunk, grid)) >= _LEAST_SAVING:
+        return COMPRESSED
+    return UNCOMPRESSED
+
+
+def _sample(variable: xr.Variable, chunk: tuple[int, ...], grid: list[int]) -> np.ndarray:
+    """Return the values of a few chunks, from all over the array."""
+    # At random, since even steps could keep in time with the conditions of a sweep.
+    chosen = np.random.default_rng(0).choice(math.prod(grid), _SAMPLED_CHUNKS, replace=False)
+    pieces = []
+    for number in chosen:
+        corner = np.multiply(np.unravel_index(number, grid), chunk)
+        piece = variable.to_base_variable()[tuple(map(slice, corner, corner + chunk))]
+        pieces.append(piece.compute(scheduler="synchronous").to_numpy().ravel())
+    return np.concatenate(pieces)
+
+
+def _saving(values: np.ndarray) -> float:
+    """Return the share of their bytes that the shuffle filter and zlib take off `values`."""
+    shuffled = values.view(np.uint8).reshape(-1, values.itemsize).T.tobytes()
+    return 1 - len(zlib.compress(shuffled, level=1)) / values.nbytes
