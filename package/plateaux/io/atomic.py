@@ -23,7 +23,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "note.txt"
+    >>> path = Path("note.txt")
     >>> with replacing(path) as temporary:
     ...     _ = temporary.write_text("done")
     >>> path.read_text()

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -52,12 +53,17 @@ def to_table(data: xr.Dataset | xr.DataArray) -> pd.DataFrame:
         for name, label in data.coords.items()
         if name not in dims and set(label.dims) <= set(dims)
     }
-    return pd.DataFrame(
-        {
-            name: column.to_base_variable().set_dims(sizes).to_numpy().ravel()
-            for name, column in (labels | columns).items()
-        }
-    )
+    everything = labels | columns
+    return pd.DataFrame({name: _column(one, sizes) for name, one in everything.items()}, copy=False)
+
+
+def _column(variable: xr.Variable, sizes: dict[Any, int]) -> Any:
+    """Return a copy of the values of `variable`, repeated over all cells of `sizes`."""
+    if variable.dtype.kind != "U":
+        return variable.to_base_variable().set_dims(sizes).to_numpy().flatten()
+    # pandas is slow to convert text, so each label is converted once and then repeated.
+    positions = xr.Variable(variable.dims, np.arange(variable.size).reshape(variable.shape))
+    return pd.Index(variable.to_numpy().ravel()).take(_column(positions, sizes))
 
 
 def _split_intervals(data: xr.Dataset) -> dict[Any, xr.Variable]:
@@ -91,7 +97,7 @@ def write_csv(data: pd.DataFrame | xr.Dataset | xr.DataArray, path: PathLike) ->
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "table.csv"
+    >>> path = Path("table.csv")
     >>> write_csv(pd.DataFrame({"run": ["=1+1"], "exponent": [-0.5]}), path)
     >>> print(path.read_text(encoding="utf-8-sig"), end="")
     run,exponent

@@ -74,6 +74,11 @@ def provenance(source: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def is_simulated(data: xr.Dataset | xr.DataArray) -> bool:
+    """Return whether `data` holds whole runs, as a simulating function returned them."""
+    return str(data.attrs.get("source")).startswith("simulate")
+
+
 def with_travelling_settings(data: xr.Dataset) -> xr.Dataset:
     """Copy the fixed settings of runs onto their `last_time`.
 

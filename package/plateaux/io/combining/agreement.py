@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.io.blocks import WITHIN_RUN
-from plateaux.variables import GIVEN, fixed_settings, recorded_settings
+from plateaux.variables import GIVEN, fixed_settings, is_simulated, recorded_settings
 from plateaux.variables.defaults import implied_settings
 
 Parts = Mapping[str, xr.Dataset]  # By what a message should call them.
@@ -80,8 +80,8 @@ def _common_settings(parts: Parts, varying: Collection[Hashable]) -> dict[str, A
     """Return the fixed settings of the whole, or refuse those that clash."""
     known = {source: part for source, part in parts.items() if "settings" in part.attrs}
     settings = {source: settings_of(part) for source, part in known.items()}
-    simulated = any(map(_is_simulated, settings.values()))
-    are_runs = any(str(part.attrs.get("source")).startswith("simulate") for part in known.values())
+    simulated = any(map(_are_of_a_simulation, settings.values()))
+    are_runs = any(map(is_simulated, known.values()))
     may_differ = _WHAT_IS_RECORDED if simulated and not are_runs else set()
     common, clashes = {}, []
     newest_first = sorted(map(fixed_settings, known.values()), key=len, reverse=True)
@@ -106,7 +106,7 @@ def _common_settings(parts: Parts, varying: Collection[Hashable]) -> dict[str, A
     return common
 
 
-def _is_simulated(settings: Mapping[str, Any]) -> bool:
+def _are_of_a_simulation(settings: Mapping[str, Any]) -> bool:
     """Tell by the settings, since times and bare arrays do not say what made their runs."""
     return {"steps", "record_every", "record"} <= settings.keys()
 

@@ -1,6 +1,6 @@
 """The values of one variable of a joined dataset, gathered from the sources that have it."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,9 @@ class JoinedValues:
         self.fill = _fill(name, self.dtype)
         if self.dtype.kind in "iuU" and not self._holders(list(labels)).all():
             self.dtype = np.result_type(self.dtype, np.asarray(self.fill))
+        # Only these dimensions can keep the sources apart.
+        split = [d for d in labels if any(len(p.positions[d]) < self.sizes[d] for p in parts)]
+        self.overlaps = bool((self._holders(split) > 1).any())
 
     def in_memory(self) -> np.ndarray:
         return self._read(tuple(slice(0, size) for size in self.sizes.values()))
@@ -68,15 +71,11 @@ class JoinedValues:
         shape = [span.stop - span.start for span in block]
         joined = np.full(shape, 0 if self.dtype.kind in "iu" else self.fill, self.dtype)
         settled = np.zeros(shape, bool)  # by a source that really has the run
-        for part in self.parts:
-            own, places = {}, []  # its positions that lie in the block, and where they lie there
-            for dim, span in zip(self.sizes, block, strict=True):
-                positions = part.positions[dim]
-                (own[dim],) = np.nonzero((span.start <= positions) & (positions < span.stop))
-                places.append(positions[own[dim]] - span.start)
-            if any(len(positions) == 0 for positions in places):
-                continue
+        for part, own, places in self._parts_in(block):
             values, where = self._take(part.values, own, part.read), _outer(places)
+            if self.dtype.kind == "f" and not self.overlaps:  # Its gaps are NaN, like the holes.
+                joined[where] = values
+                continue
             recorded = sure = self._is_recorded(values)
             if part.present is not None and set(part.present.dims) <= set(self.sizes):
                 sure = recorded & self._take(part.present, own, np.asarray)
@@ -89,6 +88,19 @@ class JoinedValues:
             joined[where] = np.where(sure | (recorded & ~was_settled), values, earlier)
             settled[where] = was_settled | sure
         return joined
+
+    def _parts_in(
+        self, block: blocks.Block
+    ) -> Iterator[tuple[Contribution, dict[Hashable, np.ndarray], list[np.ndarray]]]:
+        """Yield each source in `block`, which of its own cells lie there, and where they lie."""
+        for part in self.parts:
+            own, places = {}, []
+            for dim, span in zip(self.sizes, block, strict=True):
+                positions = part.positions[dim]
+                (own[dim],) = np.nonzero((span.start <= positions) & (positions < span.stop))
+                places.append(positions[own[dim]] - span.start)
+            if all(len(positions) for positions in places):
+                yield part, own, places
 
     def _holders(self, dims: Sequence[Hashable]) -> np.ndarray:
         """Count the sources that lie on each cell of `dims`."""

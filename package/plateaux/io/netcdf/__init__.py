@@ -41,9 +41,8 @@ def save(data: xr.Dataset | xr.DataArray, path: PathLike) -> None:
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "runs.nc"
-    >>> save(xr.Dataset({"train/loss": ("time", [0.9, 0.1])}), path)
-    >>> load(path)["train/loss"].values
+    >>> save(xr.Dataset({"train/loss": ("time", [0.9, 0.1])}), "runs.nc")
+    >>> load("runs.nc")["train/loss"].values
     array([0.9, 0.1])
     """
     data = as_dataset(data)
@@ -90,9 +89,8 @@ def load(
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "runs.nc"
-    >>> save(xr.Dataset({"loss": (("seed", "time"), [[0.9, 0.1], [0.8, 0.7]])}), path)
-    >>> with load(path, lazy=True) as runs:
+    >>> save(xr.Dataset({"loss": (("seed", "time"), [[0.9, 0.1], [0.8, 0.7]])}), "runs.nc")
+    >>> with load("runs.nc", lazy=True) as runs:
     ...     runs["loss"].isel(seed=1).values
     array([0.8, 0.7])
     """

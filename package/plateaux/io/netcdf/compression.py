@@ -6,6 +6,7 @@ padding with NaN, for counts and for rounded numbers. A sample of an array tells
 
 import math
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -28,21 +29,19 @@ def filters(variable: xr.Variable, chunk: tuple[int, ...]) -> dict[str, Any]:
     is_small = math.prod(grid) <= _SAMPLED_CHUNKS
     # A sample of the user's own Dask array would repeat a computation of unknown cost.
     is_computed = variable.chunks is not None and not blocks.is_only_read(variable.data)
-    if is_small or is_computed or _saving(_sample(variable, chunk, grid)) >= _LEAST_SAVING:
+    if is_small or is_computed:
         return COMPRESSED
-    return UNCOMPRESSED
+    saving = np.mean([_saving(values) for values in _sample(variable, chunk, grid)])
+    return COMPRESSED if saving >= _LEAST_SAVING else UNCOMPRESSED
 
 
-def _sample(variable: xr.Variable, chunk: tuple[int, ...], grid: list[int]) -> np.ndarray:
-    """Return the values of a few chunks, from all over the array."""
+def _sample(variable: xr.Variable, chunk: tuple[int, ...], grid: list[int]) -> Iterator[np.ndarray]:
+    """Yield the values of a few chunks, from all over the array."""
     # At random, since even steps could keep in time with the conditions of a sweep.
-    chosen = np.random.default_rng(0).choice(math.prod(grid), _SAMPLED_CHUNKS, replace=False)
-    pieces = []
-    for number in chosen:
+    for number in np.random.default_rng(0).choice(math.prod(grid), _SAMPLED_CHUNKS, replace=False):
         corner = np.multiply(np.unravel_index(number, grid), chunk)
         piece = variable.to_base_variable()[tuple(map(slice, corner, corner + chunk))]
-        pieces.append(piece.compute(scheduler="synchronous").to_numpy().ravel())
-    return np.concatenate(pieces)
+        yield piece.compute(scheduler="synchronous").to_numpy().ravel()
 
 
 def _saving(values: np.ndarray) -> float:
