@@ -98,6 +98,19 @@ def test_vmapped_seeds_resume_from_a_flax_checkpoint_and_equal_their_twins():
     assert_alike(resumed, twin)
 
 
+def test_a_large_and_a_small_group_equal_their_twins():
+    points = np.random.default_rng(0).normal(size=(4, 2, 20_003)).astype("float32")
+
+    def recorded(convert):
+        recorder = plx.Recorder(seed=[0, 1], record_every=2, weight_group="b", record="weights")
+        for point in map(convert, points):
+            large = point[:, 3:].reshape(2, 100, 200)
+            recorder.step(1.0, {"b": point[:, :3], "u": large[:, :9], "w": large[:, 9:]})
+        return recorder.to_dataset()
+
+    xr.testing.assert_allclose(recorded(jnp.asarray), recorded(np.float64), rtol=1e-5, atol=0)
+
+
 def test_no_step_reads_a_value_back(monkeypatch):
     weights, loss = {"w": jnp.ones((50, 50), "bfloat16")}, jnp.ones(())
     recorder, sizes = plx.Recorder(weights, record_every=10, window=5), []
@@ -105,6 +118,7 @@ def test_no_step_reads_a_value_back(monkeypatch):
     read = type(loss)._value.fget
     noted = property(lambda array: (sizes.append(array.size), read(array))[1])
     monkeypatch.setattr(type(loss), "_value", noted)
+    monkeypatch.setattr(type(loss), "copy_to_host_async", noted.fget)
     for _ in range(9):
         recorder.step(loss, weights)
     assert sizes == []

@@ -1,6 +1,7 @@
 """Find the parameters in whatever holds them. A framework's own objects list theirs."""
 
 import dataclasses
+import functools
 import gc
 import itertools
 import sys
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.models.frameworks import framework_of
+from plateaux.models.frameworks import framework_of, framework_of_type
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -23,13 +24,7 @@ _COLLECTIONS = ("batch_stats", "cache", "intermediates", "perturbations", "const
 def named_arrays(weights: Any) -> dict[str, Any]:
     """Return the arrays in `weights`, by names such as ``encoder.fc.weight``. None is copied."""
     found: dict[str, Any] = {}
-    for name, array in _leaves(weights, ""):
-        name = name.replace("_orig_mod.", "")  # what torch.compile puts before the names
-        unique, count = name, 1
-        while unique in found:  # as in the chained named_parameters() of two like modules
-            count += 1
-            unique = f"{name}#{count}"
-        found[unique] = array
+    _collect(weights, "", found)
     return found
 
 
@@ -73,33 +68,62 @@ def parameter_labels(shapes: Shapes) -> np.ndarray:
     return np.array(labels)
 
 
-def _leaves(node: Any, name: str) -> Iterator[tuple[str, Any]]:
-    nnx = sys.modules.get("flax.nnx")
-    prefix = f"{name}." if name else ""
-    if hasattr(type(node), "named_parameters"):
+def _collect(node: Any, name: str, found: dict[str, Any]) -> None:
+    """Add the arrays in `node` to `found`. This runs at every step, so common cases come first."""
+    kind, prefix = _kind_of(node.__class__), f"{name}." if name else ""
+    if kind == "tensor" or (kind == "ndarray" and node.dtype.kind == "f"):
+        _add(node, name, found)
+    elif kind == "torch module":
         for key, parameter in node.named_parameters():
-            yield prefix + key, parameter
-    elif framework_of(node) != "numpy" and hasattr(node, "shape"):
-        yield name, node
-    elif nnx and isinstance(node, nnx.Variable):
-        if isinstance(node, nnx.Param):
-            yield from _leaves(node.get_value(), name)
-    elif nnx and isinstance(node, nnx.Module):
-        yield from _leaves(nnx.state(node, nnx.Param), name)
-    elif isinstance(node, xr.Dataset):
-        raise TypeError('Expected numbers, not a Dataset; select one, as in runs["final_weights"].')
-    elif isinstance(node, list | tuple) and all(isinstance(x, int | float) for x in node):
-        yield name, np.array(node, float)
-    elif isinstance(node, int | float | complex) or hasattr(node, "__array__"):
+            _add(parameter, prefix + key, found)
+    elif kind == "nnx parameter":
+        _collect(node.get_value(), name, found)
+    elif kind == "nnx module":
+        nnx = sys.modules["flax.nnx"]
+        _collect(nnx.state(node, nnx.Param), name, found)
+    elif kind == "sequence" and all(isinstance(x, int | float) for x in node):
+        _add(np.array(node, float), name, found)
+    elif kind in ("ndarray", "array-like"):
         array = np.asarray(node)
         if not (array.dtype.kind in "biu" or is_inexact(array)):
             raise _no_array(node, name)
-        yield name, array
-    elif (children := _children(node)) is not None:
-        for key, child in children:
-            yield from _leaves(child, f"{prefix}{key}")
-    elif not (node is None or (name and (callable(node) or isinstance(node, str)))):
-        raise _no_array(node, name)  # What passes is a layer's activation or name.
+        _add(array, name, found)
+    elif kind != "nnx state":
+        children = _children(node)
+        is_setting = node is None or (name and (callable(node) or isinstance(node, str)))
+        if children is None and not is_setting:  # such as a layer's activation or name
+            raise _no_array(node, name)
+        for key, child in children or ():
+            _collect(child, f"{prefix}{key}", found)
+
+
+@functools.cache
+def _kind_of(cls: type) -> str:
+    nnx = sys.modules.get("flax.nnx")
+    if hasattr(cls, "named_parameters"):
+        return "torch module"
+    if framework_of_type(cls) != "numpy" and hasattr(cls, "shape"):
+        return "tensor"
+    if nnx and issubclass(cls, nnx.Variable):
+        return "nnx parameter" if issubclass(cls, nnx.Param) else "nnx state"
+    if nnx and issubclass(cls, nnx.Module):
+        return "nnx module"
+    if issubclass(cls, xr.Dataset):
+        raise TypeError('Expected numbers, not a Dataset; select one, as in runs["final_weights"].')
+    if cls is np.ndarray:
+        return "ndarray"
+    if issubclass(cls, int | float | complex) or hasattr(cls, "__array__"):
+        return "array-like"
+    return "sequence" if issubclass(cls, list | tuple) else "other"
+
+
+def _add(array: Any, name: str, found: dict[str, Any]) -> None:
+    name = name.replace("_orig_mod.", "")  # what torch.compile puts before the names
+    unique, count = name, 1
+    while unique in found:  # as in the chained named_parameters() of two like modules
+        count += 1
+        unique = f"{name}#{count}"
+    found[unique] = array
 
 
 def _no_array(node: Any, name: str) -> TypeError:

@@ -1,4 +1,4 @@
-"""Arrays of JAX. A step is one compiled call, and each array keeps its shape and its sharding."""
+"""Arrays of JAX. A step is one compiled call, and large arrays keep their shape and sharding."""
 
 from collections.abc import Callable
 from functools import cache
@@ -6,7 +6,10 @@ from typing import Any
 
 import numpy as np
 
-Point = list[list[Any]]
+Snapshot = list[list[Any]]
+
+# A block of up to this many numbers is joined, as each array costs more than its arithmetic then.
+_SMALL_BLOCK = 2**14
 
 
 def hold(value: Any) -> Any:
@@ -19,9 +22,9 @@ def hold(value: Any) -> Any:
 
 
 def fetch(alike: list[Any]) -> np.ndarray:
-    import jax
-
-    return np.array(jax.device_get(alike))
+    for array in alike:  # As `jax.device_get` does, which takes several times as long over it.
+        array.copy_to_host_async()
+    return np.array(list(map(np.asarray, alike)))
 
 
 def to_numpy(value: Any) -> np.ndarray:
@@ -32,21 +35,21 @@ def device(array: Any) -> None:
     return None
 
 
-def copy(blocks: list[list[Any]], devices: list[None], seeds: int, dtype: str) -> Point:
-    """Return the point that the arrays in `blocks` make."""
-    return _compiled(_copy, 1)(blocks, dtype)
+def snapshot(blocks: list[list[Any]], devices: list[None], seeds: int, dtype: str) -> Snapshot:
+    """Return a real copy of the arrays in `blocks`."""
+    return _compiled(_copy, 1, 2)(blocks, seeds, dtype)
 
 
-def squares(point: Point, origin: Point | None, seeds: int) -> Any:
+def squared_distances(weights: Snapshot, origin: Snapshot | None, seeds: int) -> Any:
     """Return the squared distance from `origin`, or from 0, for each block and seed."""
-    return _compiled(_squares, 2)(point, origin, seeds)
+    return _compiled(_squares, 2)(weights, origin, seeds)
 
 
 def advance(
-    point: Point, blocks: list[list[Any]], devices: list[None], seeds: int, dtype: str
-) -> tuple[Point, Any]:
-    """Return the point of `blocks`, and its `squares` from `point`."""
-    return _compiled(_advance, 2, 3)(point, blocks, seeds, dtype)
+    previous: Snapshot, blocks: list[list[Any]], devices: list[None], seeds: int, dtype: str
+) -> tuple[Snapshot, Any]:
+    """Return a snapshot, and its squared distances from `previous`."""
+    return _compiled(_advance, 2, 3)(previous, blocks, seeds, dtype)
 
 
 def for_checkpoint(array: np.ndarray) -> np.ndarray:
@@ -60,7 +63,7 @@ def _compiled(function: Callable[..., Any], *static: int) -> Callable[..., Any]:
     return jax.jit(function, static_argnums=static)
 
 
-def _copy(blocks: list[list[Any]], dtype: str) -> Point:
+def _copy(blocks: list[list[Any]], seeds: int, dtype: str) -> Snapshot:
     import jax
     import jax.numpy as jnp
 
@@ -69,20 +72,27 @@ def _copy(blocks: list[list[Any]], dtype: str) -> Point:
             array = jnp.stack([array.real, array.imag], axis=-1)
         return jnp.array(array, jax.dtypes.canonicalize_dtype(dtype), copy=True)
 
-    return jax.tree.map(real, blocks)
+    def joined(block: list[Any]) -> list[Any]:
+        if sum(array.size for array in block) > _SMALL_BLOCK:
+            return block
+        return [jnp.hstack([array.reshape(seeds, -1) for array in block])]
+
+    return list(map(joined, jax.tree.map(real, blocks)))
 
 
-def _squares(point: Point, origin: Point | None, seeds: int) -> Any:
+def _squares(weights: Snapshot, origin: Snapshot | None, seeds: int) -> Any:
     import jax
     import jax.numpy as jnp
 
     def summed(array: Any) -> Any:
         return jnp.square(array).sum(range(0 if seeds == 1 else 1, array.ndim))
 
-    steps = point if origin is None else jax.tree.map(jnp.subtract, point, origin)
+    steps = weights if origin is None else jax.tree.map(jnp.subtract, weights, origin)
     return jnp.stack([sum(map(summed, block)) for block in steps])
 
 
-def _advance(point: Point, blocks: list[list[Any]], seeds: int, dtype: str) -> tuple[Point, Any]:
-    following = _copy(blocks, dtype)
-    return following, _squares(following, point, seeds)
+def _advance(
+    previous: Snapshot, blocks: list[list[Any]], seeds: int, dtype: str
+) -> tuple[Snapshot, Any]:
+    weights = _copy(blocks, seeds, dtype)
+    return weights, _squares(weights, previous, seeds)

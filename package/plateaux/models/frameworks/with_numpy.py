@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-Point = list[list[np.ndarray]]
+Snapshot = list[list[np.ndarray]]
 
 
 def hold(value: Any) -> np.ndarray:
@@ -23,33 +23,41 @@ def device(array: Any) -> None:
     return None
 
 
-def copy(blocks: list[list[Any]], devices: list[None], seeds: int, dtype: str) -> Point:
-    """Return the point that the arrays in `blocks` make."""
-    return [
-        [np.concatenate([_real(array).reshape(seeds, -1) for array in block], 1, dtype=dtype)]
-        for block in blocks
-    ]
+def snapshot(blocks: list[list[Any]], devices: list[None], seeds: int, dtype: str) -> Snapshot:
+    """Return a real copy of the arrays in `blocks`, with each block as one (seed, entry) array."""
+    return [[_joined(block, seeds, dtype)] for block in blocks]
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def squares(point: Point, origin: Point | None, seeds: int) -> np.ndarray:
+def squared_distances(weights: Snapshot, origin: Snapshot | None, seeds: int) -> np.ndarray:
     """Return the squared distance from `origin`, or from 0, for each block and seed."""
-    parts = [new if origin is None else new - origin[i][0] for i, (new,) in enumerate(point)]
+    parts = [new if origin is None else new - origin[i][0] for i, (new,) in enumerate(weights)]
     return np.array([np.square(part).sum(axis=1) for part in parts])
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def advance(
-    point: Point, blocks: list[list[Any]], devices: list[None], seeds: int, dtype: str
-) -> tuple[Point, np.ndarray]:
-    """Return the point of `blocks`, and its `squares` from `point`, which may be overwritten."""
-    new = copy(blocks, devices, seeds, dtype)
-    return new, squares(new, point, seeds)
+    previous: Snapshot, blocks: list[list[Any]], devices: list[None], seeds: int, dtype: str
+) -> tuple[Snapshot, np.ndarray]:
+    """Return a snapshot, and its squared distances from `previous`, which is overwritten."""
+    squares = np.empty((len(blocks), seeds))
+    for i, block in enumerate(blocks):
+        (step,), new = previous[i], _joined(block, seeds, dtype)
+        step -= new
+        step *= step
+        # A sum is taken pairwise, and keeps more digits than a dot product.
+        squares[i], previous[i] = np.add.reduce(step, axis=1), [new]
+    return previous, squares
 
 
 def for_checkpoint(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def _real(array: Any) -> np.ndarray:
-    array = np.asarray(array)
-    return np.stack([array.real, array.imag], axis=-1) if array.dtype.kind == "c" else array
+def _joined(block: list[Any], seeds: int, dtype: str) -> np.ndarray:
+    parts = []
+    for array in map(np.asarray, block):
+        if array.dtype.kind == "c":
+            array = np.stack([array.real, array.imag], axis=-1)
+        parts.append(array.reshape(seeds, -1))
+    return np.concatenate(parts, axis=1, dtype=dtype)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-Point = list[list[Any]]
+Snapshot = list[list[Any]]
 
 # On a CPU, a piece stays in the cache from one operation to the next, and its sum keeps 6 digits.
 # Elsewhere each operation costs a launch, so pieces are large.
@@ -32,8 +32,8 @@ def device(array: Any) -> Any:
     return getattr(array, "device", "cpu")  # NumPy's is "cpu" too.
 
 
-def copy(blocks: list[list[Any]], devices: list[Any], seeds: int, dtype: str) -> Point:
-    """Return the point that the arrays in `blocks` make."""
+def snapshot(blocks: list[list[Any]], devices: list[Any], seeds: int, dtype: str) -> Snapshot:
+    """Return a real copy of the arrays in `blocks`."""
     import torch
 
     with torch.inference_mode(False):  # Else the copy could not be changed later.
@@ -43,25 +43,25 @@ def copy(blocks: list[list[Any]], devices: list[Any], seeds: int, dtype: str) ->
         ]
 
 
-def squares(point: Point, origin: Point | None, seeds: int) -> Any:
+def squared_distances(weights: Snapshot, origin: Snapshot | None, seeds: int) -> Any:
     """Return the squared distance from `origin`, or from 0, for each block and seed."""
     if origin is None:
-        return _summed([list(map(_square, block)) for block in point])
-    pairs = zip(point, origin, strict=True)
+        return _summed([list(map(_square, block)) for block in weights])
+    pairs = zip(weights, origin, strict=True)
     return _summed([[_square(a - b) for a, b in zip(*pair, strict=True)] for pair in pairs])
 
 
 def advance(
-    point: Point, blocks: list[list[Any]], devices: list[Any], seeds: int, dtype: str
-) -> tuple[Point, Any]:
-    """Return the point of `blocks`, and its `squares` from `point`, which is overwritten."""
+    previous: Snapshot, blocks: list[list[Any]], devices: list[Any], seeds: int, dtype: str
+) -> tuple[Snapshot, Any]:
+    """Return a snapshot, and its squared distances from `previous`, which is overwritten."""
     steps: list[list[Any]] = []
-    for olds, block, place in zip(point, blocks, devices, strict=True):
+    for olds, block, place in zip(previous, blocks, devices, strict=True):
         steps.append([])
         for old, new in zip(olds, _pieces(block, place, seeds), strict=True):
             steps[-1].append(_square(old.sub_(new)))
             old.copy_(new)
-    return point, _summed(steps)
+    return previous, _summed(steps)
 
 
 def for_checkpoint(array: np.ndarray) -> Any:

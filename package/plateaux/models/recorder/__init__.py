@@ -1,4 +1,9 @@
-"""Record any training loop as a run."""
+"""Record any training loop as a run.
+
+`Recorder` is the public face of a `history`, which turns steps into rows. That takes the checked
+`options`, averages the `metrics`, has a `trajectory` follow the weights in their `layout`, and
+writes the rows to a `log_file`. `dataset` labels the rows at the end.
+"""
 
 import os
 import weakref
@@ -8,51 +13,68 @@ from typing import Any, Self
 
 import xarray as xr
 
-from plateaux.models.recorder import options as check
 from plateaux.models.recorder.dataset import as_dataset
-from plateaux.models.recorder.journal import Journal
+from plateaux.models.recorder.history import History
+from plateaux.models.recorder.log_file import LogFile
 from plateaux.models.recorder.options import Options
-from plateaux.models.recorder.run import Run
-from plateaux.models.recorder.state import restore, saved
 from plateaux.validate import type_checked
 
 
 class Recorder:
     """Follow a training loop, and give it as a dataset like that of `simulate`.
 
-    Call `step` after every update. The weights may be a module of PyTorch or Flax NNX, Flax's
-    variables or ``TrainState``, or arrays of NumPy, PyTorch or JAX, in any nest of lists and dicts.
-    Each parameter counts once, and buffers do not. Their own framework measures them on their own
-    device, where about ``window / record_every + 2`` copies are held. Only numbers come back, once
-    a record.
+    Call `step` after every update, and `log` for evaluations. A record holds:
+
+    ``loss``, and the metrics of `step`
+        The mean of their finite values. A running count, such as ``tokens``, ``flops`` or
+        ``epoch``, keeps its last value, so that it can be a clock.
+    ``step_size``
+        The mean length ``|w(t) − w(t − 1)|`` of the updates.
+    ``coherence``
+        Net displacement over path length, ``|w(t) − w(t − T)| / Σ|w(s) − w(s − 1)|``, in each
+        window of T steps that ends with the record. It is NaN until the window is full.
+    ``weight_norm``
+        ``|w(t)|`` at its end. A metric of yours by that name replaces it.
+
+    The weights' own framework measures them on their own device, which holds one copy of them and
+    one more for each window under way: about ``1 + window / record_every``. Only numbers come back
+    to the host, once a record. Recorders go as they are into `combine`, `analyze` and `report`.
 
     Parameters
     ----------
     weights
-        The weights before the first update. Without them the first step is not measured, nor any
-        window that holds it.
+        The weights before the first update: a module of PyTorch or Flax NNX, Flax's variables or
+        ``TrainState``, or arrays of NumPy, PyTorch or JAX, in any nest of lists and dicts. Tied
+        parameters count once, and buffers never; `parameters` shows what was found. Without
+        `weights` the first step is not measured, nor any window that holds it.
     record_every
         The number of steps that a record covers: 500, unless there is `records_per_decade`.
     records_per_decade
-        For logarithmic records, how many to make while the step grows tenfold.
+        For logarithmic records, how many to make while the step grows tenfold: 10 gives the steps
+        1, 2, 3, 4, 5, 6, 8, 10, 13 and so on. With `record_every` too, both kinds are made.
     window
         The steps that a coherence covers, or a list of such; by default `record_every`, or 500.
-    seed, conditions
-        What names the run, as in ``conditions={"optimizer": "adam"}``, so that `combine` can join
-        it with others. A list of seeds is for runs that are ``vmap``ped together: the first axis
-        of the weights, the loss and the metrics is then that of the seeds.
+    seed
+        The run's seed. Runs without one are numbered as they are joined, and are never paired. A
+        list is for runs that are mapped together with ``vmap``: the first axis of the weights, the
+        loss and the metrics is then that of the seeds.
+    conditions
+        What else tells the run from others, as in ``{"optimizer": "adam"}``. Each becomes a
+        dimension. A label that looks like a secret, or holds a home folder, is hidden.
     weight_group
-        Parts of the model to measure beside ``"all"``: parts of the parameters' names, as in
-        ``["embed", "blocks.*.attn"]``, or a dict from a group's name to one or more of those.
+        Parts of the model to measure beside ``"all"``: parts of the parameters' dotted names, as
+        in ``["embed", "blocks.*.attn"]``, or a dict from a group's name to one or more of those.
     record
-        What else to keep: ``"final_weights"``, ``"weights"`` at every record, ``"displacement"``.
+        What else to keep: ``"final_weights"`` or ``"weights"`` at every record, for up to 5 million
+        parameters; and ``"displacement"``, the net movement for each step of a window.
     dims
-        Names for the axes of metrics that are arrays, as in ``{"score": ["layer", "head"]}``.
+        Names for the axes of metrics that are arrays, as in ``{"score": ["layer", "head"]}``; by
+        default ``score_index``. A metric may have up to 10,000 entries.
     steps
         How long the run will be. It lets a last, shorter record have its coherence too.
     output
         A folder, or a file ending in ``.jsonl``, where each record is written as it is made, for
-        `read_logs`. Kept weights are not.
+        `read_logs`. In a folder, each run names its own file. Kept weights are not written.
     overwrite
         Whether to replace a file that holds another run.
 
@@ -85,20 +107,21 @@ class Recorder:
         output: str | os.PathLike[str] | None = None,
         overwrite: bool = False,
     ) -> None:
-        schedule = check.checked_schedule(record_every, records_per_decade, steps)
         options = Options(
-            schedule,
-            check.checked_windows(window, schedule),
-            check.checked_groups(weight_group),
-            check.checked_record(record),
-            check.checked_dims(dims),
-            check.checked_conditions(conditions),
-            check.checked_seed(seed),
+            record_every=record_every,
+            records_per_decade=records_per_decade,
+            steps=steps,
+            window=window,
+            weight_group=weight_group,
+            record=record,
+            dims=dims,
+            conditions=conditions,
+            seed=seed,
         )
-        run = Run(options, None if output is None else Journal(output, options, overwrite))
+        history = History(options, None if output is None else LogFile(output, options, overwrite))
         if weights is not None:
-            run.begin(weights)
-        self._follow(run)
+            history.trajectory.begin(weights)
+        self._follow(history)
 
     def step(self, loss: Any, weights: Any = None, **metrics: Any) -> None:
         """Count one update, with its loss and the weights after it.
@@ -107,7 +130,7 @@ class Recorder:
         it; of a running count, such as ``tokens`` or ``epoch``, it holds the last. Nothing is read
         from a device before the record ends.
         """
-        self._run.step({"loss": loss} | metrics, weights)
+        self._history.step({"loss": loss} | metrics, weights)
 
     def log(self, **metrics: Any) -> None:
         """Keep `metrics`, such as a test accuracy, at the latest step, without counting an update.
@@ -116,7 +139,7 @@ class Recorder:
         """
         if "loss" in metrics:
             raise ValueError("'loss' is what step takes; rename the metric, as in test_loss.")
-        self._run.log(metrics)
+        self._history.log(metrics)
 
     def to_dataset(self) -> xr.Dataset:
         """Return the run so far, on (conditions, ``seed``, ``time``). Recording can go on.
@@ -124,45 +147,49 @@ class Recorder:
         The last record ends at the latest step, and may be shorter than the others. A run has
         diverged if its loss or its weights stopped being finite for good.
         """
-        if not self._run.time:
+        if not self._history.time:
             raise ValueError("Nothing has been recorded; call step(loss, weights) first.")
-        return as_dataset(self._run)
+        return as_dataset(self._history)
 
     def close(self) -> None:
         """Write a last, shorter record to `output`. Recording can go on.
 
         This also happens at the end of a ``with`` block, of the given `steps`, and of the program.
         """
-        self._run.end()
+        self._history.close()
 
     def state_dict(self) -> dict[str, Any]:
-        """Return all that `load_state_dict` needs: text and, with weights, one array."""
-        return saved(self._run)
+        """Return all that `load_state_dict` needs: text and, with weights, one array.
+
+        ``torch.load(..., weights_only=True)`` takes it, and so does Flax's ``serialization``.
+        """
+        return self._history.state_dict()
 
     @type_checked
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from a `state_dict`. With the next step, `output` goes back to that point too."""
-        run = Run(self._run.options, self._run.journal)
-        restore(run, state)
-        if run.journal:
-            run.journal.resume()
-        self._run.journal = None
-        self._follow(run)
+        history = History(self._history.options, self._history.file)
+        history.restore(state)
+        if history.file:
+            history.file.resume()
+        self._history.file = None  # The history that is replaced must not write at exit.
+        self._follow(history)
 
     @property
     def time(self) -> int:
         """The number of steps so far."""
-        return self._run.time
+        return self._history.time
 
     @property
     def output(self) -> Path | None:
         """The file that records go to, if any."""
-        return self._run.journal.path if self._run.journal else None
+        return self._history.file.path if self._history.file else None
 
     @property
     def parameters(self) -> dict[str, tuple[int, ...]]:
         """The name and the shape of each array that counts as a parameter."""
-        return {} if self._run.trail.point is None else self._run.trail.shapes
+        trajectory = self._history.trajectory
+        return trajectory.shapes if trajectory.has_begun else {}
 
     def _repr_html_(self) -> str | None:
         """Show the findings in a notebook, once there are any."""
@@ -179,7 +206,7 @@ class Recorder:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _follow(self, run: Run) -> None:
-        self._run = run
-        if run.journal:
-            weakref.finalize(self, run.end_if_written)
+    def _follow(self, history: History) -> None:
+        self._history = history
+        if history.file:
+            weakref.finalize(self, history.close_at_exit)

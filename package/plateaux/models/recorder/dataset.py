@@ -9,21 +9,21 @@ from plateaux.io.folding import folded
 from plateaux.io.readers.dataset.divergence import settle_divergence
 from plateaux.io.readers.runs import Curve
 from plateaux.models.parameters import parameter_labels
-from plateaux.models.recorder.journal import Row
-from plateaux.models.recorder.run import Run
+from plateaux.models.recorder.history import History
+from plateaux.models.recorder.log_file import Row
 from plateaux.variables import labelled, provenance, with_travelling_settings
 
 
-def as_dataset(run: Run) -> xr.Dataset:
+def as_dataset(run: History) -> xr.Dataset:
     """Return `run` as it is if it stops now, on (conditions, ``seed``, ``time``)."""
-    options, rows = run.options, run.end()
+    options, rows = run.options, run.close()
     seeds = np.atleast_1d(0 if options.seed is None else options.seed)
     curves, diverged_at = _curves(rows, len(seeds))
     data = xr.Dataset(
         {name: (("seed", "time"), values) for name, values in curves.items()},
         {"seed": seeds, "time": list(rows)},
     )
-    if options.record & {"weights", "final_weights"} and run.trail.point is not None:
+    if options.keeps_weights and run.trajectory.has_begun:
         data = data.merge(_weights(run, list(rows)))
     facts = {"last_time": np.full(len(seeds), float(run.time)), "diverged_at": diverged_at}
     data = data.assign({name: ("seed", values) for name, values in facts.items()})
@@ -60,14 +60,14 @@ def _curves(rows: dict[int, Row], seeds: int) -> tuple[dict[str, np.ndarray], np
     return arrays, diverged_at
 
 
-def _weights(run: Run, times: list[int]) -> xr.Dataset:
-    final = run.trail.space.to_vector(run.trail.point)
+def _weights(run: History, times: list[int]) -> xr.Dataset:
+    final = run.trajectory.vector()
     weights = xr.Dataset(
         {"final_weights": (("seed", "parameter"), final)},
-        {"parameter": parameter_labels(run.trail.shapes)},
+        {"parameter": parameter_labels(run.trajectory.shapes)},
     )
     if "weights" in run.options.record:
-        points, absent = run.points | {run.time: final}, np.full_like(final, np.nan)
-        stacked = np.stack([points.get(time, absent) for time in times], axis=1)
+        by_step, absent = run.recorded_weights | {run.time: final}, np.full_like(final, np.nan)
+        stacked = np.stack([by_step.get(time, absent) for time in times], axis=1)
         weights["weights"] = ("seed", "time", "parameter"), stacked
     return weights.sortby("parameter")

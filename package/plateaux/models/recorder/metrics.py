@@ -1,7 +1,7 @@
-"""Check the values that a training loop hands over, and leave them where they are."""
+"""Check the values that a training loop hands over, and average them over a record."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
@@ -9,18 +9,19 @@ import numpy as np
 import xarray as xr
 
 from plateaux.io.folding import columns
+from plateaux.io.readers.vocabulary import CLOCKS, OTHER_CLOCKS, named_as
 from plateaux.models.frameworks import fetch, hold, to_numpy
+from plateaux.models.recorder.options import RESERVED_NAMES, Options
 
 MOST_ENTRIES = 10_000  # of one metric; each is a column of the log
 
 
 class Metrics:
-    """Knows the columns of each metric. `seeds` is None if values have no axis of seeds."""
+    """Knows each metric's columns in the log, and refuses a value that does not fit them."""
 
-    def __init__(
-        self, seeds: int | None, dims: Mapping[str, Sequence[str]], taken: Collection[str]
-    ) -> None:
-        self._seeds, self._dims, self._taken = seeds, dims, taken
+    def __init__(self, options: Options) -> None:
+        self._seeds, self._dims = options.n_stacked, options.dims
+        self._taken = RESERVED_NAMES | set(options.conditions)
         self._checked: set[tuple[str, tuple[int, ...]]] = set()
         self.columns: dict[str, list[str]] = {}
 
@@ -39,7 +40,7 @@ class Metrics:
                 self._checked.add((name, array.shape))
         return held
 
-    def table(self, name: str, held: list[Any]) -> np.ndarray:
+    def fetch(self, name: str, held: list[Any]) -> np.ndarray:
         """Bring the `held` values of a metric to the host, as (step, seed, entry)."""
         seeds, entries = self._seeds or 1, len(self.columns[name])
         # A value without an axis of seeds holds for all of them.
@@ -103,3 +104,55 @@ def _held(name: str, value: Any) -> Any:
 @cache
 def _is_real(dtype: Any) -> bool:
     return any(kind in str(dtype) for kind in ("float", "int", "bool"))
+
+
+class RunningMeans:
+    """The mean of each metric's finite values, as (seed, entry); of a running count, the latest."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, tuple[np.ndarray, np.ndarray]] = {}  # a total and a count
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._sums)
+
+    def add(self, name: str, values: np.ndarray) -> None:
+        """Take in `values` as (step, seed, entry)."""
+        if is_running_count(name):
+            self._sums[name] = values[-1], np.ones_like(values[-1])
+            return
+        total, count = self._sums.get(name, np.zeros((2, *values.shape[1:])))
+        finite = np.isfinite(values)
+        self._sums[name] = running_sum(total, np.where(finite, values, 0)), count + finite.sum(0)
+
+    @np.errstate(invalid="ignore")
+    def mean(self, name: str) -> np.ndarray:
+        """Return NaN where no value was finite."""
+        total, count = self._sums[name]
+        return total / count
+
+    def clear(self) -> None:
+        self._sums.clear()
+
+    def state(self) -> dict[str, Any]:
+        return {name: np.array(sums).tolist() for name, sums in self._sums.items()}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._sums = {name: (np.array(total), np.array(n)) for name, (total, n) in state.items()}
+
+
+@cache
+def is_running_count(name: str) -> bool:
+    """Say whether `name` is that of a clock, whose mean would lag behind its record.
+
+    >>> [is_running_count(name) for name in ("tokens_seen", "tokens_per_second", "epoch_loss")]
+    [True, False, False]
+    """
+    # `x` and `t` count only as the first column of a log.
+    return len(name) > 2 and bool(named_as([name, *name.split("/")[1:]], CLOCKS + OTHER_CLOCKS))
+
+
+@np.errstate(invalid="ignore", over="ignore")
+def running_sum(total: np.ndarray, terms: np.ndarray) -> np.ndarray:
+    """Add `terms` one by one, so that the sum does not depend on where a run was interrupted."""
+    return np.cumsum(np.concatenate([total[None], terms]), axis=0)[-1]

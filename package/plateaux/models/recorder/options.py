@@ -1,46 +1,70 @@
 """A Recorder's options, checked."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from plateaux.io.readers.privacy import public_labels
 from plateaux.io.readers.vocabulary import RESERVED
 from plateaux.models.frameworks import to_numpy
-from plateaux.models.recorder.schedule import Schedule
 from plateaux.validate import as_names
 
-USUAL_RECORD = 500  # steps
+DEFAULT_INTERVAL = 500  # steps in a record, and in a window
 MOST_CONDITIONS = 50  # Each is a dimension, and NumPy has 64.
 
-_RECORDABLE = ("displacement", "weights", "final_weights")
-_ALWAYS = ("loss", "step_size", "coherence", "weight_norm")
-_OWN = {"step_size", "coherence", "parameter", "weight_group", *_RECORDABLE, *RESERVED}
+_OPTIONAL = ("displacement", "weights", "final_weights")
+_ALWAYS_RECORDED = ("loss", "step_size", "coherence", "weight_norm")
+# No metric or condition may have these names.
+RESERVED_NAMES = {"step_size", "coherence", "parameter", "weight_group", *_OPTIONAL, *RESERVED}
 
 Names = str | Sequence[str]
 
 
-class Options(NamedTuple):
-    schedule: Schedule
-    windows: list[int]
-    groups: dict[str, list[str]]
-    record: set[str]
-    dims: dict[str, list[str]]
-    conditions: dict[str, Any]
-    seed: Any  # None, one label, or a list for seeds that train together
+class Options:
+    """The arguments of `Recorder` that say what is recorded and when, and what names the run."""
 
-    @property
-    def n_stacked(self) -> int | None:
-        """The length of the arrays' first axis, if that is of seeds."""
-        return len(self.seed) if isinstance(self.seed, list) else None
+    def __init__(
+        self,
+        *,
+        record_every: int | None,
+        records_per_decade: int | None,
+        steps: int | None,
+        window: int | Sequence[int] | None,
+        weight_group: Names | Mapping[str, Names] | None,
+        record: Names,
+        dims: Mapping[str, Names] | None,
+        conditions: Mapping[str, Any] | None,
+        seed: Any,
+    ) -> None:
+        if record_every is None and records_per_decade is None:
+            record_every = DEFAULT_INTERVAL
+        self.record_every = _optional_count("record_every", record_every)
+        self.records_per_decade = _optional_count("records_per_decade", records_per_decade)
+        self.steps = _optional_count("steps", steps)
+        self.windows = _windows(window) or [self.record_every or DEFAULT_INTERVAL]
+        self.groups = _weight_groups(weight_group)
+        self.record = _optional_variables(record)
+        self.dims = _lists_of_names("dims", dims or {})
+        self.conditions = _conditions(conditions or {})
+        self.seed: Any = None if seed is None else _seed(seed)
+        # The length of every array's first axis, if seeds train together; otherwise None.
+        self.n_stacked = len(self.seed) if isinstance(self.seed, list) else None
+        self.n_seeds = self.n_stacked or 1
+        self.keeps_weights = bool(self.record & {"weights", "final_weights"})
 
-    @property
-    def taken(self) -> set[str]:
-        """The names that no metric may have."""
-        return _OWN | set(self.conditions)
+    def ends_record(self, time: int) -> bool:
+        """Say whether a record ends at the step `time`."""
+        if time == self.steps or (self.record_every and time % self.record_every == 0):
+            return True
+        if self.records_per_decade is None:
+            return False
+        # Logarithmic records end at the rounded powers 10^(k / records_per_decade).
+        nearest_k = round(self.records_per_decade * math.log10(time))
+        return time == round(10 ** (nearest_k / self.records_per_decade))
 
     def axes(self, measure: str) -> dict[str, Sequence[Any]]:
         """Return the axes of a measure of the weights."""
@@ -51,57 +75,16 @@ class Options(NamedTuple):
             axes["weight_group"] = ["all", *self.groups]
         return axes
 
-
-def checked_schedule(every: Any, per_decade: Any, steps: Any) -> Schedule:
-    if every is None and per_decade is None:
-        every = USUAL_RECORD
-    given = {"record_every": every, "records_per_decade": per_decade, "steps": steps}
-    return Schedule(*(None if one is None else _count(name, one) for name, one in given.items()))
-
-
-def checked_windows(window: Any, schedule: Schedule) -> list[int]:
-    listed = np.array([] if window is None else window, object).ravel()
-    return sorted({_count("window", size) for size in listed} or {schedule.every or USUAL_RECORD})
-
-
-def checked_groups(groups: Names | Mapping[str, Names] | None) -> dict[str, list[str]]:
-    if not isinstance(groups, Mapping):
-        groups = {name: name for name in as_names(groups or ()) if name != "all"}
-    if "all" in groups:
-        raise ValueError('The weight group "all" is always there; give yours another name.')
-    return _names_by_name("weight_group", groups)
-
-
-def checked_dims(dims: Mapping[str, Names] | None) -> dict[str, list[str]]:
-    return _names_by_name("dims", dims or {})
-
-
-def checked_record(record: Names) -> set[str]:
-    if unknown := set(as_names(record)) - {*_RECORDABLE, *_ALWAYS}:
-        raise ValueError(f"Cannot record {sorted(unknown)}; choose from {list(_RECORDABLE)}.")
-    return set(as_names(record)) - set(_ALWAYS)
-
-
-def checked_conditions(conditions: Mapping[str, Any] | None) -> dict[str, Any]:
-    if len(conditions or {}) > MOST_CONDITIONS:
-        raise ValueError(
-            f"A run can have {MOST_CONDITIONS} conditions; give only what tells runs apart."
-        )
-    for name in conditions or {}:
-        if not isinstance(name, str) or name in {"loss", *_OWN}:
-            raise ValueError(f"{name!r} cannot name a condition, as results use it; rename it.")
-    return {name: _public(name, _label(name, value)) for name, value in (conditions or {}).items()}
-
-
-def checked_seed(seed: Any) -> Any:
-    if seed is None:
-        return None
-    if np.ndim(seed) == 0:
-        return _label("seed", seed)
-    seeds = [_label("seed", one) for one in seed]
-    if not 0 < len(set(seeds)) == len(seeds) or len(set(map(type, seeds))) > 1:
-        raise ValueError(f"A list of seeds must hold distinct ones of a kind, not {seeds!r:.60}.")
-    return seeds
+    def fixed_on_resume(self) -> dict[str, Any]:
+        """Return the options that a resumed run must share. It may get new labels or more steps."""
+        return {
+            "record_every": self.record_every,
+            "records_per_decade": self.records_per_decade,
+            "window": self.windows,
+            "weight_group": [[name, patterns] for name, patterns in self.groups.items()],
+            "record": sorted(self.record),
+            "len(seed)": self.n_stacked,
+        }
 
 
 def _count(name: str, value: Any) -> int:
@@ -110,22 +93,61 @@ def _count(name: str, value: Any) -> int:
     return int(value)
 
 
-def _names_by_name(option: str, given: Mapping[str, Any]) -> dict[str, list[str]]:
+def _optional_count(name: str, value: Any) -> int | None:
+    return None if value is None else _count(name, value)
+
+
+def _windows(window: Any) -> list[int]:
+    listed = np.array([] if window is None else window, object).ravel()
+    return sorted({_count("window", size) for size in listed})
+
+
+def _weight_groups(groups: Names | Mapping[str, Names] | None) -> dict[str, list[str]]:
+    """Return the patterns of parameter names that make up each group."""
+    if not isinstance(groups, Mapping):
+        groups = {name: name for name in as_names(groups or ()) if name != "all"}
+    if "all" in groups:
+        raise ValueError('The weight group "all" is always there; give yours another name.')
+    return _lists_of_names("weight_group", groups)
+
+
+def _lists_of_names(option: str, given: Mapping[str, Any]) -> dict[str, list[str]]:
     for name, names in given.items():
         if not isinstance(names, Iterable) or not all(isinstance(x, str) for x in (name, *names)):
             raise TypeError(f"{option} must hold text or lists of text, not {name!r}: {names!r}.")
     return {name: as_names(names) for name, names in given.items()}
 
 
-def _public(name: str, label: Any) -> Any:
-    """Keep secrets and home folders out of a `label`. A short digest still tells it from others."""
-    if isinstance(label, str) and (public := public_labels(name, [label])[0]) != label:
-        digest = hashlib.sha256(label.encode(errors="replace")).hexdigest()[:4]
-        return f"{public.removesuffix(' 1')} #{digest}"
-    return label
+def _optional_variables(record: Names) -> set[str]:
+    names = set(as_names(record)) - set(_ALWAYS_RECORDED)
+    if unknown := names - set(_OPTIONAL):
+        raise ValueError(f"Cannot record {sorted(unknown)}; choose from {list(_OPTIONAL)}.")
+    return names
+
+
+def _conditions(conditions: Mapping[str, Any]) -> dict[str, Any]:
+    if len(conditions) > MOST_CONDITIONS:
+        raise ValueError(
+            f"A run can have {MOST_CONDITIONS} conditions; give only what tells runs apart."
+        )
+    for name in conditions:
+        if not isinstance(name, str) or name in {"loss", *RESERVED_NAMES}:
+            raise ValueError(f"{name!r} cannot name a condition, as results use it; rename it.")
+    return {name: _redacted(name, _label(name, value)) for name, value in conditions.items()}
+
+
+def _seed(seed: Any) -> Any:
+    """Return one label, or a list of them."""
+    if np.ndim(seed) == 0:
+        return _label("seed", seed)
+    seeds = [_label("seed", one) for one in seed]
+    if not 0 < len(set(seeds)) == len(seeds) or len(set(map(type, seeds))) > 1:
+        raise ValueError(f"A list of seeds must hold distinct ones of a kind, not {seeds!r:.60}.")
+    return seeds
 
 
 def _label(name: str, value: Any) -> Any:
+    """Return a scalar of any framework as a Python number or text."""
     label = to_numpy(value)
     if label.ndim or label.dtype.kind not in ("iuU" if name == "seed" else "biufU"):
         kind = "a whole number" if name == "seed" else "one number"
@@ -134,3 +156,11 @@ def _label(name: str, value: Any) -> Any:
         raise TypeError(f"{name} must be below 2**63, or text, not {value}.")
     # By way of text, so that 0.1 in single precision is the label 0.1.
     return float(str(label)) if label.dtype.kind == "f" else label.item()
+
+
+def _redacted(name: str, label: Any) -> Any:
+    """Keep secrets and home folders out of a `label`. A short digest still tells it from others."""
+    if isinstance(label, str) and (public := public_labels(name, [label])[0]) != label:
+        digest = hashlib.sha256(label.encode(errors="replace")).hexdigest()[:4]
+        return f"{public.removesuffix(' 1')} #{digest}"
+    return label

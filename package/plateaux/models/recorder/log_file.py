@@ -1,4 +1,4 @@
-"""A run's records as a file of JSON Lines, which is whole after every write."""
+"""A run's records as a file of JSON Lines, which is complete after every write."""
 
 import json
 import re
@@ -17,10 +17,11 @@ Row = dict[str, list[float | None]]  # each column's value for each seed; None w
 _OTHER_FORMATS = {".csv", ".tsv", ".json", ".nc", ".parquet", ".txt", ".log", ".npz", ".pt", ".gz"}
 _LONGEST_NAME = 100
 
-_WRITERS: WeakValueDictionary[Path, "Journal"] = WeakValueDictionary()
+# The latest writer of each file. An earlier one may live on, as in a notebook, and must not write.
+_WRITERS: WeakValueDictionary[Path, "LogFile"] = WeakValueDictionary()
 
 
-class Journal:
+class LogFile:
     """Writes the settings on the first line, and then a line for each step and seed.
 
     Nothing is touched before the first `write`, as a run may yet be resumed.
@@ -28,41 +29,41 @@ class Journal:
 
     def __init__(self, output: PathLike, options: Options, overwrite: bool) -> None:
         labels = options.conditions | ({} if options.seed is None else {"seed": options.seed})
-        self.path = _file(output, labels)
+        self.path = _resolved(output, labels)
         self._seeds = options.seed if options.n_stacked else None
         self._header = _line({"config": options.conditions if self._seeds else labels})
         self._overwrite = overwrite
         self._offsets: dict[int, int] = {}  # where the lines of each step begin
         self._size = 0  # of the file after the last write, if that succeeded
-        self.opened = self._resumed = False
+        self.is_open = self._resumed = False
 
     def resume(self) -> None:
         """Let the next `write` replace the file, if that is of this run."""
-        self.opened, self._resumed = False, True
+        self.is_open, self._resumed = False, True
 
-    def is_disturbed(self) -> bool:
-        """Say whether something else has written to the file since this journal did."""
+    def has_another_writer(self) -> bool:
+        """Say whether something else has written to the file since our last write."""
         return bool(self._size) and self.path.is_file() and self.path.stat().st_size != self._size
 
     def write(self, rows: dict[int, Row], since: int) -> None:
         """Bring the file up to `rows`, of which those before the step `since` have not changed."""
-        if not self.opened:
-            self._claim()
+        if not self.is_open:
+            self._refuse_another_run()
             self._write_all(rows)
             if earlier := _WRITERS.get(self.path):
-                earlier.opened = earlier._resumed = False  # It may live on, as in a notebook.
-            self.opened, _WRITERS[self.path] = True, self
+                earlier.is_open = earlier._resumed = False
+            self.is_open, _WRITERS[self.path] = True, self
         else:
             try:
                 if self._size and self.path.exists():
-                    self._write_end(rows, since)
+                    self._rewrite_from(rows, since)
                 else:
                     self._write_all(rows)
             except OSError as error:  # A full disk should not end the training.
                 self._size = 0
                 warnings.warn(f"{error} The next record will try again.", stacklevel=2)
 
-    def _claim(self) -> None:
+    def _refuse_another_run(self) -> None:
         if self._overwrite or not self.path.exists():
             return
         with self.path.open("rb") as file:
@@ -81,8 +82,8 @@ class Journal:
             temporary.write_bytes(text)
         self._size = len(text)
 
-    def _write_end(self, rows: dict[int, Row], since: int) -> None:
-        if self.is_disturbed():
+    def _rewrite_from(self, rows: dict[int, Row], since: int) -> None:
+        if self.has_another_writer():
             raise RuntimeError(
                 f"Something else writes to {self.path}; give each run its own seed or file, and "
                 "in distributed training record in one process only."
@@ -114,21 +115,21 @@ def _line(record: dict[str, Any]) -> bytes:
     return f"{json.dumps(record)}\n".encode()
 
 
-def _file(output: PathLike, settings: dict[str, Any]) -> Path:
+def _resolved(output: PathLike, settings: dict[str, Any]) -> Path:
     """Return `output` if it names a file, or else a file in it that is named after the run."""
     path = absolute(output)
     if path.suffix.lower() != ".jsonl" or path.is_dir():
         if path.is_file() or (path.suffix.lower() in _OTHER_FORMATS and not path.is_dir()):
             raise ValueError(f"output must be a folder or a file ending in .jsonl, not {output}.")
-        path /= _name(settings)
+        path /= _file_name(settings)
     path.parent.mkdir(parents=True, exist_ok=True)
     return writable(path)
 
 
-def _name(settings: dict[str, Any]) -> str:
+def _file_name(settings: dict[str, Any]) -> str:
     """Name a file by the numbers among `settings`. Text may be private, and goes into a digest.
 
-    >>> _name({"lr": 0.1, "seed": 3}), _name({"optimizer": "adam", "seed": 3})
+    >>> _file_name({"lr": 0.1, "seed": 3}), _file_name({"optimizer": "adam", "seed": 3})
     ('lr=0.1,seed=3.jsonl', 'seed=3,run-69d7b359.jsonl')
     """
     parts = [
