@@ -61,11 +61,15 @@ class Rows:
         self._runs = curves.isel(time=0).drop_vars(
             [name for name in curves.coords if "time" in curves[name].dims]
         )
-        self.time = curves["time"].values.astype(float)
+        self.time = curves["time"].values.astype(float, copy=False)
         dtype = curves.dtype if curves.dtype.kind == "f" else float
         self.values = np.ascontiguousarray(curves.values, dtype).reshape(-1, len(self.time))
         # Logs whose runs hardly share a step have the exact step of each value.
         self.steps = self.curve("step")
+
+    def step_at(self, place: np.ndarray) -> np.ndarray:
+        """Return the step at which each value was logged, by its `place` in the flat `values`."""
+        return self.time[place % len(self.time)] if self.steps is None else self.steps.take(place)
 
     def curve(self, name: str) -> np.ndarray | None:
         """Return the coordinate `name` in the shape of the values, if it lies along time."""

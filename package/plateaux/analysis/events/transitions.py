@@ -6,12 +6,11 @@ from numbers import Integral, Real
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._rows import Rows, by_rows, only_curve
+from plateaux.analysis._rows import by_rows, only_curve
 from plateaux.analysis.events.detection.detector import detect
 from plateaux.analysis.events.detection.metrics import choose_metric
-from plateaux.analysis.events.detection.records import at_own_steps, watched
-from plateaux.analysis.events.detection.thresholds import reach
 from plateaux.analysis.events.outcomes import as_outcomes
+from plateaux.analysis.events.thresholds import first_passages
 from plateaux.validate import type_checked
 
 _RULES = {
@@ -99,7 +98,13 @@ def critical_time(
     else:
         levels = _as_thresholds(threshold)
         metric = choose_metric(curves, direction, threshold=float(np.median(levels)))
-        found = _crossings(curves, levels, metric.direction, sustained)
+        found = by_rows(
+            lambda rows: first_passages(rows, levels.ravel(), metric.direction, sustained),
+            curves,
+            "threshold",
+        ).assign_coords(threshold=levels.ravel())
+        if levels.ndim == 0:
+            found = found.isel(threshold=0)
         rule = "the first logged step at or past the threshold"
         if sustained:
             rule += ", held " + ("to the end" if sustained is True else f"for {sustained} records")
@@ -144,17 +149,3 @@ def _as_thresholds(threshold: float | Sequence[float]) -> np.ndarray:
             f"threshold={threshold!r} must be a finite number or a list of distinct ones."
         )
     return levels.astype(float)
-
-
-def _crossings(
-    curves: xr.DataArray, levels: np.ndarray, direction: str, sustained: bool | int
-) -> xr.Dataset:
-    def of_rows(rows: Rows) -> dict[str, np.ndarray]:
-        logged, runs = watched(rows)
-        found = reach(
-            rows.values, rows.time, levels.ravel(), direction, logged=logged, sustained=sustained
-        )
-        return at_own_steps(rows, logged, runs | found)
-
-    found = by_rows(of_rows, curves, "threshold").assign_coords(threshold=levels.ravel())
-    return found if levels.ndim else found.isel(threshold=0)

@@ -1,21 +1,20 @@
 """The geometry of any weight trajectory: coherence, direction cosines, principal components."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from plateaux.kernels import trajectory
-from plateaux.kernels.compiler import aligned
+from plateaux.analysis._arrays import last_true, ratio
 from plateaux.kernels.formulas import coherence_ratio, rounding_error
-from plateaux.kernels.packing import WIDE_SPAN, Packing
 from plateaux.pieces import by_pieces
 from plateaux.validate import require_dims, type_checked
 from plateaux.variables import labelled, on_time
 
-_PACKING = Packing(lanes=1, span=WIDE_SPAN)
+_BLOCK = 2**15  # numbers that are worked on at once, so that they stay in the cache
+_SMALL_MATRIX = 48  # up to this size, all eigenvectors of a batch cost less than a few of each
 
 
 @type_checked
@@ -23,6 +22,9 @@ def coherence(
     weights: ArrayLike | xr.Dataset, window: float | Sequence[float] = 500
 ) -> xr.DataArray:
     """Return net displacement over path length, in [0, 1], for the window that ends at each time.
+
+    That is ``C(t) = |w(t) − w(t − T)| / Σ |w(s) − w(s − 1)|``, summed over the window's steps.
+    It is 1 on a straight path, and about ``1 / √T`` on a random walk.
 
     The path runs straight from one given point to the next, so give the weights after every
     update: sparser points make it look more coherent. `Recorder` follows every update without
@@ -37,6 +39,16 @@ def coherence(
     window
         The window T in units of `time`, or a list of them, which gives a dimension.
 
+    Returns
+    -------
+    xarray.DataArray
+        ``coherence``, without the dimension ``parameter``.
+
+    References
+    ----------
+    Hondou, T. A quantitative understanding of the learning process of neural networks (in
+    Japanese; year and venue not known to us).
+
     Examples
     --------
     >>> coherence([[0, 0], [3, 0], [3, 4], [3, 8]], window=2).values.round(3)
@@ -44,24 +56,26 @@ def coherence(
     """
     weights = _trajectories(weights)
     times, windows = weights["time"].values, _windows(window)
-    starts = np.column_stack([_window_starts(times, size) for size in windows])
-    ends = np.broadcast_to(np.arange(len(starts))[:, None], starts.shape)
-    for size, steps in zip(windows, np.where(starts >= 0, ends - starts, 0).T, strict=True):
-        if size > 1 and steps.max() == 1:
+    ends = np.arange(len(times))
+    starts = [_window_starts(times, size) for size in windows]
+    for size, start in zip(windows, starts, strict=True):
+        if size > 1 and (ends - start)[start >= 0].max(initial=0) == 1:
             raise ValueError(
                 f"The weights are window={size} apart, so every window is one straight line. "
                 "Give weights after every update, or take the `coherence` that a simulation or a "
                 "Recorder holds, which follows every update."
             )
-    pairs = np.stack([np.maximum(starts, 0), ends], axis=-1)
-    neighbours = np.maximum(ends[:, :1] - [1, 0], 0)
 
-    def measure(points: np.ndarray) -> np.ndarray:
-        path = _sums_between(_distances(points, neighbours), pairs)
-        return np.where(starts >= 0, coherence_ratio(_distances(points, pairs), path), np.nan)
+    def measure(points: np.ndarray, scale: np.ndarray) -> list[np.ndarray]:
+        steps = _distances(points, np.maximum(ends - 1, 0))
+        result = np.empty((*steps.shape, len(windows)))
+        for column, start in enumerate(starts):
+            result[..., column] = coherence_ratio(_distances(points, start), _paths(steps, start))
+            result[:, start < 0, column] = np.nan
+        return [result]
 
-    result = _each_run(measure, weights, "coherence", window=windows)
-    return result if np.ndim(window) else result.squeeze("window")
+    result = _by_runs(measure, weights, {"coherence": ["time", "window"]}, window=windows)
+    return result["coherence"] if np.ndim(window) else result["coherence"].squeeze("window")
 
 
 @type_checked
@@ -77,6 +91,16 @@ def direction_cosine(weights: ArrayLike | xr.Dataset, window: int = 200) -> xr.D
         As in `coherence`, at evenly spaced times.
     window
         The window T in units of `time`; it must span at least two steps.
+
+    Returns
+    -------
+    xarray.DataArray
+        ``direction_cosine`` in [−1, 1], without the dimension ``parameter``.
+
+    References
+    ----------
+    Hondou, T. A quantitative understanding of the learning process of neural networks (in
+    Japanese; year and venue not known to us).
 
     Examples
     --------
@@ -95,14 +119,18 @@ def direction_cosine(weights: ArrayLike | xr.Dataset, window: int = 200) -> xr.D
     if start >= 0 and span < 2:
         raise ValueError(f"window={size} spans one step; give at least {2 * size}.")
 
-    def measure(points: np.ndarray) -> np.ndarray:
-        cosines = np.full(len(points), np.nan)
-        if start >= 0:
-            packs = _PACKING.packs(points.shape[1])
-            trajectory.cosines(_PACKING, points, packs, len(points), span, cosines)
-        return cosines.clip(-1, 1)
+    def measure(points: np.ndarray, scale: np.ndarray) -> list[np.ndarray]:
+        cosines = np.full(points.shape[:2], np.nan)
+        for runs, end in _blocks(points, first=span):
+            w, centre = points[runs], end - span + span // 2
+            step = w.take(centre + 1, axis=1) - w.take(centre, axis=1)
+            drift = w.take(end, axis=1) - w.take(end - span, axis=1)
+            lengths = np.sqrt(np.vecdot(step, step) * np.vecdot(drift, drift))
+            cosines[runs, end] = ratio(np.vecdot(step, drift), lengths)
+        return [cosines.clip(-1, 1)]
 
-    return _each_run(measure, weights, "direction_cosine").assign_attrs(cosine_window=size)
+    result = _by_runs(measure, weights, {"direction_cosine": ["time"]})
+    return result["direction_cosine"].assign_attrs(cosine_window=size)
 
 
 @type_checked
@@ -110,6 +138,19 @@ def principal_components(weights: ArrayLike | xr.Dataset, components: int = 3) -
     """Return each run's `position` along its own principal components, and their shares.
 
     Each component points from the start of the run towards its end. Times with NaN stay NaN.
+
+    Parameters
+    ----------
+    weights
+        As in `coherence`.
+    components
+        How many to give, up to 1,000. Those beyond the path's own dimension are 0.
+
+    Returns
+    -------
+    xarray.Dataset
+        ``position`` over ``time`` and ``component``, which counts from 1, and each component's
+        share of the path's variance as ``explained_variance``; NaN for a run that never moves.
 
     Examples
     --------
@@ -121,32 +162,44 @@ def principal_components(weights: ArrayLike | xr.Dataset, components: int = 3) -
     if not (isinstance(components, int | np.integer) and 1 <= components <= 1000):
         raise ValueError(f"components must be a whole number from 1 to 1,000, not {components!r}.")
 
-    def project(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        points = points[:, ~np.isnan(points).all(axis=0)]
-        known = np.isfinite(points).all(axis=1) & bool(points.size)
-        position, share = np.full((len(points), components), np.nan), np.full(components, np.nan)
-        if known.any():
-            u, s, _ = np.linalg.svd(points[known] - points[known].mean(axis=0), full_matrices=False)
-            padding = (0, max(0, components - len(s)))
-            scores = np.pad(u * s * np.where(u[-1] < u[0], -1, 1), ((0, 0), padding))
-            position[known] = scores[:, :components]
-            if s[0]:
-                share = np.pad((s / s[0]) ** 2 / np.sum((s / s[0]) ** 2), padding)[:components]
-        return position, share
-
-    def on_piece(piece: xr.DataArray) -> xr.Dataset:
-        position, share = xr.apply_ufunc(
-            project,
-            piece.astype(float),
-            input_core_dims=[["time", "parameter"]],
-            output_core_dims=[["time", "component"], ["component"]],
-            vectorize=True,
-            keep_attrs=False,
+    def measure(points: np.ndarray, scale: np.ndarray) -> list[np.ndarray]:
+        known = ~np.isnan(points.sum(axis=2))
+        points[~known] = 0
+        points -= (
+            points.sum(axis=1, keepdims=True) / np.maximum(known.sum(axis=1), 1)[:, None, None]
         )
-        return xr.Dataset({"position": position, "explained_variance": share})
+        points[~known] = 0
+        scores = _principal_scores(points, components)
+        run = np.arange(len(points))
+        backwards = scores[run, last_true(known)] < scores[run, known.argmax(axis=1)]
+        share = ratio((scores**2).sum(axis=1), np.vecdot(points, points).sum(axis=1)[:, None])
+        position = np.where(backwards[:, None], -scores, scores) * scale
+        return [np.where(known[..., None], position, np.nan), share]
 
-    result = by_pieces(on_piece, weights, whole=["time", "parameter"])
-    return labelled(result.assign_coords(component=np.arange(1, components + 1)))
+    dims = {"position": ["time", "component"], "explained_variance": ["component"]}
+    return _by_runs(measure, weights, dims, component=np.arange(1, components + 1))
+
+
+def _principal_scores(centred: np.ndarray, components: int) -> np.ndarray:
+    """Return the positions along the leading eigenvectors of XᵀX, for each run's matrix X.
+
+    With more parameters than times, XXᵀ is the smaller matrix. It has the same eigenvalues, and its
+    eigenvectors are the positions but for their lengths.
+    """
+    from scipy.linalg import eigh
+
+    is_wide = centred.shape[2] > centred.shape[1]
+    gram = centred @ centred.mT if is_wide else centred.mT @ centred
+    size = gram.shape[1]
+    count = min(components, size)
+    if size <= _SMALL_MATRIX:
+        values, vectors = np.linalg.eigh(gram)
+    else:
+        leading = [eigh(one, subset_by_index=(size - count, size - 1)) for one in gram]
+        values, vectors = map(np.array, zip(*leading, strict=True))
+    values, vectors = values[:, None, ::-1][..., :count], vectors[..., ::-1][..., :count]
+    scores = vectors * np.sqrt(values.clip(min=0)) if is_wide else centred @ vectors
+    return np.pad(scores, [(0, 0), (0, 0), (0, components - count)])
 
 
 def _trajectories(weights: Any) -> xr.DataArray:
@@ -196,47 +249,73 @@ def _window_starts(times: np.ndarray, window: float) -> np.ndarray:
     return starts
 
 
-def _each_run(
-    measure: Callable[[np.ndarray], np.ndarray], weights: xr.DataArray, name: str, **coords: Any
-) -> xr.DataArray:
-    def on_run(points: np.ndarray) -> np.ndarray:
-        points = points[:, ~np.isnan(points).all(axis=0)]  # A smaller network lacks these.
-        padded = aligned(len(points), WIDE_SPAN * max(1, _PACKING.packs(points.shape[1])))
-        padded[:, : points.shape[1]] = points
-        # A power of two changes no digit, and keeps the squares from overflowing or vanishing.
-        largest = np.abs(padded).max(initial=0, where=np.isfinite(padded))
-        return measure(np.ldexp(padded, -np.frexp(largest)[1], out=padded))
+def _by_runs(
+    measure: Callable[[np.ndarray, np.ndarray], list[np.ndarray]],
+    weights: xr.DataArray,
+    results: Mapping[str, list[str]],
+    **coords: Any,
+) -> xr.Dataset:
+    """Apply `measure` to what `_normalised` gives, and give its `results` their dimensions."""
 
     def on_piece(piece: xr.DataArray) -> xr.Dataset:
-        with np.errstate(invalid="ignore"):
-            measured = xr.apply_ufunc(
-                on_run,
-                piece,
-                input_core_dims=[["time", "parameter"]],
-                output_core_dims=[["time", *coords]],
-                vectorize=True,
-                keep_attrs=False,
-            )
-        return measured.to_dataset(name=name)
+        piece = piece.transpose(..., "time", "parameter")
+        dims, shape = piece.dims[:-2], piece.shape[:-2]
+        measured = measure(*_normalised(piece.values))
+        variables = {
+            name: ((*dims, *own), values.reshape(shape + values.shape[1:]))
+            for (name, own), values in zip(results.items(), measured, strict=True)
+        }
+        return xr.Dataset(variables, piece.isel(parameter=0, drop=True).coords)
 
-    result = by_pieces(on_piece, weights, whole=["time", "parameter"])
-    return labelled(result[name].assign_coords(coords))
+    result = by_pieces(on_piece, weights, whole=["time", "parameter"], growth=4)
+    return labelled(result.assign_coords(coords))
 
 
-def _distances(points: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    distances, slots = np.empty(pairs.shape[:-1]), points.shape[1]
-    packs = _PACKING.packs(slots)
-    trajectory.distances(
-        _PACKING, points, slots, np.ones(slots), packs, pairs, distances.size, distances
-    )
-    return distances
+def _normalised(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a copy as (runs, time, parameter) within ±1, and each run's scale.
+
+    The scale is a power of two: it changes no digit, and keeps squares within range.
+    """
+    points = np.array(weights, float, order="C").reshape(-1, *weights.shape[-2:])
+    if not np.isfinite(points).all():
+        absent = np.isnan(points).all(axis=1, keepdims=True)  # A smaller network lacks these.
+        points[np.isinf(points)] = np.nan
+        np.copyto(points, 0, where=absent & ~absent.all(axis=2, keepdims=True))
+    flat = points.reshape(len(points), -1)
+    largest = np.fmax(np.fmax.reduce(flat, axis=1), -np.fmin.reduce(flat, axis=1))
+    scale = np.ldexp(1.0, np.frexp(largest)[1].clip(-1000, 1000))[:, None, None]
+    points /= scale
+    return points, scale
 
 
-def _sums_between(lengths: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """Sum the `lengths` after each pair's first position, up to its second; NaN if one is."""
-    unknown = ~np.isfinite(lengths)
-    lengths = np.where(unknown, 0, lengths)
-    large = np.cumsum(lengths)
-    small = np.cumsum(rounding_error(np.append(0, large[:-1]), lengths, large))
-    large, small, gaps = (np.diff(sums[pairs])[..., 0] for sums in (large, small, unknown.cumsum()))
-    return np.where(gaps > 0, np.nan, large + small)
+def _blocks(points: np.ndarray, first: int = 0) -> Iterator[tuple[slice, np.ndarray]]:
+    """Yield runs and positions in time, from the `first` on, that make about one `_BLOCK`."""
+    runs, times, parameters = points.shape
+    rows = max(1, _BLOCK // parameters)
+    together = max(1, rows // times)
+    for run in range(0, runs, together):
+        for time in range(first, times, rows):
+            yield slice(run, run + together), np.arange(time, min(time + rows, times))
+
+
+def _distances(points: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Return the distance of each point from the one at its `start`."""
+    squares = np.empty(points.shape[:2])
+    for runs, end in _blocks(points):
+        difference = points[runs].take(end, axis=1) - points[runs].take(start[end], axis=1)
+        squares[runs, end] = np.vecdot(difference, difference)
+    return np.sqrt(squares)
+
+
+def _paths(steps: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Sum the `steps` after `start`, up to each position; NaN if one of them is.
+
+    The rounding errors of the running sum are summed too, so that early long steps cost later short
+    ones no digits.
+    """
+    unknown = np.isnan(steps)
+    steps = np.where(unknown, 0, steps)
+    total = steps.cumsum(axis=1)
+    errors = rounding_error(np.pad(total[:, :-1], [(0, 0), (1, 0)]), steps, total).cumsum(axis=1)
+    path, error, gaps = (sums - sums[:, start] for sums in (total, errors, unknown.cumsum(axis=1)))
+    return np.where(gaps > 0, np.nan, path + error)

@@ -38,20 +38,3 @@ def logged_records(rows: Rows, logged: np.ndarray, sign: int) -> tuple[np.ndarra
     values = bounded(values)
     values *= sign
     return np.flatnonzero(count), Records(values, times.astype(float, copy=False), count[count > 0])
-
-
-def at_own_steps(
-    rows: Rows, logged: np.ndarray, found: dict[str, np.ndarray]
-) -> dict[str, np.ndarray]:
-    """Trade times on a shared, coarser axis for the steps at which the values were logged."""
-    if rows.steps is None:
-        return found
-    so_far = np.fmax.accumulate(np.where(logged, rows.steps, np.nan), axis=1)
-    record = np.searchsorted(rows.time, found["critical_time"])
-    step = at(so_far, record)
-    before = np.where(record > 0, at(so_far, record - 1), np.nan)
-    known = np.isfinite(found["critical_time"]) & np.isfinite(step)
-    return found | {
-        "critical_time": np.where(known, step, found["critical_time"]),
-        "resolution": step - np.where(np.isnan(before), np.minimum(step, 0), before),
-    }
