@@ -39,7 +39,9 @@ def encode(data: xr.Dataset) -> xr.Dataset:
     data = data.reset_index(list(stacked))
     names = _stored_names(data)
     variables = {}
-    for name, variable in data.variables.items():
+    # Labels first: h5netcdf attaches each earlier variable anew to a dimension that gets labels.
+    for name in [*data.coords, *data.data_vars]:
+        variable = data.variables[name]
         values, notes = _encode_values(variable)
         variables[names[name]] = _rebuilt(
             variable, values, names, _encode_attrs(variable.attrs) | notes
