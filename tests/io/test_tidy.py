@@ -1,4 +1,6 @@
 import csv
+import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -7,7 +9,7 @@ import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plateaux.io.tidy import to_table, write_csv
+from plateaux.io.tidy import to_table, write_csv, write_csv_to
 
 
 @pytest.fixture
@@ -91,3 +93,13 @@ def test_numbers_keep_every_digit(tmp_path_factory, numbers):
     path = tmp_path_factory.getbasetemp() / "digits.csv"
     write_csv(pd.DataFrame({"n": 0, "x": numbers}), path)
     np.testing.assert_array_equal([float(x or "nan") for _, x in cells(path)[1:]], numbers)
+
+
+@given(st.text("=+-@;,\"' \t\r\n1aé", min_size=1, max_size=6), st.sampled_from(",;\t"))
+def test_no_cell_is_a_formula_whichever_separator_a_spreadsheet_uses(text, separator):
+    file = io.BytesIO()
+    write_csv_to(file, pd.DataFrame({"run": [text], f"{text}!": ["x"]}))
+    lines = io.StringIO(file.getvalue().decode("utf-8-sig"), newline="")
+    for cell in (cell for row in csv.reader(lines, delimiter=separator) for cell in row):
+        is_number = re.fullmatch(r"[+-]1+(,x)?", cell)
+        assert is_number or not cell.lstrip().startswith(("=", "+", "-", "@"))

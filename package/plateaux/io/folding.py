@@ -18,7 +18,7 @@ import xarray as xr
 from plateaux.variables import labelled
 
 _PAIR = r"[\w%.~-]+=[\w%.~-]*"
-_COLUMN = re.compile(rf"(.+)\[({_PAIR}(?:,{_PAIR})*)\]")
+_COLUMN = re.compile(rf"(.+)\[({_PAIR}(?:,{_PAIR})*)\]", re.DOTALL)
 
 # What a dimension is called if a user's condition or metric has its name.
 SECOND_NAMES = {"window": "coherence_window", "mode": "hessian_mode"}
@@ -101,6 +101,8 @@ def _arrays(runs: xr.Dataset) -> dict[str, dict[str, Entry]]:
 def _is_array(entries: list[Entry]) -> bool:
     if any(list(entry) != list(entries[0]) for entry in entries):
         return False
+    if len({tuple(entry.values()) for entry in entries}) < len(entries):
+        return False  # One entry is spelt in two ways, and would overwrite the other.
     size = math.prod(len({entry[dim] for entry in entries}) for dim in entries[0])
     return len(entries) >= _LEAST_FILLED * size
 
