@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: report test explore reports benchmark producers oldest
+.PHONY: report test explore docs manual reports benchmark producers oldest
 
 # Reproduce both papers.
 report: .venv/has-base
@@ -17,6 +17,17 @@ test: .venv/has-test
 # The Hypothesis tests alone, on many examples from fresh seeds.
 explore: .venv/has-test
 	$(BIN)/pytest -q -n auto --maxprocesses 4 -m hypothesis --hypothesis-profile explore
+
+# Build the manual as web pages.
+docs: .venv/has-docs
+	$(BIN)/sphinx-build -q -E -W -c docs . build/docs
+	cp build/docs/README.html build/docs/index.html
+	@echo "The manual is build/docs/index.html"
+
+# Remake what the manual's sources take from the program: printed output, pictures and reference.
+manual: .venv/has-test
+	$(BIN)/python docs/tools/reference_pages.py
+	$(BIN)/python docs/tools/page_examples.py
 
 # Remake everything in reports/.
 reports: .venv/has-base
