@@ -278,7 +278,7 @@ and wide runs have σ = 1.2. All figures are in percent.
 
 Past a limit ({MOST_FALSE:.0%} false verdicts, {LEAST_COVERAGE:.0%} coverage, or the power that is
 asked of it): {"; ".join(past) or "none"}.
-[Comparing conditions](../docs/comparing.md#limits) gives the causes.
+[Comparing conditions](../docs/methods/comparisons.md#limits) gives the causes.
 
 ### Where there is no difference
 

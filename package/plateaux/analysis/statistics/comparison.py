@@ -45,8 +45,8 @@ def compare(
     Welch's t test on log times, and ``assumption`` says so. Labelled seeds are paired.
 
     Runs that are merely late count in the speed-up as censored. Runs that diverged or are stuck
-    count only in the share that learns, so no factor is set by the horizon. docs/comparing.md has
-    the rules.
+    count only in the share that learns, so no factor is set by the horizon.
+    docs/methods/comparisons.md has the rules.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""Save and load results as netCDF4 files; docs/file-format.md has the layout."""
+"""Save and load results as netCDF4 files; docs/reference/file-format.md has the layout."""
 
 import errno
 import shutil
