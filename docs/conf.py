@@ -34,7 +34,6 @@ html_copy_source = html_show_copyright = html_use_index = html_domain_indices = 
 html_static_path = ["tools/manual.css"]
 html_css_files = ["manual.css"]
 myst_heading_anchors = 3
-smartquotes = False  # It would turn --metric into a dash.
 default_role = "literal"
 autodoc_typehints = "none"  # Unions of array types bury the names, and the text says what goes in.
 autodoc_member_order = "bysource"
@@ -56,7 +55,10 @@ def write_api_pages(app: Sphinx) -> None:
     folder = DOCS / "reference" / "api"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    directives = {"plots": "automodule:: plateaux.plots", "problems": "automodule:: plateaux.problems"}
+    directives = {
+        "plots": "automodule:: plateaux.plots",
+        "problems": "automodule:: plateaux.problems",
+    }
     for name, value in NAMES.items():
         is_class = inspect.isclass(value)
         directives[name] = (
@@ -99,7 +101,9 @@ def link_public_names(app: Sphinx, doctree: nodes.document) -> None:
             link += code
 
 
-def describe_fields(app: Sphinx, kind: str, name: str, value: Any, _: Any, lines: list[str]) -> None:
+def describe_fields(
+    app: Sphinx, kind: str, name: str, value: Any, _: Any, lines: list[str]
+) -> None:
     """Add a problem's fields, whose meanings are declared with them and not in its docstring."""
     if kind == "class" and issubclass(value, plateaux.problems.Problem):
         lines.append("")
@@ -108,8 +112,14 @@ def describe_fields(app: Sphinx, kind: str, name: str, value: Any, _: Any, lines
                 lines.append(f":param {field}: {setting.meaning}")
 
 
+def link_pages(app: Sphinx, kind: str, name: str, value: Any, _: Any, lines: list[str]) -> None:
+    """Make a page that a docstring names by its path a link."""
+    lines[:] = [re.sub(r"`*(docs/[\w/-]+)\.md`*", r":doc:`/\1`", line) for line in lines]
+
+
 def setup(app: Sphinx) -> None:
     app.connect("builder-inited", write_api_pages)
     app.connect("source-read", add_contents)
     app.connect("doctree-read", link_public_names)
-    app.connect("autodoc-process-docstring", describe_fields, priority=600)
+    app.connect("autodoc-process-docstring", describe_fields, priority=600)  # after napoleon
+    app.connect("autodoc-process-docstring", link_pages)

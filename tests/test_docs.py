@@ -53,7 +53,9 @@ def test_the_reference_is_in_step_with_the_program(page):
 
 def test_links_lead_to_a_file_and_its_heading():
     pages = [*PAGES, ROOT / "CHANGELOG.md", *(ROOT / "reports").glob("*.md")]
-    links = [(link, one) for one in pages for link in re.findall(r"\]\((?!http)(.+?)\)", prose(one))]
+    links = [
+        (link, one) for one in pages for link in re.findall(r"\]\((?!http)(.+?)\)", prose(one))
+    ]
     assert len(links) > 100
     assert [(link, relative(one)) for link, one in links if not leads_somewhere(link, one)] == []
 

@@ -93,7 +93,9 @@ def remake(page: Path) -> None:
         page.write_text(with_real_output(page, Path(folder)), encoding="utf-8")
         for name in pictures(page):
             with Image.open(next(Path(folder).rglob(name))) as picture:
-                picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(FIGURES / name, optimize=True)
+                picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(
+                    FIGURES / name, optimize=True
+                )
 
 
 if __name__ == "__main__":

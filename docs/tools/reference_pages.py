@@ -29,8 +29,8 @@ _GROUPS = {
 }
 
 _API_OPENING = """\
-In the built manual each name leads to its page. In Python, `help(plx.compare)` shows the same, after
-`import plateaux as plx`. [Results](results.md) has what all functions have in common, and
+In the built manual each name leads to its page. In Python, `help(plx.compare)` shows the same,
+after `import plateaux as plx`. [Results](results.md) has what all functions have in common, and
 `plx.__version__` is the version."""
 
 _COMMANDS_OPENING = """\
