@@ -37,7 +37,7 @@ myst_heading_anchors = 3
 default_role = "literal"
 autodoc_typehints = "none"  # Unions of array types bury the names, and the text says what goes in.
 autodoc_member_order = "bysource"
-napoleon_use_rtype = False
+napoleon_use_param = napoleon_use_rtype = False  # Parameters that share a text stay together.
 toc_object_entries_show_parents = "hide"
 
 NAMES = public_names()
@@ -106,10 +106,9 @@ def describe_fields(
 ) -> None:
     """Add a problem's fields, whose meanings are declared with them and not in its docstring."""
     if kind == "class" and issubclass(value, plateaux.problems.Problem):
-        lines.append("")
-        for field, setting in value.declared().items():
-            if not any(line.startswith(f":param {field}:") for line in lines):
-                lines.append(f":param {field}: {setting.meaning}")
+        fields = [f"   * **{field}** -- {one.meaning}" for field, one in value.declared().items()]
+        if fields:
+            lines += ["", ":Fields:", *fields]
 
 
 def link_pages(app: Sphinx, kind: str, name: str, value: Any, _: Any, lines: list[str]) -> None:

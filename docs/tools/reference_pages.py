@@ -5,8 +5,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import typer.main
-from typer.testing import CliRunner
+import typer
 
 import plateaux
 from plateaux.cli import app
@@ -34,8 +33,9 @@ after `import plateaux as plx`. [Results](results.md) has what all functions hav
 `plx.__version__` is the version."""
 
 _COMMANDS_OPENING = """\
-This is what `--help` prints. Options are the names of the [Python functions](api.md) with hyphens.
-A list is written `1.9,1.999`, a range of whole numbers `2..10`, and a list of one `7,`.
+`plateaux COMMAND --help` prints the same, with defaults in brackets. Options are those of the
+[Python functions](api.md), with hyphens. A list is written `1.9,1.999`, a range of whole numbers
+`2..10`, and a list of one `7,`.
 
 A netCDF or CSV file is replaced only with `--overwrite`, and never if it is an input. A report
 replaces only an older report that nobody has edited. Bad input ends in one line and a non-zero
@@ -72,15 +72,33 @@ def _summary(function: Any) -> str:
 
 
 def commands_page() -> str:
-    parts = [_MADE_BY, "# Command line", _COMMANDS_OPENING, _help()]
-    for command in typer.main.get_command(app).commands:
-        parts += [f"## plateaux {command}", _help(command)]
+    parts = [_MADE_BY, "# Command line", _COMMANDS_OPENING]
+    for name, command in typer.main.get_command(app).commands.items():
+        parameters = command.get_params(typer.Context(command))
+        rows = [_option_row(one) for one in parameters if one.name != "help"]
+        parts += [f"## plateaux {name}", *map(_paragraph, command.help.split("\n\n"))]
+        parts.append("\n".join(["| Argument | Meaning |", "|---|---|", *rows]))
+        if command.epilog:
+            parts.append(command.epilog)
     return "\n\n".join(parts) + "\n"
 
 
-def _help(*command: str) -> str:
-    shown = CliRunner().invoke(app, [*command, "--help"], prog_name="plateaux", terminal_width=96)
-    return f"```text\n{shown.output}```"
+def _paragraph(text: str) -> str:
+    """Click marks lines that must not be rewrapped, here examples, with a backspace."""
+    return f"```bash{text[1:]}\n```" if text.startswith("\b") else text
+
+
+def _option_row(parameter: Any) -> str:
+    if parameter.param_type_name == "argument":
+        usage = parameter.metavar
+    else:
+        flags = ", ".join(sorted(parameter.opts, key=len))
+        usage = flags if parameter.is_flag else f"{flags} {parameter.metavar}"
+    meaning = (parameter.help or "").replace("*", r"\*")
+    if parameter.default:
+        meaning += f" [{parameter.default}]"
+    cells = (f"`{usage}`", meaning)
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
 GENERATED = {REFERENCE / "api.md": api_page, REFERENCE / "commands.md": commands_page}
