@@ -117,7 +117,7 @@ def test_a_factor_between_different_stages_comes_with_the_times_at_one_level():
     time = noise(5, decay=["high", "low"])
     last = time * xr.DataArray([1, 10], dims="decay")
     score = 0.7 * expit((STEP - time) / 30) + 0.3 * expit((STEP - last) / 30)
-    factor, stage, _ = headline(score.rename("test_acc"))
+    factor, stage, _ = headline(score.rename("reward"))
     assert factor.verdict == "slower" and "decay = low are timed at a later stage" in stage.text
     assert stage.estimate == pytest.approx(float(time.sel(decay="low").median()), abs=150)
 

@@ -117,3 +117,47 @@ def test_a_ripple_does_not_stand_for_the_stage_of_the_other_seeds():
     ripple = (1 + 4 * np.exp(-T / 1500)) * step(6000, T, 1, 0.95)
     times = plx.critical_time(curves([*[step(1000, T, 5, 1)] * 2, ripple]))
     assert times["critical_time"][2] == pytest.approx(1500 * np.log(2), rel=0.05)
+
+
+def rises(shelves, name="test_acc", top=1.0):
+    """Conditions that rise to their shelf at step 1,000, and on to the top by 3,000 or at 8,000."""
+    values = [
+        stairs([1000, 8000], [0, shelf, 1])
+        if pauses
+        else np.interp(T, [990, 1000, 3000], [0, shelf, top])
+        for shelf, pauses in shelves
+    ]
+    return curves(values, name=name, dim="arm")
+
+
+PAUSES, GOES_ON = (0.7, True), (0.7, False)
+
+
+@pytest.mark.parametrize("name", ["test_acc", "test_loss"])
+def test_conditions_that_cover_the_same_way_are_timed_at_one_level(name):
+    data = rises([PAUSES, GOES_ON], name)
+    times = plx.critical_time(data if name == "test_acc" else 1.05 - data)
+    assert times["critical_time"].values == pytest.approx([8000, 2000], abs=10)
+    assert times["level_before"][0] == times["level_before"][1]
+    assert share(times, "learned") == 1
+
+
+@pytest.mark.parametrize(
+    ("data", "options"),
+    [
+        (rises([PAUSES, GOES_ON]), {"transition": "first"}),
+        (rises([PAUSES, GOES_ON], "reward"), {}),
+        (rises([PAUSES, GOES_ON], top=0.9), {}),
+        (rises([PAUSES, *[GOES_ON] * 3]), {}),
+        ((1.05 - rises([PAUSES, GOES_ON], "loss")) * [[1], [2]], {}),
+    ],
+    ids=["first", "reward", "ends elsewhere", "too few pause", "another scale"],
+)
+def test_other_conditions_keep_their_own_stage(data, options):
+    assert plx.critical_time(data, **options)["critical_time"][1] == 1000
+
+
+def test_one_lucky_seed_does_not_make_the_others_learners():
+    wander = noisy(np.full(200, 30.0), 900, 0.3, 0.9).reshape(-1, 3, 200)
+    reward = xr.DataArray(wander, {"time": np.arange(200)}, ("arm", "seed", "time"), name="reward")
+    assert share(plx.critical_time(reward), "censored") >= 0.95

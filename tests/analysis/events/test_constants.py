@@ -56,8 +56,8 @@ def a_collapse_in_the_last_tenth_is_seen():
 
 @needs("NOISE_BINS")
 def a_noisy_stretch_does_not_hide_a_later_step():
-    reward = step(6000, T, 0, 1) + np.where(T < 4500, noisy(FLAT, 100, 2) - 1, 0)
-    return share(alone(reward, name="reward"), "learned") >= 0.7
+    score = step(6000, T, 0, 1) + np.where(T < 4500, noisy(FLAT, 100, 2) - 1, 0)
+    return share(alone(score, name="score", best=1), "learned") >= 0.7
 
 
 @needs("SIGNIFICANCE", "SIGNIFICANCE_OF_PICKED", "CORRELATED_RECORDS")
@@ -196,9 +196,8 @@ def three_tenths_short_is_worse():
 NAMES = [name for name in vars(constants) if name.isupper()]
 
 
-@pytest.mark.parametrize("name", [*NAMES, "MATERIAL_SHARE"])
+@pytest.mark.parametrize("name", NAMES)
 def test_a_constant_cannot_be_doubled(name, monkeypatch):
     assert CASES[name]()
-    module = constants if name in NAMES else levels
-    monkeypatch.setattr(module, name, 2 * getattr(module, name))
+    monkeypatch.setattr(constants, name, 2 * getattr(constants, name))
     assert not CASES[name]()

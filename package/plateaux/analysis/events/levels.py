@@ -5,8 +5,8 @@ import warnings
 import numpy as np
 import xarray as xr
 
-# Runs that fall short by more than this share of the others' transition have done less.
-MATERIAL_SHARE = 0.2
+from plateaux.analysis.events.detection import constants
+
 _MEDIAN_ERROR = 1.858  # the standard error of a normal sample's median, in MAD / sqrt(n)
 
 
@@ -35,7 +35,7 @@ def ends_worse(times: xr.Dataset, other: xr.Dataset, dim: str = "seed") -> xr.Da
         (end, error), (other_end, other_error) = (_end(side, dim) for side in (times, other))
         start = other["level_before"].median(dim).fillna(times["level_before"].median(dim))
     shortfall = sign * (end - other_end)
-    material = shortfall > MATERIAL_SHARE * abs(start - other_end)
+    material = shortfall > constants.MATERIAL_SHARE * abs(start - other_end)
     return (material & (shortfall > np.hypot(error, other_error))).rename("ends_worse")
 
 

@@ -1,14 +1,20 @@
 """The working parts of `critical_time`, on plain arrays with one run in each row.
 
 The model: a run is a monotone curve plus noise, and a transition is a peak in that curve's speed.
+Values are signed so that learning lowers them, and so every change is called a *fall*. A *stage* is
+a fall that counts: a transition, which leaves a plateau, or else the run's whole fall.
 
-1. Fit: `bins` averages the records, `fit` draws the monotone curve, and `noise` is the rest.
-2. Find: `speed` finds where the fit speeds up after a plateau.
-3. Judge: `stages` keeps the falls that are large enough, and marks the substantial ones.
-4. Choose: `conditions` picks the same stage in all seeds of a condition.
-5. Time: `timing` finds the first record past the midpoint of that stage.
+Start with `detector.detect`, which takes these steps:
 
-`detector` joins these. `metrics` says which way is better, so that learning lowers all values here,
-and `records` says which values count. Every tuned number is in `constants`. `thresholds` is the
-other way to a time.
+1. Fit. `bins` averages the records and applies a median filter, `fit` is an isotonic regression on
+   that, and `noise` measures the scatter around it.
+2. Find. `candidates` are where the fit speeds up, and stands clear of its greatest convex minorant.
+3. Judge. `stages` keeps those that are large and finished, and `start_up` tells the first fall of a
+   loss from learning.
+4. Choose. `seeds` picks one stage for the seeds of a condition, and `conditions` sets that against
+   the other conditions.
+5. Time. `timing` finds the first record past the midpoint of the stage.
+
+Before all that, `metrics` says which way is better, and `records` which values count. Every tuned
+number is in `constants`. The rule as a whole is our own.
 """

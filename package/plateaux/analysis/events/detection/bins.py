@@ -29,13 +29,11 @@ class Bins(NamedTuple):
     first_record: np.ndarray  # as a position in the records
     size: np.ndarray
     time: np.ndarray
+    age: np.ndarray  # the time since the first bin
     mean: np.ndarray
+    # One bin for each run.
     last: np.ndarray
-
-    def final_part(self) -> np.ndarray:
-        """Return the first bin of each run's end."""
-        passed = np.cumsum(self.size, axis=1)
-        return (passed <= (1 - constants.FINAL_SHARE) * passed[:, -1:]).sum(axis=1)
+    final: np.ndarray  # the first of the run's last `FINAL_SHARE`
 
 
 def remove_spikes(records: Records) -> None:
@@ -50,18 +48,21 @@ def remove_spikes(records: Records) -> None:
 
 def average(records: Records) -> Bins:
     """Cut each run into bins, and average them."""
+    # The edges are worked out once for each length, and padded with empty bins.
     lengths, which = np.unique(records.lengths, return_inverse=True)
     edges = [_edges(int(length), constants.BIN_SHARE) for length in lengths]
     table = np.repeat(lengths[:, None], max(map(len, edges)) + 1, axis=1)
     for row, own in zip(table, edges, strict=True):
         row[: len(own)] = own
+    final = (table[:, 1:] <= (1 - constants.FINAL_SHARE) * lengths[:, None]).sum(axis=1)[which]
     size = np.diff(table, axis=1)[which]
+
     real = size > 0
     first, count = (table[which, :-1] + records.offsets[:, None])[real], size[real]
-    mean = np.add.reduceat(records.values, first) / count
-    time = (records.times[first] + records.times[first + count - 1]) / 2
-    position = np.cumsum(real).reshape(real.shape) - 1
-    return Bins(first[position], size, time[position], mean[position], real.sum(axis=1) - 1)
+    position = np.cumsum(real).reshape(real.shape) - 1  # an empty bin repeats the one before it
+    mean = (np.add.reduceat(records.values, first) / count)[position]
+    time = ((records.times[first] + records.times[first + count - 1]) / 2)[position]
+    return Bins(first[position], size, time, time - time[:, :1], mean, real.sum(axis=1) - 1, final)
 
 
 @lru_cache(maxsize=4096)

@@ -67,7 +67,7 @@ START_UP_DEPTH = 10.0
 # A score is solved within this share of its best level; half of that is the least that counts.
 SOLVED = 0.1
 
-# The seeds of a condition
+# The seeds of a condition, and the conditions of a study
 
 # They are timed at a transition if this share of those that get furthest show one.
 WITNESSES = 1 / 3
@@ -77,3 +77,5 @@ REACHED = 0.4
 REACHED_BY_LOSS = 0.55
 # Losses of two conditions end at the same level if they differ by less than this share.
 SAME_LEVEL = 0.1
+# A stage is material at this share of a run's way, and so is a shortfall of this share of a stage.
+MATERIAL_SHARE = 0.2

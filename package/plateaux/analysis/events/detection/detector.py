@@ -6,10 +6,11 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis._rows import Rows, by_rows
-from plateaux.analysis.events.detection.conditions import choose, pick
+from plateaux.analysis.events.detection.conditions import at_common_stage, without_start_ups
 from plateaux.analysis.events.detection.fit import fit_runs
 from plateaux.analysis.events.detection.metrics import Metric
 from plateaux.analysis.events.detection.records import logged_records, watched
+from plateaux.analysis.events.detection.seeds import choose, pick, shared_stage
 from plateaux.analysis.events.detection.stages import Stages, find_stages
 from plateaux.analysis.events.detection.timing import Passage, time_passage
 
@@ -27,10 +28,20 @@ def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
     runs = _Runs(curves)
     found = runs.apply(lambda rows: _stages(rows, metric), curves)
     stages = Stages(*(found[name] for name in Stages._fields))
-    choice = choose(stages, transition == "first", metric.is_loss)
+
+    stage = shared_stage(stages, transition == "first", metric.is_loss)
+    if transition == "last" and metric.kind != "unbounded":  # each reward has a scale of its own
+        stage = at_common_stage(stage)
+    choice = choose(stages, stage, metric.is_loss)
+    if metric.is_loss:
+        choice = without_start_ups(choice, stages, stage)
+
     chosen = {name: pick(found[name], choice.column) for name in Passage._fields}
-    if (passes := ~np.isnan(choice.before)).any():
-        levels = {_BEFORE: runs.label(choice.before), _AFTER: runs.label(choice.after)}
+    if (passes := choice.passes).any():
+        levels = {
+            _BEFORE: runs.label(np.where(passes, stage.before, np.nan)),
+            _AFTER: runs.label(np.maximum(stage.after, stages.lowest)),
+        }
         passed = runs.apply(lambda rows: _passages(rows, metric), curves.assign_coords(levels))
         chosen = {name: np.where(passes, passed[name], chosen[name]) for name in chosen}
     chosen |= {"no_plateau": ~choice.plateau, "stalled": choice.stalled}

@@ -30,8 +30,12 @@ class Fit(NamedTuple):
     level: np.ndarray  # the monotone fit
     noise: np.ndarray  # the standard deviation of one record
 
-    def error(self, position: np.ndarray) -> np.ndarray:
-        """Return the standard error at a bin of each run, from all records of that level."""
+    def bin_error(self, run: np.ndarray, position: np.ndarray | slice) -> np.ndarray:
+        """Return the standard error of the mean of these bins."""
+        return standard_error(self.noise[run, position], self.bins.size[run, position])
+
+    def level_error(self, position: np.ndarray) -> np.ndarray:
+        """Return the standard error of each run's fit at a bin, from all records of that level."""
         runs = np.arange(len(position))
         same = self.level == self.level[runs, position][:, None]
         return standard_error(self.noise[runs, position], np.vecdot(same, self.bins.size))
@@ -82,7 +86,7 @@ def _without_setbacks(values: np.ndarray, is_loss: bool) -> np.ndarray:
 
 def _without_passing_gains(values: np.ndarray, bins: Bins) -> np.ndarray:
     """Limit a gain to the level that the run goes back to and holds, before its end."""
-    before_end = np.arange(values.shape[1]) < bins.final_part()[:, None]
+    before_end = np.arange(values.shape[1]) < bins.final[:, None]
     back_at = np.where(before_end, -held(-values), -np.inf)
     return np.maximum(values, np.maximum.accumulate(back_at[:, ::-1], axis=1)[:, ::-1])
 

@@ -17,6 +17,10 @@ class Passage(NamedTuple):
     duration: np.ndarray  # from 10% to 90% of the way
     relapsed: np.ndarray  # whether the run later holds a level on the other side of the midpoint
 
+    @property
+    def midpoint(self) -> np.ndarray:
+        return (self.before + self.after) / 2
+
 
 def time_passage(fit: Fit, run: np.ndarray, before: np.ndarray, after: np.ndarray) -> Passage:
     """Time each of the runs `run` on its way from `before` to `after`."""

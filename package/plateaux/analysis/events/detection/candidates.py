@@ -44,7 +44,7 @@ def _unit(level: np.ndarray, origin: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(origin), 1, level - origin)
 
 
-def find_falls(fit: Fit, origin: np.ndarray) -> Falls:
+def find_candidates(fit: Fit, origin: np.ndarray) -> Falls:
     """Find each transition, and the bins at which to read the levels around it.
 
     The levels are read as long before and after the fast part as that lasts, but no further out
@@ -175,11 +175,11 @@ def _past_slide(fit: Fit, falls: Falls) -> np.ndarray:
     """
     run, start, stop = falls
     level, position = fit.level[run], np.arange(fit.level.shape[1])
-    age = fit.bins.time[run] - fit.bins.time[run, :1]
+    age = fit.bins.age[run]
     low = at(level, stop) + _FOOT * (at(level, start) - at(level, stop))
     foot = (level > low[:, None]).sum(axis=1)
     height, lead = level - at(level, foot)[:, None], at(age, foot)[:, None] - age
-    error = standard_error(fit.noise[run], fit.bins.size[run])
+    error = fit.bin_error(run, slice(None))
     own = (position >= start[:, None]) & (position < foot[:, None])
     slope = np.where(own, ratio(height - 2 * error, lead), 0)  # at least, as luck makes steps
     steepest = slope.max(axis=1)

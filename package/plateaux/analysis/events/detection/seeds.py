@@ -1,0 +1,142 @@
+"""One stage for all seeds of a condition, and what each seed did there.
+
+Here the runs of `Stages` lie along two axes, (conditions, seeds).
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plateaux.analysis.events.detection import constants
+from plateaux.analysis.events.detection.stages import WHOLE, Stages
+
+NONE = -1  # in place of a column of `Stages`
+
+
+class SharedStage(NamedTuple):
+    """The stage of each condition, from its median seed, in the shape (conditions, 1)."""
+
+    before: np.ndarray
+    after: np.ndarray
+    start: np.ndarray  # of that seed's whole run
+    lowest: np.ndarray
+    is_transition: np.ndarray  # and not a whole fall
+    start_up: np.ndarray  # a whole fall that has the shape of one
+
+    @property
+    def midpoint(self) -> np.ndarray:
+        return (self.before + self.after) / 2
+
+
+class Choice(NamedTuple):
+    """How to time each run."""
+
+    column: np.ndarray  # of its own fall that matches the stage
+    passes: np.ndarray  # it has no such fall, and is timed where it passes the stage's midpoint
+    plateau: np.ndarray  # whether it was on a plateau before
+    stalled: np.ndarray
+
+
+def pick(table: np.ndarray, column: np.ndarray) -> np.ndarray:
+    """Return one entry along the last axis of `table`, or NaN where `column` is `NONE`."""
+    entries = np.take_along_axis(table, column[..., None], axis=-1)[..., 0]
+    return np.where(column == NONE, np.nan, entries)
+
+
+def shared_stage(runs: Stages, first: bool, is_loss: bool) -> SharedStage:
+    """Return the median of the last or `first` stages of the seeds that get furthest."""
+    own = _last_stage(runs)
+    before, after = pick(runs.before, own), pick(runs.after, own)
+    eligible = np.where((own > WHOLE).any(axis=-1, keepdims=True), own > WHOLE, own == WHOLE)
+    furthest = np.where(eligible, after, np.inf).argmin(axis=-1)
+    goal = pick(before - _share_to_reach(is_loss) * (before - after), furthest)
+
+    if first:
+        own = _first_stage(runs)
+        before, after = pick(runs.before, own), pick(runs.after, own)
+    voters = (own != NONE) & ~(runs.lowest > goal[:, None])
+    witnesses = _count(voters & (own > WHOLE))
+    is_transition = witnesses >= np.maximum(constants.WITNESSES * _count(voters), 1)
+    voters &= (own > WHOLE) == is_transition
+    order = np.where(voters, before + after, np.inf).argsort(axis=-1, kind="stable")
+    median = np.take_along_axis(order, _count(voters) // 2, axis=-1)
+    before, after, start, lowest, start_up = (
+        np.take_along_axis(x, median, axis=-1)
+        for x in (before, after, runs.start, runs.lowest, runs.start_up)
+    )
+    return SharedStage(before, after, start, lowest, is_transition, start_up & ~is_transition)
+
+
+def choose(runs: Stages, stage: SharedStage, is_loss: bool) -> Choice:
+    """Say what each seed did at the `stage` of its condition.
+
+    A seed that gets through the stage is timed at its own matching fall or, with none, between the
+    stage's levels. One that has learned something but does not get through is stalled.
+    """
+    size = stage.before - stage.after
+    needed = _share_to_reach(is_loss) * size
+    overlap = _overlap(runs, stage, is_loss)
+    matches = np.isfinite(overlap)
+    # A seed gets through by ending low enough, or by a deep enough fall between levels of its own.
+    through = runs.lowest <= stage.before - needed
+    through |= (matches & (runs.before - runs.after >= needed[..., None]))[..., 1:].any(axis=-1)
+    matched = through & matches.any(axis=-1)
+
+    # A seed with no fall of its own needs the evidence of the others: half of them show the stage
+    # that it crossed, or one shows it far beyond the noise, as must be if it started past it.
+    started_before = runs.start > stage.midpoint
+    by_most = (matched.mean(axis=-1, keepdims=True) >= 0.5) & started_before
+    by_one = _count(matched & (runs.z_score > constants.FAR_BEYOND)) > 0
+    by_one = by_one & (size > constants.FAR_BEYOND * runs.noise)
+    vouched_for = (runs.lowest < stage.midpoint) & (by_most | by_one)
+    fell = ~np.isnan(runs.before)
+    passes = ~matched & through & (fell.any(axis=-1) | vouched_for)
+
+    column = np.where(matched, overlap.argmax(axis=-1), NONE)
+    learned_something = fell[..., 1:].any(axis=-1) | (fell[..., WHOLE] & ~runs.may_be_start_up)
+    return Choice(
+        column,
+        passes,
+        plateau=(column > WHOLE) | (stage.is_transition & started_before),
+        stalled=~matched & ~passes & learned_something & ~np.isnan(size),
+    )
+
+
+def _share_to_reach(is_loss: bool) -> float:
+    return constants.REACHED_BY_LOSS if is_loss else constants.REACHED
+
+
+def _count(seeds: np.ndarray) -> np.ndarray:
+    return seeds.sum(axis=-1, keepdims=True)
+
+
+def _last_stage(runs: Stages) -> np.ndarray:
+    """Return the column at which each run would be timed if it were alone."""
+    columns = np.arange(runs.before.shape[-1])
+    return np.where(runs.substantial == 1, columns, NONE).max(axis=-1)
+
+
+def _first_stage(runs: Stages) -> np.ndarray:
+    """Return each run's first transition, or its whole fall if half of that comes earlier."""
+    fell = ~np.isnan(runs.before)
+    midpoint = (runs.before[..., WHOLE] + runs.after[..., WHOLE]) / 2
+    late = (runs.before[..., 1] < midpoint) & ~runs.may_be_start_up
+    return np.select([fell[..., 1] & ~late, fell[..., WHOLE]], [1, WHOLE], NONE)
+
+
+def _overlap(runs: Stages, stage: SharedStage, is_loss: bool) -> np.ndarray:
+    """Return the Jaccard index of each fall's levels and the stage's, or -inf if it is no match.
+
+    A transition matches if its midpoint lies within the stage, and it is no mere ripple in it. The
+    whole fall must start in the stage's upper half, and that of a loss holds the start-up, so it
+    stands for no transition.
+    """
+    high, low = stage.before[..., None], stage.after[..., None]
+    midpoint = (runs.before + runs.after) / 2
+    intersection = np.minimum(runs.before, high) - np.maximum(runs.after, low)
+    union = np.maximum(runs.before, high) - np.minimum(runs.after, low)
+    matches = (low <= midpoint) & (midpoint <= high)
+    matches[..., 1:] &= (intersection >= constants.MIN_CHANGE * (high - low))[..., 1:]
+    matches[..., WHOLE] = ~stage.is_transition | (matches[..., WHOLE] & (not is_loss))
+    matches[..., WHOLE] &= runs.before[..., WHOLE] >= stage.midpoint
+    return np.where(matches, intersection / np.where(union > 0, union, 1), -np.inf)
