@@ -1,14 +1,12 @@
 """The problems that `simulate_problem` runs: the field's standard ones, and your own.
 
-The network learns:
-
-- `SoftCommittee`, `SingleIndex`: a teacher network, from normal inputs.
+- `SoftCommittee` and `SingleIndex`: a teacher network, from normal inputs.
 - `DeepLinear`: a linear map, mode by mode.
-- `SparseParity`, `ModularAddition`: the class of bits, or of two numbers.
-- `TentMap`, `LogisticMap`, `HenonMap`: a map, from its orbit or from noise.
-- `Arrays`, `Series`: your examples, or the next value of your series.
-- `Sampler`: fresh examples that your NumPy function draws.
+- `SparseParity` and `ModularAddition`: the class of bits, or of two numbers.
+- `TentMap`, `LogisticMap` and `HenonMap`: a map, from its orbit or from noise.
+- `Arrays`, `Series` and `Sampler`: your table, your series, or what your NumPy function draws.
 
+A list in place of a field's value sweeps it.
 A subclass of `Problem`, with fields made by `setting`, is a problem whose settings can be swept.
 """
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import plateaux as plx
-from plateaux.simulation.remaking import remade
+from plateaux.simulation.study_files import remade
 
 
 @pytest.fixture(scope="module")

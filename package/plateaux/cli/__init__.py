@@ -17,6 +17,7 @@ from plateaux._version import __version__
 from plateaux.cli import analysing, files, networks, simulating
 from plateaux.cli.parsing import UNTIL_THE_END
 from plateaux.cli.printing import spell_out_missing_symbols
+from plateaux.cli.setting_options import WithSettings
 
 # More than the libraries make as they load. With Python's 700, collecting is a fifth of start-up.
 _OBJECTS_BETWEEN_COLLECTIONS = 300_000
@@ -28,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command(cls=simulating.WithSettings)(simulating.simulate)
+app.command(cls=WithSettings)(simulating.simulate)
 app.command("import")(files.import_logs)
 app.command()(analysing.analyze)
 app.command()(analysing.report)

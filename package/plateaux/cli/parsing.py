@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-_MOST_IN_RANGE = 10_000_000
+_MOST_IN_LIST = 10_000_000
 
 UNTIL_THE_END = ExitStack()  # what the running command holds
 
@@ -36,16 +36,22 @@ def parsed(text: str) -> Any:
         )
     if "," not in text and ".." not in text:
         return _item(text)
-    items: list[Any] = []
-    for part in filter(str.strip, text.split(",")):
-        if ends := re.fullmatch(r"\s*(\d+)\.\.(\d+)\s*", part):
-            first, last = map(int, ends.groups())
-            if not 0 <= last - first < _MOST_IN_RANGE:
-                raise ValueError(f"The range {part} must rise, by less than {_MOST_IN_RANGE:,}.")
-            items += range(first, last + 1)
-        else:
-            items.append(_item(part))
-    return items
+    parts = [_range(part) if ".." in part else [_item(part)] for part in names(text) or ()]
+    if sum(map(len, parts)) > _MOST_IN_LIST:
+        raise ValueError(f"{text!r:.60} has over {_MOST_IN_LIST:,} values; give fewer.")
+    return [item for part in parts for item in part]
+
+
+def _range(text: str) -> range:
+    ends = re.fullmatch(r"(\d{1,19}) *\.\. *(\d{1,19})", text)
+    if ends is None:
+        raise ValueError(
+            f"{text!r:.60} is no range of whole numbers, such as 2..10; list others with commas."
+        )
+    first, last = map(int, ends.groups())
+    if not 0 <= last - first < _MOST_IN_LIST:
+        raise ValueError(f"The range {text} must rise, by less than {_MOST_IN_LIST:,}.")
+    return range(first, last + 1)
 
 
 def _item(text: str) -> Any:

@@ -1,7 +1,6 @@
 """The commands that run simulations."""
 
 import contextlib
-import inspect
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -9,9 +8,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from plateaux.cli.parsing import Overwrite, given, names, option, output_option, parsed
+from plateaux.cli.setting_options import TYPED_SETTINGS
 
 Workers = Annotated[int | None, option("Threads to use; by default one for each core.", "N")]
 Text = str | None
@@ -19,7 +18,6 @@ Text = str | None
 INTERRUPTED = 130  # the exit status after Ctrl-C
 _TABLES = ("series", "column", "patterns", "data", "test_data", "decimal")
 _AS_TYPED = (*_TABLES, "problem", "output", "workers", "overwrite")
-_SETTINGS = "plateaux.settings"  # where a command's context keeps the declared options
 
 
 def simulate(
@@ -60,25 +58,24 @@ def simulate(
     plateaux simulate --series sunspots.csv --column count --embedding 4 -o series.nc
     plateaux simulate --patterns xor --seeds 1000 --hidden-size 2..10 -o xor.nc
     """
-    typed = given(locals() | context.meta.get(_SETTINGS, {}))
+    typed = given(locals() | context.meta.get(TYPED_SETTINGS, {}))
     from rich.filesize import decimal as size_text
 
     from plateaux.io.atomic import writable
-    from plateaux.simulation.engine.running import into_file
-    from plateaux.simulation.simulate import design
-    from plateaux.simulation.study_files import read_study, simulation_for, with_tables
+    from plateaux.simulation.simulate import design, simulation_for
+    from plateaux.simulation.study_files import read_study, resolved
 
     arguments = {
         name: _argument(name, text)
         for name, text in typed.items()
         if text is not False and name not in ("context", "study_file", "scheduler", "dry_run")
     }
-    arguments = read_study(study_file, **arguments) if study_file else with_tables(arguments)
+    arguments = read_study(study_file, **arguments) if study_file else resolved(arguments)
     if inputs is not None and "inputs" in arguments:  # No table took it, so it is a problem's size.
         arguments["inputs"] = parsed(inputs)
     plan, execution = design(simulation_for(arguments), arguments)
     path = execution.pop("output") or "runs.nc"
-    if not str(path).lower().endswith(".nc"):
+    if not (isinstance(path, str | Path) and str(path).lower().endswith(".nc")):
         raise ValueError(f"The output {path} must end in .nc.")
     grid = " × ".join(f"{size:,} {dim}" for dim, size in zip(plan.dims, plan.shape, strict=True))
     if dry_run:
@@ -86,6 +83,8 @@ def simulate(
         typer.echo(f"{plan.n_runs:,} runs ({grid}) of {plan.recording.steps:,} steps.")
         typer.echo(f"The result takes {size} before compression.")
         return
+    from plateaux.simulation.engine.running import into_file
+
     start = time.monotonic()
     try:
         with _executor(scheduler) as executor:
@@ -134,47 +133,6 @@ def _executor(address: str | None) -> Iterator[Any]:
                 f"The scheduler at {address} was lost, or its workers keep dying; see their logs. "
                 "The same command goes on from the runs that were finished."
             ) from None
-
-
-class WithSettings(TyperCommand):
-    """Has an option for each declared setting. The library is imported once those are needed."""
-
-    _is_complete = False
-
-    def get_params(self, ctx: Any) -> Any:
-        if not self._is_complete:
-            from plateaux.simulation.catalogue import BUILT_IN
-
-            taken = {parameter.name for parameter in self.params}
-            self.params += [one for one in _declared_options() if one.name not in taken]
-            self.epilog = (
-                f"The problems are {', '.join(BUILT_IN)}. Each has its published settings as "
-                "defaults; those in brackets hold without --problem."
-            )
-            self._is_complete = True
-        return super().get_params(ctx)
-
-
-def _declared_options() -> list[Any]:
-    from plateaux.simulation.simulate import described_settings
-
-    def remember(context: typer.Context, parameter: typer.CallbackParam, text: Text) -> None:
-        context.meta.setdefault(_SETTINGS, {})[parameter.name] = text
-
-    def declared(name: str, text: str, is_list: bool) -> inspect.Parameter:
-        flag, metavar = f"--{name.replace('_', '-')}", "LIST" if is_list else "VALUE"
-        hidden = {"callback": remember, "expose_value": False, "show_default": False}
-        made = typer.Option(None, flag, help=text, metavar=metavar, **hidden)  # type: ignore[call-overload]
-        return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=made, annotation=str)
-
-    def holder() -> None:
-        """Typer makes options from a function's signature."""
-
-    signature = inspect.Signature([declared(*one) for one in described_settings()])
-    holder.__signature__ = signature  # type: ignore[attr-defined]
-    app = typer.Typer(add_completion=False, rich_markup_mode=None)
-    app.command()(holder)
-    return typer.main.get_command(app).params
 
 
 def study(runs: Annotated[Path, typer.Argument(metavar="RUNS.nc")]) -> None:

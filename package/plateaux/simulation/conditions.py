@@ -1,9 +1,7 @@
 """A condition: the parts of a simulation at one point of a study's grid."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
-
-import numpy as np
 
 from plateaux.kernels.architecture import Architecture
 from plateaux.simulation.problems.base import Problem
@@ -11,8 +9,6 @@ from plateaux.simulation.settings.declaration import Setting
 from plateaux.simulation.settings.network import (
     MOST_LANE_UNITS,
     Network,
-    matrices_in,
-    random_weights,
 )
 from plateaux.simulation.settings.training import Loss, Optimizer
 
@@ -21,6 +17,7 @@ COMMON = {name: declared for part in PARTS for name, declared in part.declared()
 
 
 def declared_for(problem: Problem) -> dict[str, Setting]:
+    """Return the settings of all four parts, by name."""
     return problem.declared() | COMMON
 
 
@@ -82,21 +79,6 @@ class Condition(NamedTuple):
             )
         if self.optimizer.constraint == "sphere" and not self.network.init_scale:
             raise ValueError("Weights of 0 have no direction on the sphere; raise init_scale.")
-
-
-def first_weights(conditions: Sequence[Condition], seeds: np.ndarray) -> np.ndarray:
-    """Return the initial weights, as (run, parameter), of runs that share a network's shape."""
-    first, scales = conditions[0], np.array([one.network.init_scale for one in conditions])
-    architecture = first.architecture
-    weights = scales[:, None] * random_weights(architecture, seeds, first.network.init)
-    if first.runs_in_lanes:  # Those problems take the weights as they are drawn.
-        return weights
-    for condition, seed, own in zip(conditions, seeds.tolist(), weights, strict=True):
-        matrices = matrices_in(own, architecture)
-        condition.problem.adjust_first_weights(matrices, condition.network, seed)
-        if condition.optimizer.constraint == "sphere":
-            matrices[0] /= np.sqrt(np.square(matrices[0]).sum(axis=1, keepdims=True))
-    return weights
 
 
 def warnings_for(conditions: Iterable[Condition]) -> list[str]:

@@ -3,9 +3,9 @@
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.simulation.catalogue import class_of, conditions_of
 from plateaux.simulation.conditions import COMMON, Condition, warnings_for
 from plateaux.simulation.problems.maps import Map
+from plateaux.simulation.provenance import class_of, conditions_of
 from plateaux.simulation.recording import RecordSettings
 from plateaux.simulation.settings.declaration import Part
 from plateaux.variables import fixed_settings
@@ -47,7 +47,8 @@ def methods(runs: xr.Dataset) -> str:
     sentences = [kind.description if kind else f"The problem is {fixed_settings(runs)['problem']}."]
     if conditions:
         subjects = ("Problem", "Network", "Objective", "Training")
-        sentences += map(_sentence, subjects, zip(*conditions, strict=True), [conditions] * 4)
+        for subject, parts in zip(subjects, zip(*conditions, strict=True), strict=True):
+            sentences.append(_sentence(subject, parts, conditions))
         sentences.append(_measures(conditions[0], runs))
     sentences.append("A seed gives the same initial weights wherever the network is the same.")
     return " ".join(filter(None, sentences))

@@ -2,7 +2,7 @@
 
 import difflib
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
@@ -11,15 +11,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from plateaux.io.atomic import PathLike
-from plateaux.simulation.catalogue import BUILT_IN, as_problem
 from plateaux.simulation.conditions import COMMON, declared_for
-from plateaux.simulation.engine.running import run
 from plateaux.simulation.presets import PRESETS
 from plateaux.simulation.problems import Problem, Series, TentMap
+from plateaux.simulation.problems.catalogue import as_problem
 from plateaux.simulation.problems.patterns import Patterns
 from plateaux.simulation.recording import RecordSettings
 from plateaux.simulation.settings import checks
-from plateaux.simulation.settings.declaration import Setting
 from plateaux.simulation.settings.network import MOST_LANE_UNITS
 from plateaux.simulation.study import Study
 
@@ -48,24 +46,60 @@ def simulate_problem(
     steps
         Updates in each run; by default enough for the published settings to learn.
     **settings
-        Any field of the problem, and:
+        Any field of the problem, and those below. The defaults given there are those of
+        `problems.Arrays` and `problems.Sampler`; each standard problem states its own. A setting
+        that would have no effect, such as `beta2` under SGD alone, is refused.
 
-        The network
-            `hidden_size`, `hidden_layers`, `widths`, `activation`, `output_activation`, `bias`,
-            `init`, `init_scale`, `frozen`, `dtype`, `initial_weights`.
-        The loss
-            `loss_function`, `stop_below`, `stop_on`.
-        The optimizer
-            `optimizer`, `batch_size`, `learning_rate`, `momentum`, `beta1`, `beta2`, `epsilon`,
-            `weight_decay`, `constraint`.
-        The records
-            `record_every` or `records_per_decade`; `record`, for ``"weights"``, ``"overlaps"``,
-            ``"norm_by_layer"``, ``"displacement"`` and ``"direction_cosine"``; `window`,
-            `weight_group`, `weights_every`, `cosine_window`.
-        The execution
-            `workers`, `executor`, `output`, `overwrite`, `progress`, as in `simulate`.
-
-        ``plateaux simulate --help`` says what each means.
+    Other Parameters
+    ----------------
+    hidden_size, hidden_layers : int
+        The units in each hidden layer (64), and the number of such layers (1).
+    widths : str
+        Hidden layers of unequal size instead, as in ``"64x32"``.
+    activation, output_activation : str
+        ``"relu"`` (hidden units), ``"linear"`` (outputs), ``"tanh"``, ``"logistic"``, ``"erf"``,
+        ``"quadratic"``, or ``"hermite1"`` to ``"hermite6"``.
+    bias : str
+        One bias for each ``"unit"`` (the default), one ``"shared"`` by each layer, or ``"none"``.
+    init : str
+        Initial weights are uniform within ``±init_scale/√inputs`` (``"fan_in"``, the default) or
+        within ``±init_scale`` (``"uniform"``), or have that standard deviation (``"normal"``).
+    init_scale : float
+        By default 1.
+    frozen : str
+        Layers that do not learn: ``"none"``, ``"output"``, ``"layer1+layer2"`` and so on.
+    dtype : str
+        The precision of training, ``"float32"`` or ``"float64"``. Results are float64 either way.
+    loss_function : str
+        ``"squared"`` (½·error², the default for numbers), ``"cross_entropy"`` (for classes) or
+        ``"hinge"``, as a mean over the batch. Two classes share one output, with the targets ±1.
+    stop_below : float
+        End each run at its first record with a lower value of `stop_on`.
+    stop_on : str
+        ``"loss"`` (the default), ``"test_loss"`` or ``"test_error"`` (1 − accuracy).
+    optimizer : str
+        ``"sgd"`` (the default), ``"adam"`` or ``"adamw"``, as in PyTorch.
+    batch_size : int or str
+        The examples in an update (32); 1 for online learning, or ``"full"`` for the training set.
+    learning_rate, momentum : float
+        By default 0.1 and 0. Momentum is for SGD.
+    beta1, beta2, epsilon : float
+        Those of Adam and AdamW: 0.9, 0.999 and 1e-8.
+    weight_decay : float
+        The factor λ (0) of the term ``λ·w`` in the gradient. Under AdamW it is decoupled.
+    constraint : str
+        ``"sphere"`` keeps each unit of the first layer at length 1; by default ``"none"``.
+    record_every : int
+        The steps between records; by default it follows the size of the problem.
+    records_per_decade : int
+        Space the records logarithmically instead, with this many while the step grows tenfold.
+    record : str or list of str
+        More variables: ``"weights"``, ``"norm_by_layer"``, ``"displacement"``,
+        ``"direction_cosine"``, and for a problem with a teacher ``"overlaps"``.
+    window, weight_group, weights_every, cosine_window, initial_weights
+        As in `simulate`. The window is by default `record_every`.
+    workers, executor, output, overwrite, progress
+        As in `simulate`.
 
     Returns
     -------
@@ -176,6 +210,11 @@ def simulate(
         `seed` and `time`. Curves are NaN after a run has stopped or diverged; the coordinates
         `last_time` and `diverged_at` say when.
 
+    References
+    ----------
+    T. Hondou, "ニューラルネットワークの学習過程の定量的理解" (A quantitative understanding of the
+    learning process of neural networks). The default settings are that paper's.
+
     Examples
     --------
     >>> runs = simulate(seeds=4, steps=2000, input_type=["tent", "uniform"])
@@ -225,7 +264,8 @@ def simulate_series(
     >>> runs.sizes["parameter"]
     20
     """
-    return _run("simulate_series", locals())
+    arguments = dict(locals())
+    return _run("simulate_series", arguments.pop("options") | arguments)
 
 
 def simulate_patterns(
@@ -280,14 +320,14 @@ def simulate_patterns(
     >>> bool(runs["converged"].all())
     True
     """
-    return _run("simulate_patterns", locals())
+    arguments = dict(locals())
+    return _run("simulate_patterns", arguments.pop("options") | arguments)
 
 
 SIMULATIONS: dict[str, Callable[..., xr.Dataset]] = {
     function.__name__: function for function in (simulate, simulate_series, simulate_patterns)
 }
 EXECUTION = ("workers", "executor", "output", "overwrite", "progress")
-_LISTS = ("record", "window", "weight_group", "singular_values")  # that are no sweeps
 
 
 def defaults(simulation: str) -> dict[str, Any]:
@@ -300,25 +340,12 @@ def defaults(simulation: str) -> dict[str, Any]:
     return own | {name: shared[name] for name in shared if name not in (*own, "r", "input_type")}
 
 
-def described_settings() -> Iterator[tuple[str, str, bool]]:
-    """Yield the name of each setting of any simulation, its help, and whether it takes a list."""
-    shared = RecordSettings.declared() | COMMON
-    owners: dict[str, dict[str, Setting]] = {name: {"": one} for name, one in shared.items()}
-    kinds: list[type[Problem]] = [*BUILT_IN.values(), Patterns]
-    for kind in kinds:
-        for name, one in kind.declared().items():
-            owners.setdefault(name, {})[f"{kind.__name__}: "] = one
-    tables = {name.partition("_")[2]: defaults(name) for name in SIMULATIONS}
-    for name, by_owner in owners.items():
-        texts = {one.meaning: owner for owner, one in by_owner.items()}
-        is_general = len(texts) < len(by_owner)
-        text = " ".join(("" if is_general else owner) + meaning for meaning, owner in texts.items())
-        shown: dict[Any, str] = {}
-        for preset, table in tables.items():
-            if table.get(name):
-                shown.setdefault(table[name], f"{preset}: {table[name]}".removeprefix(": "))
-        is_list = next(iter(by_owner.values())).sweeps or name in _LISTS
-        yield name, f"{text} [{'; '.join(shown.values())}]" if shown else text, is_list
+def simulation_for(arguments: Mapping[str, Any]) -> str:
+    """Return the name of the function that takes these arguments."""
+    for kind in ("problem", "series", "patterns"):
+        if kind in arguments:
+            return f"simulate_{kind}"
+    return "simulate"
 
 
 def design(simulation: str, arguments: Mapping[str, Any]) -> tuple[Study, dict[str, Any]]:
@@ -327,22 +354,24 @@ def design(simulation: str, arguments: Mapping[str, Any]) -> tuple[Study, dict[s
     if preset.is_general:
         problem = as_problem(arguments["problem"])
         preset = preset._replace(settings=tuple(declared_for(problem)))
-        given = _general_defaults(problem)
+        given = _with_arguments(_general_defaults(problem), arguments, type(problem).__name__)
     else:
-        given = defaults(simulation)
-    for name in arguments.keys() - given.keys():
-        owner = type(problem).__name__ if preset.is_general else simulation
-        advice = _advice(name, list(given))
-        if name in COMMON:
-            advice = "use simulate_problem (--problem), which takes a TentMap or a Series too"
-        raise TypeError(f"{owner} has no setting {name!r}; {advice}.")
-    given |= arguments
+        given = _with_arguments(defaults(simulation), arguments, simulation)
+        problem = _preset_problem(given)
     for name, default in (("overwrite", False), ("progress", None)):
         if given[name] is not default and not isinstance(given[name], bool | np.bool_):
             raise TypeError(f"{name} must be true or false, not {given[name]!r}.")
-    if not preset.is_general:
-        problem = _preset_problem(given)
     return Study(problem, preset, given), {name: given[name] for name in EXECUTION}
+
+
+def _with_arguments(
+    known: dict[str, Any], arguments: Mapping[str, Any], owner: str
+) -> dict[str, Any]:
+    """Put `arguments` in place of the `known` defaults, and refuse any that has none."""
+    for name in arguments:
+        if name not in known:
+            raise TypeError(f"{owner} has no setting {name!r}; {_advice(name, list(known))}.")
+    return {**known, **arguments}
 
 
 def _general_defaults(problem: Problem) -> dict[str, Any]:
@@ -367,6 +396,8 @@ def _preset_problem(given: Mapping[str, Any]) -> Problem:
 
 
 def _advice(name: str, known: list[str]) -> str:
+    if name in COMMON:
+        return "use simulate_problem (--problem), which takes a TentMap or a Series too"
     close = [other for other in known if other.startswith(f"{name}_")]
     if close := close or difflib.get_close_matches(name, known, 1, 0.8):
         return f"write {close[0]}, if that is what you mean"
@@ -374,6 +405,7 @@ def _advice(name: str, known: list[str]) -> str:
 
 
 def _run(simulation: str, arguments: dict[str, Any]) -> xr.Dataset:
-    options = {} if simulation == "simulate_problem" else arguments.pop("options", {})
-    study, execution = design(simulation, arguments | options)
+    from plateaux.simulation.engine.running import run  # Help and dry runs start faster without it.
+
+    study, execution = design(simulation, arguments)
     return run(study, **execution)

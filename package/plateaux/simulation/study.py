@@ -10,7 +10,7 @@ import xarray as xr
 
 from plateaux._version import __version__
 from plateaux.kernels.architecture import Architecture
-from plateaux.simulation import initial_weights, published
+from plateaux.simulation import initial_weights, presets
 from plateaux.simulation.conditions import Condition, declared_for
 from plateaux.simulation.presets import Preset
 from plateaux.simulation.problems.base import Measures, Problem
@@ -24,7 +24,8 @@ MOST_RUNS = 20_000_000
 MOST_PARAMETERS = 10_000_000
 
 _TYPES = {"converged": np.bool_, "direction_cosine": np.float32}  # All else is float64.
-_OF_STEPS = ("learning_rate", "momentum", "weight_decay", "stop_below")
+# These bear on no check, shape or warning, so one value of each stands for a sweep of any length.
+_STEP_SETTINGS = ("learning_rate", "momentum", "weight_decay", "stop_below")
 
 
 class RunVariable(NamedTuple):
@@ -40,7 +41,11 @@ class RunVariable(NamedTuple):
 
 
 class Study:
-    """Runs are numbered in C order over (*swept settings, seed)."""
+    """All that is known of a simulation before it runs. `given` has each argument of the `preset`.
+
+    `swept` has the values of each setting that is a dimension, and `fixed` the value of each other.
+    Conditions are numbered in C order over the swept settings, and runs over those and the seeds.
+    """
 
     def __init__(self, problem: Problem, preset: Preset, given: Mapping[str, Any]) -> None:
         self.version, self.problem, self.preset = __version__, problem, preset
@@ -57,13 +62,14 @@ class Study:
         for condition in self.conditions:
             condition.check()
         if preset.is_general:
-            published.require_effects(self.fixed | self.swept, self.conditions)
-            self.fixed = published.written_out(self.fixed, self.swept, self.conditions)
+            presets.require_effects(self.fixed | self.swept, self.conditions)
+            self.fixed = presets.with_published_settings(self.fixed, self.swept, self.conditions)
         self.stops_early = given.get("stop_below") is not None
 
         largest = _largest([condition.architecture for condition in self.conditions])
         labels = np.sort(np.concatenate(list(map(parameter_labels, largest))), kind="stable")
-        self.parameters = labels[np.append(True, labels[1:] != labels[:-1])]
+        is_first = np.append(True, labels[1:] != labels[:-1])  # `np.unique` is far slower.
+        self.parameters = labels[is_first]
         self.recording = self._recording(given, largest)
 
         self.initial_weights: xr.Variable | None = None
@@ -91,14 +97,14 @@ class Study:
 
     @functools.cached_property
     def conditions(self) -> list[Condition]:
-        """The grid, with one value of each setting that bears on nothing but the size of a step."""
+        """The conditions of the grid that differ in more than their `_STEP_SETTINGS`."""
         numbers = np.arange(self.n_conditions).reshape(self.shape[:-1])
         kept = numbers[tuple(map(slice, self._distinct_shape))]
         return list(map(self.condition, np.ravel(kept).tolist()))
 
     @property
     def _distinct_shape(self) -> tuple[int, ...]:
-        return tuple(1 if name in _OF_STEPS else len(own) for name, own in self.swept.items())
+        return tuple(1 if name in _STEP_SETTINGS else len(own) for name, own in self.swept.items())
 
     def runs_of(self, condition: int) -> np.ndarray:
         return condition * len(self.seeds) + np.arange(len(self.seeds))
@@ -172,21 +178,22 @@ class Study:
         return with_travelling_settings(data)
 
     def _chance_losses(self) -> list[float]:
-        own, found = [name for name in self.swept if name in self.problem.declared()], {}
-        keys = [
-            (loss.loss_function, *(getattr(problem, name) for name in own))
-            for problem, _, loss, _ in self.conditions
-        ]
-        for key, condition in dict(zip(keys, self.conditions, strict=True)).items():
-            found[key] = condition.problem.chance_loss(key[0])
-        return [found[key] for key in keys]
+        """Return that of each of `conditions`, computed once for each problem and loss."""
+        found: dict[tuple[Any, ...], float] = {}
+        losses = []
+        for problem, _, loss, _ in self.conditions:
+            key = (loss.loss_function, *problem.settings.values())
+            if key not in found:
+                found[key] = problem.chance_loss(loss.loss_function)
+            losses.append(found[key])
+        return losses
 
     def _recording(self, given: Mapping[str, Any], largest: list[Architecture]) -> Recording:
         chosen = {name: given[name] for name in RecordSettings.declared() if name in given}
         usual, own = self.preset.usual, Measures()
         if self.preset.is_general:
-            chosen = published.with_times(chosen, self.conditions)
-            own = published.own_measures(self.conditions)
+            chosen = presets.with_published_times(chosen, self.conditions)
+            own = presets.problem_measures(self.conditions)
             if self.conditions[0].problem.n_classes:
                 after = usual.index("test_loss") + 1
                 usual = (*usual[:after], "accuracy", "test_accuracy", *usual[after:])
@@ -241,11 +248,11 @@ def _largest(architectures: list[Architecture]) -> list[Architecture]:
     """Return networks that, between them, have the parameters of all `architectures`."""
     largest: dict[tuple[str, ...], Architecture] = {}
     for one in dict.fromkeys(architectures):
-        if one.n_parameters > MOST_PARAMETERS:
-            raise ValueError(
-                f"A network has {one.n_parameters:,} parameters, and the limit is "
-                f"{MOST_PARAMETERS:,}; use smaller layers."
-            )
         sizes = tuple(map(max, one.sizes, largest.get(one.biases, one).sizes))
         largest[one.biases] = one._replace(sizes=sizes)
+    if (count := max(one.n_parameters for one in largest.values())) > MOST_PARAMETERS:
+        raise ValueError(
+            f"At their widest the layers have {count:,} parameters, and the limit is "
+            f"{MOST_PARAMETERS:,}; use smaller layers."
+        )
     return list(largest.values())

@@ -1,38 +1,73 @@
-"""Studies as TOML files, and the study that made a result."""
+"""Studies as TOML files: read one, or write the one that made a result."""
 
 import json
 import tomllib
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
+from plateaux import pieces
 from plateaux.io.atomic import PathLike, absolute, with_home
-from plateaux.io.tables import UNNAMED, column_or_position, read_columns, read_table
-from plateaux.simulation.catalogue import BUILT_IN, problem_class, problem_of
-from plateaux.simulation.conditions import declared_for
-from plateaux.simulation.problems import Arrays, Series
-from plateaux.variables import fixed_settings
+from plateaux.simulation.data_files import COLUMN_OPTIONS, names_a_file, with_data
+from plateaux.simulation.problems.catalogue import BUILT_IN
+from plateaux.simulation.provenance import arguments_of, problem_of
+from plateaux.simulation.simulate import design
 
 _DEEPEST = 32  # levels of lists and tables; initial weights take one for each swept setting
+_MOST_NUMBERS = 10**6  # of a user's data, for which a report writes out a study
 _NONE = "none"  # TOML has no null
 _MAY_BE_NONE = ("stop_below", "examples", "widths", "records_per_decade")
-_EXAMPLE_OPTIONS = ("inputs", "targets", "decimal")
-_TABLE_OPTIONS = ("column", *_EXAMPLE_OPTIONS)
 
 
 def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
-    """Return the arguments in a TOML study, with `overrides` in place of its own.
+    """Return the arguments of the simulation that a TOML file describes.
 
-    They are for `simulate_problem` if they name a `problem`, else for `simulate_series` if they
-    name a `series`, for `simulate_patterns` if they name `patterns`, and otherwise for `simulate`.
-    Files are looked for beside the study.
+    Each line sets one argument, as in ``r = [1.9, 2]``. Names may be typed as on the command line,
+    and ``"none"`` stands for None. The arguments are for `simulate_problem` if the study names a
+    ``problem`` or ``data``, else for `simulate_series` if it names a ``series``, for
+    `simulate_patterns` if it names ``patterns``, and otherwise for `simulate`.
+
+    ``series`` may name a table's file and its ``column``. So may ``patterns``, ``data`` and
+    ``test_data``, with the columns that are ``targets`` and ``inputs`` (by default all others).
+    ``decimal`` gives an unclear decimal mark. Files are looked for beside the study.
+
+    Parameters
+    ----------
+    path
+        A TOML file, such as `study_toml` writes.
+    **overrides
+        Arguments that take the place of the file's.
+
+    Examples
+    --------
+    >>> path = getfixture("tmp_path") / "study.toml"
+    >>> _ = path.write_text("seeds = 1024\\nr = [1.9, 1.99]")
+    >>> read_study(path, seeds=8)
+    {'seeds': 8, 'r': [1.9, 1.99]}
     """
+    arguments = _read_toml(path)
+    for name, value in arguments.items():
+        if names_a_file(name, value):
+            arguments[name] = str(Path(path).parent / with_home(value))
+    if isinstance(weights := arguments.get("initial_weights"), dict):
+        arguments["initial_weights"] = _labelled_weights(weights)
+    for name in overrides.keys() & {"series", "patterns"}:
+        if not names_a_file(name, overrides[name]):  # The study's columns went with its table.
+            arguments = {key: arguments[key] for key in arguments if key not in COLUMN_OPTIONS}
+    return resolved(arguments | overrides)
+
+
+def resolved(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Turn the arguments of a study file or a command line into those of a simulation."""
+    nones = {name: None for name in _MAY_BE_NONE if str(arguments.get(name, "")).lower() == _NONE}
+    return with_data(arguments | nones)
+
+
+def _read_toml(path: PathLike) -> dict[str, Any]:
     try:
         study = tomllib.loads(absolute(path).read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+    except ValueError as error:
         raise ValueError(
             f'{path} is not TOML in UTF-8 ({error}); write r = [1.9, 2] or bias = "unit".'
         ) from None
@@ -45,15 +80,7 @@ def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
     arguments = {name.lower().replace("-", "_"): value for name, value in study.items()}
     if len(arguments) < len(study):
         raise ValueError(f"{path} gives a setting twice, in different spellings; keep one.")
-    for name in ("series", "patterns", "data", "test_data", "output"):
-        if isinstance(text := arguments.get(name), str) and (name != "patterns" or _is_file(text)):
-            arguments[name] = str(Path(path).parent / with_home(text))
-    if isinstance(weights := arguments.get("initial_weights"), dict):
-        arguments["initial_weights"] = xr.DataArray.from_dict(weights)
-    examples = overrides.get("series", overrides.get("patterns"))
-    if examples is not None and not (isinstance(examples, str) and _is_file(examples)):
-        arguments = {name: arguments[name] for name in arguments if name not in _TABLE_OPTIONS}
-    return with_tables(arguments | overrides)
+    return arguments
 
 
 def _is_deeper_than(levels: int, value: Any) -> bool:
@@ -63,120 +90,22 @@ def _is_deeper_than(levels: int, value: Any) -> bool:
     return levels == 0 or any(_is_deeper_than(levels - 1, item) for item in items)
 
 
-def with_tables(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Replace the name of a table's file, and those of its columns, by its numbers."""
-    arguments = dict(arguments)
-    if "series" in arguments and "patterns" in arguments:
-        raise ValueError("Give either series or patterns; a study learns one thing.")
-    for name in _MAY_BE_NONE:
-        if str(arguments.get(name, "")).lower() == _NONE:
-            arguments[name] = None
-    if isinstance(path := arguments.get("series"), str):
-        column, decimal = (arguments.pop(name, None) for name in ("column", "decimal"))
-        columns = read_columns(path, None if column is None else [str(column)], decimal=decimal)
-        if columns.shape[1] > 1:
-            raise ValueError(f"Name the column of {path} to learn: {_header(path, decimal)}.")
-        arguments["series"] = columns
-    if isinstance(path := arguments.get("patterns"), str) and _is_file(path):
-        inputs, targets, decimal = (arguments.pop(name, None) for name in _EXAMPLE_OPTIONS)
-        arguments["patterns"] = [
-            read_columns(path, names, decimal=decimal)
-            for names in _columns(path, inputs, targets, decimal)
-        ]
-    if "data" in arguments or "problem" in arguments:
-        arguments["problem"] = _with_its_data(arguments)
-    return arguments
-
-
-def simulation_for(arguments: Mapping[str, Any]) -> str:
-    """Return the name of the function that takes these arguments."""
-    kinds = [kind for kind in ("problem", "series", "patterns") if kind in arguments]
-    return "_".join(["simulate", *kinds[:1]])
-
-
-def _with_its_data(arguments: dict[str, Any]) -> Any:
-    """Return the problem that `arguments` name, and take from them any data that it needs."""
-    given = arguments.get("problem", "Arrays")
-    kind = problem_class(given) if isinstance(given, str) else None
-    if kind is Series and "series" in arguments:
-        return Series(arguments.pop("series"))
-    if kind is not Arrays or "data" not in arguments:
-        return given
-    inputs, targets, decimal = (arguments.pop(name, None) for name in _EXAMPLE_OPTIONS)
-    tables = []
-    for name in ("data", "test_data"):
-        pair = arguments.pop(name, [None, None])
-        if isinstance(path := pair, str):
-            # The training table settles the names, since the test table may be in another order.
-            inputs, targets = _columns(path, inputs, targets, decimal)
-            pair = [read_columns(path, inputs, decimal=decimal), _targets(path, targets, decimal)]
-        if not isinstance(pair, list) or len(pair) != 2:
-            raise ValueError(f"{name} must be a table's file, or [inputs, targets].")
-        tables += pair
-    return Arrays(tables[0], tables[1], tables[2], tables[3], task=arguments.pop("task", None))
-
-
-def _is_file(patterns: str) -> bool:
-    return bool(Path(patterns).suffix) or Path(patterns).is_file()
-
-
-def _header(path: str, decimal: str | None) -> list[str]:
-    return [name for name in read_table(path, decimal=decimal) if name != UNNAMED]
-
-
-def _columns(path: str, inputs: Any, targets: Any, decimal: Any) -> tuple[list[str], list[str]]:
-    """Return the names of the input and target columns. The inputs are by default all the rest."""
-    header = list(read_table(path, decimal=decimal))
-    named = [name for name in header if name != UNNAMED]
-    if not targets:
-        raise ValueError(f"Name the columns of {path} that are the targets: {named}.")
-
-    def names(given: Any) -> list[str]:
-        wanted = [given] if isinstance(given, str | int) else given
-        return [column_or_position(header, name, path) for name in wanted]
-
-    targets = names(targets)
-    return names(inputs) if inputs else [name for name in named if name not in targets], targets
-
-
-def _targets(path: str, names: list[str], decimal: Any) -> np.ndarray:
-    """Return columns of numbers, or one column of text, which names classes."""
-    column = read_table(path, decimal=decimal)[names[0]]
-    if len(names) == 1 and column.dtype == "category":
-        return column.to_numpy(object)
-    return read_columns(path, names, decimal=decimal)
-
-
-def arguments_of(runs: xr.Dataset) -> dict[str, Any]:
-    """Return the arguments with which a simulation makes `runs`, but for the problem's data."""
-    problem = problem_of(runs)
-    arguments: dict[str, Any] = {}
-    for name in ("seed", *declared_for(problem), "window", "weight_group"):
-        if name in runs.coords:
-            if runs[name].dims not in ((), (name,)):
-                raise ValueError(
-                    f"{name!r} lies along {runs[name].dims[0]!r}, so these runs are no grid; "
-                    "select one condition for its study."
-                )
-            arguments[name] = runs[name].values.tolist()
-    seeds = np.atleast_1d(arguments.pop("seed", 0)).tolist()
-    arguments = {"seeds": len(seeds) if seeds == list(range(len(seeds))) else seeds} | arguments
-    fixed = fixed_settings(runs)
-    if "problem" in fixed:
-        arguments = {"problem": fixed.pop("problem")} | arguments
-    for name, value in fixed.items():
-        if value is not None or name == "stop_below":
-            arguments.setdefault(name, value)
-    if "initial_weights" in runs:
-        weights = runs["initial_weights"]
-        labels = {dim: {"dims": dim, "data": runs[dim].values.tolist()} for dim in weights.dims}
-        described = {"dims": weights.dims, "coords": labels, "data": weights.values.tolist()}
-        arguments["initial_weights"] = described
-    return arguments
+def _labelled_weights(table: dict[str, Any]) -> xr.DataArray:
+    try:
+        return xr.DataArray.from_dict(table)
+    except (AttributeError, KeyError, TypeError, ValueError):
+        raise ValueError(
+            "initial_weights must be a list of numbers, or a table with dims, coords and data as "
+            "`plateaux study` prints it."
+        ) from None
 
 
 def study_toml(runs: xr.Dataset) -> str:
     """Return the study that made `runs`, as text that ``plateaux simulate`` runs again.
+
+    A selection of seeds or conditions gives the study of that selection. The user's own series or
+    table is written into the text. A `problems.Sampler` or a subclass of `problems.Problem` has no
+    study, since that cannot hold its code.
 
     Examples
     --------
@@ -200,3 +129,52 @@ def _toml(value: Any) -> str:
     if isinstance(value, float):
         return repr(value)
     return json.dumps(_NONE if value is None else value)
+
+
+def remade(runs: xr.Dataset) -> xr.Dataset | None:
+    """Return the outline of what the study of `runs` gives, or None if that is not `runs`.
+
+    Runs that were cut, masked or rescaled since have no study. The outline has their labels and
+    variables, and may have more variables that they have dropped.
+    """
+    try:
+        arguments, problem = arguments_of(runs), problem_of(runs)
+        data_size = sum(values.size for _, values in problem.variables().values())
+        if "problem" not in arguments:
+            arguments |= problem.as_arguments()
+        elif arguments["problem"] in BUILT_IN and data_size <= _MOST_NUMBERS:
+            arguments["problem"] = problem
+        else:
+            return None
+        if "initial_weights" in arguments:
+            arguments["initial_weights"] = runs["initial_weights"]
+        study, _ = design(runs.attrs["source"], arguments)
+    except (KeyError, TypeError, ValueError):  # A selection may have dropped the series.
+        return None
+    whole = study.dataset(study.placeholders())
+    added = set(runs.variables) - set(whole.variables) - set(study.fixed)
+    if added or "loss" not in runs:
+        return None
+    for name, labels in whole.indexes.items():
+        if name in runs.coords:
+            if runs[name].values.ravel().tolist() != labels.tolist():
+                return None
+        elif name in (*study.dims, "time"):
+            return None
+    return whole if _has_its_losses(runs) else None
+
+
+def _has_its_losses(runs: xr.Dataset) -> bool:
+    """Check each run's first record and its gaps; of a large study, those of the first seeds."""
+    if not {"last_time", "diverged_at", "first_loss"} <= set(runs.coords):
+        return False
+    loss = runs["loss"]
+    seeds = max(1, int(loss.sizes["seed"] * min(1, pieces.PIECE_BYTES / loss.nbytes)))
+    loss = loss.isel(seed=slice(seeds)).compute()
+    recorded = (loss["time"] <= loss["last_time"]) & ~(loss["time"] >= loss["diverged_at"])
+    first = loss.isel(time=0)
+    return bool(
+        runs["last_time"].notnull().all()
+        and (loss.notnull() | ~recorded).all()
+        and ((first == first["first_loss"]) | ~recorded.isel(time=0)).all()
+    )

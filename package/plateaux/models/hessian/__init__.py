@@ -1,4 +1,8 @@
-"""The curvature of a user's own loss."""
+"""The curvature of a user's own loss.
+
+The methods here need only the Hessian-vector products that `derivatives` declares, and that
+`of_torch` and `of_jax` provide.
+"""
 
 import math
 import sys
@@ -85,6 +89,23 @@ def model_hessian(
         `exact`, also ``hessian_eigenvalues``, ``hessian_diagonal`` and ``min_diagonal``. A model
         that has diverged gives NaN.
 
+    Notes
+    -----
+    The Lanczos method stops once both residuals meet the tolerance. It can, rarely, settle on the
+    second of two close eigenvalues; another `rng` shows that. ``torch.autocast``, ``torch.compile``
+    and fused attention are turned off meanwhile. Where half precision remains, the eigenvalues are
+    good only to its ε times the largest, and a warning says so.
+
+    References
+    ----------
+    B. A. Pearlmutter (1994), "Fast exact multiplication by the Hessian", Neural Computation 6, 147.
+
+    C. Lanczos (1950), "An iteration method for the solution of the eigenvalue problem of linear
+    differential and integral operators", Journal of Research of the National Bureau of Standards
+    45, 255.
+
+    ``newton_distance`` is our own measure.
+
     Examples
     --------
     >>> import torch
@@ -99,18 +120,22 @@ def model_hessian(
         raise ValueError("matrix=True needs the exact Hessian; leave exact out.")
     batches = _batches(loss, batch_sizes)
     keep_graph = len(batches) == 1 if keep_graph is None else keep_graph
-    with _derivatives(batches, weights, keep_graph) as of:
-        size = sum(map(math.prod, of.shapes.values()))
+    with _differentiated(batches, weights, keep_graph) as derivatives:
+        size = sum(map(math.prod, derivatives.shapes.values()))
         if exact or matrix or (exact is None and size <= SMALL_MODEL):
-            result = _whole(of, size, matrix)
+            result = _exact(derivatives, size, matrix)
         else:
-            result = _ends(of, _first_vector(of, rng), tolerance, math.ceil(max_products))
-        result = result.assign(gradient_norm=lanczos.norm(of.gradient), n_parameters=float(size))
-    if of.precision > SINGLE and of.noise > tolerance:
+            result = _lanczos(
+                derivatives, _first_vector(derivatives, rng), tolerance, math.ceil(max_products)
+            )
+        result = result.assign(
+            gradient_norm=lanczos.norm(derivatives.gradient), n_parameters=float(size)
+        )
+    if derivatives.precision > SINGLE and derivatives.noise > tolerance:
         warnings.warn(
             f"The loss is computed in half precision, so the eigenvalues are known only to "
-            f"{of.noise:.1%} of the largest. Compute it in single precision, or give a tolerance "
-            "above that.",
+            f"{derivatives.noise:.1%} of the largest. Compute it in single precision, or give "
+            "a tolerance above that.",
             stacklevel=3,
         )
     return labelled(result).assign_attrs(provenance("model_hessian", {}))
@@ -131,7 +156,7 @@ def _batches(loss: Any, sizes: Sequence[float] | None) -> Batches:
 
 
 @contextmanager
-def _derivatives(batches: Batches, weights: Any, keep_graph: bool) -> Iterator[Derivatives]:
+def _differentiated(batches: Batches, weights: Any, keep_graph: bool) -> Iterator[Derivatives]:
     arrays = named_arrays(weights)
     parameters = {name: arrays[name] for name in parameter_names(arrays)}
     for name, array in parameters.items():
@@ -150,24 +175,29 @@ def _derivatives(batches: Batches, weights: Any, keep_graph: bool) -> Iterator[D
         raise TypeError("The weights must be of PyTorch or JAX; for a simulation, call hessian.")
 
 
-def _whole(of: Derivatives, size: int, keep_matrix: bool) -> xr.Dataset:
+def _exact(derivatives: Derivatives, size: int, keep_matrix: bool) -> xr.Dataset:
     if size > MOST_EXACT:
         raise ValueError(
             f"The model has {size:,} parameters, and whole Hessians stop at {MOST_EXACT:,}; "
             "leave out exact and matrix, or give a part of the model."
         )
-    hessian, gradient = of.matrix().astype(float), to_numpy(of.gradient).astype(float)
+    hessian, gradient = (
+        derivatives.matrix().astype(float),
+        to_numpy(derivatives.gradient).astype(float),
+    )
     spectrum, distance = np.full(size, np.nan), np.nan
     if np.isfinite(hessian).all() and np.isfinite(gradient).all():
         asymmetry, largest = np.abs(hessian - hessian.T).max(), np.abs(hessian).max()
-        lanczos.require_symmetry(asymmetry, largest, of.noise)
+        lanczos.require_symmetry(asymmetry, largest, derivatives.noise)
         hessian = (hessian + hessian.T) / 2
         spectrum = np.linalg.eigvalsh(hessian)
-        sharpest, length = np.abs(spectrum).max(), lanczos.norm(of.weights)
-        distance = float(newton_distance(hessian, gradient, sharpest, length, of.precision))
+        sharpest, length = np.abs(spectrum).max(), lanczos.norm(derivatives.weights)
+        distance = float(
+            newton_distance(hessian, gradient, sharpest, length, derivatives.precision)
+        )
     else:
         hessian[...] = np.nan
-    labels = parameter_labels(of.shapes)
+    labels = parameter_labels(derivatives.shapes)
     result = xr.Dataset(
         {
             "hessian_diagonal": ("parameter", hessian.diagonal().copy()),
@@ -175,7 +205,7 @@ def _whole(of: Derivatives, size: int, keep_matrix: bool) -> xr.Dataset:
             "min_diagonal": hessian.diagonal().min(),
             "min_eigenvalue": spectrum[0],
             "max_eigenvalue": spectrum[-1],
-            "eigenvalue_uncertainty": of.noise * np.abs(spectrum).max(),
+            "eigenvalue_uncertainty": derivatives.noise * np.abs(spectrum).max(),
             "newton_distance": distance,
         },
         {"parameter": labels, "mode": np.arange(size)},
@@ -185,23 +215,25 @@ def _whole(of: Derivatives, size: int, keep_matrix: bool) -> xr.Dataset:
     return result
 
 
-def _first_vector(of: Derivatives, rng: Any) -> Any:
+def _first_vector(derivatives: Derivatives, rng: Any) -> Any:
     """Return a unit vector: half random, to touch every direction, and half the gradient.
 
     The gradient leans towards both ends, which saves products and makes a missed end rarer.
     """
-    vector = of.vector(np.random.default_rng(rng).standard_normal(len(of.weights), np.float32))
-    if 0 < (length := lanczos.norm(of.gradient)) < math.inf:
-        factor = math.copysign(lanczos.norm(vector) / length, float(vector @ of.gradient))
-        vector = vector + factor * of.gradient
+    vector = derivatives.vector(
+        np.random.default_rng(rng).standard_normal(len(derivatives.weights), np.float32)
+    )
+    if 0 < (length := lanczos.norm(derivatives.gradient)) < math.inf:
+        factor = math.copysign(lanczos.norm(vector) / length, float(vector @ derivatives.gradient))
+        vector = vector + factor * derivatives.gradient
     return vector / lanczos.norm(vector)
 
 
-def _ends(of: Derivatives, start: Any, tolerance: float, most: int) -> xr.Dataset:
+def _lanczos(derivatives: Derivatives, start: Any, tolerance: float, most: int) -> xr.Dataset:
     # A stop at the noise of half precision would come before a small end has shown itself.
-    noise = min(of.noise, 8 * SINGLE)
-    basis = of.basis(min(_BASIS_ROWS, _BASIS_ENTRIES // len(start)))
-    ends = lanczos.extreme_eigenvalues(of.product, start, tolerance, noise, most, basis)
+    noise = min(derivatives.noise, 8 * SINGLE)
+    basis = derivatives.basis(min(_BASIS_ROWS, _BASIS_ENTRIES // len(start)))
+    ends = lanczos.extreme_eigenvalues(derivatives.product, start, tolerance, noise, most, basis)
     sharpest, distance = max(abs(ends.lowest), abs(ends.highest)), np.nan
     if not ends.converged:
         warnings.warn(
@@ -210,15 +242,17 @@ def _ends(of: Derivatives, start: Any, tolerance: float, most: int) -> xr.Datase
             "the tolerance, and see that the loss is the same at every call.",
             stacklevel=4,
         )
-    if math.isfinite(sharpest + lanczos.norm(of.gradient)):
-        damping = float(least_curvature(sharpest, of.precision))
-        step = lanczos.least_newton_step(of.product, of.gradient, damping, noise, _NEWTON_PRODUCTS)
-        distance = float(relative(step, lanczos.norm(of.weights)))
+    if math.isfinite(sharpest + lanczos.norm(derivatives.gradient)):
+        damping = float(least_curvature(sharpest, derivatives.precision))
+        step = lanczos.least_newton_step(
+            derivatives.product, derivatives.gradient, damping, noise, _NEWTON_PRODUCTS
+        )
+        distance = float(relative(step, lanczos.norm(derivatives.weights)))
     return xr.Dataset(
         {
             "min_eigenvalue": ends.lowest,
             "max_eigenvalue": ends.highest,
-            "eigenvalue_uncertainty": np.maximum(ends.errors[0], of.noise * sharpest),
+            "eigenvalue_uncertainty": np.maximum(ends.errors[0], derivatives.noise * sharpest),
             "newton_distance": distance,
         }
     )

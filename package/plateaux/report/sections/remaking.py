@@ -54,8 +54,7 @@ def _study(runs: xr.Dataset) -> tuple[str, str]:
     """Return the study that makes these very runs, if any, and what selects their variables."""
     if not is_simulated(runs):
         return "", ""
-    from plateaux.simulation.remaking import remade  # Numba is slow to import.
-    from plateaux.simulation.study_files import study_toml
+    from plateaux.simulation.study_files import remade, study_toml  # slow to import
 
     if (whole := remade(runs)) is None:
         return "", ""

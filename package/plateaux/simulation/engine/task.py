@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from plateaux._version import __version__
-from plateaux.simulation.conditions import Condition, first_weights
+from plateaux.simulation.conditions import Condition
 from plateaux.simulation.engine.records import Records
 from plateaux.simulation.engine.run_groups import RunGroup, regrouped
 from plateaux.simulation.engine.trainers import LaneTrainer, Trainer, step_work, trainer_for
+from plateaux.simulation.initial_weights import first_weights
 from plateaux.simulation.study import Study
 
 _CALL_WORK = 10**8  # between two reports: some tens of milliseconds

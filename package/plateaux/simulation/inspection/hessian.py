@@ -1,5 +1,6 @@
 """Exact Hessians of simulated networks."""
 
+import itertools
 import math
 from typing import Any
 
@@ -23,9 +24,14 @@ _SCALARS = (
     "n_parameters",
     "n_data",
 )
-_OF_ENDS = (*_SCALARS, "eigenvalue_uncertainty")
+_LANCZOS_RESULTS = (*_SCALARS, "eigenvalue_uncertainty")
 _MATRICES = ("hessian", "gauss_newton", "residual")
-_TOLERANCE, _NOISE, _MOST_PRODUCTS, _BASIS_ROWS = 1e-3, 1e-12, 300, 20  # of the Lanczos method
+
+# Of the Lanczos method
+_TOLERANCE = 1e-3  # the relative error of each end
+_NOISE = 1e-12  # the rounding in a product, as a share of the largest eigenvalue
+_MOST_PRODUCTS = 300
+_BASIS_ROWS = 20
 
 
 @type_checked
@@ -57,6 +63,20 @@ def hessian(
         False finds just both ends of the spectrum, to 0.1%, by the Lanczos method, and a lower
         bound on ``newton_distance``. That is the default above 5,000 parameters.
 
+    Returns
+    -------
+    xarray.Dataset
+        For each run and time: ``hessian_eigenvalues`` (ascending, along ``mode``),
+        ``hessian_diagonal``, ``min_diagonal``, ``min_eigenvalue``, ``max_eigenvalue``,
+        ``gradient_norm``, ``newton_distance``, ``n_parameters``, and ``n_data``, the number of
+        target values. The Lanczos method gives ``eigenvalue_uncertainty`` in place of the first
+        three. The result goes into `hessian_statistics`.
+
+    References
+    ----------
+    B. A. Pearlmutter (1994), "Fast exact multiplication by the Hessian", Neural Computation 6, 147.
+    Each row of the Hessian is such a product. ``newton_distance`` is our own measure.
+
     Examples
     --------
     >>> from plateaux import simulate_patterns
@@ -77,15 +97,15 @@ def hessian(
             f"{MOST_PARAMETERS:,}; leave out exact and matrix, or select smaller networks."
         )
     if exact is False or size > MOST_PARAMETERS:
-        result = measure(runs, weights, _ends, {name: {} for name in _OF_ENDS})
+        result = measure(runs, weights, _lanczos, {name: {} for name in _LANCZOS_RESULTS})
     else:
-        result = _whole_hessians(runs, weights, matrix)
+        result = _exact_hessians(runs, weights, matrix)
     if "converged" in runs:
         result["converged"] = runs["converged"].variable.compute()
     return labelled(result).assign_attrs(source="hessian")
 
 
-def _whole_hessians(runs: xr.Dataset, weights: xr.DataArray, matrix: bool) -> xr.Dataset:
+def _exact_hessians(runs: xr.Dataset, weights: xr.DataArray, matrix: bool) -> xr.Dataset:
     labels, size = weights["parameter"].values, weights.sizes["parameter"]
     layout: dict[str, dict[str, int]] = {
         "hessian_diagonal": {"parameter": size},
@@ -93,12 +113,12 @@ def _whole_hessians(runs: xr.Dataset, weights: xr.DataArray, matrix: bool) -> xr
         **{name: {} for name in ("min_diagonal", *_SCALARS)},
         **{name: {"parameter": size, "other_parameter": size} for name in _MATRICES if matrix},
     }
-    result = measure(runs, weights, lambda networks: _whole(networks, size, matrix), layout)
+    result = measure(runs, weights, lambda networks: _exact(networks, size, matrix), layout)
     result = result.assign_coords(parameter=labels, mode=np.arange(size))
     return result.assign_coords(other_parameter=labels) if matrix else result
 
 
-def _whole(networks: Networks, size: int, matrix: bool) -> dict[str, Any]:
+def _exact(networks: Networks, size: int, matrix: bool) -> dict[str, Any]:
     loss = _Objective(networks)
     count, columns = len(loss.trained), networks.columns[loss.trained]
     identity = np.eye(count)
@@ -106,10 +126,10 @@ def _whole(networks: Networks, size: int, matrix: bool) -> dict[str, Any]:
     finite = np.isfinite(full).all(axis=(1, 2))  # LAPACK may fail on NaN, or hide it.
     diagonal, spectrum = np.full((2, len(full), size), np.nan)
     diagonal[:, columns] = np.einsum("nii->ni", full)
-    sound, distance = full if finite.all() else full[finite], np.full(len(full), np.nan)
-    spectrum[finite, :count] = np.linalg.eigvalsh(sound)
+    usable, distance = full if finite.all() else full[finite], np.full(len(full), np.nan)
+    spectrum[finite, :count] = np.linalg.eigvalsh(usable)
     distance[finite] = newton_distance(
-        sound,
+        usable,
         gradient[finite],
         np.abs(spectrum[finite, :count]).max(axis=1),
         np.linalg.norm(loss.weights[finite], axis=1),
@@ -131,16 +151,16 @@ def _whole(networks: Networks, size: int, matrix: bool) -> dict[str, Any]:
     return found
 
 
-def _ends(networks: Networks) -> dict[str, Any]:
+def _lanczos(networks: Networks) -> dict[str, Any]:
     """Find both ends of each spectrum by the Lanczos method."""
     found = [
-        _ends_of_one(_Objective(networks._replace(weights=weights[None])))
+        _lanczos_of_one(_Objective(networks._replace(weights=weights[None])))
         for weights in networks.weights
     ]
-    return {name: [one[name] for one in found] for name in _OF_ENDS}
+    return {name: [one[name] for one in found] for name in _LANCZOS_RESULTS}
 
 
-def _ends_of_one(loss: "_Objective") -> dict[str, Any]:
+def _lanczos_of_one(loss: "_Objective") -> dict[str, Any]:
     def product(vector: np.ndarray) -> np.ndarray:
         return loss.products(vector[None])[1][0, 0]
 
@@ -214,10 +234,12 @@ class _Objective:
         slots, count = kernel.architecture.slots[self.trained], directions.shape[-2]
         directions = np.broadcast_to(directions, (len(self.weights), count, len(slots)))
         gradients, products = np.empty(self.weights.shape), np.empty(directions.shape)
-        shape = (kernel.architecture.n_slots, kernel.packing.lanes)
+        lanes = kernel.packing.lanes
+        shape = (kernel.architecture.n_slots, lanes)
         gradient, packed, sums = aligned(*shape), aligned(count, *shape), aligned(count, *shape)
-        for chosen, weights in networks.in_lanes():
-            sums[...], used = 0, chosen.stop - chosen.start
+        for first, weights in zip(itertools.count(0, lanes), networks.in_lanes()):
+            used = min(lanes, len(self.weights) - first)
+            chosen, sums[...] = slice(first, first + used), 0
             packed[:, slots, :used] = directions[chosen].transpose(1, 2, 0)
             derivatives.hessian_product(
                 kernel, weights, table, len(table), int(with_error), packed, count, gradient, sums

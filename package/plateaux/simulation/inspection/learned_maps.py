@@ -6,10 +6,10 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from plateaux.simulation.catalogue import conditions_of, problem_of
 from plateaux.simulation.inspection.networks import Networks, measure, weights_at
 from plateaux.simulation.problems import Problem
 from plateaux.simulation.problems.maps import Map
+from plateaux.simulation.provenance import conditions_of, problem_of
 from plateaux.simulation.settings import checks
 from plateaux.variables import labelled
 
@@ -30,6 +30,12 @@ def learned_map(runs: xr.Dataset, time: Any = None, *, x: ArrayLike | None = Non
         become the dimension `x`, or rows, which become `pattern`. By default a grid on [0, 1] for
         a map of one value, and otherwise the examples that `hessian` and `lesion` use.
 
+    Returns
+    -------
+    xarray.DataArray
+        The outputs, over the dimensions of the runs, ``x`` or ``pattern``, and ``output_unit`` if
+        there are several. A diverged run gives NaN.
+
     Examples
     --------
     >>> from plateaux import simulate
@@ -39,14 +45,17 @@ def learned_map(runs: xr.Dataset, time: Any = None, *, x: ArrayLike | None = Non
     """
     weights, problem = weights_at(runs, time), problem_of(runs)
     inputs, outputs, targets = _inputs(runs, problem, x)
+    dim = "x" if inputs.shape[1] == 1 and not problem.in_epochs else "pattern"
+    if dim == "x" and targets is not None:  # The problem's own examples are to make a curve.
+        order = np.argsort(inputs[:, 0], kind="stable")
+        inputs, targets = inputs[order], targets[order]
     table = np.hstack([inputs, np.zeros((len(inputs), outputs))])
 
     def respond(networks: Networks) -> dict[str, np.ndarray]:
         if (wanted := networks.architecture.sizes[0]) != inputs.shape[1]:
             raise ValueError(f"The network has {wanted} inputs; give x as rows of {wanted} values.")
-        return {"learned_map": networks._replace(sample=table).outputs()}
+        return {"learned_map": networks.outputs(table)}
 
-    dim = "x" if inputs.shape[1] == 1 and not problem.in_epochs else "pattern"
     layout = {"learned_map": {dim: len(inputs), "output_unit": outputs}}
     result = measure(runs, weights, respond, layout)["learned_map"]
     if dim == "x":
@@ -59,7 +68,7 @@ def learned_map(runs: xr.Dataset, time: Any = None, *, x: ArrayLike | None = Non
         result = result.assign_coords(target=((dim, "output_unit"), targets))
     if outputs == 1 and not problem.in_epochs:
         result = result.squeeze("output_unit")
-    return labelled(result.sortby("x") if dim == "x" and x is None else result)
+    return labelled(result)
 
 
 def _inputs(runs: xr.Dataset, problem: Problem, x: Any) -> tuple[np.ndarray, int, Any]:

@@ -46,6 +46,12 @@ def lesion(
     time
         None for the final weights, ``"all"`` for every recorded time, or one or more such times.
 
+    Returns
+    -------
+    xarray.Dataset
+        ``intact_loss`` over the dimensions of the runs, and ``lesion_loss`` over those, any
+        ``fraction``, and ``lesion``. A diverged run gives NaN.
+
     Examples
     --------
     >>> from plateaux import simulate_patterns
@@ -91,11 +97,10 @@ def _unit_lesions(labels: np.ndarray, units: Any) -> Lesions:
     hidden = [str(unit) for unit in np.unique(senders) if unit and not unit.startswith("L0")]
 
     def known(name: str, unit: Any) -> str:
-        label = (
-            unit.upper()
-            if isinstance(unit, str)
-            else f"L1[{checks.whole(0, MOST_UNITS)(name, unit):03}]"
-        )
+        if isinstance(unit, str):
+            label = unit.upper()
+        else:
+            label = f"L1[{checks.whole(0, MOST_UNITS)(name, unit):03}]"
         if label not in hidden:
             raise ValueError(
                 f"There is no unit {unit!r}; they run from {hidden[0]} to {hidden[-1]}."

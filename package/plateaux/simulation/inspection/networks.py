@@ -1,5 +1,7 @@
-"""Walk through the trained networks of a result, grouped by their settings."""
+"""Select the trained networks of a result, and hand them to a measure in batches."""
 
+import functools
+import math
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -9,18 +11,18 @@ import xarray as xr
 
 from plateaux.kernels import derivatives
 from plateaux.kernels.architecture import Architecture
-from plateaux.kernels.compiler import register_width
+from plateaux.kernels.compiler import aligned, register_width
 from plateaux.pieces import by_pieces
 from plateaux.resources import available_cores, require_memory
-from plateaux.simulation.catalogue import problem_of, require_settings, shaping_settings
 from plateaux.simulation.conditions import Condition
 from plateaux.simulation.engine.execution import threads
-from plateaux.simulation.problems import Problem
+from plateaux.simulation.provenance import problem_of, require_settings, shaping_settings
 from plateaux.simulation.settings.network import parameter_labels
 from plateaux.validate import require_dims
 from plateaux.variables import fixed_settings, labelled, on_time
 
-_JOB_NETWORKS, _JOB_ENTRIES = 256, 2**20  # at most in a job; of their Hessians or examples
+# A batch has at most this many networks, and this many entries of their Hessians or examples.
+_BATCH_NETWORKS, _BATCH_ENTRIES = 512, 2**20
 _TIMES = ("weights_time", "time")
 
 
@@ -39,30 +41,32 @@ class Networks(NamedTuple):
         packing = self.architecture.packing(register_width())
         return derivatives.Evaluation(self.architecture, packing, self.condition.loss.loss_function)
 
-    def in_lanes(self) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield the networks that share a vector, and their weights as (slot, lane)."""
-        packing = self.kernel.packing
-        for first in range(0, len(self.weights), packing.lanes):
-            chosen = slice(first, min(first + packing.lanes, len(self.weights)))
-            yield chosen, self.architecture.packed(self.weights[chosen], packing)
+    def in_lanes(self) -> np.ndarray:
+        """Return the weights as kernels take them: (vector, slot, lane), a network in each lane."""
+        architecture, lanes = self.architecture, self.kernel.packing.lanes
+        vector, lane = np.divmod(np.arange(len(self.weights)), lanes)
+        memory = aligned(vector[-1] + 1, architecture.n_slots, lanes)
+        memory[vector[:, None], architecture.slots, lane[:, None]] = self.weights
+        return memory
 
-    def outputs(self) -> np.ndarray:
-        """Return the outputs for the sample, as (network, row, output)."""
-        kernel, shape = self.kernel, (len(self.sample), self.architecture.sizes[-1])
-        outputs = np.empty((len(self.weights), *shape))
-        lanes = np.empty((*shape, kernel.packing.lanes))
-        for chosen, weights in self.in_lanes():
-            derivatives.respond(kernel, weights, self.sample, len(self.sample), lanes)
-            outputs[chosen] = np.moveaxis(lanes, -1, 0)[: chosen.stop - chosen.start]
-        return outputs
+    def outputs(self, table: np.ndarray) -> np.ndarray:
+        """Return the outputs for a `table` like `sample`, as (network, row, output)."""
+        kernel, vectors = self.kernel, self.in_lanes()
+        shape = (len(table), self.architecture.sizes[-1])
+        outputs = np.empty((len(vectors), *shape, kernel.packing.lanes))
+        for weights, out in zip(vectors, outputs, strict=True):
+            derivatives.respond(kernel, weights, table, len(table), out)
+        return np.moveaxis(outputs, -1, 1).reshape(-1, *shape)[: len(self.weights)]
 
     def loss(self) -> np.ndarray:
-        kernel, rows, first = self.kernel, len(self.sample), np.zeros(1, np.int64)
-        losses, sums = np.empty(len(self.weights)), np.empty(kernel.packing.lanes)
-        for chosen, weights in self.in_lanes():
-            derivatives.summed_losses(kernel, weights, 0, first, 1, self.sample, rows, sums)
-            losses[chosen] = sums[: chosen.stop - chosen.start] / rows
-        return losses
+        """Return each network's mean loss on the sample."""
+        vectors, rows = self.in_lanes(), len(self.sample)
+        count, stride = len(vectors), vectors[0].size
+        sums = np.empty((count, self.kernel.packing.lanes))
+        derivatives.summed_losses(
+            self.kernel, vectors, stride, np.arange(count), count, self.sample, rows, sums
+        )
+        return sums.ravel()[: len(self.weights)] / rows
 
 
 def weights_at(runs: xr.Dataset, time: Any) -> xr.DataArray:
@@ -70,7 +74,7 @@ def weights_at(runs: xr.Dataset, time: Any) -> xr.DataArray:
 
     Of runs with recorded weights from which one time was selected, that time is the default.
     """
-    problem_of(runs)
+    problem_of(runs)  # It refuses data that no simulation made.
     selected = [name for name in _TIMES if name in runs.coords and not runs[name].ndim]
     if time is None and selected and "weights" in runs:
         time = runs[selected[0]].item()
@@ -110,43 +114,41 @@ def measure(
 
     `layout` gives the sizes of each result's own dimensions.
     """
-    problem = problem_of(runs)
-    numbers = sum(int(np.prod(list(sizes.values()))) for sizes in layout.values())
-    growth = numbers / weights.sizes["parameter"]
-    require_memory(int(2 * weights.nbytes * growth), "The result", "Select fewer runs or times.")
+    values_each = sum(math.prod(sizes.values()) for sizes in layout.values())
+    result_bytes = 8 * values_each * (weights.size // weights.sizes["parameter"])
+    require_memory(2 * result_bytes, "The result", "Select fewer runs or times.")
 
     def measure_piece(piece: xr.DataArray) -> xr.Dataset:
         piece = piece.transpose(..., "parameter")
         grid = piece.isel(parameter=0, drop=True)
+        flat = piece.values.reshape(grid.size, -1)
         found = {
             name: np.full((grid.size, *sizes.values()), np.nan) for name, sizes in layout.items()
         }
 
-        flat = piece.values.reshape(grid.size, -1)
-
-        def fill(job: _Job) -> None:
-            for name, values in function(job.networks(flat)).items():
-                found[name][job.rows] = values
+        def fill(batch: _Batch) -> None:
+            for name, values in function(batch.networks(flat)).items():
+                found[name][batch.rows] = values
 
         with threads(available_cores()) as pool:
-            list(pool.map(fill, _jobs(flat, piece, runs, problem)))
+            list(pool.map(fill, _batches(runs, grid, piece.indexes["parameter"], flat)))
         variables = {
             name: ((*grid.dims, *layout[name]), values.reshape(grid.shape + values.shape[1:]))
             for name, values in found.items()
         }
         return xr.Dataset(variables, grid.coords)
 
-    result = by_pieces(measure_piece, weights, whole=["parameter"], growth=max(1, growth))
+    result = by_pieces(measure_piece, weights, whole=["parameter"])
     return labelled(result).assign_attrs(runs.attrs)
 
 
-class _Job(NamedTuple):
-    """A few networks of one condition. Their weights and examples are gathered when it starts."""
+class _Batch(NamedTuple):
+    """Some networks of one condition. Their weights and examples are gathered when it starts."""
 
+    condition: Condition
     rows: np.ndarray  # their places among all networks
     columns: np.ndarray
     seeds: np.ndarray
-    condition: Condition
 
     def networks(self, flat: np.ndarray) -> Networks:
         problem, weights = self.condition.problem, flat[np.ix_(self.rows, self.columns)]
@@ -155,33 +157,50 @@ class _Job(NamedTuple):
         return Networks(self.condition, architecture, sample, weights, self.columns, self.seeds)
 
 
-def _jobs(
-    flat: np.ndarray, piece: xr.DataArray, runs: xr.Dataset, problem: Problem
-) -> Iterator[_Job]:
-    """Split the networks of `piece`, whose weights are the rows of `flat`."""
-    grid, fixed = piece.isel(parameter=0, drop=True), fixed_settings(runs)
+def _batches(
+    runs: xr.Dataset, grid: xr.DataArray, parameters: pd.Index, flat: np.ndarray
+) -> Iterator[_Batch]:
+    """Split the networks of a `grid`, whose weights are `flat` as (network, parameter)."""
+    problem, fixed = problem_of(runs), fixed_settings(runs)
     swept = sorted(shaping_settings(runs) & set(map(str, grid.coords)))
     require_settings(runs, {*swept, *fixed})
     if "seed" not in grid.coords:
         raise ValueError("The runs have lost ['seed']; select without drop=True.")
-    labels = pd.DataFrame(
-        {name: grid[name].variable.set_dims(grid.sizes).values.ravel() for name in ("seed", *swept)}
-    )
-    all_seeds = labels["seed"].to_numpy()
-    for _, group in labels.groupby(swept) if swept else [(None, labels)]:
-        own = {name: group[name].iloc[:1].tolist()[0] for name in swept}
-        condition = Condition.of(problem, fixed | own)
-        architecture, rows = condition.architecture, group.index.to_numpy()
-        columns = piece.indexes["parameter"].get_indexer(parameter_labels(architecture))
+    labels = {
+        name: grid[name].variable.set_dims(grid.sizes).values.ravel() for name in ("seed", *swept)
+    }
+    seeds = labels.pop("seed")
+
+    @functools.cache
+    def columns_of(architecture: Architecture) -> np.ndarray:
+        columns = parameters.get_indexer(parameter_labels(architecture))
         if (columns < 0).any():
             raise ValueError("Some weights are lacking; pass runs with all of `parameter`.")
+        return columns
+
+    for rows in _groups(np.arange(grid.size), list(labels.values())):
+        own = {name: values.item(rows[0]) for name, values in labels.items()}
+        condition = Condition.of(problem, fixed | own)
+        columns = columns_of(condition.architecture)
         rows = rows[np.isfinite(flat[np.ix_(rows, columns)]).all(axis=1)]
-        entries = max(
-            len(columns) ** 2, condition.problem.as_rows(condition.problem.sample(0)).size
-        )
-        lanes = architecture.packing(register_width()).lanes
-        size = max(lanes, min(_JOB_NETWORKS, _JOB_ENTRIES // entries))
-        alike = pd.Series(rows).groupby(all_seeds[rows] if problem.seeded else np.zeros(len(rows)))
-        for same in (series.to_numpy() for _, series in alike):
-            for part in np.split(same, range(size, len(same), size)):
-                yield _Job(part, columns, all_seeds[part], condition)
+        size = _batch_size(condition, len(rows))
+        for alike in _groups(rows, [seeds[rows]] if problem.seeded else []):
+            for first in range(0, len(alike), size):
+                chosen = alike[first : first + size]
+                yield _Batch(condition, chosen, columns, seeds[chosen])
+
+
+def _groups(rows: np.ndarray, keys: list[np.ndarray]) -> list[np.ndarray]:
+    """Split `rows` into those that agree in all `keys`."""
+    if not keys:
+        return [rows]
+    return [rows[positions] for positions in pd.Series(rows).groupby(keys).indices.values()]
+
+
+def _batch_size(condition: Condition, networks: int) -> int:
+    architecture, problem = condition.architecture, condition.problem
+    lanes = architecture.packing(register_width()).lanes
+    if networks <= lanes:
+        return lanes
+    entries = max(architecture.n_parameters**2, problem.as_rows(problem.sample(0)).size)
+    return max(lanes, min(_BATCH_NETWORKS, _BATCH_ENTRIES // entries))

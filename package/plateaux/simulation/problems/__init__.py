@@ -1,4 +1,9 @@
-"""What a network is taught. Each problem is one module, and `simulate_problem` runs any of them."""
+"""What a network is taught. Each problem is one module, and `simulate_problem` runs any of them.
+
+`base` has the class `Problem`; `modular` is a short example of one. `maps` holds what the three
+maps share, `generated` serves the problems whose examples are drawn in compiled code, and
+`catalogue` finds a problem by its name.
+"""
 
 from plateaux.simulation.problems.arrays import Arrays
 from plateaux.simulation.problems.base import Examples, Problem

@@ -28,12 +28,31 @@ _USUAL_TEST_FRACTION = 0.2
 
 @dataclass(frozen=True, eq=False)
 class Arrays(Problem):
-    """Learn `targets` from `inputs`, each with a row for each example. The result stores them.
+    """A network learns your own table of examples, in a new order for each epoch and seed.
 
-    Without `test_inputs` and `test_targets`, each seed holds out its own `test_fraction`, by
-    default a fifth. Text, two whole values, or integers that count from 0 or 1 are classes, which
-    are numbered in sorted order. Fractions are numbers to predict. `task` overrules either, and
-    decides for other whole numbers. Data frames are matched by the names of their columns.
+    Inputs are not rescaled. The result stores the arrays.
+
+    Parameters
+    ----------
+    inputs, targets
+        Arrays or data frames with a row for each example.
+    test_inputs, test_targets
+        A test set, with no class that the training set lacks. The columns of data frames are
+        matched by name.
+    test_fraction
+        Without a test set, the share of the examples that each seed holds out; by default 0.2.
+    task
+        ``"classification"`` or ``"regression"``. By default text, two whole values, or integers
+        that count from 0 or 1 are classes, which are numbered in sorted order. Fractions, or
+        several columns, are numbers to predict. Other whole numbers need `task`.
+
+    Examples
+    --------
+    >>> from plateaux import simulate_problem
+    >>> x = np.random.default_rng(0).normal(size=(500, 2))
+    >>> runs = simulate_problem(Arrays(x, x[:, 0] * x[:, 1] > 0), seeds=2, steps=500)
+    >>> bool(runs["test_accuracy"].isel(time=-1).min() > 0.9)
+    True
     """
 
     inputs: Any = field(repr=False)
@@ -160,9 +179,8 @@ def _in_order_of(training: Any, test: Any) -> Any:
 def _task_of(targets: np.ndarray) -> str:
     if targets.ndim == 0 or not 0 < targets.size == len(targets):
         return "regression"
-    column = pd.Series(
-        targets.ravel().tolist()
-    )  # Numbers that were held as objects get their type.
+    # By way of a list, numbers that were held as objects get their type.
+    column = pd.Series(targets.ravel().tolist())
     if column.dtype.kind not in "iuf":
         return "classification"
     values = np.unique(column)

@@ -19,12 +19,36 @@ from plateaux.simulation.settings.network import ACTIVATION, UNITS, Network
 
 @dataclass(frozen=True)
 class SoftCommittee(Problem):
-    """A student learns the sum of a teacher's erf units (Saad and Solla, Phys. Rev. E 52, 4225).
+    """A student learns the sum of a teacher's erf units, and waits until its own specialise.
 
-    Inputs are normal with variance 1/N, and the teacher's units are orthogonal, of length √N. With
-    the overlaps ``Q = W·Wᵀ/N`` and ``R = W·Bᵀ/N``, which ``record="overlaps"`` keeps, two erf units
-    have the covariance ``(2/π)·asin(C₁₂/√((1 + C₁₁)·(1 + C₂₂)))``. That makes `test_loss` exact.
-    Other students and teachers are tested on 1,024 examples.
+    Inputs are normal with variance 1/N. The teacher's units ``erf(b·x/√2)`` are orthogonal, of
+    length √N. With the overlaps ``Q = W·Wᵀ/N`` and ``R = W·Bᵀ/N``, which ``record="overlaps"``
+    keeps, two erf units have the covariance ``(2/π)·asin(C₁₂/√((1 + C₁₁)·(1 + C₂₂)))``. That makes
+    ``test_loss`` exact. Other students and teachers are tested on 1,024 examples.
+
+    By default the student has as many units as the teacher, no biases, output weights frozen at 1
+    and normal initial weights of deviation 0.1. It learns by online SGD at rate 0.5.
+
+    Parameters
+    ----------
+    inputs
+        The number N of inputs.
+    teachers
+        The number of the teacher's hidden units, up to 100.
+    teacher_activation
+        Their transfer function: any ``activation`` of `simulate_problem`.
+
+    References
+    ----------
+    D. Saad and S. A. Solla (1995), "On-line learning in soft committee machines", Physical Review E
+    52, 4225.
+
+    Examples
+    --------
+    >>> from plateaux import simulate_problem
+    >>> runs = simulate_problem(SoftCommittee(inputs=20), seeds=2, record="overlaps")
+    >>> runs["teacher_overlap"].dims
+    ('seed', 'time', 'hidden_unit', 'teacher_unit')
     """
 
     inputs: int = setting(100, "The number of inputs.", UNITS)
@@ -89,6 +113,7 @@ class SoftCommittee(Problem):
         measures = {"teacher_overlap": r, "student_overlap": q}
         if len(matrices) > 2:
             return measures
+        # ½·⟨(student − teacher)²⟩, term by term; each teacher unit alone gives ½·⅓.
         spread = np.sqrt(1 + np.einsum("tii->ti", q))[..., None]
         among_students = np.arcsin(q / (spread * spread.mT)) * outputs[:, None]
         with_teachers = np.arcsin(r / (spread * math.sqrt(2)))

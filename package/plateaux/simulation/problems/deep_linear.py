@@ -29,10 +29,30 @@ def _singular_values(name: str, given: Any) -> tuple[float, ...]:
 class DeepLinear(Problem):
     """Linear layers learn ``y = U·S·Vᵀ·x`` from whitened x, for random rotations U and V.
 
-    After Saxe, McClelland and Ganguli, arXiv:1312.6120. From balanced weights, every mode of two
-    layers starts at ``u₀ = init_scale²``. With ``τ = 1/learning_rate`` and a small rate, its
-    `mode_strength` is ``u(t) = s·e^(2st/τ) / (e^(2st/τ) − 1 + s/u₀)``. Seeds then differ in their
-    rotations alone, and have one loss; with ``init="normal"`` they differ.
+    From balanced weights, every mode of two layers starts at ``u₀ = init_scale²``. With
+    ``τ = 1/learning_rate`` and a small rate, its ``mode_strength`` is
+    ``u(t) = s·e^(2st/τ) / (e^(2st/τ) − 1 + s/u₀)``. Seeds then differ in their rotations alone, and
+    have one loss; with ``init="normal"`` they differ.
+
+    By default there are two layers, with ``init="balanced"`` and ``init_scale=1e-4``. They learn in
+    float64 from full batches, at the rate 0.01 over the largest singular value.
+
+    Parameters
+    ----------
+    singular_values
+        The diagonal of S: up to 200 numbers above 0. This list is no sweep.
+
+    References
+    ----------
+    A. M. Saxe, J. L. McClelland and S. Ganguli (2014), "Exact solutions to the nonlinear dynamics
+    of learning in deep linear neural networks", arXiv:1312.6120.
+
+    Examples
+    --------
+    >>> from plateaux import simulate_problem
+    >>> runs = simulate_problem(DeepLinear([1, 0.5]), seeds=1)
+    >>> runs["mode_strength"].isel(seed=0, time=-1).values.round(3).tolist()
+    [1.0, 0.5]
     """
 
     singular_values: tuple[float, ...] = setting(

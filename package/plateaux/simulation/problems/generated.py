@@ -19,13 +19,9 @@ def stream_key(seed: int, purpose: Purpose) -> int:
 def generated(problem: Problem, seed: int, purpose: Purpose, count: int) -> Examples:
     """Return the first `count` examples that the problem's generator draws for a `purpose`."""
     form = table_format(problem, "float64")
-    source, table = (
-        padded_matrix(problem.generator_source(seed), "float64"),
-        empty_table(form, count),
-    )
-    generators.generate(
-        (problem.generator(), form), source, stream_key(seed, purpose), count, table
-    )
+    source = padded_matrix(problem.generator_source(seed), "float64")
+    table, key = empty_table(form, count), stream_key(seed, purpose)
+    generators.generate((problem.generator(), form), source, key, count, table)
     return unpacked(form, table[:count])
 
 

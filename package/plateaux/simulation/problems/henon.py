@@ -12,9 +12,25 @@ _SPAN = 4  # Bounded orbits lie within ±2.
 
 @dataclass(frozen=True)
 class HenonMap(Map):
-    """``xₜ₊₁ = 1 − a·xₜ² + b·xₜ₋₁``, predicted from the last two values, the older first.
+    """A network predicts ``x(t + 1) = 1 − a·x(t)² + b·x(t − 1)`` from the last two values.
 
-    The network sees ``x/4 + ½``, which lies in [0, 1], and the loss is in those units.
+    It sees the older one first, and each as ``x/4 + ½``, which lies in [0, 1]; the loss is in those
+    units. The default settings are those of `simulate`.
+
+    Parameters
+    ----------
+    a, b
+        The parameters of the map. Values at which the orbit escapes to infinity are refused.
+    input_type
+        Each seed's own ``"orbit"``; that orbit ``"shuffled"`` or ``"reversed"`` in blocks of 20,000
+        steps; or ``"uniform"`` or ``"coloured"`` noise on [0, 1].
+    correlation_time
+        The steps over which coloured noise loses its correlation by a factor of e.
+
+    References
+    ----------
+    M. Hénon (1976), "A two-dimensional mapping with a strange attractor", Communications in
+    Mathematical Physics 50, 69.
     """
 
     a: float = setting(1.4, "The factor a in 1 − a·x² + b·(the x before).", POSITIVE, by_lane=True)

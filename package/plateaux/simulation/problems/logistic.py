@@ -10,7 +10,18 @@ from plateaux.simulation.settings.declaration import setting
 
 @dataclass(frozen=True)
 class LogisticMap(Map):
-    """``f(x) = r·x·(1 − x)``, from an orbit for each seed or from noise."""
+    """A network learns ``f(x) = r·x·(1 − x)``, by default with the settings of `simulate`.
+
+    Parameters
+    ----------
+    r
+        The parameter of the map, in (0, 4].
+    input_type
+        Each seed's own ``"orbit"``; that orbit ``"shuffled"`` or ``"reversed"`` in blocks of 20,000
+        steps; or ``"uniform"`` or ``"coloured"`` noise on [0, 1].
+    correlation_time
+        The steps over which coloured noise loses its correlation by a factor of e.
+    """
 
     r: float = setting(
         4.0,

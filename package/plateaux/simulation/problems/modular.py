@@ -15,9 +15,30 @@ from plateaux.simulation.settings.network import Network
 
 @dataclass(frozen=True)
 class ModularAddition(Problem):
-    """Two one-hot numbers go in, and the class is their sum (after Gromov, arXiv:2301.02679).
+    """Two one-hot numbers go in, and the class is their sum modulo `modulus`.
 
     Each seed trains on its own share of the pairs, and is tested on the others.
+
+    By default 128 quadratic units without biases learn by the cross-entropy, with full-batch AdamW
+    at rate 0.01, ``beta2=0.98`` and ``weight_decay=1``.
+
+    Parameters
+    ----------
+    modulus
+        The number of classes, up to 500.
+    train_fraction
+        The share of all pairs that is trained on.
+
+    References
+    ----------
+    A. Gromov (2023), "Grokking modular arithmetic", arXiv:2301.02679.
+
+    Examples
+    --------
+    >>> from plateaux import simulate_problem
+    >>> runs = simulate_problem(ModularAddition(), seeds=1, steps=100)
+    >>> [runs[name].values[0, -1] > 0.9 for name in ("accuracy", "test_accuracy")]
+    [np.True_, np.False_]
     """
 
     modulus: int = setting(23, "Sums are taken modulo this.", whole(2, 500))

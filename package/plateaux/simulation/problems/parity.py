@@ -17,10 +17,33 @@ from plateaux.simulation.settings.network import UNITS, Network
 
 @dataclass(frozen=True)
 class SparseParity(Problem):
-    """The class is the product of `degree` of the ±1 inputs (Barak and others, arXiv:2207.08799).
+    """The class is the product of a few of the ±1 inputs, which are chosen for each seed.
 
-    The test set has 1,024 examples. With `examples` the training set is fixed, as for grokking.
-    Both are drawn independently, so with few bits they overlap.
+    The test set has 1,024 examples. It is drawn independently of the training examples, so with few
+    bits they overlap.
+
+    By default 64 ReLU units learn by the hinge loss, with SGD at rate 0.1 on fresh batches of 32.
+
+    Parameters
+    ----------
+    bits
+        The number of inputs.
+    degree
+        How many of them the class depends on.
+    examples
+        The size of a fixed training set, as for grokking. None draws fresh batches.
+
+    References
+    ----------
+    B. Barak and others (2022), "Hidden progress in deep learning: SGD learns parities near the
+    computational limit", arXiv:2207.08799.
+
+    Examples
+    --------
+    >>> from plateaux import simulate_problem
+    >>> runs = simulate_problem(SparseParity(bits=12), seeds=2, steps=1500)
+    >>> runs["test_accuracy"].isel(time=-1).values.tolist()
+    [1.0, 1.0]
     """
 
     bits: int = setting(30, "The number of ±1 inputs.", UNITS)

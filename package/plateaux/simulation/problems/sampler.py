@@ -23,10 +23,27 @@ from plateaux.simulation.settings.network import Network
 
 @dataclass(frozen=True, eq=False)
 class Sampler(Problem):
-    """Learn from ``function(rng, count)``, which returns `count` rows of inputs and of targets.
+    """A network learns from fresh examples that your NumPy function draws.
 
-    It must draw from the NumPy generator `rng` alone. With `classes`, a target is a class's number,
-    from 0. All seeds share one test set of 1,024 examples, which the result stores.
+    Parameters
+    ----------
+    function
+        ``function(rng, count)`` returns `count` rows of inputs and of targets. It must draw from
+        the NumPy generator ``rng`` alone.
+    classes
+        The number of classes, if a target is a class's number, from 0.
+    test
+        The ``(inputs, targets)`` that all seeds are tested on, which the result stores; by default
+        1,024 examples of `function`.
+
+    Examples
+    --------
+    >>> from plateaux import simulate_problem
+    >>> def draw(rng, count):
+    ...     x = rng.normal(size=(count, 2))
+    ...     return x, x[:, 0] * x[:, 1]
+    >>> simulate_problem(Sampler(draw), seeds=2, steps=100)["test_loss"].shape
+    (2, 11)
     """
 
     function: Callable[[np.random.Generator, int], tuple[Any, Any]] | None

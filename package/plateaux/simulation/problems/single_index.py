@@ -22,10 +22,30 @@ from plateaux.simulation.settings.network import MOST_UNITS, Network
 class SingleIndex(Problem):
     """One unit on the sphere learns ``Heₖ(v·x)/√k!`` of normal x, for a random direction v.
 
-    After Ben Arous, Gheissari and Jagannath, arXiv:2003.10409. The overlap ``m = w·v`` starts
-    positive, since for odd k a negative one never crosses 0. `test_loss` is exactly ``1 − mᵏ``;
-    other students are tested on 1,024 examples. The default rate is ``0.01/inputs^(k/2)``, and for
-    k = 1 that of k = 2.
+    The overlap ``m = w·v``, which ``record="overlaps"`` keeps, starts positive, since for odd k a
+    negative one never crosses 0. ``test_loss`` is exactly ``1 − mᵏ``; other students are tested on
+    1,024 examples. So are Hessians and lesions, which from k = 4 on are noisy.
+
+    By default it learns in float64 by online SGD, at the rate ``0.01/inputs^(max(k, 2)/2)``.
+
+    Parameters
+    ----------
+    inputs
+        The number of inputs.
+    exponent
+        The information exponent k: the degree of the Hermite polynomial, from 1 to 6.
+
+    References
+    ----------
+    G. Ben Arous, R. Gheissari and A. Jagannath (2021), "Online stochastic gradient descent on
+    non-convex losses from high-dimensional inference", arXiv:2003.10409.
+
+    Examples
+    --------
+    >>> from plateaux import simulate_problem
+    >>> runs = simulate_problem(SingleIndex(inputs=[4, 8]), seeds=2)
+    >>> runs["test_loss"].dims
+    ('inputs', 'seed', 'time')
     """
 
     inputs: int = setting(32, "The number of inputs.", whole(2, MOST_UNITS))

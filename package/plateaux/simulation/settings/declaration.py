@@ -13,6 +13,8 @@ from plateaux.simulation.settings import checks
 
 
 class Setting(NamedTuple):
+    """The arguments of `setting`."""
+
     default: Any
     check: checks.Check
     meaning: str
@@ -46,7 +48,7 @@ def setting(
     by_lane: bool = False,
     needs: tuple[str, ...] = (),
 ) -> Any:
-    """Declare a field of a part.
+    """Declare a field of a `Problem` as a setting, which can be swept and is stored in results.
 
     Parameters
     ----------
@@ -67,6 +69,8 @@ def setting(
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Part:
+    """Checks its fields when it is made. One that is swept then holds a tuple of values."""
+
     def __post_init__(self) -> None:
         for name, declared in self.declared().items():
             object.__setattr__(self, name, declared.checked(name, getattr(self, name)))

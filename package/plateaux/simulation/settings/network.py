@@ -1,4 +1,4 @@
-"""The network: its settings, its shape, its parameters' names and its first weights."""
+"""The network: its settings, its architecture, and the names and groups of its parameters."""
 
 import functools
 import re
@@ -7,10 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from plateaux.kernels import randomness
 from plateaux.kernels.activations import ACTIVATIONS
 from plateaux.kernels.architecture import Architecture, Block
-from plateaux.kernels.normals import normals
 from plateaux.simulation.settings.checks import NOT_NEGATIVE, choice, whole
 from plateaux.simulation.settings.declaration import Part, setting
 
@@ -19,7 +17,6 @@ MOST_HIDDEN_LAYERS = 8
 MOST_LANE_UNITS = 1000  # The lane trainer writes out each layer's instructions in full.
 
 UNITS, ACTIVATION = whole(1, MOST_UNITS), choice(*ACTIVATIONS)
-_PLACES = (MOST_HIDDEN_LAYERS + 1, 2, 1000, 1000)  # layer, matrix or bias, unit, input
 
 
 def _widths(name: str, value: Any) -> str:
@@ -114,39 +111,6 @@ def parameter_labels(architecture: Architecture) -> np.ndarray:
         return np.array([f"{layer}.b[{i:03}]" for i in range(block.units)])
 
     return np.concatenate(list(map(labels, architecture.blocks)))
-
-
-def random_weights(architecture: Architecture, seeds: np.ndarray, init: str) -> np.ndarray:
-    """Return (seed, parameter) weights of scale 1.
-
-    A weight is drawn by its place in the network, so that networks of different sizes or kinds of
-    bias agree in the weights that they have in common.
-    """
-    keys = randomness.stream_keys(seeds, randomness.Purpose.WEIGHTS)[:, None]
-    places, fan_in = _places(architecture)
-    if init == "normal":
-        return normals(keys, places)
-    weights = 2 * randomness.uniform(keys, places) - 1
-    return weights / np.sqrt(fan_in) if init == "fan_in" else weights
-
-
-@functools.lru_cache(maxsize=16)
-def _places(architecture: Architecture) -> tuple[np.ndarray, np.ndarray]:
-    """Return each parameter's position in a seed's stream, and the inputs of its layer."""
-    places, fan_in = [], []
-    for block in architecture.blocks:
-        thousands, rest = np.divmod(np.indices((block.units, block.inputs)).reshape(2, -1), 1000)
-        place = np.ravel_multi_index((block.layer, int(block.is_bias), *rest), _PLACES)
-        places.append(place + np.prod(_PLACES) * (thousands[0] * 1000 + thousands[1]))
-        fan_in.append(np.full(len(place), architecture.sizes[block.layer]))
-    return np.concatenate(places), np.concatenate(fan_in)
-
-
-def matrices_in(weights: np.ndarray, architecture: Architecture) -> list[np.ndarray]:
-    """Return each layer's matrix, as (unit, input), as a view of one network's parameters."""
-    ends = np.cumsum([block.units * block.inputs for block in architecture.blocks])
-    blocks = zip(architecture.blocks, np.split(weights, ends[:-1]), strict=True)
-    return [part.reshape(block.units, block.inputs) for block, part in blocks if not block.is_bias]
 
 
 def weight_groups(architecture: Architecture) -> dict[str, tuple[int, ...]]:

@@ -1,6 +1,5 @@
-"""Find a problem by its name, or from the runs that were taught it."""
+"""Rebuild, from a result's labels and attributes, the simulation that made it."""
 
-import dataclasses
 import itertools
 from typing import Any
 
@@ -14,53 +13,16 @@ from plateaux.simulation.problems.base import KNOWN, Problem
 from plateaux.simulation.problems.patterns import Patterns
 from plateaux.variables import fixed_settings
 
-# The problems that the command line and study files can name.
-BUILT_IN = {name: KNOWN[name] for name in problems.__all__ if name in KNOWN and name != "Sampler"}
-_OF_SOURCE: dict[str, type[Problem]] = {
+_PROBLEM_OF_PRESET: dict[str, type[Problem]] = {
     "simulate": problems.TentMap,
     "simulate_series": problems.Series,
     "simulate_patterns": Patterns,
 }
 # Settings that a trained network can be rebuilt and measured without.
-_OF_TRAINING_ALONE = {
+_TRAINING_ONLY = {
     *("init", "init_scale", "dtype", "stop_below", "stop_on", "correlation_time"),
     *("batch_size", "update", "learning_rate", "momentum", "beta1", "beta2", "epsilon"),
 }
-
-
-def problem_class(name: str) -> type[Problem]:
-    """Return the problem that a name such as ``modular-addition`` stands for."""
-    key = "".join(filter(str.isalnum, name)).lower().replace("é", "e")
-    for own, kind in BUILT_IN.items():
-        if own.lower() == key:
-            return kind
-    raise ValueError(f"problem={name!r} is unknown; choose from {', '.join(BUILT_IN)}.")
-
-
-def as_problem(given: Any) -> Problem:
-    """Return the problem that is given as itself, by its class or by its name."""
-    kind = problem_class(given) if isinstance(given, str) else given
-    if isinstance(kind, type) and issubclass(kind, Problem):
-        if kind in (problems.Arrays, problems.Series, problems.Sampler):
-            raise ValueError(f"{kind.__name__} needs its data; see help(plateaux.problems).")
-        given = kind()
-    if not isinstance(given, Problem):
-        raise TypeError(
-            f"problem must be one of plateaux.problems, not {type(given).__name__}; wrap arrays in "
-            "problems.Arrays(inputs, targets), and a function in problems.Sampler(function)."
-        )
-    _require_declared(given)
-    return given
-
-
-def _require_declared(problem: Problem) -> None:
-    """Refuse a subclass whose settings a result would not record."""
-    name = type(problem).__name__
-    if any(isinstance(value, dataclasses.Field) for value in vars(type(problem)).values()):
-        raise TypeError(f"{name} has fields but is no dataclass; add @dataclass(frozen=True).")
-    plain = [field.name for field in dataclasses.fields(problem) if not field.metadata]
-    if plain and not problem.variables():
-        raise TypeError(f'Declare {name}.{plain[0]} with setting(default, "its meaning").')
 
 
 def class_of(runs: xr.Dataset) -> type[Problem] | None:
@@ -68,7 +30,7 @@ def class_of(runs: xr.Dataset) -> type[Problem] | None:
     source = str(runs.attrs.get("source"))
     if source == "simulate_problem":
         return KNOWN.get(fixed_settings(runs).get("problem", ""))
-    return _OF_SOURCE.get(source)
+    return _PROBLEM_OF_PRESET.get(source)
 
 
 def problem_of(runs: xr.Dataset) -> Problem:
@@ -94,13 +56,11 @@ def conditions_of(runs: xr.Dataset) -> list[Condition]:
     problem = problem_of(runs)
     stored = fixed_settings(runs).items()  # JSON has turned tuples into lists.
     fixed = {name: tuple(value) if isinstance(value, list) else value for name, value in stored}
-    swept = {
-        name: [
-            declared.check(name, value) for value in dict.fromkeys(np.ravel(runs[name]).tolist())
-        ]
-        for name, declared in declared_for(problem).items()
-        if name in runs.coords
-    }
+    swept = {}
+    for name, declared in declared_for(problem).items():
+        if name in runs.coords:
+            labels = dict.fromkeys(np.ravel(runs[name]).tolist())
+            swept[name] = [declared.check(name, label) for label in labels]
     require_settings(runs, {*fixed, *swept})
     grid = itertools.product(*swept.values())
     return [Condition.of(problem, fixed | dict(zip(swept, one, strict=True))) for one in grid]
@@ -111,9 +71,37 @@ def shaping_settings(runs: xr.Dataset) -> set[str]:
     kind, source = class_of(runs), runs.attrs["source"]
     assert kind is not None
     taken = PRESETS[source].settings or (*kind.declared(), *COMMON)
-    return set(taken) - _OF_TRAINING_ALONE
+    return set(taken) - _TRAINING_ONLY
 
 
 def require_settings(runs: xr.Dataset, present: set[str]) -> None:
     if lacking := shaping_settings(runs) - present:
         raise ValueError(f"The runs have lost {sorted(lacking)}; select without drop=True.")
+
+
+def arguments_of(runs: xr.Dataset) -> dict[str, Any]:
+    """Return the arguments with which a simulation makes `runs`, but for the problem's data."""
+    problem = problem_of(runs)
+    arguments: dict[str, Any] = {}
+    for name in ("seed", *declared_for(problem), "window", "weight_group"):
+        if name in runs.coords:
+            if runs[name].dims not in ((), (name,)):
+                raise ValueError(
+                    f"{name!r} lies along {runs[name].dims[0]!r}, so these runs are no grid; "
+                    "select one condition for its study."
+                )
+            arguments[name] = runs[name].values.tolist()
+    seeds = np.atleast_1d(arguments.pop("seed", 0)).tolist()
+    arguments = {"seeds": len(seeds) if seeds == list(range(len(seeds))) else seeds} | arguments
+    fixed = fixed_settings(runs)
+    if "problem" in fixed:
+        arguments = {"problem": fixed.pop("problem")} | arguments
+    for name, value in fixed.items():
+        if value is not None or name == "stop_below":
+            arguments.setdefault(name, value)
+    if "initial_weights" in runs:
+        weights = runs["initial_weights"]
+        labels = {dim: {"dims": dim, "data": runs[dim].values.tolist()} for dim in weights.dims}
+        described = {"dims": weights.dims, "coords": labels, "data": weights.values.tolist()}
+        arguments["initial_weights"] = described
+    return arguments
