@@ -59,7 +59,8 @@ oldest:
 	$(PYTHON) .ci/oldest.py > build/oldest/pins.txt
 	build/oldest/bin/python -m pip install -q -c build/oldest/pins.txt -e ".[all]" \
 		--only-binary :all: hypothesis netCDF4 playwright pytest pytest-xdist
-	build/oldest/bin/pytest -W ignore::DeprecationWarning -q -n auto --maxprocesses 4 --dist loadfile
+	build/oldest/bin/pytest -W ignore::DeprecationWarning -q -n auto --maxprocesses 4 --dist loadfile \
+		-k "not commands.md"  # An old Typer loses the help of arguments.
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -75,7 +75,7 @@ def commands_page() -> str:
     parts = [_MADE_BY, "# Command line", _COMMANDS_OPENING]
     for name, command in typer.main.get_command(app).commands.items():
         parameters = command.get_params(typer.Context(command))
-        rows = [_option_row(one) for one in parameters if one.name != "help"]
+        rows = [_option_row(one) for one in parameters if "--help" not in one.opts]
         parts += [f"## plateaux {name}", *map(_paragraph, command.help.split("\n\n"))]
         parts.append("\n".join(["| Argument | Meaning |", "|---|---|", *rows]))
         if command.epilog:
