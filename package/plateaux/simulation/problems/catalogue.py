@@ -16,7 +16,7 @@ def problem_class(name: str) -> type[Problem]:
     for own, kind in BUILT_IN.items():
         if own.lower() == key:
             return kind
-    raise ValueError(f"problem={name!r} is unknown; choose from {', '.join(BUILT_IN)}.")
+    raise ValueError(f"problem={name!r:.60} is unknown; choose from {', '.join(BUILT_IN)}.")
 
 
 def as_problem(given: Any) -> Problem:

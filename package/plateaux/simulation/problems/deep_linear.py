@@ -22,6 +22,8 @@ def _singular_values(name: str, given: Any) -> tuple[float, ...]:
     values = np.atleast_1d(finite_array(name, given))
     if values.ndim > 1 or len(values) > _MOST_MODES or values.min() <= 0:
         raise ValueError(f"{name} must be one list of at most {_MOST_MODES} numbers above 0.")
+    if values.min() < 1e-100 or values.max() > 1e100:  # Their squares and ratios must be finite.
+        raise ValueError(f"{name} must lie from 1e-100 to 1e100; rescale them.")
     return tuple(values.tolist())
 
 

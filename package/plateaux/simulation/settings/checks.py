@@ -16,11 +16,15 @@ MOST_SEEDS = 10_000_000
 MOST_VALUES = 100_000  # of any other setting
 
 
+def _is_finite(value: Any) -> bool:
+    return is_real(value) and abs(value) <= sys.float_info.max  # An int may be beyond any float.
+
+
 def whole(low: int, high: int) -> Check:
     def check(name: str, value: Any) -> int:
         if not (is_real(value) and low <= value <= high and value == int(value)):
             raise ValueError(
-                f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}."
+                f"{name} must be a whole number from {low:,} to {high:,}, not {value!r:.60}."
             )
         return int(value)
 
@@ -30,10 +34,9 @@ def whole(low: int, high: int) -> Check:
 def real(wanted: str, allowed: Callable[[float], bool]) -> Check:
     def check(name: str, value: Any) -> float:
         # Rounded once, so that a computed 1.9000000000000001 is found by `.sel(r=1.9)`.
-        finite = is_real(value) and abs(value) <= sys.float_info.max
-        number = float(f"{float(value):.14g}") if finite else math.nan
+        number = float(f"{float(value):.14g}") if _is_finite(value) else math.nan
         if not allowed(number):
-            raise ValueError(f"{name} must be a number {wanted}, not {value!r}.")
+            raise ValueError(f"{name} must be a number {wanted}, not {value!r:.60}.")
         return number
 
     return check
@@ -43,7 +46,7 @@ def choice(*options: str) -> Check:
     def check(name: str, value: Any) -> str:
         key = value.lower().replace("-", "_") if isinstance(value, str) else None
         if key not in options:
-            raise ValueError(f"{name}={value!r} is unknown; choose from {', '.join(options)}.")
+            raise ValueError(f"{name}={value!r:.60} is unknown; choose from {', '.join(options)}.")
         return str(key)
 
     return check
@@ -56,8 +59,8 @@ FRACTION = real("between 0 and 1", lambda value: 0 < value < 1)
 
 
 def number_or_text(name: str, value: Any) -> Any:
-    if not (isinstance(value, str) or (is_real(value) and math.isfinite(value))):
-        raise ValueError(f"{name} must be a number or text, not {value!r}.")
+    if not (isinstance(value, str) or _is_finite(value)):
+        raise ValueError(f"{name} must be a number or text, not {value!r:.60}.")
     return np.asarray(value).item()
 
 
@@ -103,7 +106,7 @@ def finite_array(name: str, given: Any) -> np.ndarray:
         if given.dtype.kind in "cmM":  # NumPy would turn complex numbers and dates into floats.
             raise TypeError
         array = np.array(given.astype(np.float64).filled(np.nan), order="C")
-    except (TypeError, ValueError):
+    except (OverflowError, TypeError, ValueError):
         raise ValueError(
             f"{name} must be an array of numbers, not text, dates or complex, in equal rows."
         ) from None

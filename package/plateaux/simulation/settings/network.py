@@ -21,10 +21,11 @@ UNITS, ACTIVATION = whole(1, MOST_UNITS), choice(*ACTIVATIONS)
 
 def _widths(name: str, value: Any) -> str:
     sizes = re.split("[x×-]", str(value).lower().replace(" ", ""))
-    if len(sizes) < 2 or len(sizes) > MOST_HIDDEN_LAYERS or not all(map(str.isdecimal, sizes)):
+    are_numbers = all(re.fullmatch(r"\d{1,9}", size) for size in sizes)
+    if not (are_numbers and 2 <= len(sizes) <= MOST_HIDDEN_LAYERS):
         raise ValueError(
             f'{name} must name 2 to {MOST_HIDDEN_LAYERS} layers as text such as "64x32", not '
-            f"{value!r}; for equal layers use hidden_size."
+            f"{value!r:.60}; for equal layers use hidden_size."
         )
     return "x".join(str(UNITS(name, int(size))) for size in sizes)
 
@@ -32,7 +33,7 @@ def _widths(name: str, value: Any) -> str:
 def _layer_names(name: str, value: Any) -> str:
     if not re.fullmatch(r"none|(output|layer[1-9])(\+(output|layer[1-9]))*", str(value).lower()):
         raise ValueError(
-            f'{name}={value!r} is unknown; write "none", "output", "layer1" or "layer1+layer2".'
+            f'{name}={value!r:.60} is unknown; write "none", "output", "layer1" or "layer1+layer2".'
         )
     return str(value).lower()
 

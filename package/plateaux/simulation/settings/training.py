@@ -20,7 +20,7 @@ def _batch_size(name: str, value: Any) -> int | str:
         return int(whole(1, MOST_BATCH)(name, int(text) if text.isdecimal() else value))
     except ValueError:
         raise ValueError(
-            f'{name} must be "full" or a whole number from 1 to {MOST_BATCH:,}, not {value!r}.'
+            f'{name} must be "full" or a whole number from 1 to {MOST_BATCH:,}, not {value!r:.60}.'
         ) from None
 
 
