@@ -13,6 +13,7 @@ from plateaux.io.atomic import PathLike, absolute, with_home
 from plateaux.io.combining import combine, is_dataset_or_recorder
 from plateaux.io.netcdf import load
 from plateaux.io.readers.finding import expand
+from plateaux.io.readers.options import checked_options
 from plateaux.io.readers.vocabulary import is_secret
 from plateaux.validate import require_dim
 from plateaux.variables import with_seeds
@@ -53,9 +54,9 @@ def opened(
     items = list(data) if isinstance(data, list | tuple | Iterator) else [data]
     saved = [path for path in paths_in(items) if path.suffix.lower() in _NETCDF]
     if not saved and all(isinstance(item, str | os.PathLike | pd.DataFrame) for item in items):
-        from plateaux.io.readers.pipeline import checked_options, read_runs  # only logs need them
+        from plateaux.io.readers.pipeline import read_runs  # Only logs need it, and it is large.
 
-        options = checked_options(by=by, metrics=metric, narrow=False, **log_options)
+        options = checked_options(by=by, metrics=metric, keep_others=True, **log_options)
         yield as_runs(read_runs(items if len(items) != 1 else items[0], options))
     elif log_options:
         raise ValueError(f"{', '.join(log_options)} is for logs; leave it out for a dataset.")

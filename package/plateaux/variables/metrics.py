@@ -25,7 +25,7 @@ _KIND_OF_WORD: dict[str, Kind] = {
 }
 # Words that make of ``loss`` a setting or a by-product, as in ``loss_scale``.
 _NOT_MEASURED = {"scale", "scaler", "weight", "coef", "fn", "function", "type", "mixed"}
-_HELD_OUT = {"val", "valid", "validation", "test", "eval"}
+HELD_OUT = {"val", "valid", "validation", "test", "eval"}
 _PLAIN = {"train", "training", "total", "batch", "step", "epoch", "mean", "metrics"}
 _PLAIN |= {"avg", "average", "episode", "episodic", "ep", "rollout", "charts"}
 # What a run is judged by, best first. In reinforcement learning a loss says little about progress.
@@ -75,7 +75,7 @@ def is_loss(name: object) -> bool:
 
 def is_held_out(name: object) -> bool:
     """Say whether `name` is that of a measure on test or validation data."""
-    return bool(words(name) & _HELD_OUT)
+    return bool(words(name) & HELD_OUT)
 
 
 def is_training_loss(name: object) -> bool:
@@ -140,7 +140,7 @@ def usual_metric(records: Mapping[str, int]) -> str | None:
     rewards = [name for name in outcomes if kind_of(name) == "reward"]
 
     def plainest(names: list[str], meaning: set[str]) -> list[str]:
-        plain = [name for name in names if words(name) - _PLAIN - _HELD_OUT <= meaning]
+        plain = [name for name in names if words(name) - _PLAIN - HELD_OUT <= meaning]
         plain.sort(key=lambda name: (-records[name], "epoch" in words(name), len(name), name))
         return plain[:1]
 
@@ -171,6 +171,6 @@ def training_twin(runs: xr.Dataset, metric: str) -> str | None:
     if not is_held_out(metric):
         return None
     curves = [str(key) for key, array in runs.data_vars.items() if "time" in array.dims]
-    measure = words(metric) - _HELD_OUT - _PLAIN
+    measure = words(metric) - HELD_OUT - _PLAIN
     twins = [name for name in curves if words(name) - _PLAIN == measure]
     return min(twins or filter(is_training_loss, curves), key=len, default=None)

@@ -279,11 +279,11 @@ def test_bad_logs_are_refused_with_the_cause(tmp_path, name, content, message):
 @pytest.mark.parametrize(
     "last", [{}, {"acc": 0.5}, {"loss": None}, {"loss": float("nan")}, {"config": {"lr": 1}}]
 )
-def test_json_lines_in_pieces_give_the_same_runs(tmp_path, monkeypatch, last):
+def test_large_json_lines_give_the_same_runs(tmp_path, monkeypatch, last):
     rows = [{"step": i, "loss": 9 - i % 7, "opt": "sgd", "n": {"a": i / 3}} for i in range(40)]
     rows[0]["norm"] = 2.5
     rows[-1] |= last
     path = write(tmp_path / "x.jsonl", "".join(f"{json.dumps(row)}\n" for row in rows))
     whole = plx.read_logs(path)
-    monkeypatch.setattr("plateaux.io.readers.parsing.nested._PIECE", 100)
+    monkeypatch.setattr("plateaux.io.readers.parsing.records._LARGE", 100)
     assert plx.read_logs(path).identical(whole)

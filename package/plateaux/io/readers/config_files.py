@@ -1,6 +1,7 @@
 """Read a file of settings, such as ``config.json``, ``hparams.yaml`` or ``args.txt``."""
 
 import json
+import math
 import re
 import tomllib
 from pathlib import Path
@@ -11,7 +12,7 @@ import yaml
 
 from plateaux.io.readers.producers import hydra
 from plateaux.io.tables import read_text
-from plateaux.io.tables.cells import number
+from plateaux.io.tables.cells import number_or_text
 
 STRUCTURED = (".json", ".yaml", ".yml", ".toml")
 _CONFIG = (
@@ -20,10 +21,12 @@ _CONFIG = (
 )
 _CONFIG_FILE = re.compile(rf"((run|train|training|model|exp|experiment)[-_])?{_CONFIG}", re.I)
 _NOTES_FILE = re.compile(r"(run[-_])?(meta|metadata|info|summary|results?)", re.I)  # and results
-_AFFIX = re.compile(rf"^{_CONFIG}[-_.]|[-_.]({_CONFIG}|{_NOTES_FILE.pattern})$", re.I)
+_CONFIG_OF_RUN = re.compile(rf"^{_CONFIG}[-_.]|[-_.]{_CONFIG}$", re.I)
+_AFFIX = re.compile(rf"{_CONFIG_OF_RUN.pattern}|[-_.]{_NOTES_FILE.pattern}$", re.I)
 _CONFIG_KEY = re.compile(rf"_?({_CONFIG}|meta|metadata)_?", re.I)
 _ASSIGNMENT = re.compile(r"""(?<![\w.])([^\W\d][\w.]*)['"]? *[:=] *(\[[^\]]*\]|[^\s,;()]+)""")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+_WORDS = {"True": True, "true": True, "False": False, "false": False, "None": None, "inf": math.inf}
 _MAX_VALUES, _MAX_DEPTH = 100_000, 50  # of a YAML file, once its aliases are written out
 
 Settings = dict[str, Any]
@@ -31,10 +34,7 @@ Settings = dict[str, Any]
 
 def is_config(path: Path) -> bool:
     """Say whether `path` has a usual name for a file of settings."""
-    name = path.stem
-    is_named = _CONFIG_FILE.fullmatch(name) or re.search(
-        rf"(?i)^{_CONFIG}[-_.]|[-_.]{_CONFIG}$", name
-    )
+    is_named = _CONFIG_FILE.fullmatch(path.stem) or _CONFIG_OF_RUN.search(path.stem)
     return path.suffix.lower() in (*STRUCTURED, ".txt") and bool(is_named)
 
 
@@ -70,13 +70,13 @@ def flat_settings(config: dict[Any, Any], prefix: str = "") -> Settings:
 def stated_in(data: dict[str, Any]) -> tuple[Settings, Settings]:
     """Return what `data` states as settings, and its other single values, which may be results."""
     settings: Settings = {}
-    facts: Settings = {}
+    metadata: Settings = {}
     for key, value in data.items():
         if isinstance(value, dict) and holds_settings(key):
             settings |= flat_settings(value)
         elif isinstance(value, str | int | float):
-            facts[key] = value
-    return settings, facts
+            metadata[key] = value
+    return settings, metadata
 
 
 def assigned_in(text: str) -> Settings:
@@ -90,10 +90,7 @@ def assigned_in(text: str) -> Settings:
 
 def from_text(text: str) -> Any:
     """Return a setting that was saved as text as the number or the flag that it was."""
-    words = {"True": True, "False": False, "None": None}
-    if text in words:
-        return words[text]
-    return text if "," in text or number(text) is None else number(text)
+    return _WORDS[text] if text in _WORDS else number_or_text(text)
 
 
 def read_config(path: Path) -> Settings:

@@ -17,7 +17,8 @@ _STAMP = re.compile(
 _CHECKPOINT = re.compile(r"(?i)^(.*(?<![a-z])(step|iter|epoch|checkpoint|ckpt)s?[-_=]?)(\d+)(.*)")
 WHOLE = r"(\d+)(?![a-z\d]|\.\d)"  # a whole number that ends a word
 SEED = re.compile(rf"(?i)(?<![a-z])seed[-_=: ]?{WHOLE}")
-SHORT_SEED = re.compile(rf"(?i)(?<![a-z])s{WHOLE}")
+# These are seeds only if all runs have one: s3, rng3, adamSeed3.
+SHORT_SEED = re.compile(rf"(?i)(?:(?<![a-z])(?:s|rng_?)|seed[-_=]?){WHOLE}")
 
 
 def without_stamps(name: str) -> str:

@@ -1,46 +1,64 @@
-"""Take seeds and conditions from names, by a pattern such as ``{optimizer}_s{seed}``."""
+"""The options of `read_logs`, checked."""
 
-import re
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
 
-_FIELD = re.compile(r"\{([^{}]*)\}|(\*)")
-_MAX_FIELDS = 8  # the time to find that a name does not match grows with each
-_ANY = "[^/]+?"
+import pandas as pd
+
+from plateaux.io.readers.patterns import LinePattern, PathPattern
+from plateaux.variables.names import answers_to, name_key
+
+_LISTS = ("by", "metrics", "columns", "line", "settings")
+_CHOICES = {"repeated": ("last", "split"), "decimal": (".", ",")}
 
 
-class Pattern:
-    """Text in which ``{name}`` takes a value and ``*`` passes over anything within one name."""
+class Options(NamedTuple):
+    """What the user said about the logs. `read_logs` describes each option."""
 
-    def __init__(self, text: str) -> None:
-        if not isinstance(text, str):
-            raise TypeError(
-                f"pattern must be text such as '{{optimizer}}_s{{seed}}', not {text!r}."
-            )
-        self.text = text
-        self.fields = [m[1].split(":")[0] for m in _FIELD.finditer(text) if m[1] is not None]
-        if not self.fields or not all(field.isidentifier() for field in self.fields):
-            raise ValueError(
-                f"pattern={text!r} needs names in braces, as in '{{optimizer}}_s{{seed}}'."
-            )
-        if len(set(self.fields)) < len(self.fields) or len(_FIELD.findall(text)) > _MAX_FIELDS:
-            raise ValueError(
-                f"pattern={text!r} may have at most {_MAX_FIELDS} fields and stars, each name once."
-            )
-        self._expressions = [self._compiled(seed) for seed in (r"\d+", _ANY)]
+    by: Sequence[str] | None = None
+    pattern: PathPattern | None = None
+    step: str | None = None
+    seed: str | None = None
+    metrics: Sequence[str] = ()
+    repeated: str | None = None
+    decimal: str | None = None
+    columns: Sequence[str] = ()
+    line: Sequence[LinePattern] = ()
+    reader: Callable[[Path], pd.DataFrame | None] | None = None
+    settings: Sequence[str] = ()
+    # An analysis names its metric and what to compare, but needs the other curves and conditions.
+    keep_others: bool = False
 
-    def match(self, name: str) -> re.Match[str] | None:
-        """Find the fields in the last whole parts of the path `name` that fit."""
-        starts = [0, *(slash.end() for slash in re.finditer("/", name))]
-        for expression in self._expressions:
-            for start in reversed(starts):
-                if found := expression.match(name, start):
-                    return found
-        return None
+    def asks_for(self, name: str) -> bool:
+        """Say whether the user named the metric `name`."""
+        return any(answers_to(name, asked) for asked in self.metrics)
 
-    def _compiled(self, seed: str) -> re.Pattern[str]:
-        parts = _FIELD.split(self.text.replace("\\", "/"))
-        expression = re.escape(parts[0])
-        for field, star, literal in zip(parts[1::3], parts[2::3], parts[3::3], strict=True):
-            name = "" if star else field.split(":")[0]
-            value = {"seed": seed, "step": r"\d+"}.get(name, _ANY)
-            expression += ("[^/]*" if star else f"(?P<{name}>{value})") + re.escape(literal)
-        return re.compile(expression + r"(?:\.[A-Za-z]\w*)*(?:/|$)")
+
+def checked_options(**given: Any) -> Options:
+    """Return the options in one form each, or say what is wrong with them."""
+    options = {name: value for name, value in given.items() if value is not None}
+    for name, value in options.items():
+        if name in _LISTS:
+            options[name] = _as_list(value, name)
+        elif name in _CHOICES and not (isinstance(value, str) and value in _CHOICES[name]):
+            one, other = _CHOICES[name]
+            raise ValueError(f"{name}={value!r} is not known; give {one!r} or {other!r}.")
+        elif name in ("pattern", "step", "seed") and not isinstance(value, str):
+            raise TypeError(f"{name} must be text, not {value!r}.")
+        elif name == "reader" and not callable(value):
+            raise TypeError(f"reader must be a function of a path, not {value!r}.")
+    if "by" in options:  # The seed always tells runs apart, so there is no harm in naming it.
+        options["by"] = [name for name in options["by"] if name_key(name) != "seed"]
+    if "pattern" in options:
+        options["pattern"] = PathPattern(options["pattern"])
+    if "line" in options:
+        options["line"] = [LinePattern(text) for text in options["line"]]
+    return Options(**options)
+
+
+def _as_list(names: object, option: str) -> list[str]:
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not all(isinstance(name, str) for name in listed):
+        raise TypeError(f"{option} must be a name or a list of names, not {names!r}.")
+    return list(map(str, listed))

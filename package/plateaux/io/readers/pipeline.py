@@ -12,24 +12,20 @@ from typing import Any, TypeAlias
 import pandas as pd
 import xarray as xr
 
-from plateaux.io.folding import folded
-from plateaux.io.readers.assembly.duplicates import without_copies
-from plateaux.io.readers.assembly.joining import joined
-from plateaux.io.readers.assembly.restarts import settled, with_sequels
-from plateaux.io.readers.assembly.selection import judged_metrics, runs_of_study, with_fields
-from plateaux.io.readers.conditions.config_search import add_configs, add_listed
+from plateaux.io.readers.assembly.config_search import add_config_files, add_run_table
+from plateaux.io.readers.assembly.duplicates import drop_duplicates
+from plateaux.io.readers.assembly.joining import join_parts
+from plateaux.io.readers.assembly.restarts import join_resumed, settle_repeated_steps
+from plateaux.io.readers.assembly.selection import judged_metrics, select_runs
 from plateaux.io.readers.conditions.labels import label_runs
-from plateaux.io.readers.dataset import grid
+from plateaux.io.readers.dataset.grid import as_dataset
 from plateaux.io.readers.dataset.summary import describe
 from plateaux.io.readers.finding import find_files
-from plateaux.io.readers.options import Pattern
+from plateaux.io.readers.options import Options, checked_options
 from plateaux.io.readers.parsing.dispatch import read_files
 from plateaux.io.readers.parsing.formats import read_frame
-from plateaux.io.readers.parsing.printed import line_expression
-from plateaux.io.readers.privacy import kept_settings
-from plateaux.io.readers.runs import Options, Run
-from plateaux.variables import provenance, with_travelling_settings
-from plateaux.variables.names import name_key
+from plateaux.io.readers.runs import Run
+from plateaux.variables import with_travelling_settings
 
 Source: TypeAlias = str | os.PathLike[str] | pd.DataFrame
 Names: TypeAlias = str | Sequence[str] | None
@@ -106,28 +102,20 @@ def read_logs(
     >>> runs.attrs["read"]
     'Read 2 runs: 1 condition, 2 seeds, by step. Metric: loss.'
     """
-    return read_runs(paths, checked_options(**{k: v for k, v in locals().items() if k != "paths"}))
-
-
-def checked_options(**given: Any) -> Options:
-    """Return the options of `read_logs` in one form each, or say what is wrong with them."""
-    options = {name: value for name, value in given.items() if value is not None}
-    for name in options.keys() & {"by", "metrics", "columns", "line", "settings"}:
-        options[name] = _names(options[name], name)
-    if "by" in options:  # The seed always tells runs apart, so there is no harm in naming it.
-        options["by"] = [name for name in options["by"] if name_key(name) != "seed"]
-    if "pattern" in options:
-        options["pattern"] = Pattern(options["pattern"])
-    for line in options.get("line", ()):
-        line_expression(line)
-    for name, choices in {"repeated": ("last", "split"), "decimal": (".", ",")}.items():
-        if options.get(name, choices[0]) not in choices:
-            raise ValueError(
-                f"{name}={options[name]!r} is not known; give {choices[0]!r} or {choices[1]!r}."
-            )
-    if not callable(options.get("reader", print)):
-        raise TypeError(f"reader must be a function of a path, not {options['reader']!r}.")
-    return Options(**options)
+    options = checked_options(
+        by=by,
+        pattern=pattern,
+        step=step,
+        seed=seed,
+        metrics=metrics,
+        repeated=repeated,
+        decimal=decimal,
+        columns=columns,
+        line=line,
+        reader=reader,
+        settings=settings,
+    )
+    return read_runs(paths, options)
 
 
 @contextmanager
@@ -143,61 +131,35 @@ def _seldom_collecting() -> Iterator[None]:
 
 @_seldom_collecting()
 def read_runs(paths: Source | Iterable[Source], options: Options) -> xr.Dataset:
-    """Do the work of `read_logs`."""
-    files, frames = _sources(paths)
-    found = find_files(files)
-    parts, passed = read_files(found, options)
-    sources = {part.source for part in parts}
+    """Do the work of `read_logs`. Each step adds to `skipped` what it leaves out."""
+    # 1. Find the files.
+    paths, frames = _sources(paths)
+    found = find_files(paths)
+
+    # 2. Parse them. A file may hold several runs, or a part of one.
+    parts, skipped = read_files(found, options)
     for name, frame in frames.items():
         parts += read_frame(frame, Run(Path(name), name, {}), options)
-    runs = without_copies(joined(with_fields(parts, options), options, passed), options, passed)
-    judged = judged_metrics(runs, passed, options)
-    everything, runs = runs, runs_of_study(runs, judged, options, passed)
-    logs = sources - {file.path for file in passed} | {run.source for run in runs}
-    configs, errors = add_configs(runs, found.roots, logs)
-    if errors and options.by is None and options.pattern is None:
-        raise errors[0]
-    configs |= add_listed(runs, sorted(set(everything) - set(runs), key=lambda run: run.name))
-    passed = [file for file in passed if file.path not in configs]
-    runs = settled(with_sequels(runs), judged, options)
+
+    # 3. Assemble whole runs.
+    runs = join_parts(parts, options, skipped)
+    runs = drop_duplicates(runs, options, skipped)
+    judged = judged_metrics(runs, options, skipped)
+    runs, other_logs = select_runs(runs, judged, options, skipped)
+    add_config_files(runs, parts, found.roots, options, skipped)
+    add_run_table(runs, other_logs, skipped)
+    runs = settle_repeated_steps(join_resumed(runs), judged, options)
+
+    # 4. Give each its condition and its seed.
     labels = label_runs(runs, judged, options)
 
-    names = dict.fromkeys(name for run in runs for name in run.curves)
-    metrics = [name for name in names if not _is_a_condition(name, runs, labels.conditions)]
-    if options.metrics and (options.narrow or _are_many(runs)):
-        metrics = judged
-    named = [
-        *(options.by or ()),
-        *(options.pattern.fields if options.pattern else ()),
-        *options.settings,
-    ]
-    data = folded(grid.as_dataset(runs, labels, metrics, named))
-    data["time"].attrs |= {"time_unit": runs[0].unit, "long_name": runs[0].unit}
-    data.attrs = provenance("read_logs", kept_settings(labels.fixed, options.settings))
-    data.attrs["read"] = describe(data, runs, judged, passed, found.roots)
+    # 5. Lay them out as a dataset, and say what was read.
+    data = as_dataset(runs, labels, judged, options)
+    data.attrs["read"] = describe(data, runs, judged, skipped, found.roots)
     logging.getLogger("plateaux").info(data.attrs["read"])
-    if reasons := [*map(str, errors), *{file.path: file.reason for file in passed}.values()]:
+    if reasons := list({file.path: file.reason for file in skipped}.values()):
         warnings.warn(f"Passed over {len(reasons)} file(s). {' '.join(reasons[:3])}", stacklevel=4)
     return with_travelling_settings(data)
-
-
-def _are_many(runs: list[Run]) -> bool:
-    """Say whether the metrics are too many to keep beside the one that is asked for."""
-    curves = [curve for run in runs for curve in run.curves.values()]
-    return len(curves) * max(curve.values.nbytes for curve in curves) > grid.MAX_BYTES / 8
-
-
-def _is_a_condition(name: str, runs: list[Run], conditions: Iterable[str]) -> bool:
-    """A stated learning rate labels the run, and a logged one that changes is a curve too."""
-    curves = (run.curves[name].values for run in runs if name in run.curves)
-    return name in conditions and all((values == values[0]).all() for values in curves)
-
-
-def _names(names: str | Sequence[str], option: str) -> list[str]:
-    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    if not all(isinstance(name, str) for name in listed):
-        raise TypeError(f"{option} must be a name or a list of names, not {names!r}.")
-    return list(map(str, listed))
 
 
 def _sources(paths: Any) -> tuple[list[Any], dict[str, pd.DataFrame]]:

@@ -1,16 +1,20 @@
-"""What every reader is asked, and what it returns."""
+"""What the steps of an import hand on: runs with their curves, and the files that were skipped."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
 
-from plateaux.io.readers.options import Pattern
-from plateaux.variables.names import answers_to
+from plateaux.io.readers.vocabulary import is_counter
+
+ROW = "row"  # the unit of a log that has no steps
+CHECKPOINTS = "checkpoints"  # the kind of a run that has a file for each record
+UNNAMED_METRIC = "value"  # what values are called that have no name
+
+Item = TypeVar("Item")
 
 
 class Curve(NamedTuple):
@@ -22,48 +26,44 @@ class Curve(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Run:
-    """The curves of one run, or the part of them that one file holds."""
+    """The curves of one run, or the part of them that one file holds.
+
+    Runs may share their dictionaries of labels, so replace those instead of changing them.
+    """
 
     source: Path  # the file or folder that it was read from
     name: str  # the path without its suffix; then the run's own name, if the file holds several
     curves: dict[str, Curve]
     unit: str = "step"  # what the steps count
-    kind: str = ""  # the producer, or the format of plain data
+    kind: str = ""  # the producer, or the suffix of plain data
     settings: dict[str, Any] = field(default_factory=dict)  # stated as such
-    facts: dict[str, Any] = field(default_factory=dict)  # beside the curves: settings or results
+    metadata: dict[str, Any] = field(default_factory=dict)  # other values: settings or results
     fields: dict[str, Any] = field(default_factory=dict)  # what the user's pattern found
     keys: tuple[Any, ...] = ()  # what tells it from others of the same name in its file
     problems: dict[str, str] = field(default_factory=dict)  # why a metric could not be read
     attempt: int = 0  # which of the runs it is that `repeated="split"` made of one
+
+    @property
+    def basename(self) -> str:
+        """The last part of its name."""
+        return self.name.rpartition("/")[2]
+
+    @property
+    def metrics(self) -> list[str]:
+        """The curves that measure something, unlike a count of epochs or seconds."""
+        return [name for name in self.curves if not is_counter(name)]
 
     def within(self, name: object) -> "Run":
         """Return the run that the same file holds under `name`."""
         return replace(self, name=f"{self.name}/{name}")
 
 
-class Options(NamedTuple):
-    """The options of `read_logs`, checked."""
+class Skipped(NamedTuple):
+    """A file or a run that was passed over."""
 
-    by: Sequence[str] | None = None
-    pattern: Pattern | None = None
-    step: str | None = None
-    seed: str | None = None
-    metrics: Sequence[str] = ()  # those that the user is after
-    repeated: str | None = None
-    decimal: str | None = None
-    columns: Sequence[str] = ()
-    line: Sequence[str] = ()
-    reader: Callable[[Path], pd.DataFrame | None] | None = None
-    settings: Sequence[str] = ()
-    narrow: bool = True  # False: `by` and `metrics` say what matters most, and the rest is kept too
-
-    def asks_for(self, name: str) -> bool:
-        """Say whether the user named the metric `name`."""
-        return any(answers_to(name, asked) for asked in self.metrics)
-
-
-ROW = "row"  # the clock of a log that has none
-CHECKPOINTS = "checkpoints"  # the kind of a run that has a file for each record
+    path: Path
+    reason: str
+    may_be_a_log: bool = False  # but it cannot be read
 
 
 def curve(steps: Any, values: Any) -> Curve:
@@ -79,9 +79,9 @@ def curves_from(records: Iterable[tuple[str, float, float]]) -> dict[str, Curve]
     return {name: curve(*zip(*pairs, strict=True)) for name, pairs in points.items()}
 
 
-class Passed(NamedTuple):
-    """A file or a run that was passed over."""
-
-    path: Path
-    reason: str
-    is_fault: bool = False  # it may be a log, but cannot be read
+def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> dict[Any, list[Item]]:
+    """Return the `items` that have each key, in their order."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)

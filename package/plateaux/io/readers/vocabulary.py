@@ -1,62 +1,95 @@
-"""The usual names of columns and settings. Patterns match the `name_key` of a whole name."""
+"""The usual names of columns, settings and files. Those of metrics are in `variables.metrics`.
+
+A tuple has regular expressions for the `name_key` of a whole name, the best first; see `named_as`.
+A set has single words, to compare with the `words` of a name.
+"""
 
 import re
 from collections.abc import Iterable
 from functools import lru_cache
 
 from plateaux.variables import RUN_COORDINATES
-from plateaux.variables.metrics import is_outcome, words
+from plateaux.variables.metrics import HELD_OUT, is_outcome, words
 from plateaux.variables.names import name_key
 
-_COUNT = "((train|training|time|total|num|n|env|optimizer|gradient|grad|current|cum)_)*"
-# Each clock with its unit, best first. Weights & Biases counts its own calls in `_step`.
-_CLOCKS = {
+# What counts the progress of training.
+_TOTAL = "((train|training|time|total|num|n|env|optimizer|gradient|grad|current|cum)_)*"
+BATCHES = (f"{_TOTAL}batch(es)?(_?(idx|index|num|id))?",)
+SECONDS = (r"relative_time\w*|_?runtime|wall_?(time|clock)|_?timestamp|seconds?|elapsed\w*",)
+X_AXES = ("t|time|xs?",)
+_UNIT_OF_CLOCK = {
     r"(\w+_)?global_?steps?": "step",
     "steps?": "step",
     r"(\w+_)?(total_?(time_?|env_?)steps|(time|env_)steps_total|num_env_steps_sampled\w*)": "step",
-    f"{_COUNT}(time_?|env_?)?steps?|total_?env_?interacts": "step",
+    f"{_TOTAL}(time_?|env_?)?steps?|total_?env_?interacts": "step",
     "training_iteration": "iteration",
-    f"{_COUNT}(iterations?|iters?|itr?|updates?)(_num)?": "step",
-    "_step": "step",
-    f"{_COUNT}frames?": "frame",
-    f"{_COUNT}epochs?": "epoch",
-    f"{_COUNT}episodes?": "episode",
-    f"{_COUNT}rounds?": "round",
-    f"{_COUNT}generations?": "generation",
+    f"{_TOTAL}(iterations?|iters?|itr?|updates?)(_num)?": "step",
+    "_step": "step",  # Weights & Biases counts its own calls.
+    f"{_TOTAL}frames?": "frame",
+    f"{_TOTAL}epochs?": "epoch",
+    f"{_TOTAL}episodes?": "episode",
+    f"{_TOTAL}rounds?": "round",
+    f"{_TOTAL}generations?": "generation",
 }
 # These may also be measurements or settings, so they are clocks only if they rise.
-_OTHER_CLOCKS = {
-    f"{_COUNT}batch(es)?(_?(idx|index|num|id))?": "step",
-    f"{_COUNT}tokens?(_seen)?": "token",
-    f"{_COUNT}(samples|examples)(_seen)?": "example",
-    f"{_COUNT}flops?": "FLOP",
-    r"relative_time\w*|_?runtime|wall_?(time|clock)|_?timestamp|seconds?|elapsed\w*": "second",
-    "t|time|xs?": "step",
+_UNIT_OF_OTHER_CLOCK = {
+    BATCHES[0]: "step",
+    f"{_TOTAL}tokens?(_seen)?": "token",
+    f"{_TOTAL}(samples|examples)(_seen)?": "example",
+    f"{_TOTAL}flops?": "FLOP",
+    SECONDS[0]: "second",
+    X_AXES[0]: "step",
 }
-CLOCKS, OTHER_CLOCKS = tuple(_CLOCKS), tuple(_OTHER_CLOCKS)
+CLOCKS, OTHER_CLOCKS = tuple(_UNIT_OF_CLOCK), tuple(_UNIT_OF_OTHER_CLOCK)
+_COUNTERS = (*CLOCKS, *SECONDS, "time|date(_?time)?")
 
-_INDEX = "_?(id|idx|index|num|number)"
+# What tells repeats apart.
+_INDEX = "_?(id|idx|index|num|number|no|nr)"
 SEEDS = (
     f"seeds?(_everything|{_INDEX})?",
     "(random|rng|manual|global|run|init|model|config|train|training|trainer|exp|experiment)_?seed",
     r"(?!.*(data|split|eval|test|env))\w+_seed",
+    "random_state|p?rng_?key",
 )
-REPEATS = (f"(rep|repeat|replicate|repetition|fold)({_INDEX})?",)
+REPEATS = (f"(rep|repeat|replica|replicate|repetition|reali[sz]ation|fold)({_INDEX})?",)
 RUNS = ("run", "run_?name", f"run{_INDEX}", f"trial({_INDEX})?")
-METRICS = ("metric(_?name)?", "tag", "key", "variable", "name")
-SPLITS = {"train", "training", "val", "valid", "validation", "test", "eval"}
+
+# What a value is of.
+METRIC_NAMES = ("metric(_?name)?", "tag", "key", "variable", "name")  # in a table of long form
+SPLITS = {"train", "training", *HELD_OUT}
+MEANS = {"mean", "avg", "average", "averaged", "aggregate", "aggregated", "summary", "std"}
+SUMMARIES = MEANS | {"median", "min", "max", "final", "best"}
+
+# Words in a path that say which of a run's files it is, and not which run.
+FILE_WORDS = SPLITS | {
+    *("log", "logs", "metrics", "history", "progress", "result", "results", "stats", "curves"),
+    *("scalars", "summaries", "records", "data", "evaluation", "evaluations"),
+    *("csv", "json", "tb", "tensorboard", "copy", "backup"),
+}
 
 # Names that runs, or the times made from them, need for themselves.
-RESERVED = {"time", "seed", "step", "run", *RUN_COORDINATES, "converged", "stop_time"}
-RESERVED |= {"critical_time", "status", "resolution"}
+RESERVED = {
+    *("time", "seed", "step", "run", *RUN_COORDINATES, "converged", "stop_time"),
+    *("critical_time", "status", "resolution"),
+}
 
-_SETTINGS = {"lr", "wd", "decay", "optimizer", "optimiser", "opt", "momentum", "dropout", "width"}
-_SETTINGS |= {"depth", "layers", "hidden", "model", "arch", "method", "algo", "algorithm", "env"}
-_SETTINGS |= {"condition", "variant", "group", "task", "dataset", "activation", "learning", "agent"}
-_SETTINGS |= {"heads"}
-_RESULTS = {"final", "best", "took", "duration", "elapsed", "runtime", "seconds", "solved"}
-_RESULTS |= {"converged", "diverged", "grok", "grokked", "grokking", "delay", "done", "finished"}
-_RESULTS |= {"outcome", "reason", "stopped", "verdict"}
+# What differs between runs.
+SCHEDULED = {"lr", "learning", "momentum"}  # settings that may change within a run
+_SETTINGS = SCHEDULED | {
+    *("wd", "decay", "optimizer", "optimiser", "opt", "dropout"),
+    *("model", "arch", "width", "depth", "layers", "hidden", "heads", "activation"),
+    *("method", "algo", "algorithm", "agent", "env", "task", "dataset"),
+    *("condition", "variant", "group"),
+}
+_QUANTITY = re.compile(
+    "[a-z]|degree|order|rank|size|dim|len(gth)?|level|mod(ulus)?|prime|ratio|frac|noise|scale"
+    "|alpha|beta|gamma|lambda|bs|batch|layer|block|head|expert|digit|shot|(block|expert|digit)s"
+)
+_RESULTS = {
+    *("final", "best", "took", "duration", "elapsed", "runtime", "seconds", "delay"),
+    *("solved", "converged", "diverged", "grok", "grokked", "grokking", "done", "finished"),
+    *("outcome", "reason", "stopped", "verdict"),
+}
 _ABOUT_RESULTS = {"step", "epoch", "at", "last", "max", "min", "mean", "metric", "time", "s", "sec"}
 _INCIDENTAL = re.compile(
     r"""(\w+_)?(status|state|devices?|gpus?|cuda|node|ip|pid|job|port|uuid|workers|commit|sha|hash
@@ -106,16 +139,16 @@ def unit_of(clock: str) -> str:
     >>> unit_of("total_flops"), unit_of("Iteration"), unit_of("games")
     ('FLOP', 'step', 'game')
     """
-    rank = _rank(clock, CLOCKS + OTHER_CLOCKS)
-    if rank is not None:
-        return [*_CLOCKS.values(), *_OTHER_CLOCKS.values()][rank]
+    units = _UNIT_OF_CLOCK | _UNIT_OF_OTHER_CLOCK
+    if (rank := _rank(clock, tuple(units))) is not None:
+        return list(units.values())[rank]
     return "step" if words(clock) & {"step", "steps"} else name_key(clock).removesuffix("s")
 
 
 @lru_cache(maxsize=2**16)
 def is_counter(name: str) -> bool:
     """Say whether `name` counts steps or time, and so neither measures nor names a run."""
-    return _rank(name, (*CLOCKS, OTHER_CLOCKS[-2], "time|date(_?time)?")) is not None
+    return _rank(name, _COUNTERS) is not None
 
 
 @lru_cache(maxsize=2**16)
@@ -123,6 +156,11 @@ def is_usual_setting(name: str) -> bool:
     """Say whether `name` is that of a setting that people commonly vary."""
     known = bool(words(name) & _SETTINGS) or name_key(name) == "batch_size"
     return known and not is_outcome(name) and not is_incidental(name)
+
+
+def is_quantity(name: str) -> bool:
+    """Say whether a number under `name` is a setting, even if it goes 1, 2, 3 as repeats do."""
+    return is_usual_setting(name) or bool(_QUANTITY.fullmatch(name.lower()))
 
 
 @lru_cache(maxsize=2**16)

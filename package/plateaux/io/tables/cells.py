@@ -7,7 +7,9 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -53,6 +55,20 @@ def number(cell: str, decimal: str = ".") -> float | None:
     return int(cell) if cell.lstrip("+-").isdecimal() and len(cell) <= 20 else float(cell)
 
 
+@lru_cache(maxsize=2**12)  # The runs of a study repeat their labels.
+def number_or_text(text: str) -> int | float | str:
+    """Return a setting as the number that it spells, or else as text.
+
+    A word such as ``inf`` may be a label, and ``1,200`` may be a list, so both stay text.
+
+    >>> [number_or_text(text) for text in ("1e-3", " 7", "adam ", "1,200")]
+    [0.001, 7, 'adam', '1,200']
+    """
+    text = normalize("NFC", text.strip())
+    value = None if text.isalpha() or "," in text else number(text)
+    return text if value is None else value
+
+
 def is_number(cell: str) -> bool:
     """Say whether `cell` is a number with either decimal mark."""
     return (
@@ -93,20 +109,32 @@ def typed(cells: Sequence[Any], decimal: str | None = ".") -> np.ndarray:
             return np.array([flags[cell] for cell in cells])
     if decimal != "," and None not in cells and (numbers := _plain_numbers(cells)) is not None:
         return numbers
-    filled = [cell for cell in cells if cell not in _NOTHING]
-    numbers = _plain_numbers(filled) if decimal != "," else None
+    written = [cell for cell in cells if cell not in _NOTHING]
+    numbers = _plain_numbers(written) if decimal != "," else None
     if numbers is None:
-        numbers = _written_numbers(filled, decimal)
+        numbers = _formatted_numbers(written, decimal)
     if numbers is None:
         return np.array(cells, object)
-    if len(filled) == len(cells):
+    if len(written) == len(cells):
         return numbers
     column = np.full(len(cells), np.nan)
     column[[cell not in _NOTHING for cell in cells]] = numbers
     return column
 
 
+def column_of(series: pd.Series, decimal: str | None = ".") -> np.ndarray:
+    """Return a column of a data frame as `typed` would, but with NaN as a blank."""
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "bif":
+        return series.to_numpy()
+    if series.dtype.kind in "mM":
+        series = series.astype(str)
+    if len(series) and isinstance(first := series.iloc[0], str) and is_text(first):
+        return series.array if isinstance(series.dtype, pd.StringDtype) else series.to_numpy(object)
+    return typed(series.astype(object).where(series.notna(), None).tolist(), decimal)
+
+
 def _plain_numbers(cells: Sequence[Any]) -> np.ndarray | None:
+    """Let NumPy convert the cells, if all are numbers as Python writes them."""
     try:
         numbers = np.array(cells, float)
     except (ValueError, TypeError, OverflowError):
@@ -124,7 +152,7 @@ def _plain_numbers(cells: Sequence[Any]) -> np.ndarray | None:
     return numbers
 
 
-def _written_numbers(cells: list[Any], decimal: str | None) -> np.ndarray | None:
+def _formatted_numbers(cells: list[Any], decimal: str | None) -> np.ndarray | None:
     """Read numbers with decimal commas, thousands marks, a percent sign and the like."""
     texts = [cell for cell in dict.fromkeys(cells) if isinstance(cell, str)]
     mark = decimal or decimal_mark(texts)
@@ -139,11 +167,18 @@ def _written_numbers(cells: list[Any], decimal: str | None) -> np.ndarray | None
     return values if values.dtype.kind in "if" else None
 
 
-def levels(column: Any) -> tuple[np.ndarray, list[Any]]:
+class Levels(NamedTuple):
+    """A column as its distinct values, and the one that each row has."""
+
+    codes: np.ndarray  # for each row, a position in `labels`
+    labels: list[Any]
+
+
+def levels(column: Any) -> Levels:
     """Return a small code for each cell, and the distinct values: unpadded, None for a blank.
 
     >>> levels(np.array(["a", "NA", "a "], object))
-    (array([0, 1, 0], dtype=uint8), ['a', None])
+    Levels(codes=array([0, 1, 0], dtype=uint8), labels=['a', None])
     """
     codes, distinct = factorized(column)
     values = [cell.strip() if isinstance(cell, str) else cell for cell in distinct.tolist()]
@@ -151,7 +186,15 @@ def levels(column: Any) -> tuple[np.ndarray, list[Any]]:
     places = {value: i for i, value in enumerate(dict.fromkeys(values))}
     if len(places) < len(values):
         codes = np.array([places[value] for value in values], codes.dtype)[codes]
-    return codes, list(places)
+    return Levels(codes, list(places))
+
+
+def filled(column: np.ndarray) -> np.ndarray:
+    """Return which cells of a column are not blank."""
+    if column.dtype.kind != "O":
+        return ~np.isnan(column)
+    codes, labels = levels(column)
+    return codes != labels.index(None) if None in labels else np.ones(len(codes), bool)
 
 
 def factorized(cells: Any) -> tuple[np.ndarray, Any]:
@@ -179,3 +222,21 @@ def seems_cut(last: str, above: Sequence[str]) -> bool:
     mark = decimal_mark(above) or "."
     values, value = [number(cell, mark) or 0 for cell in above], number(last, mark)
     return value is None or not min(values) <= value <= max(values)
+
+
+def not_a_number(column: np.ndarray, name: str, lines: Any, source: object) -> str:
+    """Explain why a column is text, with the first cell that makes it so."""
+    codes, values = levels(column)
+    cells = {i: str(value) for i, value in enumerate(values) if value is not None}
+    mark = decimal_mark(list(cells.values()))
+    wrong = [i for i, cell in cells.items() if number(cell, mark or ".") is None]
+    i = (wrong or [i for i, cell in cells.items() if "," in cell] or list(cells))[0]
+    place = f"{source}, line {lines[np.argmax(codes == i)]}: {cells[i][:60]!r} in column {name!r}"
+    if not wrong and "," in cells[i]:
+        return f"{place} is unclear; give decimal=',' for decimals or decimal='.' for thousands."
+    if cells[i].startswith("["):
+        return f"{place} is a list; give a function from the file's path to its rows as reader=."
+    problem = (
+        "has another decimal mark than the others" if is_number(cells[i]) else "is not a number"
+    )
+    return f"{place} {problem}; correct it."

@@ -8,8 +8,8 @@ import numpy as np
 
 from plateaux.io.readers.assembly.joining import merged, settings_differ
 from plateaux.io.readers.name_parts import seed_in, without_step
-from plateaux.io.readers.runs import Options, Passed, Run
-from plateaux.io.readers.vocabulary import is_counter
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.runs import Run, Skipped
 from plateaux.variables.metrics import is_outcome
 
 _RANK = re.compile(r"(?i)(?<![a-z])rank[-_]?(\d+)")
@@ -17,69 +17,66 @@ _TELLING = 5  # distinct values; two runs do not share so many by chance
 _MOST_ALIKE = 200  # runs that begin alike, with which a run is compared
 
 
-def without_copies(runs: list[Run], options: Options, passed: list[Passed]) -> list[Run]:
+def drop_duplicates(runs: list[Run], options: Options, skipped: list[Skipped]) -> list[Run]:
     """Join the runs that have the same curve, and lie where one expects a copy.
 
     Equal curves are not enough, as a setting that has no effect gives them too.
     """
-    n_runs = Counter(run.source for run in runs)
-    if len(n_runs) == 1:
+    n_runs_in = Counter(run.source for run in runs)
+    if len(n_runs_in) == 1:
         return runs
-    runs = _of_first_processes(runs, passed)
-    n_named = Counter(_last_part(run) for run in runs)
-    form = {run: (run.kind, n_runs[run.source] > 1) for run in runs}
+    runs = _of_first_processes(runs, skipped)
+    n_named = Counter(run.basename for run in runs)
+    is_in_table = {run: n_runs_in[run.source] > 1 for run in runs}
 
     def may_be_copy(run: Run, group: list[Run]) -> bool:
-        """It is in another format, in a folder below, under the same name, or saved earlier."""
-        first, name = group[0], _last_part(run)
-        is_moved = name == _last_part(first) and n_named[name] == 2 and seed_in(name) is not None
+        first, name = group[0], run.basename
+        forms = {(copy.kind, is_in_table[copy]) for copy in group}
+        in_other_form = (run.kind, is_in_table[run]) not in forms
+        is_moved = name == first.basename and n_named[name] == 2 and seed_in(name) is not None
         is_below = first.source.parent in run.source.parent.parents
-        return (
-            all(form[run] != form[copy] for copy in group)
-            or is_moved
-            or (is_below and seed_in(run.name) == seed_in(first.name))
-            or (run.name != first.name and without_step(run.name) == without_step(first.name))
-        )
+        is_snapshot = run.name != first.name and without_step(run.name) == without_step(first.name)
+        has_same_seed = seed_in(run.name) == seed_in(first.name)
+        return in_other_form or is_moved or (is_below and has_same_seed) or is_snapshot
 
-    groups: dict[Run, list[Run]] = {}
-    by_start: dict[Hashable, list[Run]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: (form[run][1], len(run.source.parts))):
+    copies: dict[Run, list[Run]] = {}  # of each original, with itself
+    by_first_value: dict[Hashable, list[Run]] = defaultdict(list)  # spares comparing all pairs
+    for run in sorted(runs, key=lambda run: (is_in_table[run], len(run.source.parts))):
         metrics = _compared(run, options)
         starts = [(name, f"{run.curves[name].values[0]:.3g}") for name in metrics]
-        for first in dict.fromkeys(r for start in starts for r in by_start[start][:_MOST_ALIKE]):
-            if may_be_copy(run, groups[first]) and _is_copy(run, first, metrics):
-                groups[first].append(run)
+        alike = (other for start in starts for other in by_first_value[start][:_MOST_ALIKE])
+        for original in dict.fromkeys(alike):
+            if may_be_copy(run, copies[original]) and _is_copy(run, original, metrics):
+                copies[original].append(run)
                 break
         else:
-            groups[run] = [run]
+            copies[run] = [run]
             for start in starts:
-                by_start[start].append(run)
-    for first, group in groups.items():
-        first.name = without_step(first.name) if len(group) > 1 else first.name
-    return [merged(groups[run], options, passed) for run in runs if run in groups]
+                by_first_value[start].append(run)
+    for original, group in copies.items():
+        if len(group) > 1:
+            original.name = without_step(original.name)
+    return [merged(copies[run], options, skipped) for run in runs if run in copies]
 
 
-def _of_first_processes(runs: list[Run], passed: list[Passed]) -> list[Run]:
+def _of_first_processes(runs: list[Run], skipped: list[Skipped]) -> list[Run]:
     """In distributed training each process logs the run, under ``rank0``, ``rank1`` and so on."""
     ranks = {run: int(found[1]) for run in runs if (found := _RANK.search(run.name))}
     distinct = set(ranks.values())
     if len(distinct) < 2 or distinct != set(range(len(distinct))):
         return runs
     reason = "is another process of the run that rank 0 logged."
-    passed += [Passed(run.source, f"{run.source} {reason}") for run in ranks if ranks[run]]
+    skipped += [Skipped(run.source, f"{run.source} {reason}") for run in ranks if ranks[run]]
     return [run for run in runs if not ranks.get(run)]
-
-
-def _last_part(run: Run) -> str:
-    return run.name.rpartition("/")[2]
 
 
 def _compared(run: Run, options: Options) -> list[str]:
     outcomes = [name for name in run.curves if is_outcome(name) or options.asks_for(name)]
-    return outcomes or [name for name in run.curves if not is_counter(name)]
+    return outcomes or run.metrics
 
 
 def _is_copy(one: Run, other: Run, metrics: list[str]) -> bool:
+    """Say whether two runs are equal as far as both go, in too much for it to be chance."""
     seeds = {run.settings.get("seed", seed_in(run.name)) for run in (one, other)} - {None}
     if len(seeds) > 1 or settings_differ(one, other):
         return False

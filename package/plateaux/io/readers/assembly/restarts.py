@@ -3,20 +3,24 @@
 import re
 import warnings
 from collections import defaultdict
+from collections.abc import Hashable
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from plateaux.io.readers.name_parts import without_stamps
-from plateaux.io.readers.runs import ROW, Curve, Options, Run
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.runs import ROW, Curve, Run, grouped
 from plateaux.io.readers.vocabulary import is_counter, is_incidental
 from plateaux.variables.metrics import is_outcome
 from plateaux.variables.names import natural
 
 _ATTEMPT = re.compile(r"(?i)[-_]?((?<![a-z])(version|part|attempt)[-_]?\d+|resumed?[-_]?\d*)")
+# Settings that people change to resume a run.
 _LENGTH = re.compile(r"(?i).*(epochs|steps|iters|iterations|ckpt|checkpoint|init_from)")
-_START = 0.05  # A run that goes back to within this share of its length has started over.
+_NEAR_START = 0.05  # A run that goes back to within this share of its length has started over.
+_MOST_ATTEMPTS = 1000  # that void earlier records; each costs a pass over the run
 
 
 def concatenated(parts: list[Run]) -> Run:
@@ -28,92 +32,104 @@ def concatenated(parts: list[Run]) -> Run:
     curves = {
         name: Curve(*map(np.concatenate, zip(*own, strict=True))) for name, own in pieces.items()
     }
-    return replace(
-        parts[0], curves=curves, problems={k: v for p in parts for k, v in p.problems.items()}
-    )
+    problems = {name: text for part in parts for name, text in part.problems.items()}
+    return replace(parts[0], curves=curves, problems=problems)
 
 
-def with_sequels(runs: list[Run]) -> list[Run]:
+def join_resumed(runs: list[Run]) -> list[Run]:
     """Join each run that begins late to an earlier one with its settings, which got that far."""
     if len({at.item(0) for run in runs for at, _ in run.curves.values()}) == 1:
         return runs
-    attempts: dict[object, list[list[Run]]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: natural(run.name)):
-        chains = attempts[_study(run)]
-        steps = _steps(run)
-        gaps = np.diff(steps[:6])
-        gap = gaps[0] if len(gaps) and np.ptp(gaps) == 0 else np.nan
-        earlier = [
-            chain
-            for chain in chains
-            if _steps(chain[0])[0] + 1.5 * gap <= steps[0] <= _steps(chain[-1])[-1] + 2 * gap
-        ]
-        if earlier:  # the one that ended nearest, and of those the latest
-            min(reversed(earlier), key=lambda c: abs(_steps(c[-1])[-1] - steps[0])).append(run)
-        else:
-            chains.append([run])
-    return [concatenated(c) if len(c) > 1 else c[0] for chains in attempts.values() for c in chains]
+    joined = []
+    for attempts in grouped(sorted(runs, key=lambda run: natural(run.name)), _identity).values():
+        chains: list[list[Run]] = []
+        for run in attempts:
+            if chain := _chain_before(_steps(run), chains):
+                chain.append(run)
+            else:
+                chains.append([run])
+        joined += [concatenated(chain) if len(chain) > 1 else chain[0] for chain in chains]
+    return joined
 
 
-def _study(run: Run) -> object:
+def _chain_before(steps: np.ndarray, chains: list[list[Run]]) -> list[Run] | None:
+    """Return the attempts that a log with these `steps` continues: those that ended nearest."""
+    gaps = np.diff(steps[:6])
+    if not chains or not len(gaps) or np.ptp(gaps) > 0:  # Logs of episodes begin at any step.
+        return None
+    start, gap = steps[0], gaps[0]
+    earlier = [
+        chain
+        for chain in reversed(chains)
+        if _steps(chain[0])[0] + 1.5 * gap <= start <= _steps(chain[-1])[-1] + 2 * gap
+    ]
+    return min(earlier, key=lambda chain: abs(_steps(chain[-1])[-1] - start), default=None)
+
+
+def _identity(run: Run) -> Hashable:
     """Return what the attempts at one run have in common."""
     stated = {k: v for k, v in run.settings.items() if not (is_incidental(k) or _LENGTH.match(k))}
     name = _ATTEMPT.sub("", without_stamps(run.name))
     if "seed" in run.fields:
         name = str(run.fields)
     elif "seed" in stated:
-        name = re.sub(r"/\d+(?=/|$)", "", name)
-    is_one_of_many = run.keys if run.source.suffix and run.kind.startswith(".") else ()
-    return name, is_one_of_many, str(sorted(stated.items(), key=str))
+        name = re.sub(r"/\d+(?=/|$)", "", name)  # as Sacred numbers its folders
+    labels_in_table = run.keys if run.kind.startswith(".") else ()
+    return name, labels_in_table, str(sorted(stated.items(), key=str))
 
 
 def _steps(run: Run) -> np.ndarray:
-    names = [name for name in run.curves if not is_counter(name)] or list(run.curves)
-    return max((run.curves[name].steps for name in names), key=len)
+    return max((run.curves[name].steps for name in run.metrics or run.curves), key=len)
 
 
-def settled(runs: list[Run], judged: list[str], options: Options) -> list[Run]:
+def settle_repeated_steps(runs: list[Run], judged: list[str], options: Options) -> list[Run]:
     """Return the runs with one value for each step, in order.
 
     A later attempt replaces the steps that it covers. If the `judged` metrics start over, the
     records may as well be two runs, so `repeated` must say which they are.
     """
-    result, redone = [], []
-    steps_of_all = np.concatenate([_steps(run) for run in runs[:100]])
-    is_shuffled = len(steps_of_all) > 20 and np.mean(np.diff(steps_of_all) < 0) > 1 / 3
-    in_order = [replace(run, curves=_sorted(run.curves)) for run in runs] if is_shuffled else runs
-    clocks = {id(at): at for run in in_order for at, _ in run.curves.values()}
-    falling = {key for key, at in clocks.items() if not (at[1:] > at[:-1]).all()}
-    if not falling:
-        return in_order
-    for run, ordered in zip(runs, in_order, strict=True):
-        if falling.isdisjoint(id(at) for at, _ in ordered.curves.values()):
-            result.append(ordered)
+    steps = np.concatenate([_steps(run) for run in runs[:100]])
+    if len(steps) > 20 and np.mean(np.diff(steps) < 0) > 1 / 3:  # The rows were shuffled.
+        runs = [replace(run, curves=_sorted_unless_repeated(run.curves)) for run in runs]
+    clocks = {id(at): at for run in runs for at, _ in run.curves.values()}
+    disordered = {key for key, at in clocks.items() if not _rises(at)}
+    if not disordered:
+        return runs
+    settled = []
+    replaced_from: dict[Run, float] = {}
+    for run in runs:
+        if disordered.isdisjoint(id(at) for at, _ in run.curves.values()):
+            settled.append(run)
             continue
         for part in _split(run, judged) if options.repeated == "split" else [run]:
-            curves = {}
             for name, curve in part.curves.items():
-                if is_shuffled and not len(_clashes(curve)):
-                    curve = _sorted({name: curve})[name]
                 if name in judged and options.repeated != "last" and _starts_over(curve):
                     raise _two_runs(part, name)
-                curves[name], clash = _latest(curve)
-                if clash is not None and (name in judged or is_outcome(name)):
-                    redone.append((part, clash))
-            result.append(replace(part, curves=curves))
-    if redone and options.repeated != "last":
-        run, step = redone[0]
+                if (name in judged or is_outcome(name)) and len(clashes := _clashes(curve)):
+                    replaced_from.setdefault(part, clashes[0])
+            latest = {name: _latest(curve) for name, curve in part.curves.items()}
+            settled.append(replace(part, curves=latest))
+    if replaced_from and options.repeated != "last":
+        run, step = next(iter(replaced_from.items()))
         warnings.warn(
-            f"{len({id(run) for run, _ in redone})} run(s) logged some steps twice, as after a "
-            f"restart, such as {run.source} from step {step:.15g}. The later values were kept.",
+            f"{len(replaced_from)} run(s) logged some steps twice, as after a restart, such as "
+            f"{run.source} from step {step:.15g}. The later values were kept.",
             stacklevel=5,
         )
-    return result
+    return settled
 
 
-def _sorted(curves: dict[str, Curve]) -> dict[str, Curve]:
-    orders = {key: np.argsort(at) for key, at in {id(at): at for at, _ in curves.values()}.items()}
-    return {n: Curve(at[orders[id(at)]], v[orders[id(at)]]) for n, (at, v) in curves.items()}
+def _rises(steps: np.ndarray) -> bool:
+    return bool((steps[1:] > steps[:-1]).all())
+
+
+def _sorted_unless_repeated(curves: dict[str, Curve]) -> dict[str, Curve]:
+    clocks = {id(at): at for at, _ in curves.values()}
+    orders = {key: np.argsort(at) for key, at in clocks.items()}
+    in_order = {key: at[orders[key]] for key, at in clocks.items()}
+    if not all(map(_rises, in_order.values())):
+        return curves
+    return {name: Curve(in_order[id(at)], v[orders[id(at)]]) for name, (at, v) in curves.items()}
 
 
 def _clashes(curve: Curve) -> np.ndarray:
@@ -133,7 +149,7 @@ def _attempts(steps: np.ndarray) -> np.ndarray:
 def _fresh_starts(steps: np.ndarray) -> np.ndarray:
     """Return where the steps go back to before the second record, or nearly to the beginning."""
     backs = np.flatnonzero(np.diff(steps) < 0) + 1
-    beginning = max(steps[:2].max(), steps.min() + _START * np.ptp(steps))
+    beginning = max(steps[:2].max(), steps.min() + _NEAR_START * np.ptp(steps))
     return backs[steps[backs] < beginning]
 
 
@@ -149,18 +165,18 @@ def _starts_over(curve: Curve) -> bool:
     return bool(is_doubled and len(_fresh_starts(steps)))
 
 
-def _latest(curve: Curve) -> tuple[Curve, float | None]:
-    """Keep the last attempt at each stretch of steps; also return the first step that changed."""
+def _latest(curve: Curve) -> Curve:
+    """Keep the last attempt at each stretch of steps, and of its records the last for each step."""
     steps, values = curve
-    if (steps[1:] > steps[:-1]).all():
-        return curve, None
-    clashes = _clashes(curve)
+    if _rises(steps):
+        return curve
     keep = np.ones(len(steps), bool)
-    if len(clashes) or _starts_over(curve):
-        for start, end in pairwise([*_attempts(steps)[-1000:], len(steps)]):
+    if len(_clashes(curve)) or _starts_over(curve):
+        for start, end in pairwise([*_attempts(steps)[-_MOST_ATTEMPTS:], len(steps)]):
             keep[:start] &= (steps[:start] < steps[start]) | (steps[:start] > steps[end - 1])
-    last = len(steps[keep]) - 1 - np.unique(steps[keep][::-1], return_index=True)[1]
-    return Curve(steps[keep][last], values[keep][last]), clashes[0] if len(clashes) else None
+    backwards = np.flatnonzero(keep)[::-1]
+    kept = backwards[np.unique(steps[backwards], return_index=True)[1]]
+    return Curve(steps[kept], values[kept])
 
 
 def _split(run: Run, judged: list[str]) -> list[Run]:
@@ -189,9 +205,10 @@ def _split(run: Run, judged: list[str]) -> list[Run]:
 
 
 def _two_runs(run: Run, name: str) -> ValueError:
+    """Return the refusal of a metric that starts over."""
     steps = run.curves[name].steps
     for other, (own, counts) in run.curves.items():
-        is_outer = is_counter(other) and len(own) == len(steps) > 2 * len(set(counts)) - 1
+        is_outer = is_counter(other) and len(own) == len(steps) >= 2 * len(set(counts))
         if is_outer and len(set(zip(own, counts, strict=True))) == len(steps):
             return ValueError(
                 f"{run.source}: the steps start again with each {other!r}. Keep the last of each "

@@ -4,14 +4,14 @@ First goes what marks a repeat: a seed, a count, a date, an id, or a name that a
 Whatever still differs is a setting.
 """
 
-import itertools
 import re
 from collections import Counter
+from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
 from plateaux.io.readers.name_parts import SEED, SHORT_SEED, WHOLE, tidy, without_stamps
-from plateaux.io.readers.vocabulary import is_usual_setting
-from plateaux.io.tables.cells import number
+from plateaux.io.readers.vocabulary import is_quantity
+from plateaux.io.tables.cells import number_or_text
 
 NUMBER = "number"  # what a number is called that may be a count or a setting, as in ``mlp_3``
 
@@ -33,20 +33,21 @@ _COUNT = re.compile(rf"(?i)(?:(?<![a-z])(?:{_COUNTED})[-_= ]?| \((?=\d+\))){WHOL
 _UNIT = "%|[-_](?:layer|head|shot|bit|way|epoch|step|percent|pct)"  # 2_layer is no count
 _WHOLE = re.compile(rf"(?i)(?<![\d.=])(?<!\de)(?<!\de-){WHOLE}(?!{_UNIT})")
 _NOUN = re.compile("(?i)r|s|sd|rs|exp(eriment)?|model|log|train|results?|metrics|history|out(put)?")
-_QUANTITY = re.compile(
-    "(?i)[a-z]|degree|order|rank|size|dim|len(gth)?|level|mod(ulus)?|prime|ratio|frac|noise|scale"
-    "|alpha|beta|gamma|lambda|bs|batch|layer|block|head|expert|digit|shot|(block|expert|digit)s"
-)
+_ENDS_IN_NUMBER = re.compile(r"[-_]\d+$")
 _USUAL_SEEDS = {42, 123, 1234, 1337}
 
 # Settings.
-_DECIMAL = r"(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?(?![a-z\d]|\.\d)"
+_DECIMAL = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?(?![a-z\d]|\.\d)"
 _FIRST_WORD = "(?:(?:weight|learning|batch|hidden|train|data|embed|init|num|max|n|d)[-_])?"
 _KEY = rf"(?<![a-z])({_FIRST_WORD}[a-z][a-z.]*"
 _STATED = re.compile(  # lr=0.1, opt=sgd
     rf"(?i){_KEY}\d*)=(-?{_DECIMAL}|[^,/=]+?(?=[-_ ]+{_FIRST_WORD}[a-z.]+=|[,/]|$))"
 )
-_NUMBERED = re.compile(rf"(?i)(?<![\d.]){_KEY})[-_ ]?({_DECIMAL})")  # lr_0.1, lr0.1
+_NUMBERED = re.compile(  # lr_0.1, lr0.1, shift_-1, bias_True
+    rf"(?i)(?<![\d.]){_KEY})[-_ ]?((?:(?<=_)-)?{_DECIMAL}|(?:true|false)(?![a-z]))"
+)
+
+Meaning = Literal["count", "setting", "unclear"]
 
 
 class Names(NamedTuple):
@@ -68,69 +69,88 @@ def read_names(paths: list[str], stated: list[Any]) -> Names:
     >>> names.settings["lr"][:4], names.seeds[:4], names.rests[3:5]
     ([1, 1, 3, 3], [0, 7, 0, 7], ['a', 'b'])
     """
-    none: list[Any] = [None] * len(paths)
+    n_runs = len(paths)
     if len(set(paths)) == 1:  # as for the runs of one table
-        short, n_runs = _shortened(paths[:1]), len(paths)
-        blank = [""] * n_runs
-        return Names(short * n_runs, _taken(short, SEED)[0] * n_runs, none, blank, {}, blank)
+        short, blank = _shortened(paths[:1]), [""] * n_runs
+        seeds, _ = _take_number(short, SEED)
+        return Names(short * n_runs, seeds * n_runs, [None] * n_runs, blank, {}, blank)
     short = _shortened([_HOME.sub("", path) for path in paths])
-    seeds, rests = _taken(_without_made_up(short), SEED)
+
+    seeds, rests = _take_number(_without_made_up(short), SEED)
     rests = [without_stamps(_PLAIN_FILE.sub("", rest)) for rest in rests]
-    if seeds == none:
-        seeds, rests = _taken(rests, SHORT_SEED, unless="")
-    known = next((own for own in (seeds, stated) if len(set(own)) > 1), none)
-    rests = _without_ids(rests)
-    counts, rests = _taken(rests, _COUNT, unless=r"[-_]\d+$")  # cheetah-run_1, cheetah-jump_1
-    known = counts if known == none and len(set(counts)) > 1 else known
+    if any(re.search(r"(?<!\d)0p\d", rest) for rest in rests):  # 0p1 is 0.1
+        rests = [re.sub(r"(?<=\d)p(?=\d)", ".", rest) for rest in rests]
+    if set(seeds) == {None}:
+        seeds, rests = _take_if_usual(rests, SHORT_SEED, lambda name: True)
+    # The 1 of cheetah-run_1 is no number of a run if there is a cheetah-jump_1.
+    counts, rests = _take_if_usual(_without_ids(rests), _COUNT, _ENDS_IN_NUMBER.search)
+
     settings: dict[str, list[Any]] = {}
-    for wanted, position in itertools.product(["count", "unclear"], [1, 2, 3]):
-        numbers, without = _taken(rests, _WHOLE, position=position)
-        if _meaning(numbers, rests, without, known) == wanted:
-            if wanted == "unclear":
-                settings[NUMBER] = numbers
-            elif len(set(counts)) == 1:
-                counts = numbers
-            rests = without
-            break
+    repeats = next((own for own in (seeds, stated, counts) if len(set(own)) > 1), [None] * n_runs)
+    if bare := _bare_number(rests, repeats):
+        meaning, numbers, rests = bare
+        if meaning == "unclear":
+            settings[NUMBER] = numbers
+        elif len(set(counts)) == 1:
+            counts = numbers
     labels = list(map(tidy, rests))
+
     for form in (_STATED, _NUMBERED):
-        keyed, rests = _keyed(rests, form)
+        keyed, rests = _take_settings(rests, form)
         settings = keyed | settings
-    rests = _shortened(list(map(tidy, rests)), least=0)
-    return Names(short, seeds, counts, labels, settings, rests)
+    return Names(
+        short, seeds, counts, labels, settings, _shortened(list(map(tidy, rests)), least=0)
+    )
 
 
-def _meaning(
-    numbers: list[Any], names: list[str], rests: list[str], seeds: list[Any]
-) -> Literal["count", "setting", "unclear"]:
-    """Say what a number without a clear key is, judging by the names that differ only in it."""
+def _bare_number(names: list[str], seeds: list[Any]) -> tuple[Meaning, list[Any], list[str]] | None:
+    """Take out the one of the last three whole numbers that counts runs, or else may do so."""
+    unclear = None
+    for position in (1, 2, 3):
+        numbers, rests = _take_number(names, _WHOLE, position)
+        meaning = _meaning(numbers, names, rests, seeds)
+        if meaning == "count":
+            return meaning, numbers, rests
+        if meaning == "unclear" and unclear is None:
+            unclear = meaning, numbers, rests
+    return unclear
+
+
+def _meaning(numbers: list[Any], names: list[str], rests: list[str], seeds: list[Any]) -> Meaning:
+    """Say what a whole number in the `names` is, judging by those that differ only in it."""
     stems = list(map(tidy, rests))
     n_names = Counter(stem for stem, _ in set(zip(stems, names, strict=True)))
     rows = [i for i, stem in enumerate(stems) if n_names[stem] > 1]
-    found = {1 if numbers[i] is None else numbers[i] for i in rows}  # train, train2, train3
-    if len(found) < 2:
+    values = {1 if numbers[i] is None else numbers[i] for i in rows}  # train, train2, train3
+    if len(values) < 2:
         return "setting"
     if numbers == seeds:
         return "count"
+    has_seeds = len(set(seeds)) > 1
     before = {_before(names[i], rests[i]) for i in rows if numbers[i] is not None}
     keys = {re.findall(r"(?i)([a-z]*)[-_ ]?$", text)[0] for text in before}
-    is_noun = all(map(_NOUN.fullmatch, keys))
-    if not is_noun and all(is_usual_setting(key) or _QUANTITY.fullmatch(key) for key in keys):
-        is_a_letter = re.fullmatch("[^v]", min(keys)) and len(set(seeds)) == 1
-        return "unclear" if is_a_letter and found >= {0, 1, 2} else "setting"  # t0, t1, t2
-    if len(set(seeds)) > 1:  # Beside seeds, it can only be another name for each single run.
-        is_id = min(found) > 999 and any(n % 10 for n in found) and not _are_sizes(found)
-        is_serial = len(set(numbers)) == len(numbers) and (is_dense(found) or is_id)
-        is_spare = len(set(zip(stems, seeds, strict=True))) == len(set(names)) == len(names)
-        return "count" if is_serial or (is_spare and _is_a_count(found)) else "setting"
+    is_noun = all(map(_NOUN.fullmatch, keys))  # model3
+
+    if not is_noun and all(map(is_quantity, keys)):  # depth3
+        is_a_letter = len(min(keys)) == 1 and min(keys) != "v"
+        may_count = is_a_letter and not has_seeds and values >= {0, 1, 2}  # t0, t1, t2
+        return "unclear" if may_count else "setting"
+
+    if has_seeds:  # Beside seeds, it can only be another name for each single run.
+        is_id = min(values) > 999 and any(n % 10 for n in values) and not _are_sizes(values)
+        is_serial = len(set(numbers)) == len(numbers) and (is_dense(values) or is_id)
+        is_redundant = len(set(zip(stems, seeds, strict=True))) == len(set(names)) == len(names)
+        return "count" if is_serial or (is_redundant and _are_counts(values)) else "setting"
+
     has_key = len(keys) == 1 and keys != {""} and not is_noun
     is_attached = all(text[-1:].isalpha() for text in before)
-    if _is_a_count(found) or _is_a_count(set(numbers) - {None}):
+    if _are_counts(values) or _are_counts(set(numbers) - {None}):
         may_be_decimal = all(re.search(r"(?<![\d.])0_$", text) for text in before)  # wd_0_1
-        is_open = 0 not in found and (may_be_decimal or (has_key and is_attached))
-        return "unclear" if is_open else "count"
-    is_round = _are_sizes(found) or (has_key and all(n % 5 == 0 for n in found))
-    recurs = len(keys) > 1 and len({names[i] for i in rows}) >= len(keys) * len(found)
+        may_be_setting = may_be_decimal or (has_key and is_attached)  # arm1, arm2
+        return "unclear" if may_be_setting and 0 not in values else "count"
+
+    is_round = _are_sizes(values) or (has_key and all(n % 5 == 0 for n in values))
+    recurs = len(keys) > 1 and len({names[i] for i in rows}) >= len(keys) * len(values)
     is_a_name = is_attached and not (is_noun or recurs)  # resnet18, but not adam7 beside sgd7
     return "setting" if is_round or is_a_name else "unclear"
 
@@ -144,7 +164,7 @@ def _before(name: str, rest: str) -> str:
     )
 
 
-def _is_a_count(numbers: set[int]) -> bool:
+def _are_counts(numbers: set[int]) -> bool:
     """Say whether numbers count from 0 or 1, as in ``ppo_1``, or are the seeds that people like."""
     begins = numbers >= {0, 1} or numbers >= {1, 2, 3} or numbers == {1, 2}
     goes_on = len(numbers) > 2 and min(numbers) > 4  # 5, 6, 7, but not 2, 3, 4 layers
@@ -160,25 +180,31 @@ def is_dense(numbers: set[Any]) -> bool:
     return set(map(type, numbers)) == {int} and 1.5 * len(numbers) > max(numbers) - min(numbers)
 
 
-def _taken(
-    names: list[str], form: re.Pattern[str], *, position: int = 1, unless: str | None = None
+def _take_number(
+    names: list[str], form: re.Pattern[str], position: int = 1
 ) -> tuple[list[Any], list[str]]:
-    """Take a number of a form out of each name that has one, at a `position` from the end.
-
-    Nothing is taken if a name without one matches `unless`, and is not a first run such as
-    ``adam`` beside ``adam_s2``.
-    """
+    """Take a number of a form out of each name that has one, at a `position` from the end."""
     numbers, rests = [], []
     for name in names:
         matches = list(form.finditer(name))
         found = matches[-position] if len(matches) >= position else None
         numbers.append(int(found[1]) if found else None)
         rests.append(name[: found.start()] + name[found.end() :] if found else name)
-    if unless is not None and None in numbers:
-        stems = {tidy(rest) for rest, n in zip(rests, numbers, strict=True) if n is not None}
-        lacking = (name for name in set(names) if not (form.search(name) or tidy(name) in stems))
-        if not stems or any(re.search(unless, name) for name in lacking):
-            return [None] * len(names), names
+    return numbers, rests
+
+
+def _take_if_usual(
+    names: list[str], form: re.Pattern[str], should_have_one: Callable[[str], object]
+) -> tuple[list[Any], list[str]]:
+    """Take a number as `_take_number` does, unless a name lacks it that should have one.
+
+    A first run may lack it, as ``adam`` beside ``adam_s2``.
+    """
+    numbers, rests = _take_number(names, form)
+    stems = {tidy(rest) for rest, n in zip(rests, numbers, strict=True) if n is not None}
+    lacking = (name for name, n in zip(names, numbers, strict=True) if n is None)
+    if not stems or any(should_have_one(name) and tidy(name) not in stems for name in lacking):
+        return [None] * len(names), names
     return numbers, rests
 
 
@@ -223,13 +249,16 @@ def _without_ids(names: list[str]) -> list[str]:
         return names
     if all(map(str.isdecimal, ids)):
         numbers = set(map(int, ids))
-        are_jobs = min(numbers) > (10**4 if max(numbers) < 1.2 * min(numbers) else 10**5)
+        are_close = max(numbers) < 1.2 * min(numbers)  # as those of one sweep are
+        are_jobs = min(numbers) > (10**4 if are_close else 10**5)
         if not are_jobs or _are_sizes(numbers) or all(n % 50 == 0 for n in numbers):
             return names
     return ["".join(name.rsplit(own, 1)) for name, own in zip(names, ids, strict=True)]
 
 
-def _keyed(names: list[str], form: re.Pattern[str]) -> tuple[dict[str, list[Any]], list[str]]:
+def _take_settings(
+    names: list[str], form: re.Pattern[str]
+) -> tuple[dict[str, list[Any]], list[str]]:
     """Take out the settings that every name has once, with differing values."""
     pairs = {name: form.findall(name) for name in set(names)}
     counts = [Counter(key for key, _ in own) for own in pairs.values()]
@@ -242,5 +271,5 @@ def _keyed(names: list[str], form: re.Pattern[str]) -> tuple[dict[str, list[Any]
 
 
 def _value(text: str) -> object:
-    text = text.strip("-_ ") if number(text) is None else text
-    return text if text.isalpha() or number(text) is None else number(text)
+    value = number_or_text(text)
+    return number_or_text(text.strip("-_ ")) if isinstance(value, str) else value

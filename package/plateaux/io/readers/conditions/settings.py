@@ -1,68 +1,86 @@
-"""Gather all that is known of each run, from its log, its files of settings and its name."""
+"""Collect all that is known of each run, from its log, its files of settings and its name."""
 
 import math
 from collections.abc import Iterable
 from enum import IntEnum
-from functools import lru_cache
+from itertools import chain, compress
 from typing import Any, NamedTuple
-from unicodedata import normalize
 
-from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.conditions.names import NUMBER, Names, read_names
-from plateaux.io.readers.runs import Options, Run
-from plateaux.io.tables.cells import number
+from plateaux.io.readers.conditions.names import NUMBER, read_names
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.runs import Run
+from plateaux.io.readers.vocabulary import SEEDS, is_counter, is_incidental, named_as
+from plateaux.io.tables.cells import number_or_text
 from plateaux.variables.metrics import is_outcome, words
 from plateaux.variables.names import answers_to, find_column
 
-_NAMES = {"name", "tag", "label", "title", "id", "hash"}  # words for what a run is called
-NAME = "condition"  # of the condition that only the names of runs tell
+CONDITION = "condition"  # what a condition is called that only the names of runs tell
+_RUN_NAMES = {"name", "tag", "label", "title", "id", "hash"}  # words for what a run is called
 
 
-class Source(IntEnum):
-    """Where a value comes from. A later source shows more surely that it was set, not measured."""
+class Origin(IntEnum):
+    """Where a value comes from. A later origin shows more surely that it was set, not measured."""
 
     CURVE = 0  # a logged number that never changes
-    NAME = 1  # the part of a name that is no setting
-    FACT = 2  # a column of a table, or a value beside the records
-    KEY = 3  # lr_0.1 in a name
-    STATED = 4
-    USER = 5
+    NAME = 1  # the part of a name that has no key
+    METADATA = 2  # a column of a table, or a value beside the records
+    KEY_IN_NAME = 3  # lr_0.1
+    STATED = 4  # in a file of settings, or as such in the log
+    USER = 5  # named by `by` or `pattern`
 
 
 class Setting(NamedTuple):
+    """Something that differs between runs. It may yet turn out to be a result, or an id."""
+
     values: list[Any]  # for each run; None if it has none
-    source: Source
+    origin: Origin
 
     @property
     def is_numeric(self) -> bool:
         return str not in set(map(type, self.values))
 
     @property
+    def n_levels(self) -> int:
+        return len(set(self.values))
+
+    @property
     def is_unique(self) -> bool:
         """No two runs share a value."""
-        return len(set(self.values)) == len(self.values)
+        return self.n_levels == len(self.values)
 
 
-class Settings:
-    """The settings of a study: those that `differ` between its runs, and the `fixed` ones."""
-
-    differ: dict[str, Setting]
-    fixed: dict[str, Any]
-    seeds: list[Any]  # None where a run states none
-    names: Names
+class StudySettings:
+    """The settings that are `varying` between the runs, those that are `fixed`, and the `seeds`."""
 
     def __init__(self, runs: list[Run], judged: list[str], options: Options) -> None:
-        self.differ, self.fixed, self._n_runs = {}, {}, len(runs)
+        self.varying: dict[str, Setting] = {}
+        self.fixed: dict[str, Any] = {}
+        self.n_runs = len(runs)
         self._add_constant_curves(runs, judged)
-        self._add([run.facts for run in runs], Source.FACT)
-        self._add([run.settings for run in runs], Source.STATED)
-        self._add([run.fields for run in runs], Source.USER)
-        self.seeds = self._take_seeds(options)
-        self._add_names([run.name for run in runs], options)
+        self._add([run.metadata for run in runs], Origin.METADATA)
+        self._add([run.settings for run in runs], Origin.STATED)
+        self._add([run.fields for run in runs], Origin.USER)
+        seeds_in_text = self._read_text_as_names(options)
+        stated_seeds = self._take_stated_seeds(options) or seeds_in_text or [None] * len(runs)
+        self.names = read_names([run.name for run in runs], stated_seeds)
+        for key, values in self.names.settings.items():
+            self.fixed.pop(key, None)  # A file that all runs share has the default, not the value.
+            self._add_from_name(key, Setting(values, Origin.KEY_IN_NAME))
+        self.seeds = self._seeds(stated_seeds, options)  # None where a run has none
+        self._add_rests_of_names()
 
-    def take(self, name: str, *, respelt: bool) -> str:
+    def count(self, names: Iterable[str], *columns: list[Any]) -> int:
+        """Count the combinations that occur of the settings in `names` and any other `columns`."""
+        return len(set(self.rows(names, *columns)))
+
+    def rows(self, names: Iterable[str], *columns: list[Any]) -> list[tuple[Any, ...]]:
+        """Return for each run its values of the settings in `names`, and of other `columns`."""
+        values = [*(self.varying[name].values for name in names), *columns]
+        return list(zip(*values, strict=True)) if values else [()] * self.n_runs
+
+    def take(self, name: str, *, rename: bool) -> str:
         """Mark the setting that the user means by `name` as a condition, and return its name."""
-        choices = [*self.differ, *self.fixed]
+        choices = [*self.varying, *self.fixed]
         nested = [choice for choice in choices if answers_to(choice, name)]
         found = find_column(choices, name) or (nested[0] if len(nested) == 1 else None)
         if found is None:
@@ -70,115 +88,114 @@ class Settings:
                 f"by={name!r} is not a column or a setting; choose from {choices[:40]}, "
                 "or take it from the names of files with pattern=."
             )
-        values = self._pop(found)
-        name = name if respelt else found
-        self.differ[name] = Setting(values, Source.USER)
+        name = name if rename else found
+        self.varying[name] = Setting(self._pop(found), Origin.USER)
         return name
 
-    def add_name(self, labels: Iterable[str], name: str) -> None:
+    def add_name_part(self, name: str, labels: Iterable[str]) -> None:
         """Add a part of the names of runs as a setting."""
-        self._add_from_name(name, Setting([label or "unnamed" for label in labels], Source.NAME))
+        self._add_from_name(name, Setting([label or "unnamed" for label in labels], Origin.NAME))
+
+    def _add_from_name(self, name: str, setting: Setting) -> None:
+        is_taken = name in self.varying or name in self.fixed
+        self.varying[f"{name}_in_name" if is_taken else name] = setting
 
     def _pop(self, name: str) -> list[Any]:
-        if name in self.differ:
-            return self.differ.pop(name).values
-        return [_label(self.fixed.pop(name))] * self._n_runs
+        if name in self.varying:
+            return self.varying.pop(name).values
+        return [_comparable(self.fixed.pop(name))] * self.n_runs
 
     def _add_constant_curves(self, runs: list[Run], judged: list[str]) -> None:
         for name in runs[0].curves:
-            if name in judged or is_outcome(name) or usual.is_counter(name):
+            if name in judged or is_outcome(name) or is_counter(name):
                 continue
             curves = [run.curves[name].values for run in runs if name in run.curves]
             if len(curves) == len(runs) and all(len(c) > 1 and (c == c[0]).all() for c in curves):
-                values = [curve[0].item() for curve in curves]
-                if len(set(values)) > 1:
-                    self.differ[name] = Setting(values, Source.CURVE)
+                setting = Setting([curve[0].item() for curve in curves], Origin.CURVE)
+                if setting.n_levels > 1:
+                    self.varying[name] = setting
 
-    def _add(self, stated: list[dict[str, Any]], source: Source) -> None:
-        """Add what each run has `stated`. It replaces what came from an earlier source."""
-        for name in dict.fromkeys(name for own in stated for name in own):
+    def _add(self, stated: list[dict[str, Any]], origin: Origin) -> None:
+        """Add what each run has `stated`. It replaces what came from an earlier origin."""
+        for name in dict.fromkeys(chain.from_iterable(stated)):
             values = [own.get(name) for own in stated]
             if set(map(type, values)) != {int}:
-                values = list(map(_label, values))
+                values = list(map(_comparable, values))
             # A run that has saved no settings at all does not make every setting differ.
-            distinct = {value for value, own in zip(values, stated, strict=True) if own}
-            if not any(distinct) and source != Source.USER:  # Older runs lack a switch that is off.
+            distinct = set(compress(values, stated))
+            if not any(distinct):  # Older runs lack a switch that is off.
                 distinct.discard(None)
-            if source == Source.USER:
-                self.differ.pop(find_column(list(self.differ), name) or name, None)
-            if len(distinct) > 1 or source == Source.USER:
-                self.differ[name] = Setting(values, source)
+            if origin == Origin.USER:
+                self.varying.pop(find_column(list(self.varying), name) or name, None)
+            if len(distinct) > 1 or origin == Origin.USER:
+                self.varying[name] = Setting(values, origin)
                 self.fixed.pop(name, None)
-            elif name not in self.differ:
+            elif name not in self.varying:
                 self.fixed[name] = next(own[name] for own in stated if name in own)
 
-    def _take_seeds(self, options: Options) -> list[Any]:
-        """Take the seed out of the settings. Text like ``tag="adam_seed3"`` is read as a name."""
-        in_text: list[Any] = []
-        for name, (values, source) in list(self.differ.items()):
-            if source == Source.USER or find_column(options.by or (), name):
+    def _read_text_as_names(self, options: Options) -> list[Any]:
+        """Take what marks a repeat out of text such as ``tag="adam_seed3"``; return any seeds."""
+        seeds: list[Any] = []
+        for name, setting in list(self.varying.items()):
+            values, origin = setting
+            is_asked = origin == Origin.USER or find_column(options.by or (), name)
+            if is_asked or is_incidental(name) or set(map(type, values)) != {str}:
                 continue
-            if set(map(type, values)) != {str} or usual.is_incidental(name):
-                continue
-            is_a_name = len(set(values)) == len(values) and words(name) & _NAMES
+            is_a_name = words(name) & _RUN_NAMES and setting.is_unique
             if is_a_name or all("seed" in value.lower() for value in values):
-                names = read_names(values, [None] * len(values))
-                in_text = in_text if None in names.seeds else names.seeds
+                names = read_names(values, [None] * self.n_runs)
+                if None not in names.seeds:
+                    seeds = names.seeds
                 if NUMBER not in names.settings:
-                    del self.differ[name]
-                    self._add([{name: label} for label in names.labels], source)
-        free = [name for name in self.differ if not find_column(options.by or (), name)]
-        choices = [*self.differ, *self.fixed]
-        if options.seed:
-            seed = find_column(choices, options.seed) or find_column(choices, "seed")
-        else:
-            usual_ones = usual.named_as(free, usual.SEEDS) + usual.named_as(self.fixed, usual.SEEDS)
-            seed = next(iter(usual_ones), None)
-        return self._pop(seed) if seed else in_text or [None] * self._n_runs
+                    del self.varying[name]
+                    self._add([{name: label} for label in names.labels], origin)
+        return seeds
 
-    def _add_names(self, paths: list[str], options: Options) -> None:
-        stated = set(self.seeds) - {None}
-        self.names = names = read_names(paths, self.seeds)
-        for key, values in names.settings.items():
-            self.fixed.pop(key, None)  # A file that all runs share has the default, not the value.
-            self._add_from_name(key, Setting(values, Source.KEY))
-        if options.seed and not stated:
-            if options.seed not in self.differ:
-                choices = [*self.differ, *self.fixed]
+    def _take_stated_seeds(self, options: Options) -> list[Any]:
+        """Take the seeds out of the settings, if they are among them."""
+        if options.seed:
+            choices = [*self.varying, *self.fixed]
+            name = find_column(choices, options.seed) or find_column(choices, "seed")
+        else:
+            free = [name for name in self.varying if not find_column(options.by or (), name)]
+            name = next(iter(named_as(free, SEEDS) or named_as(self.fixed, SEEDS)), None)
+        return self._pop(name) if name else []
+
+    def _seeds(self, stated: list[Any], options: Options) -> list[Any]:
+        """Choose between the seeds that the runs have `stated`, and those in their names."""
+        in_names, distinct = self.names.seeds, set(stated) - {None}
+        if options.seed and not distinct:  # It can only be a key in the names.
+            if options.seed not in self.varying:
+                choices = [*self.varying, *self.fixed]
                 raise ValueError(
                     f"The logs have no column {options.seed!r}; choose from {choices}."
                 )
-            self.seeds = self._pop(options.seed)
-        elif len(stated) == 1 and len(set(names.seeds)) > 1 and not options.seed:
-            self.seeds = names.seeds  # The runs overrode the seed of their settings.
-        elif None in self.seeds:
-            pairs = zip(self.seeds, names.seeds, strict=True)
-            self.seeds = [in_name if seed is None else seed for seed, in_name in pairs]
-        if len(set(names.rests)) == 1:
+            return self._pop(options.seed)
+        if len(distinct) == 1 and len(set(in_names)) > 1 and not options.seed:
+            return in_names  # The runs overrode the seed of their settings.
+        return [in_names[i] if seed is None else seed for i, seed in enumerate(stated)]
+
+    def _add_rests_of_names(self) -> None:
+        """Add what is left of the names; ``sac/walk`` beside ``ppo/run`` and so on as two parts."""
+        rests = self.names.rests
+        n_rests = len(set(rests))
+        if n_rests == 1:
             return
-        folders, _, lasts = zip(*(rest.rpartition("/") for rest in names.rests), strict=True)
-        sizes = len(set(folders)), len(set(lasts))
-        # sac/walk, sac/run, ppo/walk and ppo/run are two settings.
-        is_grid = all(folders) and min(sizes) > 1 and 2 * len(set(names.rests)) > math.prod(sizes)
-        if is_grid or 1 < sizes[0] < len(set(names.rests)) == len(paths):
-            self.add_name(folders, "folder")
-        self.add_name(*((lasts, "name") if is_grid else (names.rests, NAME)))
-
-    def _add_from_name(self, name: str, setting: Setting) -> None:
-        is_taken = name in self.differ or name in self.fixed
-        self.differ[f"{name}_in_name" if is_taken else name] = setting
+        folders, _, files = zip(*(rest.rpartition("/") for rest in rests), strict=True)
+        n_folders, n_files = len(set(folders)), len(set(files))
+        is_grid = all(folders) and min(n_folders, n_files) > 1 and 2 * n_rests > n_folders * n_files
+        if is_grid or 1 < n_folders < n_rests == self.n_runs:
+            self.add_name_part("folder", folders)
+        if is_grid:
+            self.add_name_part("name", files)
+        else:
+            self.add_name_part(CONDITION, rests)
 
 
-def _label(value: Any) -> Any:
+def _comparable(value: Any) -> Any:
     """Return a value in the form in which it is compared: ``" 0.1"`` is 0.1, and NaN is None."""
     if isinstance(value, str):
-        return _from_text(value)
-    if not isinstance(value, int | float | None):
-        return str(value)
-    return None if value != value else value
-
-
-@lru_cache(maxsize=2**12)
-def _from_text(text: str) -> Any:
-    text = normalize("NFC", text.strip())
-    return text if text.isalpha() or "," in text or number(text) is None else number(text)
+        return number_or_text(value)
+    if isinstance(value, float):
+        return None if math.isnan(value) else value
+    return value if value is None or isinstance(value, int) else str(value)

@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.formatting import count, listed
-from plateaux.io.readers.runs import CHECKPOINTS, Passed, Run
+from plateaux.io.readers.runs import CHECKPOINTS, Run, Skipped
 
 _SHOWN = 3  # names in a list
 
@@ -17,7 +17,7 @@ def describe(
     data: xr.Dataset,
     runs: list[Run],
     judged: list[str],
-    passed: list[Passed],
+    skipped: list[Skipped],
     roots: Collection[Path],
 ) -> str:
     """Return the lines. They travel with the dataset, so they name no folder above the logs."""
@@ -48,7 +48,7 @@ def describe(
         f"{label}: {_some([_relative(path, roots) for path in dict.fromkeys(paths)])}."
         for label, paths in {
             f"Without {judged[0]}": lacking,
-            "Passed over": [file.path for file in passed],
+            "Passed over": [file.path for file in skipped],
         }.items()
         if paths
     ]

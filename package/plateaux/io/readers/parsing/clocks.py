@@ -2,14 +2,25 @@
 
 import numpy as np
 
-from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.runs import ROW, Options, Run
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.runs import ROW, Run
+from plateaux.io.readers.vocabulary import (
+    BATCHES,
+    CLOCKS,
+    OTHER_CLOCKS,
+    RUNS,
+    SEEDS,
+    named_as,
+    unit_of,
+)
 from plateaux.io.tables import UNNAMED, NoData, not_a_number
 from plateaux.variables.metrics import is_outcome
 from plateaux.variables.names import find_column, name_key
 
+_MOSTLY = 0.6  # of the rows; the others may begin another run, or repeat a step
 
-def find_clock(
+
+def take_clock(
     columns: dict[str, np.ndarray], lines: np.ndarray, run: Run, options: Options
 ) -> tuple[np.ndarray | None, str]:
     """Take the clock out of `columns`; return its steps, or None to count rows, and its unit."""
@@ -28,30 +39,32 @@ def find_clock(
     if column.dtype.kind == "O":
         raise ValueError(not_a_number(column, name, lines, run.source))
     is_seconds = name_key(name) == "time" and not _is_whole(column)
-    return column.astype(float, copy=False), "second" if is_seconds else usual.unit_of(name)
+    return column.astype(float, copy=False), "second" if is_seconds else unit_of(name)
 
 
 def _usual_clock(columns: dict[str, np.ndarray], run: Run, options: Options) -> str | None:
+    """Return the column with the best of the usual names. Ask about any other that counts up."""
     taken = {find_column(list(columns), name) for name in (*(options.by or ()), options.seed or "")}
     free = [name for name in columns if name not in taken]
-    clocks = [name for name in usual.named_as(free, usual.CLOCKS) if _varies(columns[name])]
-    if clocks and usual.unit_of(clocks[0]) != "epoch":
+    clocks = [name for name in named_as(free, CLOCKS) if _varies(columns[name])]
+    if clocks and unit_of(clocks[0]) != "epoch":
         return clocks[0]
-    rising = [name for name in free if _rises(columns[name]) and not is_outcome(name)]
-    batches = usual.named_as(rising, usual.OTHER_CLOCKS[:1])
-    others = usual.named_as(rising, usual.OTHER_CLOCKS[1:])
-    for name in (
-        *(name for name in batches if _is_even(columns[name])),
+    rising = [name for name in free if not is_outcome(name) and _rises(columns[name])]
+    batches = named_as(rising, BATCHES)
+    others = [name for name in named_as(rising, OTHER_CLOCKS) if name not in batches]
+    best_first = [
+        *(name for name in batches if _rises_evenly(columns[name])),  # finer than epochs
         *clocks,
-        *(name for name in others if usual.unit_of(name) != "second" or "relative" in name.lower()),
-        *usual.named_as(free, usual.CLOCKS),
-    ):
+        *(name for name in others if unit_of(name) != "second" or "relative" in name.lower()),
+        *named_as(free, CLOCKS),  # as in a log of one row
+    ]
+    for name in best_first:
         if columns[name].dtype.kind == "O" or not np.isnan(columns[name]).all():
             return name
-    labels = usual.named_as(rising, usual.SEEDS + usual.RUNS + usual.OTHER_CLOCKS)
+    labels = named_as(rising, SEEDS + RUNS + OTHER_CLOCKS)
     for name in rising:
         is_free = name != UNNAMED and name not in labels and not options.asks_for(name)
-        if is_free and len(columns[name]) > 2 and _is_counter(columns[name]):
+        if is_free and len(columns[name]) > 2 and _counts_up(columns[name]):
             raise NoData(
                 f"{run.source} has no column with a usual name for the step. To count the rows, "
                 f"give step={ROW!r}; if {name!r} counts the steps, give step={name!r}."
@@ -77,11 +90,11 @@ def _is_whole(column: np.ndarray) -> bool:
     return bool((column[np.isfinite(column)] % 1 == 0).all())
 
 
-def _is_counter(column: np.ndarray) -> bool:
-    return _is_whole(column) and bool(np.mean(np.diff(column) > 0) > 0.6)
+def _counts_up(column: np.ndarray) -> bool:
+    return _is_whole(column) and bool(np.mean(np.diff(column) > 0) > _MOSTLY)
 
 
-def _is_even(column: np.ndarray) -> bool:
+def _rises_evenly(column: np.ndarray) -> bool:
     """Tell a count of batches from batch sizes whose rows take turns."""
     rises = np.diff(column)[np.diff(column) > 0]
-    return _is_counter(column) and bool(np.mean(rises == np.median(rises)) > 0.6)
+    return _counts_up(column) and bool(np.mean(rises == np.median(rises)) > _MOSTLY)

@@ -10,6 +10,7 @@ from types import ModuleType
 
 from plateaux.io.readers.config_files import is_config
 from plateaux.io.readers.finding import Found
+from plateaux.io.readers.options import Options
 from plateaux.io.readers.parsing import formats
 from plateaux.io.readers.producers import (
     dvclive,
@@ -23,7 +24,7 @@ from plateaux.io.readers.producers import (
     tensorboard,
     wandb,
 )
-from plateaux.io.readers.runs import Options, Passed, Run
+from plateaux.io.readers.runs import Run, Skipped
 from plateaux.io.tables import NoData
 
 # The first to claim a file has it, so those that write event files come before TensorBoard.
@@ -45,35 +46,35 @@ _PATIENCE = 2.0  # seconds of silence before progress is shown
 Job = tuple[Path, Callable[[], list[Run]]]  # a file, and the call that reads it
 
 
-def read_files(found: Found, options: Options) -> tuple[list[Run], list[Passed]]:
+def read_files(found: Found, options: Options) -> tuple[list[Run], list[Skipped]]:
     """Return what the files hold, and those that were passed over."""
     runs: list[Run] = []
-    passed = [
-        Passed(path, f"{path} cannot be opened: {error.strerror}.")
+    skipped = [
+        Skipped(path, f"{path} cannot be opened: {error.strerror}.")
         for path, error in found.broken.items()
     ]
-    for path, read in _with_progress(_jobs(found, options, passed)):
+    for path, read in _with_progress(_jobs(found, options, skipped)):
         try:
             runs += read()
         except RecursionError:
-            passed.append(Passed(path, f"{path} is nested too deeply to be a log; flatten it."))
+            skipped.append(Skipped(path, f"{path} is nested too deeply to be a log; flatten it."))
         except OSError as error:
-            passed.append(Passed(path, f"{path} cannot be opened: {error.strerror or error}."))
+            skipped.append(Skipped(path, f"{path} cannot be opened: {error.strerror or error}."))
         except (ValueError, ImportError) as error:
-            is_prose = path.suffix.lower() in formats.PROSE and path not in found.named
-            passed.append(Passed(path, str(error), not (isinstance(error, NoData) or is_prose)))
+            is_prose = path.suffix.lower() in formats.ANY_TEXT and path not in found.named
+            skipped.append(Skipped(path, str(error), not (isinstance(error, NoData) or is_prose)))
     huggingface.with_one_spelling(runs)
-    return runs, passed
+    return runs, skipped
 
 
-def _jobs(found: Found, options: Options, passed: list[Passed]) -> list[Job]:
+def _jobs(found: Found, options: Options, skipped: list[Skipped]) -> list[Job]:
     jobs: list[Job] = []
     claimed: dict[tuple[ModuleType, Path], list[Path]] = defaultdict(list)
     for path in found.files:
         try:
             claim = None if options.reader or options.line else _claim(path)
         except (OSError, ImportError) as error:
-            passed.append(Passed(path, str(error), isinstance(error, ImportError)))
+            skipped.append(Skipped(path, str(error), isinstance(error, ImportError)))
             continue
         is_data = options.reader or formats.split_suffix(path)[1] in formats.SUFFIXES
         is_the_only_one = len(found.files) == 1 and path in found.named

@@ -3,49 +3,47 @@
 import json
 import re
 import zipfile
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from plateaux.io.readers.config_files import assigned_in
+from plateaux.io.readers.config_files import assigned_in, holds_settings
 from plateaux.io.readers.dataset.divergence import with_lost_nans
 from plateaux.io.readers.name_parts import step_in, without_stamps, without_step
-from plateaux.io.readers.parsing.nested import (
-    long_table,
-    parse_json,
-    runs_in_document,
-    runs_in_record,
-)
-from plateaux.io.readers.parsing.printed import pattern_of_header, printed_table, proposed_patterns
-from plateaux.io.readers.parsing.tabular import UNNAMED_METRIC, runs_in_table, unnamed_columns
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.parsing import printed, records
+from plateaux.io.readers.parsing.layouts import no_header
+from plateaux.io.readers.parsing.nested import runs_in_nest
+from plateaux.io.readers.parsing.tabular import runs_in_table
+from plateaux.io.readers.patterns import PathPattern
 from plateaux.io.readers.producers import huggingface, keras, tensorboard, wandb
-from plateaux.io.readers.runs import CHECKPOINTS, Options, Run
-from plateaux.io.tables import (
-    COMPRESSIONS,
-    UNNAMED,
-    NoData,
-    Table,
-    parse_table,
-    read_bytes,
-    read_text,
-)
-from plateaux.io.tables.parsing import column_of
+from plateaux.io.readers.runs import CHECKPOINTS, UNNAMED_METRIC, Run
+from plateaux.io.tables import UNNAMED, NoData, Table, load_table, parse_table, read_bytes
+from plateaux.io.tables.cells import column_of
+from plateaux.io.tables.text import COMPRESSIONS, decoded
 from plateaux.variables.metrics import is_outcome
 
-PROSE = {".log", ".txt", ".out"}  # a table, JSON Lines, or whatever a program printed
+_DELIMITED = {".csv", ".tsv"}
 _JSON = {".json", ".jsonl", ".ndjson"}
-_ARRAYS = {".npy", ".npz"}
+_NUMPY = {".npy", ".npz"}
 _PARQUET = {".parquet", ".pq"}
-SUFFIXES = {".csv", ".tsv", ".dat"} | _JSON | _ARRAYS | _PARQUET | PROSE
+ANY_TEXT = {".log", ".txt", ".out"}  # a table, JSON Lines, or whatever a program printed
+SUFFIXES = {".dat"} | _DELIMITED | _JSON | _NUMPY | _PARQUET | ANY_TEXT
+_BEGINS_AS_JSON = re.compile(rb'\W{,9}?(\{\s*"|\[\s*\{)')
 _SMALL_ARRAY = 2**24  # bytes; a larger one is only read under the name of a metric
 
 
 def split_suffix(path: Path) -> tuple[str, str]:
-    """Return a path as text without its suffixes, and the suffix that tells its format."""
+    """Return a path as text without its suffixes, and the suffix that tells its format.
+
+    >>> split_suffix(Path("a/log.CSV.gz")), split_suffix(Path("lr_0.1"))
+    (('a/log', '.csv'), ('lr_0.1', ''))
+    """
     if path.suffix.lower() in COMPRESSIONS:
         path = path.with_suffix("")
     suffix = path.suffix if path.suffix[1:2].isalpha() else ""
@@ -57,66 +55,66 @@ def read_file(path: Path, options: Options) -> list[Run]:
     name, suffix = split_suffix(path)
     run = Run(path, name, {}, kind=suffix)
     if options.pattern and "step" in options.pattern.fields:
-        run = _at_step_of_pattern(run, options)
+        run = _checkpoint_by_pattern(path, options.pattern)
     if options.reader:
-        return _read_by_function(run, options)
-    if suffix in _ARRAYS:
-        return [] if path in _clock_files(path, options) else _read_arrays(run, options)
+        return _read_by_function(options.reader, run, options)
+    if suffix in _NUMPY:
+        return _read_numpy(run, options)
     if suffix in _PARQUET:
-        return read_frame(_parquet(path), run, options)
-    data = read_bytes(path)
-    if options.line and suffix not in _JSON:
-        text = data.decode(errors="replace")
-        return runs_in_table(printed_table(text, path, options.line), run, options)
-    if suffix in _JSON or re.match(rb'\W{,9}?(\{\s*"|\[\s*\{)', data):
-        return _read_json(run, options)
-    may_be_printed = suffix not in (".csv", ".tsv") and not options.columns
-    if may_be_printed and (lines := proposed_patterns(data, options)):
-        line = lines[0] if len(lines) == 1 else lines
-        raise NoData(f"{path} is a printed log; read it with line={line!r}.")
-    try:
-        table = parse_table(data, path, options.decimal, growing=True)
-        if comments := re.match(rb"(#.*\n){1,100}", data):
-            run.facts = assigned_in(comments[0].decode(errors="replace"))
-        if len(table.lines) == 1:
-            run = _as_checkpoint(run) or run
-        return _read_table(table, run, options)
-    except ValueError:
-        if may_be_printed and (pattern := pattern_of_header(data)):
-            raise NoData(f"{path} is a printed table; read it with line={pattern!r}.") from None
-        raise
+        return read_frame(_load_parquet(path), run, options)
+    if suffix in _JSON:
+        return _read_json(read_bytes(path), run, options)
+    if options.line:
+        return runs_in_table(printed.printed_table(path, options.line), run, options)
+    if suffix in _DELIMITED:
+        return _read_table(load_table(path, options.decimal, growing=True), run, options)
+    return _read_any_text(read_bytes(path), run, options)
 
 
 def read_frame(frame: pd.DataFrame, run: Run, options: Options) -> list[Run]:
     """Return the runs in a data frame, in which NaN is a blank unless it ends a loss."""
-    levels = [name for name in frame.index.names if name is not None and name not in frame]
-    frame = frame.reset_index(levels) if levels else frame
-    nested = (cells.dropna() for _, cells in frame.items() if cells.dtype == object)
-    if any(isinstance(cell, list | dict | np.ndarray) for cells in nested for cell in cells[:1]):
-        records = json.loads(frame.to_json(orient="records", double_precision=15))
-        return runs_in_document(records, run, options)
-    columns = [column_of(frame.iloc[:, j]) for j in range(frame.shape[1])]
-    table = Table([str(name).strip() for name in frame], columns, np.arange(len(frame)))
+    if levels := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(levels)
     if frame.empty:
         raise NoData(f"{run.source} has no values.")
+    if any(_holds_collections(cells) for _, cells in frame.items()):
+        rows = json.loads(frame.to_json(orient="records", double_precision=15))
+        return runs_in_nest(rows, run, options)
+    names = [str(name).strip() for name in frame]
+    table = Table(names, [column_of(cells) for _, cells in frame.items()], np.arange(len(frame)))
     runs = wandb.exported_runs(table, run, options) or runs_in_table(table, run, options)
-    return [replace(run, curves=with_lost_nans(run.curves)) for run in runs]
+    for own in runs:
+        own.curves = with_lost_nans(own.curves)
+    return runs
+
+
+def _holds_collections(cells: pd.Series) -> bool:
+    first = cells.dropna().head(1) if cells.dtype == object else []
+    return any(isinstance(cell, list | dict | np.ndarray) for cell in first)
+
+
+def _read_any_text(data: bytes, run: Run, options: Options) -> list[Run]:
+    """Read JSON or a table. For what a program printed, propose the `line` that reads it."""
+    path = run.source
+    if _BEGINS_AS_JSON.match(data):
+        return _read_json(data, run, options)
+    if not options.columns and (lines := printed.proposed_patterns(data, path, options)):
+        line = lines[0] if len(lines) == 1 else lines
+        raise NoData(f"{path} is a printed log; read it with line={line!r}.")
+    try:
+        table = parse_table(decoded(data, path), path, options.decimal, growing=True)
+        return _read_table(table, run, options)
+    except ValueError:
+        if not options.columns and (line := printed.pattern_of_header(data, path)):
+            raise NoData(f"{path} is a printed table; read it with line={line!r}.") from None
+        raise
 
 
 def _read_table(table: Table, run: Run, options: Options) -> list[Run]:
-    names = table.names
-    if all(name.isdecimal() for name in names):
-        given = list(options.columns or [UNNAMED_METRIC])
-        if all(column.dtype.kind == "O" for column in table.columns) and run.kind in PROSE:
-            raise NoData(f"{run.source} holds no table; if it is a printed log, give line=.")
-        if len(given) != len(names):
-            raise unnamed_columns(len(names), run, options)
-        names = given
-    elif not any(name.lstrip("_")[:1].islower() or " - " in name for name in names):
-        # A header with a capital on every name has a style, which is no part of the names.
-        plain = [n if n == UNNAMED else re.sub(r"\s+", "_", n.lower()) for n in names]
-        names = plain if len(set(plain)) == len(set(names)) else names
-    table = table._replace(names=names)
+    run.metadata = assigned_in(table.comments)
+    if len(table.lines) == 1:
+        run = _checkpoint_by_name(run) or run
+    table = table._replace(names=_column_names(table, run, options))
     return (
         wandb.exported_runs(table, run, options)
         or tensorboard.exported_runs(table, run)
@@ -124,57 +122,76 @@ def _read_table(table: Table, run: Run, options: Options) -> list[Run]:
     )
 
 
-def _read_json(run: Run, options: Options) -> list[Run]:
-    text = read_text(run.source)
-    if run.kind != ".json" and (table := long_table(text)):
+def _column_names(table: Table, run: Run, options: Options) -> list[str]:
+    """Return the names in the header, or those that the user gave to a table without one."""
+    if all(name.isdecimal() for name in table.names):
+        if run.kind in ANY_TEXT and all(column.dtype.kind == "O" for column in table.columns):
+            raise NoData(f"{run.source} holds no table; if it is a printed log, give line=.")
+        given = list(options.columns or [UNNAMED_METRIC])
+        if len(given) != len(table.names):
+            raise no_header(len(table.names), run, options)
+        return given
+    if any(name.lstrip("_")[:1].islower() or " - " in name for name in table.names):
+        return table.names
+    # A header with a capital on every name has a style, which is no part of the names.
+    plain = [name if name == UNNAMED else "_".join(name.lower().split()) for name in table.names]
+    return plain if len(set(plain)) == len(set(table.names)) else table.names
+
+
+def _read_json(content: bytes, run: Run, options: Options) -> list[Run]:
+    is_lines = run.kind not in (".json", CHECKPOINTS)
+    if is_lines and (table := records.table_by_arrow(content)):
         return runs_in_table(table, run, options)
-    data = parse_json(text, run.source)
-    if isinstance(data, dict) and {"columns", "data"} <= data.keys():  # pandas' orient="split"
-        return read_frame(pd.DataFrame(data["data"], columns=data["columns"]), run, options)
+    data = records.parse_json(decoded(content, run.source), run.source)
     if exported := tensorboard.exported_json(data, run) or huggingface.saved_history(data, run):
         return exported
-    if isinstance(data, dict) and "step" in run.fields:
-        return runs_in_record(data, run, options)
-    if isinstance(data, dict) and run.kind != ".json":  # the first of its lines
-        data = [data]
+    if not isinstance(data, dict):
+        return runs_in_nest(data, run, options)
+    if isinstance(data.get("columns"), list) and "data" in data:  # pandas' orient="split"
+        return read_frame(pd.DataFrame(data["data"], columns=data["columns"]), run, options)
+    if run.kind == CHECKPOINTS:
+        return _read_checkpoint(data, run, options)
+    if is_lines:  # but it has only one so far
+        return runs_in_nest([data], run, options)
     try:
-        return keras.in_epochs(data, runs_in_document(data, run, options))
+        return keras.in_epochs(data, runs_in_nest(data, run, options))
     except NoData:
-        if isinstance(data, dict) and (record := _as_checkpoint(run, data.get("step"))):
-            return runs_in_record(data, record, options)
+        if checkpoint := _checkpoint_by_name(run, data.get("step")):
+            return _read_checkpoint(data, checkpoint, options)
         raise
 
 
-def _as_checkpoint(run: Run, own_step: object = None) -> Run | None:
+def _read_checkpoint(record: dict[str, Any], run: Run, options: Options) -> list[Run]:
+    columns = records.flat_columns([record], [key for key in record if not holds_settings(key)])
+    return runs_in_table(records.as_table(columns, np.ones(1, int)), run, options)
+
+
+def _checkpoint_by_name(run: Run, stated_step: object = None) -> Run | None:
     """Name a file with one record after its run, if the step is in its path."""
-    folder, _, last = run.name.rpartition("/")
-    if "step" in run.fields:
-        return None
+    if run.kind == CHECKPOINTS:
+        return run
     if found := step_in(run.name):
         name, (step, unit) = without_step(run.name), found
-    elif last.isdecimal() and int(last) == own_step:
-        name, step, unit = folder, int(last), "step"
+    elif run.basename.isdecimal() and int(run.basename) == stated_step:
+        name, step, unit = run.name.rpartition("/")[0], int(run.basename), "step"
     else:
         return None
     return Run(run.source, without_stamps(name), {}, unit, CHECKPOINTS, fields={"step": step})
 
 
-def _at_step_of_pattern(run: Run, options: Options) -> Run:
+def _checkpoint_by_pattern(path: Path, pattern: PathPattern) -> Run:
     """Name a checkpoint's file after its run, and note its step."""
-    assert options.pattern is not None
-    found = options.pattern.match(run.source.as_posix())
+    found = pattern.match(path.as_posix())
     if found is None:
-        raise NoData(f"{run.source} does not fit pattern={options.pattern.text!r}.")
-    fields = found.groupdict()
-    labels = [label for name, label in fields.items() if name != "step"]
+        raise NoData(f"{path} does not fit pattern={pattern.text!r}.")
+    labels = [label for name, label in found.groupdict().items() if name != "step"]
     name = found.string[: found.start()] + "/".join(labels)
-    return Run(run.source, name.rstrip("/"), {}, kind=CHECKPOINTS, fields=fields)
+    return Run(path, name.rstrip("/"), {}, kind=CHECKPOINTS, fields=found.groupdict())
 
 
-def _read_by_function(run: Run, options: Options) -> list[Run]:
-    assert options.reader is not None
+def _read_by_function(reader: Callable[[Path], Any], run: Run, options: Options) -> list[Run]:
     try:
-        frame = options.reader(run.source)
+        frame = reader(run.source)
     except Exception as error:  # The user's function may be given files that it was not made for.
         raise NoData(f"The reader failed on {run.source}: {error!r}.") from error
     if frame is None:
@@ -184,7 +201,7 @@ def _read_by_function(run: Run, options: Options) -> list[Run]:
     return read_frame(frame, run, options)
 
 
-def _parquet(path: Path) -> pd.DataFrame:
+def _load_parquet(path: Path) -> pd.DataFrame:
     try:
         return pd.read_parquet(BytesIO(read_bytes(path)))
     except ImportError:
@@ -193,46 +210,45 @@ def _parquet(path: Path) -> pd.DataFrame:
         raise NoData(f"{path} is no whole Parquet file ({error}).") from None
 
 
-def _read_arrays(run: Run, options: Options) -> list[Run]:
+def _read_numpy(run: Run, options: Options) -> list[Run]:
+    step_files = [run.source.with_name(f"{n}.npy") for n in (options.step, "steps", "epochs") if n]
+    if run.source in step_files:
+        return []  # It is read with each array beside it.
     try:
-        arrays = _arrays(run, options)
+        arrays = _load_numpy(run.source, step_files, options)
     except (ValueError, EOFError, KeyError, zipfile.BadZipFile):
         arrays = {}
-    for array in (array for array in arrays.values() if array.dtype.names):
-        return read_frame(pd.DataFrame(array), run, options)
-    plain = {
-        name: array.tolist() if array.ndim == 0 or array.dtype.kind == "U" else array.squeeze()
-        for name, array in arrays.items()
-        if array.dtype.kind in "biufU"
-    }
-    is_deep = any(np.ndim(array) > 2 and options.asks_for(name) for name, array in plain.items())
-    if is_deep or not any(np.ndim(array) in (1, 2) for array in plain.values()):
+    data = {}
+    for name, array in arrays.items():
+        if array.dtype.names:
+            return read_frame(pd.DataFrame(array), run, options)
+        if array.dtype.kind in "biufU":
+            is_label = array.ndim == 0 or array.dtype.kind == "U"
+            data[name] = array.tolist() if is_label else array.squeeze()
+    is_too_deep = any(np.ndim(array) > 2 and options.asks_for(name) for name, array in data.items())
+    if is_too_deep or not any(np.ndim(array) in (1, 2) for array in data.values()):
         raise NoData(
             f"{run.source} holds no curves in a small array with one or two axes, and pickles are "
             "never loaded; give a function from its path to a DataFrame as reader=."
         )
-    return runs_in_document(plain, run, options)
+    return runs_in_nest(data, run, options)
 
 
-def _arrays(run: Run, options: Options) -> dict[str, np.ndarray]:
+def _load_numpy(path: Path, step_files: list[Path], options: Options) -> dict[str, np.ndarray]:
     """Return the arrays of an npz file, or that of an npy file with the steps beside it."""
 
     def is_worth_reading(name: str, size: int) -> bool:
         return size < _SMALL_ARRAY or is_outcome(name) or options.asks_for(name)
 
-    path, arrays = run.source, {}
+    arrays = {}
     file = BytesIO(read_bytes(path)) if path.suffix in COMPRESSIONS else path
-    if run.kind == ".npz":
+    if split_suffix(path)[1] == ".npz":
         with np.load(file) as archive:
             for name in archive:
                 if is_worth_reading(name, archive.zip.getinfo(f"{name}.npy").file_size):
                     with suppress(ValueError):  # a pickle
                         arrays[UNNAMED_METRIC if name == "arr_0" else name] = archive[name]
     elif is_worth_reading(path.stem, path.stat().st_size):
-        arrays = {file.stem: np.load(file) for file in _clock_files(path, options) if file.exists()}
+        arrays = {steps.stem: np.load(steps) for steps in step_files if steps.exists()}
         arrays[UNNAMED_METRIC] = np.load(file)
     return arrays
-
-
-def _clock_files(path: Path, options: Options) -> list[Path]:
-    return [path.with_name(f"{name}.npy") for name in (options.step, "steps", "epochs") if name]

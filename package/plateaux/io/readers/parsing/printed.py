@@ -4,148 +4,160 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from plateaux.io.readers import vocabulary as usual
-from plateaux.io.readers.runs import Options
-from plateaux.io.tables import NoData, Table
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.patterns import LINE_FIELD, LONGEST_LINE, NUMBER, LinePattern
+from plateaux.io.readers.vocabulary import (
+    CLOCKS,
+    RUNS,
+    SEEDS,
+    SPLITS,
+    is_counter,
+    is_usual_setting,
+    named_as,
+    unit_of,
+)
+from plateaux.io.tables import NoData, Table, read_bytes
 from plateaux.io.tables.cells import is_number, seems_cut, typed
+from plateaux.io.tables.text import decoded
 from plateaux.variables.metrics import is_outcome
 
-_FIELD = re.compile(r"\{([^\W\d][\w/.@-]*)(?::[^{}]*)?\}")
-_NUMBER = r"[-+]?(?:(?:\d+(?:,\d{3}(?!\d))*(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?|(?i:nan|inf)\b)"
 _COLOUR = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
-_SPLIT = "|".join(usual.SPLITS)
-_LABELLED = re.compile(
-    rf"(?<![\w/])((?i:(?:{_SPLIT}) )?[A-Za-z][\w/@]*)(['\"]?[ \t:=]+[\[('\"]*\s*)({_NUMBER})(?!\w)"
+_SPLIT = "|".join(SPLITS)
+_LABELLED = re.compile(  # test loss: 0.3
+    rf"(?<![\w/])(?P<label>(?i:(?:{_SPLIT}) )?[A-Za-z][\w/@]*+)"
+    rf"(?P<sign>['\"]?[ \t:=]++[\[('\"]*+\s*+){NUMBER}(?!\w)"
 )
-_COUNT = re.compile(r"\s*(?:(\[) *\d+([/\]])|\d+ (?![-|]))")  # "[200/900]", or "200 loss 0.3"
-_LONGEST = 2000  # characters of a line that are searched
-_SAMPLE = 2000  # lines from which a pattern is proposed
+_BARE_STEP = re.compile(r"\s*(?:\[ *\d+(?P<end>[/\]])|\d+ (?![-|]))")  # "[200/900]", "200 loss 0.3"
+_SAMPLE_BYTES, _SAMPLE_LINES = 2**20, 2000  # from which a pattern is proposed
 
 
-def line_expression(pattern: str) -> tuple[re.Pattern[str], list[str]]:
-    """Compile a pattern, in which ``*`` stands for any text and a space for any padding."""
-    names = _FIELD.findall(pattern)
-    if not names:
-        raise ValueError(f"line={pattern!r} needs names in braces, as in 'step {{step}} {{loss}}'.")
-    expression = ""
-    for piece in pattern.strip().split("*"):
-        starts_a_word = r"(?<![\w.])" if re.match(r"[\w{]", piece.strip()) else ""
-        parts = _FIELD.split(piece)  # text and names in turn
-        parts[::2] = [r"\s*".join(map(re.escape, text.split())) for text in parts[::2]]
-        parts[1::2] = map(_value_expression, parts[1::2])
-        expression += f"(?>.*?{starts_a_word}{''.join(parts)})"
-    return re.compile(expression), names
-
-
-def _value_expression(name: str) -> str:
-    """A step or a metric is a number, and anything else may also be a word."""
-    word = "" if usual.is_counter(name) or is_outcome(name) else r"|[A-Za-z][\w.-]*"
-    return rf"\s*({_NUMBER}(?!\.?\d)%?{word})\s*"
-
-
-def printed_table(text: str, path: Path, patterns: Sequence[str]) -> Table:
+def printed_table(path: Path, patterns: Sequence[LinePattern]) -> Table:
     """Return a row for each line that fits. Steps, seeds and labels hold until they change."""
-    expressions = list(map(line_expression, patterns))
+    data = read_bytes(path)
+    lines = _lines(data, path)
     rows: dict[int, dict[str, str]] = {}
     held: dict[str, str] = {}
-    lines = _COLOUR.sub("", text).splitlines()
     for number, line in enumerate(lines, 1):
         row: dict[str, str] = {}
-        for expression, names in expressions:
-            if found := expression.match(line, 0, _LONGEST):
-                row |= zip(names, found.groups(), strict=True)
-        is_a_record = any(is_outcome(name) or usual.is_counter(name) for name in row)
-        if usual.named_as(row, usual.SEEDS) and not is_a_record:  # the heading of a run
-            held = {name: cell for name, cell in held.items() if not usual.is_counter(name)} | row
+        for pattern in patterns:
+            row |= pattern.match(line)
+        is_a_record = any(is_outcome(name) or is_counter(name) for name in row)
+        if not is_a_record and row and named_as(row, SEEDS):  # the heading of a run
+            held = {name: cell for name, cell in held.items() if not is_counter(name)} | row
         elif row:
-            held |= {name: cell for name, cell in row.items() if _is_held(name, cell)}
+            held |= {
+                name: cell
+                for name, cell in row.items()
+                if _labels_rows(name) or not is_number(cell)
+            }
             rows[number] = held | row
-    if len(lines) in rows and not text.endswith(("\n", "\r")):
-        name, cell = [*rows[len(lines)].items()][-1]
-        above = [row[name] for row in [*rows.values()][-6:-1] if name in row]
-        if lines[-1].rstrip(".e-").endswith(cell) and seems_cut(cell, above):
+    if len(lines) in rows:  # It has no line end.
+        *above, last = list(rows.values())[-6:]
+        name, cell = list(last.items())[-1]
+        cells_above = [row[name] for row in above if name in row]
+        if lines[-1].rstrip(".e-").endswith(cell) and seems_cut(cell, cells_above):
             warnings.warn(f"{path}: the last line seems cut off, and was left out.", stacklevel=2)
             del rows[len(lines)]
     if not rows:
-        raise NoData(f"No line of {path} fits line={[*patterns]}; compare it with a printed line.")
+        decoded(data, path)  # Another encoding would be the cause.
+        texts = [pattern.text for pattern in patterns]
+        raise NoData(f"No line of {path} fits line={texts}; compare it with a printed line.")
     names = list(dict.fromkeys(name for row in rows.values() for name in row))
     columns = [typed([row.get(name) for row in rows.values()]) for name in names]
     return Table(names, columns, np.array(list(rows)))
 
 
-def _is_held(name: str, cell: str) -> bool:
-    is_label = usual.is_usual_setting(name) or usual.named_as([name], usual.SEEDS + usual.RUNS)
-    return bool(usual.is_counter(name) or is_label or not is_number(cell))
+def _lines(data: bytes, path: Path) -> list[str]:
+    """Programs print stray bytes and colours among their numbers, which does no harm."""
+    return _COLOUR.sub("", decoded(data, path, errors="replace")).split("\n")
 
 
-def proposed_patterns(data: bytes, options: Options) -> list[str]:
+@lru_cache(maxsize=2**10)
+def _labels_rows(name: str) -> bool:
+    return is_counter(name) or is_usual_setting(name) or bool(named_as([name], SEEDS + RUNS))
+
+
+def proposed_patterns(data: bytes, path: Path, options: Options) -> list[str]:
     """Return patterns for the commonest lines with a metric, if `data` is a printed log."""
-    lines = data[-(2**20) :].decode(errors="replace").splitlines()[-_SAMPLE:]
-    shapes = Counter(_shape(line[:_LONGEST], options) for line in lines)
-    common = [(shape, _FIELD.findall(shape)) for shape, n in shapes.most_common() if n > 1]
-    chosen: dict[str, list[str]] = {}
-    for shape, names in common:
-        new = set(names).difference(*chosen.values())
-        is_dense = len(names) > 1 and 4 * shapes[shape] > len(lines) and re.search("[:=]", shape)
-        if (is_dense and not chosen) or any(_is_wanted(name, options) for name in new):
-            chosen[shape] = names
-    if chosen and not any(usual.named_as(names, usual.CLOCKS) for names in chosen.values()):
-        chosen |= [pair for pair in common if usual.named_as(pair[1], usual.CLOCKS)][:1]
+    lines = _lines(data[-_SAMPLE_BYTES:].rstrip(), path)[-_SAMPLE_LINES:]
+    counts = Counter(_pattern_of(line[:LONGEST_LINE], options) for line in lines)
+    fields = {text: LINE_FIELD.findall(text) for text, n in counts.most_common() if n > 1}
+    chosen: list[str] = []
+    covered: set[str] = set()
+    for text, names in fields.items():
+        # Much of a log is lines of several labelled numbers, whatever those are called.
+        is_main = len(names) > 1 and 4 * counts[text] > len(lines) and re.search("[:=]", text)
+        adds_a_metric = any(_is_metric(name, options) for name in set(names) - covered)
+        if (is_main and not chosen) or adds_a_metric:
+            chosen.append(text)
+            covered.update(names)
+    if not chosen:
+        return []
+    if not named_as(covered, CLOCKS):  # The step may stand on a line of its own.
+        chosen += [text for text, names in fields.items() if named_as(names, CLOCKS)][:1]
     headings = [  # as "== lr=0.1 seed=3 ==" above each of several runs
-        shape
-        for shape, names in common
-        if usual.named_as(names, usual.SEEDS) and not any(map(is_outcome, names))
+        text
+        for text, names in fields.items()
+        if named_as(names, SEEDS) and not any(map(is_outcome, names))
     ]
-    return list(dict.fromkeys([*headings[:1], *chosen])) if chosen else []
+    return list(dict.fromkeys(headings[:1] + chosen))
 
 
-def pattern_of_header(data: bytes) -> str | None:
-    """Return a pattern for the rows below a printed header, such as ``step  loss  acc``."""
-    for line in data[: 2**16].decode(errors="replace").splitlines():
+def pattern_of_header(data: bytes, path: Path) -> str:
+    """Return a pattern for the rows below a printed header, such as ``step  loss  acc``, if any."""
+    for line in _lines(data[: 2**16], path):
         names = re.findall(r"[^\s|]+", line)
-        is_header = all(_FIELD.fullmatch(f"{{{name}}}") for name in names)
-        if is_header and usual.named_as(names[:1], usual.CLOCKS) and any(map(is_outcome, names)):
+        is_header = all(LINE_FIELD.fullmatch(f"{{{name}}}") for name in names)
+        if is_header and named_as(names[:1], CLOCKS) and any(map(is_outcome, names)):
             return re.sub(r"[^\s|]+", r"{\g<0>}", " ".join(line.split()))
-    return None
+    return ""
 
 
-def _is_wanted(name: str, options: Options) -> bool:
+def _is_metric(name: str, options: Options) -> bool:
     return is_outcome(name) or options.asks_for(name)
 
 
-def _shape(line: str, options: Options) -> str:
-    """Return the pattern of a line: its labelled numbers, with a star for what lies between.
+def _pattern_of(line: str, options: Options) -> str:
+    """Return the pattern of a line: its labelled numbers, with a star for what varies between.
 
     After a metric, only metrics, steps and seeds are taken. Some lines may lack the rest.
+
+    >>> _pattern_of("12:01 Test set: iter 40 (3 s), Loss: 0.5, eta 12", Options())
+    'Test*iter {step}*Loss: {test_loss}'
     """
-    pieces: list[str] = []
-    names: set[str] = set()
-    end = 0
-    line = _COLOUR.sub("", line)
     if "seed" in line.lower():  # Beside a seed, a word such as that in opt=sgd is a value too.
         line = re.sub(r"(?<=\w=)[A-Za-z][\w.-]*", "0", line)
-    splits = re.findall(rf"\b({_SPLIT})\b(?! ?\w*(?:loss|acc))", line.lower())
+    # A word such as "Test" that stands apart holds for all metrics of the line.
+    split = re.search(rf"(?i)\b({_SPLIT})\b(?! ?\w*(?:loss|acc))", line)
+    names: list[str] = []
+    pattern, end = "", 0
     for found in _LABELLED.finditer(line):
-        name = found[1].lower().replace(" ", "_")
-        between = " ".join(line[end : found.start()].split(" ")) if pieces else ""
-        if splits and is_outcome(name) and not name.startswith(tuple(usual.SPLITS)):
-            name = f"{splits[0]}_{name}"
-        if usual.named_as([name], usual.CLOCKS) and usual.unit_of(name) == "step":
-            name = "step"  # One line may say "iter", and another "step".
-        is_needed = _is_wanted(name, options) or usual.named_as([name], usual.CLOCKS + usual.SEEDS)
-        if name in names or (not is_needed and any(_is_wanted(n, options) for n in names)):
+        name = _field_name(found["label"], split[0].lower() if split else None)
+        is_needed = _is_metric(name, options) or named_as([name], CLOCKS + SEEDS)
+        if name in names or (not is_needed and any(_is_metric(n, options) for n in names)):
             continue
-        if splits and not pieces and splits[0] in line[: found.start()].lower():
-            between = re.findall(splits[0], line, re.IGNORECASE)[0] + "*"
-        elif re.search(r"[\d*{}]", between):
-            between = "*"
-        pieces.append(f"{between}{found[1]}{found[2]}{{{name}}}")
+        if names:
+            between = line[end : found.start()]
+            pattern += "*" if re.search(r"[\d*{}]", between) else between
+        elif split and split.end() <= found.start():
+            pattern += f"{split[0]}*"
+        pattern += f"{found['label']}{found['sign']}{{{name}}}"
+        names.append(name)
         end = found.end()
-        names.add(name)
-    if pieces and not usual.named_as(names, usual.CLOCKS) and (count := _COUNT.match(line)):
-        pieces.insert(0, f"[{{step}}{count[2]}*" if count[1] else "{step} *")
-    return re.sub(r"\s+", " ", "".join(pieces))
+    if names and not named_as(names, CLOCKS) and (step := _BARE_STEP.match(line)):
+        pattern = (f"[{{step}}{step['end']}*" if step["end"] else "{step} *") + pattern
+    return " ".join(pattern.split())
+
+
+def _field_name(label: str, split: str | None) -> str:
+    name = label.lower().replace(" ", "_")
+    if named_as([name], CLOCKS) and unit_of(name) == "step":
+        return "step"  # One line may say "iter", and another "step".
+    if split and is_outcome(name) and not name.startswith(tuple(SPLITS)):
+        return f"{split}_{name}"
+    return name

@@ -1,40 +1,29 @@
 """Find which rows of a table are which run. A run has one row for a step, and its steps rise."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
-from plateaux.io.readers.vocabulary import is_counter, is_usual_setting
-from plateaux.io.tables.cells import factorized, levels
+from plateaux.io.readers.vocabulary import SCHEDULED, is_counter, is_usual_setting
+from plateaux.io.tables.cells import Levels, factorized, levels
 from plateaux.variables.metrics import is_outcome, words
 
 _SAMPLE = 4000  # rows that show whether a column has few enough values to label runs
-_SCHEDULED = {"lr", "learning", "momentum"}  # may change within a run
-
-
-class Column(NamedTuple):
-    codes: np.ndarray  # for each row, a position in `labels`
-    labels: list[Any]
-
-
-def labels_of(column: np.ndarray) -> Column:
-    """Return a column as its distinct values, and the one that each row has."""
-    return Column(*levels(column))
+_EARLY = 20_000  # rows that show which columns label runs that take turns
 
 
 def labelling_columns(
-    columns: dict[str, np.ndarray], known: list[str], steps: np.ndarray | None, tags: Column | None
-) -> dict[str, Column]:
+    columns: dict[str, np.ndarray], known: list[str], steps: np.ndarray | None, tags: Levels | None
+) -> dict[str, Levels]:
     """Return the columns that are constant within each run: the `known` ones, and others.
 
     A number that is the same throughout the table is left among the curves.
     """
-    found = {name: labels_of(columns[name]) for name in known}
+    found = {name: levels(columns[name]) for name in known}
     others = {
-        name: labels_of(column)
+        name: levels(column)
         for name, column in columns.items()
         if name not in known and _may_label(name, column)
     }
@@ -42,31 +31,32 @@ def labelling_columns(
         found[name] = others.pop(name)
     if tags:  # A column that follows from the metric, such as its unit, labels no run.
         others = {n: c for n, c in others.items() if not _follows(c, tags.codes)}
-    if others:
-        n_rows = len(next(iter(others.values())).codes)
-        if steps is None:
-            found |= {n: c for n, c in others.items() if _is_a_label(n, c, any_text=True)}
-        group = _refined(tags.codes if tags else np.zeros(n_rows, np.uint8), list(found.values()))
-        others = {name: _respelt(name, others, group, steps) for name in others}
-        found |= _steady(others, group, steps)
-        mixed = {n: c for n, c in others.items() if n not in found and None not in c.labels}
-        if mixed and steps is not None:
-            found |= _taking_turns(mixed, _refined(group, list(found.values())), steps)
+    if not others:
+        return found
+    if steps is None:  # Nothing but its name or its type can show that a column is a label.
+        found |= {n: c for n, c in others.items() if _is_text(c) or _is_fixed_setting(n, c)}
+    n_rows = len(next(iter(others.values())).codes)
+    group = _refined(tags.codes if tags else np.zeros(n_rows, np.uint8), list(found.values()))
+    if steps is not None:
+        others = {name: _with_one_spelling(name, others, group, steps) for name in others}
+    found |= _steady(others, group, steps)
+    mixed = {n: c for n, c in others.items() if n not in found and None not in c.labels}
+    if mixed and steps is not None:
+        found |= _taking_turns(mixed, _refined(group, list(found.values())), steps)
     return found
 
 
-def group_rows(columns: Sequence[Column], n_rows: int) -> tuple[np.ndarray | slice, list[slice]]:
-    """Return an order of the rows, and the stretch of it that each combination of labels has."""
+def group_rows(columns: Sequence[Levels], n_rows: int) -> tuple[np.ndarray | slice, np.ndarray]:
+    """Return an order of the rows, and where in it each combination of labels starts."""
     if not columns:
-        return slice(None), [slice(0, n_rows)]
+        return slice(None), np.zeros(1, int)
     group = _refined(np.zeros(n_rows, np.uint8), columns)
     order = _order(group)
-    group = group[order]
-    starts = (np.flatnonzero(group[1:] != group[:-1]) + 1).tolist()
-    return order, list(map(slice, [0, *starts], [*starts, n_rows]))
+    return order, np.append(0, np.flatnonzero(_changes(group[order])) + 1)
 
 
 def _may_label(name: str, column: np.ndarray) -> bool:
+    """A label is no clock or metric, and has few values."""
     if is_counter(name) or (is_outcome(name) and column.dtype.kind != "O"):
         return False
     if column.dtype.kind != "O" and not (column != column[0]).any():
@@ -76,19 +66,24 @@ def _may_label(name: str, column: np.ndarray) -> bool:
     return n_values <= max(1, len(sample) / 2) or is_usual_setting(name) or len(column) < 10
 
 
-def _is_a_label(name: str, column: Column, *, any_text: bool) -> bool:
-    """Say whether its name or its type shows that a column cannot change within a run."""
-    if 2 * len(column.labels) > len(column.codes):
-        return False
-    is_text = any_text and any(isinstance(label, str) for label in column.labels)
-    return is_text or (is_usual_setting(name) and not words(name) & _SCHEDULED)
+def _is_text(column: Levels) -> bool:
+    return _recurs(column) and any(isinstance(label, str) for label in column.labels)
 
 
-def _refined(group: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+def _is_fixed_setting(name: str, column: Levels) -> bool:
+    """Say whether its name shows that a column cannot change within a run."""
+    return _recurs(column) and is_usual_setting(name) and not words(name) & SCHEDULED
+
+
+def _recurs(column: Levels) -> bool:
+    return 2 * len(column.labels) <= len(column.codes)
+
+
+def _refined(group: np.ndarray, columns: Sequence[Levels]) -> np.ndarray:
     """Split groups of rows by their labels, and number the new ones in order of appearance."""
     size = int(group.max()) + 1
     for codes, labels in columns:
-        if size * len(labels) >= 2**62:
+        if size * len(labels) >= 2**62:  # The codes would overflow.
             group, size = factorized(group)[0], len(group)
         size *= len(labels)
         group = group.astype(np.min_scalar_type(size)) * len(labels) + codes
@@ -101,15 +96,15 @@ def _order(group: np.ndarray) -> np.ndarray | slice:
 
 
 def _steady(
-    columns: dict[str, Column], group: np.ndarray, steps: np.ndarray | None
-) -> dict[str, Column]:
+    columns: dict[str, Levels], group: np.ndarray, steps: np.ndarray | None
+) -> dict[str, Levels]:
     """Return the columns that change only where a run may end, if runs follow each other."""
     order = slice(None) if steps is None else _order(group)
     goes_on = ~_changes(group[order])
     if steps is not None:
         steps = steps[order]
         goes_on &= steps[1:] >= steps[:-1]
-    if 2 * np.count_nonzero(goes_on) < len(goes_on):
+    if 2 * np.count_nonzero(goes_on) < len(goes_on):  # The runs take turns.
         return {}
     return {n: c for n, c in columns.items() if not (_changes(c.codes[order]) & goes_on).any()}
 
@@ -119,30 +114,31 @@ def _changes(codes: np.ndarray) -> np.ndarray:
 
 
 def _taking_turns(
-    columns: dict[str, Column], group: np.ndarray, steps: np.ndarray
-) -> dict[str, Column]:
+    columns: dict[str, Levels], group: np.ndarray, steps: np.ndarray
+) -> dict[str, Levels]:
     """Return the columns that label runs whose rows are mixed, as when they are sorted by step.
 
     Such a column has all its values at the first step, and is needed to tell the rows of a step
     apart. A usual setting need only have values that overlap in time.
     """
-    share = 5 * _SAMPLE / len(steps)  # Runs overlap from the start, so early rows show all.
-    early = np.flatnonzero(steps <= (np.quantile(steps[::97], share) if share < 1 else np.inf))
+    share = _EARLY / len(steps)  # Runs overlap from the start, so early rows show all.
+    limit = np.quantile(steps[::97], share) if share < 1 else np.inf  # a prime follows no period
+    early = np.flatnonzero(steps <= limit)
     first = early[steps[early] == _extremes(np.minimum, steps[early], group[early])[group[early]]]
     sure = [
         name
         for name, (codes, _) in columns.items()
-        if _is_a_label(name, columns[name], any_text=False) and _overlap(steps, codes)
+        if _is_fixed_setting(name, columns[name]) and _overlap(steps, codes)
     ]
     needed = [
         name
         for name, (codes, labels) in columns.items()
         if name not in sure and len(np.unique(codes[first])) == len(labels)
     ]
-    records = _refined(group[early], [labels_of(steps[early])])
+    records = _refined(group[early], [levels(steps[early])])
 
     def n_records(names: list[str]) -> int:
-        keys = [Column(columns[name].codes[early], columns[name].labels) for name in sure + names]
+        keys = [Levels(columns[name].codes[early], columns[name].labels) for name in sure + names]
         return _refined(records, keys).max()
 
     for name in sorted(needed, key=lambda n: (is_usual_setting(n), -len(columns[n].labels))):
@@ -158,7 +154,7 @@ def _overlap(steps: np.ndarray, codes: np.ndarray) -> bool:
     return _extremes(np.minimum, steps, codes).max() <= _extremes(np.maximum, steps, codes).min()
 
 
-def _follows(column: Column, group: np.ndarray) -> bool:
+def _follows(column: Levels, group: np.ndarray) -> bool:
     """Say whether a column has one value in each group."""
     one = np.empty(int(group.max()) + 1, column.codes.dtype)
     one[group] = column.codes
@@ -173,18 +169,18 @@ def _extremes(pick: np.ufunc, values: np.ndarray, group: np.ndarray) -> np.ndarr
     return extremes
 
 
-def _respelt(
-    name: str, columns: dict[str, Column], group: np.ndarray, steps: np.ndarray | None
-) -> Column:
+def _with_one_spelling(
+    name: str, columns: dict[str, Levels], group: np.ndarray, steps: np.ndarray
+) -> Levels:
     """Give ``Adam`` and ``adam`` their commoner spelling, unless both log the same records."""
     column = columns[name]
-    if steps is None or not isinstance(column.labels[0], str):
+    if not isinstance(column.labels[0], str):
         return column
     keys = [normalize("NFKC", str(label)).casefold().rstrip(".") for label in column.labels]
     if len(set(keys)) == len(keys):
         return column
     commonest = {keys[i]: column.labels[i] for i in np.argsort(np.bincount(column.codes))}
-    respelt = labels_of(np.array([commonest[key] for key in keys], object)[column.codes])
+    respelt = levels(np.array([commonest[key] for key in keys], object)[column.codes])
     group = _refined(group, [other for key, other in columns.items() if key != name])
     before, after = (len(set(zip(group, steps, c.codes, strict=True))) for c in (column, respelt))
     return respelt if before == after else column

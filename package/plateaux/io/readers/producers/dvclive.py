@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
+from plateaux.io.readers.options import Options
 from plateaux.io.readers.parsing.formats import read_file
-from plateaux.io.readers.runs import Options, Run
+from plateaux.io.readers.runs import Run
 from plateaux.io.tables import NoData
 
 NAME = "DVCLive"

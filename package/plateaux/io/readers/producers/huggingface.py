@@ -12,9 +12,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from plateaux.io.readers.config_files import flat_settings, read_config
-from plateaux.io.readers.parsing.nested import parse_json
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.parsing.records import parse_json
 from plateaux.io.readers.producers import tensorboard
-from plateaux.io.readers.runs import Options, Run, curves_from
+from plateaux.io.readers.runs import Run, curves_from
 from plateaux.io.tables import NoData, read_text
 from plateaux.variables.names import natural
 

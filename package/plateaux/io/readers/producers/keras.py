@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from plateaux.io.readers.options import Options
 from plateaux.io.readers.producers import tensorboard
-from plateaux.io.readers.runs import ROW, Options, Run
+from plateaux.io.readers.runs import ROW, Run
 from plateaux.io.readers.vocabulary import SPLITS
 
 NAME = "Keras"

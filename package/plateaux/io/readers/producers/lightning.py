@@ -1,15 +1,16 @@
 """Lightning: each call of ``fit`` makes a folder ``version_N``, with ``hparams.yaml`` and a log.
 
-A resumed run goes on in a new version, which `restarts.with_sequels` joins to the one before.
+A resumed run goes on in a new version, which `restarts.join_resumed` joins to the one before.
 """
 
 from contextlib import suppress
 from pathlib import Path
 
 from plateaux.io.readers.config_files import read_config
+from plateaux.io.readers.options import Options
 from plateaux.io.readers.parsing.formats import read_file
 from plateaux.io.readers.producers import tensorboard
-from plateaux.io.readers.runs import Options, Run
+from plateaux.io.readers.runs import Run
 
 NAME = "Lightning"
 _TABLE, _SETTINGS = "metrics.csv", "hparams.yaml"

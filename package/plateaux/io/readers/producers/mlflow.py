@@ -12,7 +12,8 @@ from contextlib import closing
 from pathlib import Path
 
 from plateaux.io.readers.config_files import from_text, read_config
-from plateaux.io.readers.runs import Options, Run, curves_from
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.runs import Run, curves_from
 from plateaux.io.tables import NoData, read_text
 
 NAME = "MLflow"

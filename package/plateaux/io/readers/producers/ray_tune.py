@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 from plateaux.io.readers.config_files import read_config
+from plateaux.io.readers.options import Options
 from plateaux.io.readers.parsing.formats import read_file
 from plateaux.io.readers.producers import tensorboard
-from plateaux.io.readers.runs import Options, Run
+from plateaux.io.readers.runs import Run
 
 NAME = "Ray Tune"
 _LOGS = ("result.json", "progress.csv")
@@ -41,5 +42,5 @@ def read(home: Path, files: list[Path], options: Options) -> list[Run]:
     for run in runs:
         run.name, run.kind, run.settings = _TRIAL.sub(r"\1", home.as_posix()), NAME, settings
         run.curves = {n: c for n, c in run.curves.items() if not _BOOKKEEPING.fullmatch(n)}
-        run.facts = {}
+        run.metadata = {}
     return runs

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from plateaux.io.readers.parsing.nested import parse_json
-from plateaux.io.readers.runs import Options, Run, curve
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.parsing.records import parse_json
+from plateaux.io.readers.runs import Run, curve
 from plateaux.io.tables import NoData, read_text
 
 NAME = "Sacred"

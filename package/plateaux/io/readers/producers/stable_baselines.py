@@ -10,8 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from plateaux.io.readers.runs import Curve, Options, Run, curve
-from plateaux.io.tables import NoData, not_a_number, parse_table, read_bytes
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.runs import Curve, Run, curve
+from plateaux.io.tables import NoData, not_a_number, parse_table, read_text
 from plateaux.variables.names import name_key
 
 NAME = "Stable-Baselines3"
@@ -34,13 +35,13 @@ def home(path: Path) -> Path | None:
 def read(home: Path, files: list[Path], options: Options) -> list[Run]:
     """Read the episodes in the order of their ends. Their step is the running sum of lengths."""
     curves: dict[str, Curve] = {}
-    facts, tables = {}, []
+    metadata, tables = {}, []
     for file in files:
         if file.name == _EVALUATIONS:
             curves |= _evaluations(file)
             continue
         with suppress(NoData):  # Its environment has not finished an episode yet.
-            facts["env_id"], episodes = _episodes(file)
+            metadata["env_id"], episodes = _episodes(file)
             tables.append(episodes)
     if tables:
         names = [name for name in tables[0] if all(name in table for table in tables)]
@@ -50,13 +51,13 @@ def read(home: Path, files: list[Path], options: Options) -> list[Run]:
         curves |= {n: curve(steps, v[order]) for n, v in episodes.items() if v.dtype.kind != "O"}
     if not curves:
         raise NoData(f"{files[0]} holds no episodes yet.")
-    return [Run(files[0], home.as_posix(), curves, kind=NAME, facts=facts)]
+    return [Run(files[0], home.as_posix(), curves, kind=NAME, metadata=metadata)]
 
 
 def _episodes(path: Path) -> tuple[str | None, dict[str, np.ndarray]]:
     """Return a monitor's environment, and its rewards, lengths and times of day."""
-    header, *rows = read_bytes(path).splitlines(keepends=True)
-    table = parse_table(b"".join([b"\n", *rows]), path, None, growing=True)
+    header, _, rows = read_text(path).partition("\n")
+    table = parse_table(f"\n{rows}", path, None, growing=True)
     stated = json.loads(header[1:])
     columns = dict(zip(map(name_key, table.names), table.columns, strict=True))
     for name in "rlt":

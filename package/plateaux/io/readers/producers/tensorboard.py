@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from plateaux.io.readers.config_files import from_text
+from plateaux.io.readers.options import Options
 from plateaux.io.readers.parsing.tabular import runs_in_table
-from plateaux.io.readers.runs import Options, Run, curves_from
+from plateaux.io.readers.runs import Run, curves_from
 from plateaux.io.tables import NoData, Table
 from plateaux.io.tables.cells import typed
 from plateaux.variables.names import name_key, natural

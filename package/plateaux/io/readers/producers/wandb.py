@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from plateaux.io.readers.config_files import flat_settings
-from plateaux.io.readers.parsing.nested import runs_in_document
+from plateaux.io.readers.options import Options
+from plateaux.io.readers.parsing.nested import runs_in_nest
 from plateaux.io.readers.parsing.tabular import runs_in_table
-from plateaux.io.readers.runs import Options, Run
+from plateaux.io.readers.runs import Run
 from plateaux.io.readers.vocabulary import is_counter
 from plateaux.io.tables import NoData, Table
 
@@ -58,7 +59,7 @@ def read(home: Path, files: list[Path], options: Options) -> list[Run]:
     stated = {k: v for k, v in flat_settings(settings).items() if not k.startswith("_wandb")}
     name = f"{home.parent.as_posix()}/{name or 'id ' + home.name}"
     run = Run(files[0], name, {}, kind=NAME, settings=stated, keys=(home.name,))
-    return runs_in_document(history, run, options)
+    return runs_in_nest(history, run, options)
 
 
 def _values(items: Any) -> dict[str, Any]:

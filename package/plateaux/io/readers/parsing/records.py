@@ -1,0 +1,167 @@
+"""Parse JSON and JSON Lines, and make a table of records such as ``{"step": 1, "loss": 0.5}``."""
+
+import json
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from io import BytesIO
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plateaux.io.readers.config_files import holds_settings, stated_in
+from plateaux.io.readers.runs import UNNAMED_METRIC, Run
+from plateaux.io.readers.vocabulary import SEEDS, named_as
+from plateaux.io.tables import NoData, Table
+from plateaux.io.tables.cells import column_of, typed
+
+_MAX_LIST = 64  # longer lists within a record are data, not a few metrics
+_LARGE = 2**20  # bytes of JSON Lines, from which it pays to load Arrow's parser
+_SUMMARY = "_summary"  # the key of a closing record, which repeats the last values
+
+
+class Lines(list[Any]):
+    """The values of a file of JSON Lines, with the numbers of their lines."""
+
+    numbers: np.ndarray
+
+
+def parse_json(text: str, path: Path) -> Any:
+    """Return the value in a JSON file, or the `Lines` of a file that has one on each line."""
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            return _parse_lines(text, path)
+        is_unfinished = error.pos >= len(text.rstrip()) or "Unterminated" in error.msg
+        if is_unfinished or "\n" not in text:
+            raise NoData(f"{path} is empty or cut off; it may still be written.") from None
+        raise _invalid(path, error.lineno, error) from None
+
+
+def _parse_lines(text: str, path: Path) -> Lines:
+    lines = text.split("\n")
+    numbers = [number for number, line in enumerate(lines, 1) if line and not line.isspace()]
+    try:  # One call of the parser is twice as fast as one for each line.
+        values = Lines(json.loads(f"[{','.join([lines[number - 1] for number in numbers])}]"))
+    except json.JSONDecodeError:
+        values = Lines()
+    if len(values) != len(numbers):
+        values = Lines()
+        for number in numbers:
+            try:
+                values.append(json.loads(lines[number - 1]))
+            except json.JSONDecodeError as error:
+                if number < len(lines) or not values:
+                    raise _invalid(path, number, error) from None
+                warnings.warn(f"{path}: the last line is cut off, and was left out.", stacklevel=2)
+    values.numbers = np.array(numbers[: len(values)])
+    return values
+
+
+def _invalid(path: Path, line: int, error: json.JSONDecodeError) -> ValueError:
+    return ValueError(
+        f"{path}, line {line}, column {error.colno}: not valid JSON ({error.msg}); "
+        "look for a stray comma or a comment."
+    )
+
+
+def table_by_arrow(data: bytes) -> Table | None:
+    """Parse large JSON Lines with PyArrow, which is several times faster than the `json` module.
+
+    Return None if it is not installed, or unless every line is a record of single values.
+    """
+    if len(data) < _LARGE:
+        return None
+    try:
+        import pyarrow.json
+
+        table = pyarrow.json.read_json(BytesIO(data))
+        columns = dict(_arrow_columns(table.column_names, table.columns))
+    except (ImportError, ValueError, NotImplementedError):
+        return None
+    n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
+    has_other_lines = any(name == _SUMMARY or holds_settings(name) for name in table.column_names)
+    # Arrow makes floats of numbers from 2**63 on, as a seed may be.
+    has_rounded_seed = any(columns[name].dtype.kind == "f" for name in named_as(columns, SEEDS))
+    if table.num_rows != n_lines or has_other_lines or has_rounded_seed:
+        return None
+    return Table(list(map(str.strip, columns)), list(columns.values()), np.arange(1, n_lines + 1))
+
+
+def _arrow_columns(names: list[str], columns: list[Any]) -> Iterator[tuple[str, np.ndarray]]:
+    from pyarrow import compute, types
+
+    for name, column in zip(names, columns, strict=True):
+        if types.is_struct(column.type):
+            inner = [f"{name}/{field.name}" for field in column.type]
+            yield from _arrow_columns(inner, column.flatten())
+        elif types.is_list(column.type):
+            raise ValueError(f"{name} holds lists")
+        elif types.is_floating(column.type):  # As in `typed`, NaN is kept for a blank.
+            yield name, compute.if_else(compute.is_nan(column), np.inf, column).to_numpy()
+        else:
+            yield name, column_of(column.to_pandas())
+
+
+def record_tables(records: list[Any], run: Run) -> Iterator[tuple[Run, Table]]:
+    """Yield a table of records; one for each line of settings, which holds for those below it."""
+    lines = records.numbers if isinstance(records, Lines) else np.arange(1, len(records) + 1)
+    if set(map(type, records)) != {dict}:
+        records = [r if isinstance(r, dict) else {UNNAMED_METRIC: r} for r in records]
+    keys = [key for key in _keys(records) if key != _SUMMARY]
+    if not any(map(holds_settings, keys)):
+        yield run, as_table(flat_columns(records, keys), lines)
+        return
+    sections: dict[str, tuple[dict[str, Any], list[int]]] = {}
+    heading: dict[str, Any] = {}
+    for i, record in enumerate(records):
+        if record and all(map(holds_settings, record)):
+            heading = record
+        else:
+            sections.setdefault(str(heading), (heading, []))[1].append(i)
+    for n, (heading, rows) in enumerate(sections.values()):
+        own = replace(run, settings=run.settings | stated_in(heading)[0], keys=(n,) if n else ())
+        yield own, as_table(flat_columns([records[i] for i in rows], keys), lines[rows])
+
+
+def flat_columns(records: list[dict[Any, Any]], keys: list[Any]) -> dict[str, list[Any]]:
+    """Return the columns of records, with names such as ``eval/loss`` for nested values.
+
+    >>> flat_columns([{"eval": {"loss": 2}}, {"heads": [5]}], ["eval", "heads"])
+    {'eval/loss': [2, None], 'heads/0': [None, 5]}
+    """
+    columns = {}
+    for key in keys:
+        cells = list(map(dict.get, records, repeat(key)))
+        if {dict, list}.isdisjoint(map(type, cells)):
+            columns[str(key)] = cells
+        else:
+            nested = [_as_record(cell) for cell in cells]
+            for name, inner in flat_columns(nested, _keys(nested)).items():
+                columns[f"{key}/{name}"] = inner
+    return columns
+
+
+def _keys(records: list[dict[Any, Any]]) -> list[Any]:
+    return list(dict.fromkeys(chain.from_iterable(records)))
+
+
+def _as_record(cell: Any) -> dict[Any, Any]:
+    if isinstance(cell, list):
+        return dict(enumerate(cell)) if len(cell) <= _MAX_LIST else {}
+    return cell if isinstance(cell, dict) else {}
+
+
+def as_table(columns: Mapping[str, Any], lines: np.ndarray | None = None) -> Table:
+    """Return lists or arrays of one length as a table."""
+    arrays = [
+        cells.astype(np.int64 if cells.dtype.kind in "iu" else float)
+        if isinstance(cells, np.ndarray)
+        else typed(cells)
+        for cells in columns.values()
+    ]
+    lines = np.arange(1, len(arrays[0]) + 1) if lines is None else lines
+    return Table([name.strip() for name in columns], arrays, lines)

@@ -1,0 +1,94 @@
+"""The user's patterns, for paths and for printed lines, as regular expressions.
+
+Both match piece by piece in atomic groups, ``(?>...)``. The earliest place for each piece leaves
+the most room for the rest, so no other place need be tried, and a mismatch is found quickly.
+"""
+
+import re
+
+from plateaux.io.readers.vocabulary import is_counter
+from plateaux.variables.metrics import is_outcome
+
+# A field may have a format, as in the f-string that wrote the text: {loss:.3f}.
+LINE_FIELD = re.compile(r"\{([^\W\d][\w/.@-]*)(?::[^{}]*)?\}")
+_PATH_FIELD = re.compile(r"\{([^{}:]*)(?::[^{}]*)?\}|\*")
+NUMBER = r"[-+]?(?:(?:\d++(?:,\d{3}(?!\d))*(?:\.\d++)?|\.\d++)(?:[eE][-+]?\d++)?|(?i:nan|inf)\b)"
+LONGEST_LINE = 2000  # characters that are searched
+
+
+class PathPattern:
+    """Text in which ``{name}`` takes a value and ``*`` passes over anything within one name.
+
+    >>> PathPattern("{optimizer}_s{seed}").match("logs/adam_sparse_s3.csv").groupdict()
+    {'optimizer': 'adam_sparse', 'seed': '3'}
+    """
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.fields = [name for name in _PATH_FIELD.split(text)[1::2] if name is not None]
+        if not self.fields or not all(name.isidentifier() for name in self.fields):
+            raise ValueError(
+                f"pattern={text!r} needs names in braces, as in '{{optimizer}}_s{{seed}}'."
+            )
+        if len(set(self.fields)) < len(self.fields):
+            raise ValueError(f"pattern={text!r} may have each name once; write * for the others.")
+        # A seed is a number if it can be.
+        self._expressions = [self._compiled({"step", "seed"}), self._compiled({"step"})]
+
+    def match(self, path: str) -> re.Match[str] | None:
+        """Find the fields in the last whole parts of `path` that fit."""
+        starts = [0, *(slash.end() for slash in re.finditer("/", path))]
+        for expression in self._expressions:
+            for start in reversed(starts):
+                if found := expression.match(path, start):
+                    return found
+        return None
+
+    def _compiled(self, numbers: set[str]) -> re.Pattern[str]:
+        first, *rest = _PATH_FIELD.split(self.text.replace("\\", "/"))
+        expression = f"(?>{re.escape(first)}"
+        for name, text in zip(rest[::2], rest[1::2], strict=True):
+            if name in numbers:
+                expression += rf"(?P<{name}>\d+)"
+            else:  # What takes any text begins the next piece.
+                expression += ")(?>[^/]*?" if name is None else f")(?>(?P<{name}>[^/]+?)"
+            expression += re.escape(text)
+        return re.compile(expression + r"(?:\.[A-Za-z]\w*)*(?:/|$))")
+
+
+class LinePattern:
+    """Text in which ``{name}`` takes a value, ``*`` passes over anything, and spaces may be padded.
+
+    >>> LinePattern("step {step} * loss {loss}").match("12:01 step  40 (3 s) loss 1e-3")
+    {'step': '40', 'loss': '1e-3'}
+    """
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.fields: list[str] = []
+        expression = ""
+        for piece in text.split("*"):
+            parts = LINE_FIELD.split(piece.strip())  # text and names in turn
+            self.fields += parts[1::2]
+            parts[::2] = [r"\s*+".join(map(re.escape, words.split())) for words in parts[::2]]
+            parts[1::2] = map(_value_expression, parts[1::2])
+            at_a_word = r"(?<![\w.])" if re.match(r"\s*[\w{]", piece) else ""
+            expression += f"(?>.*?{at_a_word}{''.join(parts)})"
+        if not self.fields:
+            raise ValueError(
+                f"line={text!r} needs names in braces, as in 'step {{step}} {{loss}}'."
+            )
+        if len(set(self.fields)) < len(self.fields):
+            raise ValueError(f"line={text!r} may have each name once; write * for the others.")
+        self._expression = re.compile(expression)
+
+    def match(self, line: str) -> dict[str, str]:
+        """Return the text of each field in `line`, or nothing if it does not fit."""
+        found = self._expression.match(line, 0, LONGEST_LINE)
+        return dict(zip(self.fields, found.groups(), strict=True)) if found else {}
+
+
+def _value_expression(name: str) -> str:
+    """A step or a metric is a number, and anything else may also be a word."""
+    word = "" if is_counter(name) or is_outcome(name) else r"|[A-Za-z][\w.-]*(?![^\W_])"
+    return rf"\s*+({NUMBER}(?!\.?\d)%?{word})\s*+"
