@@ -238,6 +238,24 @@ def test_runs_that_may_be_late_or_stuck_give_limits_that_hold_either_way():
     assert result["speedup_ci"][0] <= 1 and result["speedup_ci"][1] > 2
 
 
+def test_a_lead_that_unequal_shares_explain_as_well_is_not_called_a_speedup():
+    slow, quick = [*quantiles(3), *[INF] * 7], [*quantiles(9, 900), INF]
+    result = against(slow, quick, last_time=1800)
+    assert result["verdict"] == "more_often" and result["speedup_ci"][0] <= 1
+
+
+def test_cells_pool_their_evidence_that_waiting_runs_are_late():
+    time = np.array([quantiles(4), quantiles(4) / 1.6]) * np.ones((8, 1, 1))
+    result = across(np.where(time < 1400, time, INF), last_time=1400, resolution=0)
+    assert (result["verdict"], result["n_never"]) == ("faster", 0)
+
+
+def test_a_level_with_one_run_a_cell_is_judged_apart_from_levels_with_more():
+    time = np.full((5, 3, 2), NAN)
+    time[:, :2, 0], time[:, 2] = np.array([SLOW, QUICK]).T, lognormal(5, 2)
+    assert across(time)["p_value"] == pytest.approx(0.00051787829125)
+
+
 def test_learners_that_are_nearer_than_one_factor_makes_them_set_the_speedup():
     slow, quick = [*quantiles(60), *[INF] * 140], [*quantiles(160, 750), *[INF] * 40]
     result = against(*(np.where(np.array(t) < 1900, t, INF) for t in (slow, quick)), last_time=1900)

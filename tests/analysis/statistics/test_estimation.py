@@ -222,3 +222,8 @@ def test_the_level_is_lowered_only_where_skew_cannot_be_ruled_out():
     skewed = plx.estimate(np.exp(many / 3))["estimate_confidence"]
     assert skewed == pytest.approx(0.95 - 1.5 * 0.05**0.3 / np.sqrt(43))
     assert np.isfinite(plx.estimate(many, TRIMMED)["estimate_ci"]).all()
+
+
+def test_one_seed_has_an_interquartile_mean_and_no_bootstrap_limits():
+    result = plx.estimate(xr.DataArray([2.0], dims="seed"), "iqm", method="bootstrap")
+    assert result["estimate"] == 2 and result["estimate_ci"].values.tolist() == [-np.inf, np.inf]

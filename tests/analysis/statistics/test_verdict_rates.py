@@ -41,6 +41,11 @@ def test_true_differences_are_found(name, studies):
     assert verdicts.measure(design, studies)[verdict] >= power
 
 
+def test_more_learners_by_a_near_horizon_are_rarely_called_faster():
+    design, _, _ = verdicts.DIFFERENCES["30% against 80% of 10 learn, horizon 2,000"]
+    assert verdicts.measure(design, 1000)["faster"] <= verdicts.MOST_FALSE
+
+
 def test_the_fastest_level_stays_a_contender():
     share, _ = verdicts.kept(verdicts.FIELDS["6 equal levels, 3 seeds"], 1000)
     assert share >= 0.94

@@ -6,11 +6,11 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.events.times import Times, as_times
-from plateaux.analysis.statistics.comparison import tests_of, verdicts
 from plateaux.analysis.statistics.ranks.gehan import LogTimes, Ranking
-from plateaux.analysis.statistics.results import error_rate, finished
-from plateaux.analysis.statistics.two_sample.levels import Arms
-from plateaux.analysis.statistics.two_sample.two_arms import SLACK
+from plateaux.analysis.statistics.results import SLACK, error_rate, finished
+from plateaux.analysis.statistics.two_sample.fisher import Shares
+from plateaux.analysis.statistics.two_sample.levels import Levels
+from plateaux.analysis.statistics.two_sample.verdicts import joint_test
 from plateaux.validate import type_checked
 
 __all__ = ["contenders"]
@@ -33,13 +33,21 @@ def contenders(
 
     A level is ruled out if another is faster or learns more often, by the tests of `compare`, each
     one-sided at α / (k − 1) for k levels. So the fastest level is among the contenders with the
-    wanted confidence: Gupta's subset selection, with Bonferroni's bound. A level that ends
+    wanted confidence: Gupta's subset selection [1]_, with Bonferroni's bound. A level that ends
     materially worse than the one that gets farthest is ruled out too, and beats no other.
 
     Parameters
     ----------
-    times, by, across, dim, confidence_level
-        As for `compare`.
+    times
+        From `critical_time`, `event_times` or `delay`, or runs that stopped at a criterion.
+    by
+        The dimension whose levels compete.
+    across
+        Dimensions, such as tasks, over which to give one common answer.
+    dim
+        The dimension of the runs. All others pass through.
+    confidence_level
+        The least chance, 1 − α, that the fastest level is kept.
 
     Returns
     -------
@@ -50,7 +58,8 @@ def contenders(
 
     References
     ----------
-    Gupta (1965), "On some multiple decision (selection and ranking) rules", Technometrics 7.
+    .. [1] Gupta (1965), "On some multiple decision (selection and ranking) rules",
+       Technometrics 7.
 
     Examples
     --------
@@ -60,21 +69,20 @@ def contenders(
     array([ True,  True, False])
     """
     alpha = error_rate(confidence_level)
-    arms = Arms(as_times(times), by, across, dim)
-    n = arms.sample.n.sum(axis=1)
+    levels = Levels(as_times(times), by, across, dim)
+    n = levels.n.sum(axis=1)
     others = np.maximum(np.count_nonzero(n, axis=-1) - 1, 1)
-    rank, does_less = _mean_ranks(arms), _does_less(arms)
+    rank, does_less = _mean_ranks(levels), _does_less(levels)
     order = np.argsort(np.where(does_less, np.nan, rank), axis=-1, kind="stable")
-    place = np.where(does_less, _RIVALS, np.argsort(order, axis=-1))
+    is_rival = (np.argsort(order, axis=-1) < _RIVALS) & ~does_less
     p_value = np.where(n > 0, 1.0, np.nan)
-    for rival in np.flatnonzero((place < _RIVALS).any(axis=0)):
-        wanted = (place[:, [rival]] < _RIVALS) & (n > 0)
-        for where, two in arms.against(int(rival), wanted, alpha):
-            tests = tests_of(two)
+    for rival in np.flatnonzero(is_rival.any(axis=0)).tolist():
+        for (row, level), runs in levels.against(rival, alpha, wanted=is_rival[:, [rival]]):
+            tests = joint_test(runs, Shares(runs.for_shares, runs.seeds.labelled), alpha)
             # At a level that the p-value just reaches, the verdict is the way that it points.
-            way = verdicts(tests, two.p_value, two.p_value)
-            behind = np.where(np.isin(way, ["slower", "less_often"]), two.p_value / 2, 1)
-            p_value[where] = np.minimum(p_value[where], behind * others[where[0]])
+            behind = np.isin(tests.verdicts(tests.p_value, tests.p_value), ["slower", "less_often"])
+            one_sided = np.where(behind, tests.p_value / 2, 1)
+            p_value[row, level] = np.minimum(p_value[row, level], one_sided * others[row])
     results = {
         "contender": (p_value > alpha + SLACK) & ~does_less,
         "adjusted_p_value": p_value,
@@ -82,28 +90,27 @@ def contenders(
         "mean_rank": rank,
         "n_runs": n,
     }
-    result = arms.cells.dataset(results, {by: None}).drop_vars("ci_bound")
-    return finished(result, "contenders", arms.times, confidence_level, by=by)
+    result = levels.cells.dataset(results, {by: None}).drop_vars("ci_bound")
+    return finished(result, "contenders", levels.times, confidence_level, by=by)
 
 
-def _mean_ranks(arms: Arms) -> np.ndarray:
+def _mean_ranks(levels: Levels) -> np.ndarray:
     """Return the share of runs in its cell that a level's run comes after; ties count half."""
-    logs = LogTimes.spread(arms.sample)
+    logs = LogTimes.spread_over_gaps(levels.sample)
     scores = Ranking(logs).scores().sum(axis=-1) / np.maximum(logs.n.sum(-1, keepdims=True), 1)
     with np.errstate(invalid="ignore"):
         return 0.5 + scores.sum(axis=1) / logs.n.sum(axis=1) / 2
 
 
-def _does_less(arms: Arms) -> np.ndarray:
+def _does_less(levels: Levels) -> np.ndarray:
     """Say which levels end materially worse than the best, in most cells where they learn."""
-    learns = arms.sample.event.sum(axis=-1) > 0
-    if "final_level" not in arms.times or not learns.any():
+    learns = levels.sample.event.sum(axis=-1) > 0
+    if "final_level" not in levels.times or not learns.any():
         return np.zeros(learns[:, 0].shape, bool)
-    times = arms.times
+    times = levels.times
     sign = 1 if times.attrs.get("direction") == "up" else -1
-    levels = sign * times["final_level"].where(np.isfinite(times["critical_time"]))
-    farthest = levels.mean(arms.dim).fillna(-np.inf).argmax(arms.by)
-    worse = arms.falls_short(
-        times, times.isel({arms.by: farthest}).drop_vars(arms.by, errors="ignore")
-    )
+    final = sign * times["final_level"].where(np.isfinite(times["critical_time"]))
+    farthest = final.mean(levels.dim).fillna(-np.inf).argmax(levels.by)
+    best = times.isel({levels.by: farthest}).drop_vars(levels.by, errors="ignore")
+    worse = levels.ends_worse(times, best)
     return 2 * (worse & learns).sum(axis=1) > learns.sum(axis=1)

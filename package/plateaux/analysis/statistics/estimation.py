@@ -1,7 +1,7 @@
 """A statistic over seeds, with an interval or a band that holds for few of them."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -23,13 +23,16 @@ Rows = Callable[[np.ndarray], np.ndarray]
 _CHECKED = "checked-bootstrap"
 
 
+class _Method(NamedTuple):
+    interval: Callable[[np.ndarray, Any], Interval]  # of rows of values, at the level α of each
+    tail: float | None = None  # if the level is lowered for unseen skew: see `unseen_misses`
+
+
 class _Statistic(NamedTuple):
     name: str
-    methods: dict[str, Callable[[np.ndarray, Any], Interval]]  # the first is the default
+    methods: dict[str, _Method]  # the first is the default
     influence: Rows | None  # values whose mean moves as the statistic does
     reliable: Rows
-    # For the methods whose level is lowered where skew cannot be ruled out: see `unseen_misses`.
-    tails: Mapping[str, float] = {}
 
 
 @type_checked
@@ -51,12 +54,15 @@ def estimate(
     NaN is left out and ``n_runs`` says how many values were used; inf counts as a value. For times
     to learn use `summarize`, which knows how long each run was watched.
 
-    A mean has Student's limits, with the one on the long side moved out by g (2t² + 1) / (6√n)
-    standard errors for a skewness g (Johnson 1978). Few values cannot rule out skew that they do
-    not show, so ``estimate_confidence`` is then the lower level that holds even for very skewed
-    ones. Quantiles have interpolated order statistics (Nyblom 1992), and proportions Clopper and
-    Pearson's limits. A function is bootstrapped, and has no interval unless its jackknife values
-    pass Cochran's rule, n > 28 + 25 g².
+    A mean has Student's limits, with the one on the long side moved out by ``g (2t² + 1) / (6√n)``
+    standard errors for a skewness g [1]_. Few values cannot rule out skew that they do not show, so
+    ``estimate_confidence`` is then the lower level that holds even for very skewed ones; that bound
+    is ours. Quantiles have interpolated order statistics [2]_, and proportions Clopper and
+    Pearson's limits [3]_. A function has expanded percentile limits from the bootstrap [4]_, and no
+    interval unless its jackknife values pass Cochran's rule, ``n > 28 + 25 g²``.
+
+    A simultaneous band divides 1 − `confidence_level` by the number of independent tests that its
+    points amount to, which resampling finds. That method is ours.
 
     Parameters
     ----------
@@ -66,6 +72,10 @@ def estimate(
         ``"mean"``, ``"median"``, ``"iqm"`` (the mean of the middle half), ``"proportion"`` (of
         true values), ``"quantile"`` with `q` (or just that number), or a function from an array
         of seeds to a number, which is far quicker if it takes ``axis``.
+    q
+        The quantile, between 0 and 1.
+    dim
+        The dimension of the runs.
     confidence_level
         The level wanted. Where too few runs allow it, ``estimate_confidence`` is lower.
     method
@@ -76,7 +86,8 @@ def estimate(
         A ``"pointwise"`` band holds at each point; a ``"simultaneous"`` one at all points of
         `along` at once, by default ``time`` or ``lag``.
     n_resamples, rng
-        For the bootstrap and simultaneous bands, which resample whole seeds.
+        The number of resamples and their seed, for the bootstrap and for simultaneous bands. Both
+        resample whole runs.
 
     Returns
     -------
@@ -86,13 +97,18 @@ def estimate(
 
     References
     ----------
-    Johnson (1978), "Modified t tests and confidence intervals for asymmetrical populations",
-    Journal of the American Statistical Association 73. Nyblom (1992), "Note on interpolated order
-    statistics", Statistics & Probability Letters 14. The lower level for few values, and the
-    simultaneous band's number of tests, are ours.
+    .. [1] Johnson (1978), "Modified t tests and confidence intervals for asymmetrical
+       populations", Journal of the American Statistical Association 73.
+    .. [2] Nyblom (1992), "Note on interpolated order statistics", Statistics & Probability
+       Letters 14.
+    .. [3] Clopper and Pearson (1934), "The use of confidence or fiducial limits illustrated in the
+       case of the binomial", Biometrika 26.
+    .. [4] Hesterberg (2015), "What teachers should know about the bootstrap", The American
+       Statistician 69.
 
     Examples
     --------
+    >>> import numpy as np, xarray as xr
     >>> result = estimate(xr.DataArray([3.0, 1.0, np.nan, 2.0], dims="seed"), "median")
     >>> result["estimate_ci"].values, float(result["estimate_confidence"]), int(result["n_runs"])
     (array([1., 3.]), 0.75, 3)
@@ -120,32 +136,7 @@ def estimate(
         values = cells.rows(piece.variable).astype(float, copy=False)
         if dim in piece.indexes:  # so that resamples do not depend on the order of the seeds
             values = values.take(piece.indexes[dim].argsort(), axis=-1)
-        shape, rows = values.shape[:-1], values.reshape(-1, values.shape[-1])
-        tests = np.ones(1)
-        if axis:
-            tests = np.repeat([_tests(chosen, one, alpha, resamples) for one in values], shape[1])
-        value, lower, upper, level, text = chosen.methods[method](rows, alpha / tests)
-        level = np.maximum(1 - tests * (1 - level), 0)
-        n = means.count(rows)
-        reliable = np.isfinite(upper) if method == _CHECKED else chosen.reliable(rows)
-        misses = np.zeros(len(rows))
-        if method in chosen.tails:
-            unsure = ~reliable & (np.isfinite(lower) | np.isfinite(upper))
-            misses = np.where(
-                unsure, means.unseen_misses(n, alpha / tests, chosen.tails[method]), 0
-            )
-        if axis:  # a band is as sure as its least sure point, and each test is a chance to miss
-            level = np.fmin.reduce(level.reshape(shape), axis=-1).repeat(shape[1])
-            misses = 1 - (1 - misses.reshape(shape).mean(axis=-1).repeat(shape[1])) ** tests
-        level = np.maximum(level - misses, 0)
-        value, lower, upper, level = (
-            array.reshape(shape) for array in (value, lower, upper, level)
-        )
-        results: dict[str, Interval | np.ndarray] = {
-            "estimate": Interval(value, lower, upper, level, text),
-            "n_runs": n.reshape(shape),
-            "reliable": reliable.reshape(shape),
-        }
+        results = _estimated(values, chosen, method, alpha, resamples)
         return cells.dataset(results, dict.fromkeys(axis))
 
     resampled = n_resamples / data.sizes[dim] if method in ("bootstrap", _CHECKED) else 0
@@ -173,72 +164,125 @@ def _seed_from(rng: Any) -> int:
         raise ValueError("rng must be a whole number from 0, a NumPy Generator or None.") from None
 
 
-def _tests(statistic: _Statistic, rows: np.ndarray, alpha: float, resamples: Resamples) -> float:
+def _estimated(
+    values: np.ndarray, statistic: _Statistic, name: str, alpha: float, resamples: Resamples
+) -> dict[str, Interval | np.ndarray]:
+    """`values` are (cell, seed), or (cell, point, seed) for a simultaneous band."""
+    method, is_band = statistic.methods[name], values.ndim == 3
+    shape, rows = values.shape[:-1], values.reshape(-1, values.shape[-1])
+    tests = np.ones(1)
+    if is_band:
+        tests = np.repeat([_tests(statistic, band, alpha, resamples) for band in values], shape[1])
+    value, lower, upper, level, text = method.interval(rows, alpha / tests)
+    level = np.maximum(1 - tests * (1 - level), 0)
+
+    n = means.count(rows)
+    reliable = np.isfinite(upper) if name == _CHECKED else statistic.reliable(rows)
+    misses = np.zeros(len(rows))
+    if method.tail:
+        unsure = ~reliable & (np.isfinite(lower) | np.isfinite(upper))
+        misses = np.where(unsure, means.unseen_misses(n, alpha / tests, method.tail), 0)
+    if is_band:  # a band is as sure as its least sure point, and each test is a chance to miss
+        level = np.fmin.reduce(level.reshape(shape), axis=-1).repeat(shape[1])
+        misses = 1 - (1 - misses.reshape(shape).mean(axis=-1).repeat(shape[1])) ** tests
+    level = np.maximum(level - misses, 0)
+
+    value, lower, upper, level = (array.reshape(shape) for array in (value, lower, upper, level))
+    return {
+        "estimate": Interval(value, lower, upper, level, text),
+        "n_runs": n.reshape(shape),
+        "reliable": reliable.reshape(shape),
+    }
+
+
+def _tests(statistic: _Statistic, band: np.ndarray, alpha: float, resamples: Resamples) -> float:
     if statistic.influence is None:
-        return len(rows)
-    return bootstrap.effective_tests(statistic.influence(rows), alpha, resamples)
+        return len(band)
+    return bootstrap.effective_tests(statistic.influence(band), alpha, resamples)
 
 
 def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic:
-    def resampled(point: Rows, replicate: Callable) -> Callable[[np.ndarray, Any], Interval]:
-        return lambda rows, alpha: bootstrap.interval(
-            point(rows), replicate(rows, resamples), means.count(rows), alpha
-        )
-
-    methods: dict[str, Callable[[np.ndarray, Any], Interval]]
     if q is not None and statistic != "quantile":
         raise ValueError(f'q={q!r} goes with statistic="quantile", not {statistic!r}.')
     if callable(statistic):
-        reduce = bootstrap.over_rows(statistic)
-        interval = resampled(reduce, partial(bootstrap.replicates, reduce))
-        return _Statistic(
-            getattr(statistic, "__name__", "statistic"),
-            {_CHECKED: partial(_checked, reduce, interval), "bootstrap": interval},
-            None,
-            partial(_bootstrap_holds, reduce),
-        )
+        return _function(statistic, resamples)
     if isinstance(statistic, float):
         return _quantile(statistic)
     require_choice(statistic, "statistic", ["mean", "median", "quantile", "iqm", "proportion"])
     if statistic == "mean":
-        methods = {
-            "skew-t": means.mean_interval,
-            "t": partial(means.mean_interval, skewed=False),
-            "bootstrap": resampled(lambda rows: means.deviations(rows)[0], bootstrap.means),
-        }
-        return _Statistic(
-            "mean", methods, np.asarray, means.rule_out_skew, {"skew-t": 1.5, "bootstrap": 2.2}
-        )
+        return _mean(resamples)
     if statistic == "iqm":
-        methods = {
-            "skew-t": means.iqm_interval,
-            "bootstrap": resampled(means.interquartile_mean, bootstrap.interquartile_means),
-        }
-        return _Statistic(
-            "interquartile mean",
-            methods,
-            means.winsorised,
-            lambda rows: means.rule_out_skew(means.winsorised(rows)),
-            dict.fromkeys(methods, 0.25),
-        )
+        return _interquartile_mean(resamples)
     if statistic == "proportion":
-        return _Statistic("proportion", {"exact": _proportion}, np.asarray, _any_values)
+        return _Statistic("proportion", {"exact": _Method(_proportion)}, np.asarray, _any_values)
     return _quantile(0.5 if statistic == "median" else q)
 
 
+def _mean(resamples: Resamples) -> _Statistic:
+    def resampled(rows: np.ndarray, alpha: Any) -> Interval:
+        mean, _ = means.deviations(rows)
+        return bootstrap.interval(mean, bootstrap.means(rows, resamples), means.count(rows), alpha)
+
+    methods = {
+        "skew-t": _Method(means.mean_interval, tail=1.5),
+        "t": _Method(partial(means.mean_interval, skewed=False)),
+        "bootstrap": _Method(resampled, tail=2.2),
+    }
+    return _Statistic("mean", methods, np.asarray, means.rule_out_skew)
+
+
+def _interquartile_mean(resamples: Resamples) -> _Statistic:
+    def resampled(rows: np.ndarray, alpha: Any) -> Interval:
+        value = means.interquartile_mean(rows)
+        replicates = bootstrap.interquartile_means(rows, resamples)
+        return bootstrap.interval(value, replicates, means.count(rows), alpha)
+
+    def reliable(rows: np.ndarray) -> np.ndarray:
+        if rows.shape[-1] <= means.FEWEST_EVEN:
+            return np.zeros(len(rows), bool)
+        return means.rule_out_skew(means.winsorised(rows))
+
+    methods = {
+        "skew-t": _Method(means.iqm_interval, tail=0.25),
+        "bootstrap": _Method(resampled, tail=0.25),
+    }
+    return _Statistic("interquartile mean", methods, means.winsorised, reliable)
+
+
 def _quantile(q: Any) -> _Statistic:
-    def below(rows: np.ndarray) -> np.ndarray:
-        middle = order_statistics.between(
-            np.sort(rows), (means.count(rows) - 1) * q, means.count(rows)
-        )
-        return np.where(np.isnan(rows), np.nan, rows <= middle[:, None])
+    def is_below(rows: np.ndarray) -> np.ndarray:
+        n = means.count(rows)
+        value = order_statistics.interpolate(np.sort(rows), (n - 1) * q, n)
+        return np.where(np.isnan(rows), np.nan, rows <= value[:, None])
 
     require_fraction(q, "q", 0.9)
-    methods: dict[str, Callable[[np.ndarray, Any], Interval]] = {
-        "interpolated": lambda rows, alpha: order_statistics.quantile(rows, q, alpha),
-        "exact": lambda rows, alpha: order_statistics.quantile(rows, q, alpha, exact=True),
+    methods = {
+        "interpolated": _Method(lambda rows, alpha: order_statistics.quantile(rows, q, alpha)),
+        "exact": _Method(lambda rows, alpha: order_statistics.quantile(rows, q, alpha, exact=True)),
     }
-    return _Statistic("median" if q == 0.5 else f"{q:g} quantile", methods, below, _any_values)
+    return _Statistic("median" if q == 0.5 else f"{q:g} quantile", methods, is_below, _any_values)
+
+
+def _function(function: Callable, resamples: Resamples) -> _Statistic:
+    reduce = bootstrap.over_rows(function)
+
+    def resampled(rows: np.ndarray, alpha: Any) -> Interval:
+        replicates = bootstrap.replicates(reduce, rows, resamples)
+        return bootstrap.interval(reduce(rows), replicates, means.count(rows), alpha)
+
+    def checked(rows: np.ndarray, alpha: Any) -> Interval:
+        """Bootstrap the rows for which that holds, and leave the limits of the others open."""
+        value, holds = reduce(rows), bootstrap.holds(reduce, rows)
+        upper = np.where(np.isnan(value), np.nan, np.inf)
+        lower = -upper
+        if holds.any():
+            limits = resampled(rows[holds], np.broadcast_to(alpha, holds.shape)[holds])
+            lower[holds], upper[holds] = limits.lower, limits.upper
+        return Interval(value, lower, upper, 1 - alpha, bootstrap.METHOD)
+
+    name = getattr(function, "__name__", "statistic")
+    methods = {_CHECKED: _Method(checked), "bootstrap": _Method(resampled)}
+    return _Statistic(name, methods, None, partial(bootstrap.holds, reduce))
 
 
 def _proportion(rows: np.ndarray, alpha: Any) -> Interval:
@@ -251,21 +295,3 @@ def _proportion(rows: np.ndarray, alpha: Any) -> Interval:
 
 def _any_values(rows: np.ndarray) -> np.ndarray:
     return ~np.isnan(rows).all(axis=-1)
-
-
-def _checked(reduce: Rows, interval: Callable, rows: np.ndarray, alpha: Any) -> Interval:
-    """Bootstrap the rows for which that holds, and leave the limits of the others open."""
-    value, holds = reduce(rows), _bootstrap_holds(reduce, rows)
-    upper = np.where(np.isnan(value), np.nan, np.inf)
-    result = Interval(value, -upper, upper, 1 - alpha, bootstrap.METHOD)
-    if holds.any():
-        found = interval(rows[holds], np.broadcast_to(alpha, holds.shape)[holds])
-        result.lower[holds], result.upper[holds] = found.lower, found.upper
-    return result
-
-
-def _bootstrap_holds(reduce: Rows, rows: np.ndarray) -> np.ndarray:
-    """A statistic is nearly the mean of its jackknife values, so they must pass Cochran's rule."""
-    holds = means.count(rows) > means.FEWEST_FOR_SKEW
-    holds[holds] = means.enough_for_skew(bootstrap.jackknife(reduce, rows[holds]))
-    return holds

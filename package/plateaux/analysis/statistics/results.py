@@ -10,7 +10,9 @@ from plateaux.analysis.events.times import in_time_unit, time_unit
 from plateaux.validate import require_dims, require_fraction
 from plateaux.variables import CI_BOUNDS, fixed_settings, labelled, provenance
 
-_GIVES_WAY = "result_"
+SLACK = 1e-12  # a p-value that equals the level must not miss it by rounding
+
+_PREFIX = "result_"  # for a result whose name a setting of the study has taken
 
 
 class Interval(NamedTuple):
@@ -24,16 +26,22 @@ class Interval(NamedTuple):
 
     def where(self, keep: np.ndarray, other: Sequence[Any] = (np.nan,) * 4) -> "Interval":
         """Take the value, limits and level from `other` wherever `keep` is false."""
-        value, lower, upper, level = (np.where(keep, self[i], other[i]) for i in range(4))
+        own = (self.value, self.lower, self.upper, self.confidence)
+        value, lower, upper, level = (np.where(keep, a, b) for a, b in zip(own, other, strict=True))
         return Interval(value, lower, upper, level, self.method)
+
+    def unbounded_unless(self, keep: np.ndarray, alpha: Any, lowest: float = -np.inf) -> "Interval":
+        """Open both limits wherever `keep` is false, as for a single run."""
+        return self.where(keep, (self.value, lowest, np.inf, 1 - alpha))
 
 
 def error_rate(confidence_level: float) -> float:
+    """Check a confidence level, and return its α."""
     require_fraction(confidence_level, "confidence_level", 0.95)
     return 1 - confidence_level
 
 
-def require_distinct_runs(data: xr.DataArray, dim: Hashable) -> None:
+def _require_distinct_runs(data: xr.DataArray, dim: Hashable) -> None:
     """Refuse repeated labels along `dim`: copies of a run would pass for more evidence."""
     index = data.xindexes.get(dim)
     if index is None or (labels := index.to_pandas_index()).is_unique:
@@ -46,8 +54,8 @@ def require_distinct_runs(data: xr.DataArray, dim: Hashable) -> None:
 
 
 def result_name(result: xr.Dataset, name: str) -> str:
-    """Return what the variable `name` is called in `result`: it gives way to a condition."""
-    return _GIVES_WAY + name if name in result.coords or name in result.dims else name
+    """Return what the variable `name` is called in `result`, where a setting may have its name."""
+    return _PREFIX + name if name in result.coords or name in result.dims else name
 
 
 class Cells:
@@ -59,7 +67,7 @@ class Cells:
         self.data = data
         require_dims(data)
         if core:
-            require_distinct_runs(data, core[-1])
+            _require_distinct_runs(data, core[-1])
 
     def rows(self, variable: xr.Variable) -> np.ndarray:
         """Return the values with one cell in each row, and the core dimensions last."""
@@ -87,7 +95,7 @@ class Cells:
             values = result.value if isinstance(result, Interval) else result
             extra = dict(zip(axes.get(name, along), values.shape[1:], strict=False))
             if name in coords or name in self.sizes:
-                name = _GIVES_WAY + name
+                name = _PREFIX + name
             dims, shape = (*self.sizes, *extra), (*self.sizes.values(), *extra.values())
             if not isinstance(result, Interval):
                 variables[name] = xr.Variable(dims, values.reshape(shape))
@@ -115,7 +123,7 @@ def finished(
             for key in (estimated, f"{estimated}_ci"):
                 result.variables[key].attrs["confidence_level"] = lowest
     for name, variable in result.variables.items():
-        if str(name).startswith(_GIVES_WAY):
-            plain = labelled(xr.DataArray(0, name=str(name).removeprefix(_GIVES_WAY)))
+        if str(name).startswith(_PREFIX):
+            plain = labelled(xr.DataArray(0, name=str(name).removeprefix(_PREFIX)))
             variable.attrs = plain.attrs | variable.attrs
     return in_time_unit(result, unit)

@@ -11,7 +11,10 @@ from plateaux.validate import require_dims
 
 
 class Sample(NamedTuple):
-    """Runs along the last axis."""
+    """Right-censored times, with the runs along the last axis.
+
+    A run that learned did so in the gap (`duration` − `resolution`, `duration`].
+    """
 
     duration: np.ndarray  # until it learned or was censored; inf if it diverged, NaN if missing
     event: np.ndarray  # whether it learned
@@ -19,8 +22,26 @@ class Sample(NamedTuple):
     last_time: np.ndarray
 
     @property
+    def present(self) -> np.ndarray:
+        return ~np.isnan(self.duration)
+
+    @property
+    def diverged(self) -> np.ndarray:
+        return np.isinf(self.duration)
+
+    @property
+    def censored(self) -> np.ndarray:
+        """Whether each run was stopped before it learned."""
+        return np.isfinite(self.duration) & ~self.event
+
+    @property
     def n(self) -> np.ndarray:
-        return (~np.isnan(self.duration)).sum(axis=-1)
+        return self.present.sum(axis=-1)
+
+    @property
+    def all_levels_learn(self) -> np.ndarray:
+        """Whether every level, along the last axis but one, has a run that learned."""
+        return np.count_nonzero(self.event, axis=-1).min(axis=-1) > 0
 
     @property
     def last_event(self) -> np.ndarray:
@@ -28,7 +49,7 @@ class Sample(NamedTuple):
         return np.max(self.duration, axis=-1, where=self.event, initial=0, keepdims=True)
 
     @property
-    def by_first_record(self) -> np.ndarray:
+    def n_left_censored(self) -> np.ndarray:
         """How many of the runs had learned by their first record."""
         return np.sum((self.resolution > 0) & (self.duration <= self.resolution), axis=-1)
 
@@ -40,12 +61,17 @@ class Sample(NamedTuple):
 
     def without(self, runs: np.ndarray) -> "Sample":
         """Return the sample with these runs missing."""
+        if not runs.any():
+            return self
         duration, event = np.where(runs, np.nan, self.duration), self.event & ~runs
         return Sample(duration, event, np.where(event, self.resolution, 0), self.last_time)
 
 
 def sample_of(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:
-    """Lay out the result of `as_times` with one cell in each row and `core` last."""
+    """Lay out the result of `as_times` with one cell in each row, and the `core` dimensions last.
+
+    A delay becomes a time whose gap holds all that the records of its two events allow.
+    """
     cells, sample = recorded_sample(times, *core)
     if not is_delay(times):
         return cells, sample
@@ -54,26 +80,11 @@ def sample_of(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:
             f"{negative:,} of the delays are negative, so they have no ratio or logarithm; use "
             "summarize or survival, or swap the two events."
         )
-    earliest, latest = delay_bounds(times, cells, sample)
-    duration = np.maximum(latest.duration, 0)
-    gap = np.where(sample.event, duration, 0) - np.where(sample.event, earliest.duration, 0).clip(0)
-    return cells, Sample(duration, sample.event, gap, sample.last_time)
-
-
-def delay_bounds(times: xr.Dataset, cells: Cells, sample: Sample) -> tuple[Sample, Sample]:
-    """Return each delay at the least and at the most that the records of its two events allow."""
-    before, after = (
-        np.nan_to_num(cells.rows(times.variables[name]), posinf=np.inf)
-        for name in ("resolution", "start_resolution")
-    )
-    waiting = ~sample.event & np.isfinite(sample.duration)
-    unknown = waiting & np.isinf(after)  # neither event was seen
-    duration = np.where(unknown, -np.inf, sample.duration)
-    exact = sample._replace(resolution=np.zeros(duration.shape))
-    return (
-        exact._replace(duration=duration - np.where(sample.event, before, 0)),
-        exact._replace(duration=duration + np.where(sample.event, after, 0)),
-    )
+    shortest, longest = delay_bounds(times, cells, sample)
+    end = np.maximum(longest.duration, 0)
+    start = np.maximum(shortest.duration, 0)
+    gap = np.subtract(end, start, where=sample.event, out=np.zeros(end.shape))
+    return cells, Sample(end, sample.event, gap, sample.last_time)
 
 
 def recorded_sample(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:
@@ -83,22 +94,36 @@ def recorded_sample(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:
     array = times["critical_time"]
     require_dims(array, *core)
     cells = Cells(array, *core)
-    time, last, resolution = (
+    time, last_time, resolution = (
         cells.rows(times.variables[name]).astype(float, copy=False)
         for name in ("critical_time", "last_time", "resolution")
     )
     event, never = np.isfinite(time), np.isinf(time)
-    if (unknown := never & ~np.isfinite(last)).any():
-        last = np.where(unknown, _longest(time, last), last)
+    no_horizon = never & ~np.isfinite(last_time)
+    if no_horizon.any():
+        longest = max(np.max(one, where=np.isfinite(one), initial=0) for one in (time, last_time))
+        last_time = np.where(no_horizon, longest, last_time)
     diverged = has_status(cells.rows(times.variables["status"]), "diverged")
-    duration = np.where(never & ~diverged, last, time)
-    return cells, Sample(duration, event, np.where(event & (resolution > 0), resolution, 0), last)
+    duration = np.where(never & ~diverged, last_time, time)
+    resolution = np.where(event & (resolution > 0), resolution, 0)
+    return cells, Sample(duration, event, resolution, last_time)
+
+
+def delay_bounds(times: xr.Dataset, cells: Cells, sample: Sample) -> tuple[Sample, Sample]:
+    """Return each delay at the least and at the most that the records of its two events allow."""
+    second_gap, first_gap = (
+        np.nan_to_num(cells.rows(times.variables[name]), posinf=np.inf)
+        for name in ("resolution", "start_resolution")
+    )
+    neither_seen = sample.censored & np.isinf(first_gap)
+    duration = np.where(neither_seen, -np.inf, sample.duration)
+    exact = sample._replace(resolution=np.zeros(duration.shape))
+    return (
+        exact._replace(duration=duration - np.where(sample.event, second_gap, 0)),
+        exact._replace(duration=duration + np.where(sample.event, first_gap, 0)),
+    )
 
 
 def has_status(statuses: np.ndarray, status: str) -> np.ndarray:
-    """Text is slow to compare, and the first letter tells all statuses apart."""
+    """Return ``statuses == status`` from the first letters, which differ and are far quicker."""
     return statuses.astype("U1").view(np.uint32) == ord(status[0])
-
-
-def _longest(*arrays: np.ndarray) -> float:
-    return max(np.max(array, where=np.isfinite(array), initial=0) for array in arrays)

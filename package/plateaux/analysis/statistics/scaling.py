@@ -10,6 +10,7 @@ from plateaux.analysis.statistics.aft import lack_of_fit
 from plateaux.analysis.statistics.aft.functional_form import forms
 from plateaux.analysis.statistics.aft.lognormal import Bounds
 from plateaux.analysis.statistics.aft.model_choice import choose
+from plateaux.analysis.statistics.interval_censoring import without_too_fast
 from plateaux.analysis.statistics.one_sample.kaplan_meier import KaplanMeier
 from plateaux.analysis.statistics.ranks import rank_regression
 from plateaux.analysis.statistics.results import Interval, error_rate, finished
@@ -76,7 +77,8 @@ def scaling(
     times = as_times(times)
     cells, given = sample_of(times, by, dim)
     x = _logarithms(times, by)
-    sample = _resolved(given)
+    grouped = given.select(np.s_[:, :, None])  # each level is a group of its own
+    sample = without_too_fast(grouped, others_needed=2).select(np.s_[:, :, 0])
     if (left_out := sample.n < given.n).any():
         warnings.warn(
             f"The exponent leaves out {(given.n - sample.n).sum():,} runs at {by} = "
@@ -101,7 +103,7 @@ def scaling(
     upper = np.fmax(upper, np.fmax.reduce(slopes, axis=-1))
     exponent = Interval(value, lower, upper, confidence, method)
     results: dict[str, Interval | np.ndarray] = {
-        "exponent": exponent.where(lawful & (confidence > 0), (value, -np.inf, np.inf, 1 - alpha)),
+        "exponent": exponent.unbounded_unless(lawful & (confidence > 0), alpha),
         "lack_of_fit_p_value": p_value,
         "form": form,
         "fitted_time": _fitted(sample, value, x),
@@ -152,13 +154,6 @@ def _logarithms(times: xr.Dataset, by: str) -> np.ndarray:
         raise ValueError(f"by={by!r} needs two or more distinct levels, not {levels.tolist()}.")
     x = np.log(levels.astype(float))
     return x - x.mean()
-
-
-def _resolved(sample: Sample) -> Sample:
-    """Leave out levels too fast for the records, which would flatten the slope, if two remain."""
-    too_fast = sample.by_first_record > sample.n / 2
-    others = np.sum(sample.event.any(axis=-1) & ~too_fast, axis=-1, keepdims=True)
-    return sample.without((too_fast & (others >= 2))[..., None])
 
 
 def _fitted(sample: Sample, exponent: np.ndarray, x: np.ndarray) -> np.ndarray:

@@ -9,11 +9,13 @@ from scipy import special
 
 from plateaux.analysis._arrays import at, ratio
 from plateaux.analysis.statistics.one_sample.means import (
+    FEWEST_FOR_SKEW,
     count,
     deviations,
     interquartile_mean,
     moments,
     normalised,
+    pass_cochrans_rule,
 )
 from plateaux.analysis.statistics.results import Interval
 
@@ -54,7 +56,7 @@ def means(values: np.ndarray, resamples: Resamples) -> np.ndarray:
 def interquartile_means(values: np.ndarray, resamples: Resamples) -> np.ndarray:
     """Return the interquartile mean of each row in each resample."""
     result = np.empty((len(values), resamples.number))
-    whole = np.isfinite(values).all(axis=-1)
+    whole = np.isfinite(values).all(axis=-1) & (values.shape[1] > 1)
     result[~whole] = replicates(interquartile_mean, values[~whole], resamples)
     if whole.any():
         batches = resamples.counts(values.shape[1])
@@ -63,7 +65,11 @@ def interquartile_means(values: np.ndarray, resamples: Resamples) -> np.ndarray:
 
 
 def _trimmed(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """Sort each row once, and add up its gaps, each as often as kept values lie above it."""
+    """Return the interquartile means of resamples without sorting any of them.
+
+    A sum of values is the least one plus each gap between neighbours, times the number of values
+    above that gap. Trimming clips that number, so each row is sorted only once.
+    """
     n = values.shape[1]
     low, high = n // 4, n - n // 4
     order = np.argsort(values, axis=-1)
@@ -80,6 +86,7 @@ def _trimmed(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
             for rank in range(1, n - 1):
                 above[rank] += above[rank - 1]
         for row, tally in enumerate(above[::-1].swapaxes(0, 1), start):
+            # Only the gaps from `first` to `last` count in some resamples but not fully in all.
             first = np.count_nonzero(tally.min(axis=-1) >= high)
             last = np.count_nonzero(tally.max(axis=-1) > low)
             kept = tally[first:last].clip(tally.dtype.type(low), tally.dtype.type(high)) - low
@@ -109,6 +116,16 @@ def jackknife(function: Callable, values: np.ndarray) -> np.ndarray:
         for batch in np.array_split(present, 1 + len(present) * n // _BATCH):
             into[batch] = function(np.where(left_out[batch], np.nan, row))
     return result
+
+
+def holds(function: Callable, values: np.ndarray) -> np.ndarray:
+    """Say for which rows a bootstrap of `function` keeps its level.
+
+    A statistic is nearly the mean of its jackknife values, so they must pass Cochran's rule.
+    """
+    enough = count(values) > FEWEST_FOR_SKEW
+    enough[enough] = pass_cochrans_rule(jackknife(function, values[enough]))
+    return enough
 
 
 def over_rows(function: Callable) -> Callable[[np.ndarray], np.ndarray]:
@@ -145,7 +162,7 @@ def interval(value: np.ndarray, replicated: np.ndarray, n: np.ndarray, alpha: An
     lower = np.minimum(at(ordered, skipped), value - margin)
     upper = np.maximum(at(ordered, usable - 1 - skipped), value + margin)
     result = Interval(value, lower, upper, 1 - alpha, METHOD)
-    return result.where(n > 1, (value, -np.inf, np.inf, 1 - alpha)).where(~np.isnan(value))
+    return result.unbounded_unless(n > 1, alpha).where(~np.isnan(value))
 
 
 def effective_tests(influence: np.ndarray, alpha: float, resamples: Resamples) -> float:

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from plateaux.analysis._arrays import at, ratio
-from plateaux.analysis.statistics.one_sample import order_statistics
+from plateaux.analysis._arrays import ratio
+from plateaux.analysis.statistics.one_sample.order_statistics import once_per_pair, quantile
 from plateaux.analysis.statistics.results import Interval
 
-FEWEST_FOR_SKEW = 28
+FEWEST_FOR_SKEW = 28  # values, by Cochran's rule
+FEWEST_EVEN = 8  # so few values of a very skewed kind are often even
 
 
 def count(values: np.ndarray) -> np.ndarray:
@@ -41,31 +42,35 @@ def moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 
 def winsorised(values: np.ndarray, alpha: Any = 0.05) -> np.ndarray:
-    """Shrink each gap between neighbouring values by its chance of being in the middle half.
+    """Return values, up to a constant, whose mean varies as the interquartile mean does.
 
-    Cutting at the sample's own quartiles would hide a hump or a step that lies just beyond one.
-    The chance enters by its root, so that the variance is nearly that of a bootstrap. A
-    stricter `alpha` looks further out. The method is ours.
+    Plain winsorising drops each gap between neighbouring values that lies outside the quartiles,
+    which would hide a hump or a step just beyond one. Here each gap shrinks by the root of its
+    chance of lying inside, so that the variance is nearly that of a bootstrap. The method is ours.
     """
+
+    def weights_for(n: np.ndarray, level: np.ndarray) -> np.ndarray:
+        n, below = n[:, None], np.arange(1, values.shape[-1])
+        inside = np.minimum(below, n - below) - n // 4 - 0.5  # in ranks, from the nearer quartile
+        error = np.sqrt(ratio(np.abs(below * (n - below)), n))
+        # A stricter level looks further out.
+        reach = np.maximum(special.ndtri(level[:, None] / 2) / special.ndtri(0.025), 1) ** 2
+        z = ratio(inside, np.where(inside < 0, reach, 1) * error)
+        return np.where(z > -2, np.sqrt(special.ndtr(z)), 0)
+
     order = np.argsort(values, axis=-1)
-    # The weights depend only on the size and the level, which most rows share.
-    sizes_and_levels = np.column_stack(np.broadcast_arrays(count(values), alpha))
-    kinds, which = np.unique(sizes_and_levels, axis=0, return_inverse=True)
-    n, level, below = kinds[:, :1], kinds[:, 1:], np.arange(1, values.shape[-1])
-    reach = np.maximum(special.ndtri(level / 2) / special.ndtri(0.025), 1) ** 2
-    inside = np.minimum(below, n - below) - n // 4 - 0.5
-    z = ratio(
-        inside, np.where(inside < 0, reach, 1) * np.sqrt(ratio(np.abs(below * (n - below)), n))
-    )
-    weights = np.where(z > -2, np.sqrt(special.ndtr(z)), 0)[which]
-    shrunk = np.zeros(values.shape)
+    weights = once_per_pair(weights_for, *np.broadcast_arrays(count(values), alpha))
     with np.errstate(invalid="ignore"):
-        gaps = np.where(weights > 0, np.diff(at(values, order), axis=-1) * weights, 0)
+        gaps = np.diff(np.take_along_axis(values, order, -1), axis=-1) * weights
+    gaps[weights == 0] = 0
+    gaps[np.isnan(gaps)] = np.inf  # between two infinite values
+    shrunk = np.zeros(values.shape)
     np.put_along_axis(shrunk, order[:, 1:], np.cumsum(gaps, axis=-1), axis=-1)
-    return np.where(np.isnan(values), np.nan, np.nan_to_num(shrunk, nan=np.inf, posinf=np.inf))
+    return np.where(np.isnan(values), np.nan, shrunk)
 
 
 def interquartile_mean(values: np.ndarray) -> np.ndarray:
+    """Return the mean without the lowest and the highest ⌊n / 4⌋ values."""
     n, rank = count(values)[..., None], np.arange(values.shape[-1])
     kept = (rank >= n // 4) & (rank < n - n // 4)
     with np.errstate(invalid="ignore"):
@@ -78,6 +83,7 @@ def mean_interval(values: np.ndarray, alpha: Any, skewed: bool = True) -> Interv
 
 
 def iqm_interval(values: np.ndarray, alpha: Any) -> Interval:
+    """As for any trimmed mean, the error is that of the winsorised mean over the share kept."""
     n, value = count(values), interquartile_mean(values)
     _, spread, skew = moments(winsorised(values, alpha))
     spread *= ratio(n, n - 2 * (n // 4))
@@ -85,8 +91,8 @@ def iqm_interval(values: np.ndarray, alpha: Any) -> Interval:
     # A middle half that is tied or infinite has no variance, but lies between the quartiles.
     if (flat := (spread == 0) & (n > 1)).any():
         level = np.broadcast_to(alpha, n.shape)[flat]
-        result.lower[flat] = order_statistics.quantile(values[flat], 0.25, level).lower
-        result.upper[flat] = order_statistics.quantile(values[flat], 0.75, level).upper
+        result.lower[flat] = quantile(values[flat], 0.25, level).lower
+        result.upper[flat] = quantile(values[flat], 0.75, level).upper
     return result
 
 
@@ -112,17 +118,13 @@ def _student(
     lower = value - error * (t - np.minimum(shift, 0))
     upper = value + error * (t + np.maximum(shift, 0))
     result = Interval(value, lower, upper, 1 - alpha, method)
-    return result.where(n > 1, (value, -np.inf, np.inf, 1 - alpha)).where(~np.isnan(value))
+    return result.unbounded_unless(n > 1, alpha).where(~np.isnan(value))
 
 
-def enough_for_skew(values: np.ndarray) -> np.ndarray:
-    """Cochran's rule for when a mean is nearly normal: more than 28 + 25·skewness² values."""
+def pass_cochrans_rule(values: np.ndarray) -> np.ndarray:
+    """Whether a row's mean is nearly normal, as it has more than 28 + 25·skewness² values."""
     _, spread, skew = moments(values)
-    return _cochran(count(values), skew) & (spread > 0)
-
-
-def _cochran(n: np.ndarray, skew: np.ndarray) -> np.ndarray:
-    return n > FEWEST_FOR_SKEW + 25 * skew**2
+    return (count(values) > FEWEST_FOR_SKEW + 25 * skew**2) & (spread > 0)
 
 
 def rule_out_skew(values: np.ndarray) -> np.ndarray:
@@ -130,10 +132,10 @@ def rule_out_skew(values: np.ndarray) -> np.ndarray:
 
     Fewer than 2 in 100 samples of the log-normal in `unseen_misses` are so even.
     """
-    _, spread, skew = moments(values)
     n = count(values)
-    even = np.abs(skew) < np.minimum((n - 8) / 20, 1)
-    return (even | _cochran(n, skew)) & (spread > 0)
+    _, spread, skew = moments(values)
+    even = np.abs(skew) < np.minimum((n - FEWEST_EVEN) / 20, 1)
+    return (even | (n > FEWEST_FOR_SKEW + 25 * skew**2)) & (spread > 0)
 
 
 def unseen_misses(n: np.ndarray, alpha: Any, tail: float) -> np.ndarray:

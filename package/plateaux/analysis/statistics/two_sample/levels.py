@@ -9,13 +9,13 @@ import xarray as xr
 from plateaux.analysis.events.levels import ends_worse
 from plateaux.analysis.events.times import seeds_pair
 from plateaux.analysis.statistics.sample import Sample, sample_of
-from plateaux.analysis.statistics.two_sample.two_arms import TwoArms
+from plateaux.analysis.statistics.two_sample.selection import Selection, select_runs
 from plateaux.validate import as_names, require_choice
 
 _BATCH = 100_000  # runs that are compared at once
 
 
-class Arms:
+class Levels:
     """The runs of `times` as (row, cell, level, seed).
 
     Levels lie along `by`, cells along `across`, and rows along all other dimensions.
@@ -38,41 +38,47 @@ class Arms:
             )
         rows, *_, levels, seeds = sample.duration.shape
         self.sample = sample.reshape(rows, -1, levels, seeds)
+        self.n = self.sample.n
         self.labelled = seeds_pair(times, dim)
 
-    def position(self, baseline: Any) -> int:
+    def index(self, baseline: Any) -> int:
         """Return the place of a label among the levels; None means the first."""
         if baseline is None:
             return 0
         require_choice(baseline, "baseline", self.labels)
         return self.labels.index(baseline)
 
-    def meets(self, base: int) -> np.ndarray:
-        """Say for each row and level whether some cell has runs of it and of the level `base`."""
-        has_runs = self.sample.n > 0
-        return (has_runs & has_runs[..., [base]]).sum(axis=1) > 0
-
-    def falls_short(self, times: xr.Dataset, other: xr.Dataset) -> np.ndarray:
-        """Return `ends_worse` of two parts of the times as (row, cell, level)."""
-        shape = self.sample.n.shape
+    def ends_worse(self, times: xr.Dataset, other: xr.Dataset) -> np.ndarray:
+        """Say, as (row, cell, level), where one part of the times ends worse than the other."""
         if "final_level" not in times:
-            return np.zeros(shape, bool)
+            return np.zeros(self.n.shape, bool)
         sizes = self.cells.sizes | {key: self.times.sizes[key] for key in (*self.across, self.by)}
-        return ends_worse(times, other, self.dim).variable.set_dims(sizes).values.reshape(shape)
+        worse = ends_worse(times, other, self.dim)
+        return worse.variable.set_dims(sizes).values.reshape(self.n.shape)
 
     def against(
-        self, base: int, wanted: np.ndarray, alpha: float
-    ) -> Iterator[tuple[tuple[np.ndarray, np.ndarray], TwoArms]]:
-        """Set the `wanted` rows and levels against the level `base`, and yield them in batches."""
-        rows, levels = np.nonzero(wanted & self.meets(base) & (np.arange(len(self.labels)) != base))
-        if not rows.size:
+        self, base: int, alpha: float, wanted: np.ndarray | bool = True
+    ) -> Iterator[tuple[tuple[np.ndarray, np.ndarray], Selection]]:
+        """Pair the `wanted` rows and levels with the level `base`, if they share a cell with it.
+
+        Yield batches: the rows and levels, and their runs.
+        """
+        base_n = self.n[..., [base]]
+        most_runs = np.where((self.n > 0) & (base_n > 0), np.maximum(self.n, base_n), 0).max(axis=1)
+        wanted = wanted & (most_runs > 0) & (np.arange(len(self.labels)) != base)
+        if not np.any(wanted):
             return
-        mine, theirs = self.times, self.times.isel({self.by: base}, drop=True)
-        worse = np.stack([self.falls_short(mine, theirs), self.falls_short(theirs, mine)], axis=-1)
+        baseline = self.times.isel({self.by: base}, drop=True)
+        worse = np.stack(
+            [self.ends_worse(self.times, baseline), self.ends_worse(baseline, self.times)], axis=-1
+        )
         size = max(_BATCH // (2 * self.sample.duration[0, :, 0].size), 1)
-        for start in range(0, len(rows), size):
-            row, level = rows[start : start + size], levels[start : start + size]
-            pair = Sample(
-                *(np.stack([a[row, :, level], a[row, :, base]], axis=2) for a in self.sample)
-            )
-            yield (row, level), TwoArms(pair, worse[row, :, level], self.labelled, alpha)
+        # Comparisons with one run an arm pair their cells, and so need batches of their own.
+        for alike in (most_runs == 1, most_runs > 1):
+            rows, levels = np.nonzero(wanted & alike)
+            for start in range(0, len(rows), size):
+                row, level = rows[start : start + size], levels[start : start + size]
+                arms = Sample(
+                    *(np.stack([a[row, :, level], a[row, :, base]], axis=2) for a in self.sample)
+                )
+                yield (row, level), select_runs(arms, worse[row, :, level], self.labelled, alpha)

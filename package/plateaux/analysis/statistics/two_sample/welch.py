@@ -1,15 +1,17 @@
-"""The shift in mean log time by Student's t: Welch's test, or for labelled seeds the paired one."""
+"""The shift in mean log time by Student's t: Welch's test, or for labelled seeds the paired one.
+
+Each run is taken at the middle of its gap. The guards for very few runs are ours.
+"""
 
 import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.statistics.interval_censoring import moved_back, rounding_variance
-from plateaux.analysis.statistics.ranks.gehan import ARMS, LogTimes
-from plateaux.analysis.statistics.ranks.inversion import accepted_slopes, balancing_slope
+from plateaux.analysis.statistics.ranks.gehan import LogTimes
+from plateaux.analysis.statistics.ranks.inversion import confidence_limits, point_estimate
 from plateaux.analysis.statistics.sample import Sample
-from plateaux.analysis.statistics.two_sample import contrasts
-from plateaux.analysis.statistics.two_sample.contrasts import Contrast, Shift, Variance
+from plateaux.analysis.statistics.two_sample.contrast import ARMS, Contrast, Shift, Variance
 
 _REACH = 30  # in ranges of the log times; a t limit on 1 degree of freedom lies within this
 _FEWEST_PAIRS = 4  # for the paired test to stand alone
@@ -18,56 +20,58 @@ _SHARED_SEED_LEVEL = 0.05  # of the test of whether a seed favours one arm in ev
 
 def test(sample: Sample, labelled: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return the p-value of no shift, and the sign of the difference."""
-    contrast = contrasts.of_means(_middles(sample))
-    tests = _variances(contrast, _rounding(sample), labelled)
-    p_values = [price * variance.p_value(contrast.mean) for variance, price in tests]
-    return np.min(p_values, axis=0), np.sign(contrast.mean)
+    means = _contrast(_midpoints(sample))
+    tests = _variances(means, _rounding(sample), labelled)
+    p_values = [penalty * variance.p_value(means.mean) for variance, penalty in tests]
+    return np.min(p_values, axis=0), np.sign(means.mean)
 
 
 def shift(sample: Sample, labelled: bool, alpha: float) -> Shift:
-    """An arm that has mostly learned by its first record may be any number of times faster.
+    """Invert the test.
 
-    It is then taken at that record, which gives a bound.
+    An arm that has mostly learned by its first record may be any number of times faster. It is
+    taken at that record, which gives a bound.
     """
-    unseen = 2 * sample.by_first_record.sum(axis=1) > sample.n.sum(axis=1)  # (row, arm)
-    sample = sample._replace(resolution=np.where(unseen[:, None, :, None], 0, sample.resolution))
-    logs, rounding = _middles(sample), _rounding(sample)
+    too_fast = sample.n_left_censored.sum(axis=1) > sample.n.sum(axis=1) / 2  # (row, arm)
+    sample = sample._replace(resolution=np.where(too_fast[:, None, :, None], 0, sample.resolution))
+    logs, rounding = _midpoints(sample), _rounding(sample)
 
     def t_test(residuals: LogTimes, rows: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray]:
-        contrast = contrasts.of_means(residuals)
-        tests = _variances(contrast, rounding[rows], labelled)
-        return contrast.mean, np.min([one.margin(alpha / price) for one, price in tests], axis=0)
+        means = _contrast(residuals)
+        tests = _variances(means, rounding[rows], labelled)
+        margins = [variance.margin(alpha / penalty) for variance, penalty in tests]
+        return means.mean, np.min(margins, axis=0)
 
     if (logs.event == logs.present).all():  # then the variance is the same at every shift
         value, margin = t_test(logs, np.s_[:])
         lower, upper = value - margin, value + margin
     else:
-        value = balancing_slope(lambda e, _: contrasts.of_means(e).mean, ARMS, logs, _REACH)
-        lower, upper = accepted_slopes(t_test, ARMS, logs, logs, _REACH)
+        value = point_estimate(lambda residuals, _: _contrast(residuals).mean, ARMS, logs, _REACH)
+        lower, upper = confidence_limits(t_test, ARMS, logs, logs, _REACH)
 
-    contrast = contrasts.of_means(logs.less(np.where(np.isfinite(value), value, 0), ARMS))
-    cells = _guarded(contrasts.of_cells(contrast, labelled), contrast, rounding)
-    heterogeneity = np.where(np.isfinite(value), contrasts.heterogeneity(contrast, cells), np.nan)
-    level, baseline = unseen.T
+    known = np.isfinite(value)
+    rest = _contrast(logs.residuals(np.where(known, value, 0), ARMS))
+    heterogeneity = rest.heterogeneity(_floored(rest.cell_variances(labelled), rest, rounding))
+    level, baseline = too_fast.T
     return Shift(
         np.select([level & baseline, level, baseline], [np.nan, np.inf, -np.inf], value),
         np.where(baseline, -np.inf, lower),
         np.where(level, np.inf, upper),
-        heterogeneity,
+        np.where(known, heterogeneity, np.nan),
     )
 
 
-def has_few_pairs(present: np.ndarray) -> np.ndarray:
+def has_few_pairs(n: np.ndarray) -> np.ndarray:
     """Say which rows have too few seeds for a paired test alone."""
-    freedom = np.maximum(present.sum(axis=-1).min(axis=-1) - 1, 0)
-    return freedom.sum(axis=-1) < _FEWEST_PAIRS - 1
+    df = np.maximum(n.min(axis=-1) - 1, 0)
+    return df.sum(axis=-1) < _FEWEST_PAIRS - 1
 
 
 def pairs_negatively(sample: Sample) -> np.ndarray:
-    return contrasts.pairs_negatively(contrasts.of_means(_middles(sample)))
+    return _contrast(_midpoints(sample)).pairs_negatively()
 
 
-def _middles(sample: Sample) -> LogTimes:
+def _midpoints(sample: Sample) -> LogTimes:
     return LogTimes.of(moved_back(sample, 0.5))
 
 
@@ -76,51 +80,74 @@ def _rounding(sample: Sample) -> np.ndarray:
     return np.sum(rounding_variance(sample).sum(axis=-1) / np.maximum(sample.n, 1) ** 2, axis=-1)
 
 
-def _variances(
-    contrast: Contrast, rounding: np.ndarray, labelled: bool
-) -> list[tuple[Variance, int]]:
+def _contrast(logs: LogTimes) -> Contrast:
+    return Contrast.of_means(_buckley_james(logs), logs.present)
+
+
+def _buckley_james(logs: LogTimes) -> np.ndarray:
+    """Give each censored run the mean of the later runs of both arms, from the last one back.
+
+    That is its conditional mean under the Kaplan–Meier curve, as in Buckley and James (1979),
+    "Linear regression with censored data", Biometrika 66.
+    """
+    if (logs.event == logs.present).all():
+        return logs.value
+    shape = (-1, 2 * logs.value.shape[-1])
+    order = np.argsort(logs.value.reshape(shape), axis=-1)
+    value, event, present = (
+        np.take_along_axis(array.reshape(shape), order, -1)
+        for array in (logs.value, logs.event, logs.present)
+    )
+    later_sum, later_count = np.zeros((2, len(order)))
+    for k in reversed(range(order.shape[1])):
+        censored = present[:, k] & ~event[:, k] & (later_count > 0)
+        value[censored, k] = later_sum[censored] / later_count[censored]
+        later_sum += np.where(present[:, k], value[:, k], 0)
+        later_count += present[:, k]
+    completed = np.empty_like(value)
+    np.put_along_axis(completed, order, value, -1)
+    return completed.reshape(logs.value.shape)
+
+
+def _variances(means: Contrast, rounding: np.ndarray, labelled: bool) -> list[tuple[Variance, int]]:
     """Return the tests, of which any may reject, each with the factor on its p-value.
 
     Three pairs leave the paired test two degrees of freedom, and too little power unless the
     pairing is strong. There Welch's test may decide too, with half of any variance that the pairs
-    show beyond it, and the paired test gets half the level. This rule is ours.
+    show beyond it, and the paired test gets half the level.
     """
-
-    def common(cells: Variance) -> Variance:
-        return contrasts.over_cells(_guarded(cells, contrast, rounding), contrast.weights)
-
-    welch = common(contrasts.unpaired(contrast))
+    welch = _floored(means.unpaired(), means, rounding).of_sum(means.weights)
     if not labelled:
         return [(welch, 1)]
-    pairs = _allowing_for_shared_seeds(common(contrasts.paired(contrast)), contrast)
-    welch = welch.at_least((welch.value + pairs.value) / 2)
-    return [(welch.where(has_few_pairs(contrast.present), pairs), 1), (pairs, 2)]
+    paired = _floored(means.paired(), means, rounding).of_sum(means.weights)
+    paired = _clustered_if_evident(paired, means)
+    welch = welch.at_least((welch.value + paired.value) / 2)
+    return [(welch.where(has_few_pairs(means.n), paired), 1), (paired, 2)]
 
 
-def _guarded(cells: Variance, contrast: Contrast, rounding: np.ndarray) -> Variance:
+def _floored(cells: Variance, means: Contrast, rounding: np.ndarray) -> Variance:
     """Distrust a small spread: that of a few runs beside many, or of runs that share a gap.
 
-    The variance is at least that of the rounding, and grows as if the arms had one spread where
-    that is the larger. Cells with one run an arm borrow the spread of the others.
+    The variance is at least that of the rounding, and grows by as much as Student's pooled one
+    exceeds Welch's. Cells with one run an arm borrow the spread of the others.
     """
-    n = np.maximum(contrast.n, 1)
-    parts, freedom = (contrast.influence**2).sum(axis=-1), (n - 1).sum(axis=-1)
-    squares = np.sum(parts * n * (n - 1), axis=-1)
-    borrowed = squares.sum(axis=-1) / np.maximum(freedom.sum(axis=-1), 1)
-    spread = np.where(freedom > 0, ratio(squares, freedom), borrowed[:, None])
-    pooled, separate = spread * (1 / n).sum(axis=-1), parts.sum(axis=-1)
-    return cells._replace(value=cells.value + np.maximum(pooled - separate, 0)).at_least(rounding)
+    n, arms = np.maximum(means.n, 1), means.arm_variances()
+    squares, df = np.sum(arms * n * (n - 1), axis=-1), (n - 1).sum(axis=-1)
+    borrowed = squares.sum(axis=-1) / np.maximum(df.sum(axis=-1), 1)
+    pooled = np.where(df > 0, ratio(squares, df), borrowed[:, None]) * (1 / n).sum(axis=-1)
+    excess = np.maximum(pooled - arms.sum(axis=-1), 0)
+    return Variance(cells.value + excess, cells.df).at_least(rounding)
 
 
-def _allowing_for_shared_seeds(independent: Variance, contrast: Contrast) -> Variance:
+def _clustered_if_evident(independent: Variance, means: Contrast) -> Variance:
     """Take each seed as one observation if it evidently favours the same arm in every cell.
 
-    The ratio of the two variances, over the number of cells, then exceeds its beta distribution.
+    For k independent cells, the clustered variance over the other is k times a beta variable.
     """
-    cells = np.count_nonzero(contrast.weights, axis=-1)
-    if cells.max() < 2:
+    k = np.count_nonzero(means.weights, axis=-1)
+    if k.max() < 2:
         return independent
-    shared = contrasts.by_seed(contrast)
-    half = shared.freedom / 2
-    most = cells * special.betaincinv(half, half * (cells - 1), 1 - _SHARED_SEED_LEVEL)
-    return shared.where(shared.value > most * independent.value, independent)
+    clustered = means.clustered()
+    half = clustered.df / 2
+    critical = k * special.betaincinv(half, half * (k - 1), 1 - _SHARED_SEED_LEVEL)
+    return clustered.where(clustered.value > critical * independent.value, independent)
