@@ -74,7 +74,7 @@ def test_results_are_the_same_bits_with_avx2_only(first_run):
 @pytest.mark.parametrize("size", [3, 32])
 def test_the_trainer_compiles_to_arm_vector_code(size):
     architecture = Architecture((1, size, size, 1), ("tanh", "tanh", "linear"), ("unit",) * 3)
-    layout = StateLayout(architecture, architecture.packing(8), ((0,),), cosines=True)
+    layout = StateLayout(architecture, architecture.packing, ((0,),), cosines=True)
     trainer = LaneKernel(layout, "online", shared_table=False, has_velocity=False)
     kinds = {"d": np.zeros(1), "w": np.zeros(1, int), "i": 0}
     module = trace(partial(train.__wrapped__, trainer), [kinds[code] for code in "ddddiwiiwiddi"])

@@ -60,6 +60,10 @@ class Architecture(NamedTuple):
     def blocks(self) -> tuple[Block, ...]:
         return _blocks(self)
 
+    def blocks_of(self, layer: int) -> list[Block]:
+        """Return a layer's matrix, and then its biases if it has any."""
+        return [block for block in self.blocks if block.layer == layer]
+
     @property
     def n_parameters(self) -> int:
         return sum(block.units * block.inputs for block in self.blocks)
@@ -73,21 +77,11 @@ class Architecture(NamedTuple):
         """The slot of each parameter: layer by layer, the matrix row by row and then the biases."""
         return _slots(self)
 
-    def packing(self, runs: int) -> Packing:
-        """Return the fastest way to carry `runs` runs.
-
-        Sums are ordered by `span`, which depends on the architecture alone. The number of lanes
-        is free to follow the sweep and the processor, since it leaves every result as it is.
-        """
-        if self.blocks[0].span > 1:
-            return Packing(lanes=1, span=WIDE_SPAN)
-        # A step is one long chain of dependent operations, and small networks need several
-        # registers of runs to keep the processor busy along it.
-        registers = 4 if self.n_parameters <= 25 else 2 if self.n_parameters <= 100 else 1
-        lanes = registers * register_width()
-        while lanes // 2 >= max(runs, 2):
-            lanes //= 2
-        return Packing(lanes, span=1)
+    @property
+    def packing(self) -> Packing:
+        """The packing that fills one register: with runs, or with the units of one wide run."""
+        span = self.blocks[0].span
+        return Packing(lanes=register_width() if span == 1 else 1, span=span)
 
     def packed(self, weights: np.ndarray, packing: Packing) -> np.ndarray:
         """Lay out (run, parameter) weights as (slot, lane), with zeros in spare lanes."""

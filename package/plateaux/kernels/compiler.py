@@ -37,7 +37,7 @@ def traced(function: Callable[..., None]) -> Callable[..., None]:
         # Numba notices edits to a kernel's own file only, so the key is what the kernel computes.
         identity = f"{trace(body, arguments)}{processor_features()}".encode()
         name = f"{function.__name__}_{hashlib.sha256(identity).hexdigest()[:20]}"
-        return compiled(name, body)
+        return compiled(name, body, arguments)
 
     @functools.wraps(function)
     def call(shape: Hashable, *arguments: Any) -> None:

@@ -63,7 +63,7 @@ def _exp_twice(x: Value, most: int) -> tuple[Value, Value, Value]:
     t = (rounded - rounder).fma(-_HALF_LN2, x)
     s = t * t
     bounded = larger(smaller(rounded, rounder + most), rounder - most)
-    scale = (bounded.reinterpreted() << bits).reinterpreted()
+    scale = (bounded.view() << bits).view()
     return scale, t * (s + _P1).fma(s, _C), s.fma(_Q2, _Q1).fma(s, _C)
 
 
@@ -93,8 +93,8 @@ def log(x: Value) -> Value:
     """Return the logarithm of a positive, normal number; of anything else, nonsense."""
     bits, bias = _FRACTION_BITS[x.dtype], _EXPONENT_BIAS[x.dtype]
     # x = m·2^e with m within √½ and √2, and log m = 2·atanh((m − 1)/(m + 1)).
-    power = ((x * math.sqrt(2)).reinterpreted() >> bits) - bias
-    m = (x.reinterpreted() - (power << bits)).reinterpreted()
+    power = ((x * math.sqrt(2)).view() >> bits) - bias
+    m = (x.view() - (power << bits)).view()
     s = (m - 1) / (m + 1)
     series = [2 / (2 * k + 1) for k in range(5 if x.dtype == "float32" else 10)]
     return power.to(x.dtype).fma(math.log(2), s * polynomial(s * s, series))

@@ -1,15 +1,25 @@
-"""Gradient descent on the squared error, one example at a time, with a run in each vector lane."""
+"""Gradient descent on the squared error, one example at a time, with a run in each vector lane.
+
+A step is ``δw = momentum·δw − rate·(gradient + decay·w)``. Without momentum and decay the backward
+pass adds ``−rate·gradient`` straight to the weights; with them it adds that to the velocity δw.
+
+A step is also one long chain of dependent operations, along which the processor would mostly wait.
+So online, the lanes are split into *strands*, whose instructions take turns layer by layer.
+"""
 
 import functools
 import operator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from plateaux.kernels.compiler import traced
+from plateaux.kernels.architecture import Architecture
+from plateaux.kernels.compiler import register_width, traced
 from plateaux.kernels.layers import Layer, layers_in
 from plateaux.kernels.network import Pass, backward, forward, read_example
-from plateaux.kernels.packing import Units
-from plateaux.kernels.state import StateLayout, add_to, count_cosine, take_snapshot
-from plateaux.kernels.tracing import Cell, Memory, Value, loop, when, where
+from plateaux.kernels.packing import Packing, Units
+from plateaux.kernels.processes import Process, ProcessState
+from plateaux.kernels.state import StateLayout, add_to, count_cosine, steps_with_snapshots
+from plateaux.kernels.tracing import Cell, Memory, Value, loop, where
 
 LOOK_AHEAD = 8  # `order` must go on for this many entries past the last step
 CONTROLS = ("learning_rate", "momentum", "weight_decay", "stop_below")
@@ -21,7 +31,27 @@ class LaneKernel(NamedTuple):
     layout: StateLayout
     update: str  # "online": a step is one example; "pattern" or "batch": it is an epoch
     shared_table: bool  # whether all lanes see the same examples
-    has_velocity: bool  # momentum or weight decay, without which a step is an outer product
+    has_velocity: bool  # whether there is momentum or weight decay
+    strands: int = 1
+    process: Process | None = None  # where examples do not come from a table
+    keeps_input: bool = False
+
+
+def lane_packing(architecture: Architecture, runs: int) -> tuple[Packing, int]:
+    """Return the fastest way to train `runs` runs online, and its number of strands.
+
+    More lanes give the processor more independent work, as long as their weights fit the
+    first-level cache. The limits were found by timing. They bear on speed, never on results.
+    """
+    register = architecture.packing
+    if register.span > 1:
+        is_small = architecture.n_slots <= 2000 and register_width() == 8
+        return register._replace(lanes=min(runs, 2) if is_small else 1), 1
+    size = architecture.n_parameters
+    lanes = register.lanes * (4 if size <= 25 else 2 if size <= 200 else 1)
+    while lanes // 2 >= max(runs, 2):
+        lanes //= 2
+    return register._replace(lanes=lanes), 2 if lanes > register.lanes else 1
 
 
 @traced
@@ -38,141 +68,217 @@ def train(
     stops: Memory,
     n_stops: Value,
     snapshots: Memory,
-    trail: Memory,
+    history: Memory,
     cosine_window: Value,
 ) -> None:
-    """Train from step `start` to `until`, with a snapshot at each stop that is reached.
+    """Train from step `start` to `until`, with a snapshot at each of `stops` that is reached.
 
-    `stops` has rows of (step, snapshot, whether a record ends); its last is not before `until`.
     Online, the k-th step of the call sees row ``order[k]`` of `table`; an epoch sees all `rows`.
-    `trail` is a ring of the last ``cosine_window + 1`` weights.
+    With a process, `table` holds its variables and `order` its keys. `history` is a ring of the
+    last ``cosine_window + 1`` weights.
     """
-    descent = _Descent(kernel, state, velocity, controls, table)
-    now = Cell(start)
-    for stop in loop(0, n_stops):
-        due = stops[3 * stop]
-        end = where(until < due, until, due)
-        for step in loop(now.value, end):
-            if kernel.update == "online":
-                descent.prefetch(order[step - start + LOOK_AHEAD])
-                descent.online(order[step - start])
-            else:
-                descent.epoch(rows)
-            if kernel.layout.cosines:
-                count_cosine(kernel.layout, state, trail, step + 1, cosine_window)
+    layout, all_lanes = kernel.layout, kernel.layout.packing.lanes
+    lanes = all_lanes // kernel.strands
+    packing = layout.packing._replace(lanes=lanes, skipped_lanes=all_lanes - lanes)
+    firsts = range(0, all_lanes, lanes)
+    strands = [
+        _Strand(kernel, packing, state.after(lane), velocity.after(lane), controls.after(lane))
+        for lane in firsts
+    ]
+    tables = [_Table(kernel, packing, table, lane, order, start) for lane in firsts]
+    processes = [
+        _Drawn(kernel.process, packing, table.after(lane), order.after(lane))
+        for lane in firsts
+        if kernel.process is not None
+    ]
+    sources: Sequence[_Table | _Drawn] = processes or tables
+
+    for step in steps_with_snapshots(layout, state, start, until, stops, n_stops, snapshots):
         if kernel.update == "online":
-            with when(now.value < end):
-                descent.note_input(order[end - start - 1])
-        now.value = end
-        with when(due < until + 1):
-            take_snapshot(kernel.layout, state, snapshots, stops.after(3 * stop))
+            _online_step(strands, [source.at_step(step) for source in sources])
+        else:
+            _epoch(strands[0], tables[0], rows)
+        if layout.cosines:
+            count_cosine(layout, state, history, step + 1, cosine_window)
+    for process in processes:
+        process.save()
 
 
-class _Descent:
-    """The instructions of one step."""
+Example = tuple[Units, Units]  # inputs and targets
+
+
+def _online_step(strands: list["_Strand"], examples: list[Example]) -> None:
+    passes = [Pass(inputs) for inputs, _ in examples]
+    for layer, activation in enumerate(strands[0].architecture.activations):
+        for strand, signals in zip(strands, passes, strict=True):
+            signals.through(strand.layers[layer], activation)
+    for strand, signals, (_, targets) in zip(strands, passes, examples, strict=True):
+        strand.learn_example(signals, targets)
+
+
+def _epoch(strand: "_Strand", table: "_Table", rows: Value) -> None:
+    """Go through all examples, unless the loss at the present weights meets the criterion."""
+    packing, is_batch = strand.packing, strand.kernel.update == "batch"
+    count = rows.repeated(packing.width).to("float64")
+
+    def each_example() -> Iterator[tuple[Pass, Units]]:
+        for row in loop(0, rows):
+            inputs, targets = table.in_row(row)
+            yield forward(strand.architecture, strand.layers, inputs), targets
+
+    if is_batch:
+        strand.carry_velocity(strand.decay * count)
+    squared_error = Cell(packing.constant(0))
+    for signals, targets in each_example():
+        error = targets.minus(signals.outputs)
+        squared_error.value += error.dot(error)
+        if is_batch:
+            strand.backpropagate(signals, error, strand.velocities, strand.rate)
+
+    loss = squared_error.value / (count + count)
+    increment = where(loss < strand.criterion, packing.constant(0), 1)
+    moving = increment > 0
+    add_to(packing, strand.state, strand.layout.epochs_slot, increment)
+    packing.set_number(strand.state, strand.layout.epoch_loss_slot, loss)
+    if is_batch:
+        strand.tally(squared_error.value, strand.add_velocity(moving))
+    else:
+        for signals, targets in each_example():
+            strand.learn_example(signals, targets, moving)
+
+
+class _Strand:
+    """The instructions that train some neighbouring lanes.
+
+    A list of *changes* has the squared length of a step within each block of weights.
+    """
 
     def __init__(
-        self, kernel: LaneKernel, state: Memory, velocity: Memory, controls: Memory, table: Memory
+        self,
+        kernel: LaneKernel,
+        packing: Packing,
+        state: Memory,
+        velocity: Memory,
+        controls: Memory,
     ) -> None:
-        self.kernel, self.state, self.velocity, self.table = kernel, state, velocity, table
-        self.layout = kernel.layout
-        self.architecture, self.packing = architecture, packing = self.layout[:2]
-        self.layers = layers_in(state, architecture, packing)
-        self.velocities = layers_in(velocity, architecture, packing)
+        self.kernel, self.packing, self.state, self.velocity = kernel, packing, state, velocity
+        self.layout, self.architecture = kernel.layout, kernel.layout.architecture
+        self.layers = layers_in(state, self.architecture, packing)
+        self.velocities = layers_in(velocity, self.architecture, packing)
         self.rate, self.momentum, self.decay, self.criterion = (
             packing.number(controls, slot) for slot in range(len(CONTROLS))
         )
-        columns = architecture.sizes[0] + architecture.sizes[-1]
-        self.row_length = columns * (1 if kernel.shared_table else packing.lanes)
 
-    def prefetch(self, row: Value) -> None:
-        for offset in range(0, min(self.row_length, 64), 8):
-            self.table.after(row * self.row_length + offset).prefetch()
-
-    def note_input(self, row: Value) -> None:
-        last = self.packing.number(self._example(row)[0].spilled(), self.architecture.sizes[0] - 1)
-        self.packing.set_number(self.state, self.layout.input_slot, last)
-
-    def online(self, row: Value, moving: Value | None = None) -> None:
-        """Update after one example, in the lanes that are `moving`."""
+    def learn_example(self, signals: Pass, targets: Units, moving: Value | None = None) -> None:
+        """Update after one example: in the lanes that are `moving`, or in all."""
+        error = targets.minus(signals.outputs)
         if self.kernel.has_velocity:
-            self._start_step(self.decay)
-            squared_error, _ = self._learn(row, self.velocities, self.rate)
-            changes = self._take_step(moving)
+            self.carry_velocity(self.decay)
+            self.backpropagate(signals, error, self.velocities, self.rate)
+            changes = self.add_velocity(moving)
         else:
             rate = self.rate if moving is None else where(moving, self.rate, 0)
-            squared_error, changes = self._learn(row, self.layers, rate)
-        self._tally(squared_error, changes)
+            changes = self.backpropagate(signals, error, self.layers, rate)
+        self.tally(error.dot(error), changes)
+        if self.kernel.keeps_input:
+            inputs = signals.activity[0]
+            last = self.packing.number(inputs.spilled(), inputs.size - 1)
+            self.packing.set_number(self.state, self.layout.input_slot, last)
 
-    def epoch(self, rows: Value) -> None:
-        """Go through all examples, unless the loss at the present weights meets the criterion."""
-        batch, count = (
-            self.kernel.update == "batch",
-            rows.repeated(self.packing.width).to("float64"),
-        )
-        squared_error = Cell(self.packing.constant(0))
-        if batch:
-            self._start_step(self.decay * count)
-        for row in loop(0, rows):
-            if batch:
-                squared_error.value += self._learn(row, self.velocities, self.rate)[0]
-            else:
-                error = self._respond(row)[1]
-                squared_error.value += error.dot(error)
-        loss = squared_error.value / (count + count)
-        increment = where(loss < self.criterion, self.packing.constant(0), 1)
-        moving = increment.like(0) < increment
-        epochs_slot, loss_slot = self.layout.epoch_slots
-        add_to(self.packing, self.state, epochs_slot, increment)
-        self.packing.set_number(self.state, loss_slot, loss)
-        if batch:
-            self._tally(squared_error.value, self._take_step(moving))
-        else:
-            for row in loop(0, rows):
-                self.online(row, moving)
-
-    def _example(self, row: Value) -> tuple[Units, Units]:
-        memory, shared = self.table.after(row * self.row_length), self.kernel.shared_table
-        return read_example(self.architecture, self.packing, memory, shared=shared)
-
-    def _respond(self, row: Value) -> tuple[Pass, Units]:
-        inputs, targets = self._example(row)
-        signals = forward(self.architecture, self.layers, inputs)
-        return signals, targets.map(operator.sub, signals.activity[-1])
-
-    def _learn(self, row: Value, into: list[Layer], rate: Value) -> tuple[Value, list[Value]]:
-        """Add −rate × one example's gradient; return its squared error and each block's change²."""
-        signals, error = self._respond(row)
+    def backpropagate(
+        self, signals: Pass, error: Units, into: list[Layer], rate: Value
+    ) -> list[Value]:
+        """Add −rate × one example's gradient to the layers `into`, and return the changes."""
         changes: list[Value] = []
 
         def learn(layer: int, delta: Units, inputs: Units) -> Units:
-            below = self.layers[layer].backward(delta, inputs, into[layer])
-            changes[:0] = [delta.dot(delta) * inputs.dot(inputs), *into[layer].add_to_biases(delta)]
-            return below
+            of_matrix = delta.dot(delta) * inputs.dot(inputs)  # |delta·inputsᵀ|²
+            changes[:0] = [of_matrix, *into[layer].add_to_biases(delta)]
+            return self.layers[layer].backward(delta, inputs, into[layer])
 
-        backward(self.architecture, signals, error.map(rate.__mul__), learn)
-        return error.dot(error), changes
+        backward(self.architecture, signals, error.scaled(rate), learn)
+        return changes
 
-    def _start_step(self, decay: Value) -> None:
+    def carry_velocity(self, decay: Value) -> None:
+        """Begin a step with ``δw ← momentum·δw − rate·decay·w``."""
         packing, pull = self.packing, -(self.rate * decay)
         for i in loop(0, packing.packs(self.architecture.n_slots)):
             carried = self.momentum * packing.pack(self.velocity, i)
             packing.set_pack(self.velocity, i, pull.fma(packing.pack(self.state, i), carried))
 
-    def _take_step(self, moving: Value | None) -> list[Value]:
+    def add_velocity(self, moving: Value | None) -> list[Value]:
+        """End a step with ``w ← w + δw``, and return the changes."""
         packing, changes = self.packing, []
         for block in self.architecture.blocks:
             squared = Cell(packing.constant(0))
             for i in loop(packing.packs(block.first_slot), packing.packs(block.end_slot)):
                 step = packing.pack(self.velocity, i)
-                step = step if moving is None else where(moving, step, 0)
+                if moving is not None:
+                    step = where(moving, step, 0)
                 packing.set_pack(self.state, i, packing.pack(self.state, i) + step)
                 squared.value = step.fma(step, squared.value)
             changes.append(packing.total(squared.value))
         return changes
 
-    def _tally(self, squared_error: Value, changes: list[Value]) -> None:
+    def tally(self, squared_error: Value, changes: list[Value]) -> None:
+        """Add a step to the record's loss and path lengths."""
         add_to(self.packing, self.state, self.layout.loss_slot, squared_error)
         for group, blocks in enumerate(self.layout.groups):
             length = functools.reduce(operator.add, (changes[block] for block in blocks)).sqrt()
-            add_to(self.packing, self.state, self.layout.path_slots(group)[0], length)
+            add_to(self.packing, self.state, self.layout.path_slots(group).recent, length)
+
+
+class _Table:
+    """A strand's examples, read from a table."""
+
+    def __init__(
+        self,
+        kernel: LaneKernel,
+        packing: Packing,
+        table: Memory,
+        lane: int,
+        order: Memory,
+        start: Value,
+    ) -> None:
+        self._architecture, self._packing = kernel.layout.architecture, packing
+        self._shared, self._order, self._start = kernel.shared_table, order, start
+        self._table = table if self._shared else table.after(lane)
+        self._columns = self._architecture.sizes[0] + self._architecture.sizes[-1]
+        self._stride = 1 if self._shared else packing.stride
+
+    def at_step(self, step: Value) -> Example:
+        coming = self._row(self._order[step - self._start + LOOK_AHEAD])
+        for offset in self._first_cache_lines():
+            coming.after(offset).prefetch()
+        return self.in_row(self._order[step - self._start])
+
+    def in_row(self, row: Value) -> Example:
+        return read_example(self._architecture, self._packing, self._row(row), shared=self._shared)
+
+    def _row(self, row: Value) -> Memory:
+        return self._table.after(row * (self._columns * self._stride))
+
+    def _first_cache_lines(self) -> list[int]:
+        """Return where the strand's part of a row begins a line of eight numbers, up to 8 times."""
+        own = 1 if self._shared else self._packing.lanes
+        offsets = range(0, self._columns * self._stride, 8)
+        return [offset for offset in offsets if offset % self._stride < own][:8]
+
+
+class _Drawn(ProcessState):
+    """A strand's examples, drawn from a process."""
+
+    def __init__(self, process: Process, packing: Packing, variables: Memory, keys: Memory) -> None:
+        super().__init__(process, packing, variables, keys)
+        self._units_packing = packing
+
+    def at_step(self, step: Value) -> Example:
+        *inputs, target = self.example(step)
+        return self._as_units(inputs), self._as_units([target])
+
+    def _as_units(self, values: list[Value]) -> Units:
+        packing = self._units_packing
+        memory = packing.scratch(len(values))
+        for unit, value in enumerate(values):
+            packing.set_number(memory, unit, value)
+        return packing.units(memory, len(values))

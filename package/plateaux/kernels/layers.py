@@ -1,4 +1,8 @@
-"""The affine map of one layer, on weights in memory."""
+"""The affine map of one layer, on weights in memory.
+
+A matrix lies in *lines*, which are its rows or its columns (see `Block`). A product with it is then
+either a weighted sum of the lines, or a dot product with each line.
+"""
 
 from __future__ import annotations
 
@@ -6,16 +10,18 @@ from collections.abc import Callable, Iterator
 
 from plateaux.kernels.architecture import Architecture, Block
 from plateaux.kernels.packing import Packing, Units
-from plateaux.kernels.tracing import Cell, Index, Memory, Value, each, fence
+from plateaux.kernels.tracing import Cell, Index, Memory, Value, each, fence, tiles
 
 _MOST_UNROLLED_PACKS = 150
 
-LineAction = Callable[[Index], None] | None
+Update = Callable[[Index, int], None] | None  # of one pack in a line, once that has been used
 
 
 class Layer:
     def __init__(self, packing: Packing, memory: Memory, matrix: Block, bias: Block | None = None):
-        self._packing, self._memory, self._matrix, self._bias = packing, memory, matrix, bias
+        self._packing, self._memory = packing, memory
+        self._matrix, self._bias = matrix, bias
+        self._unrolled = matrix.lines * packing.packs(matrix.line_slots) <= _MOST_UNROLLED_PACKS
 
     def forward(self, inputs: Units) -> Units:
         """Return W·inputs + b."""
@@ -24,8 +30,8 @@ class Layer:
     def linear(self, inputs: Units, start: Units | None = None) -> Units:
         """Return W·inputs + start."""
         if self._matrix.by_column:
-            return self._combine_lines(inputs, start)
-        product = self._project_on_lines(inputs)
+            return self._sum_of_lines(inputs, start)
+        product = self._dot_with_lines(inputs)
         return product if start is None else product.plus(start)
 
     def backward(self, delta: Units, inputs: Units, into: Layer) -> Units:
@@ -37,26 +43,24 @@ class Layer:
         along, across = (delta, inputs) if by_column else (inputs, delta)
         factors = across.spilled()
 
-        def add_to_line(index: Index) -> None:
-            line = into._line(index)
-            along.map(packing.number(factors, index).fma, packing.units(line, along.size)).store(
-                line
-            )
+        def update(line: Index, i: int) -> None:
+            memory, factor = into._line(line), packing.number(factors, line)
+            packing.set_pack(memory, i, factor.fma(along.packs[i], packing.pack(memory, i)))
 
         if by_column:
-            return self._project_on_lines(delta, add_to_line)
-        return self._combine_lines(delta, None, add_to_line)
+            return self._dot_with_lines(delta, update)
+        return self._sum_of_lines(delta, None, update)
 
     def add_to_biases(self, delta: Units) -> list[Value]:
         """Return the squared length of the change, in a list that is empty if there are none."""
         if self._bias is None:
             return []
-        memory = self._start_of(self._bias)
+        packing, memory = self._packing, self._start_of(self._bias)
         if self._bias.units == delta.size:
-            self._packing.units(memory, delta.size).plus(delta).store(memory)
+            packing.units(memory, delta.size).plus(delta).store(memory)
             return [delta.dot(delta)]
         shared = delta.total()
-        self._packing.set_number(memory, 0, self._packing.number(memory, 0) + shared)
+        packing.set_number(memory, 0, packing.number(memory, 0) + shared)
         return [shared * shared]
 
     def _biases(self) -> Units | None:
@@ -67,43 +71,53 @@ class Layer:
             return packing.units(memory, size)
         return Units(packing, size, [packing.number(memory, 0)] * packing.packs(size)).padded()
 
-    def _combine_lines(self, factors: Units, start: Units | None, then: LineAction = None) -> Units:
+    def _sum_of_lines(self, factors: Units, start: Units | None, then: Update = None) -> Units:
+        """Return ``start + Σₖ factors[k]·line[k]``."""
         packing, size = self._packing, self._matrix.line_length
         # Adding to minus zero changes no value, so the compiler drops it.
-        packs = [packing.constant(-0.0)] * packing.packs(size) if start is None else start.packs
-        sums, numbers = [Cell(pack) for pack in packs], factors.spilled()
-        for index, line in self._lines(then):
-            factor = packing.number(numbers, index)
-            for cell, pack in zip(sums, packing.units(line, size).packs, strict=True):
-                cell.value = pack.fma(factor, cell.value)
-        return Units(packing, size, [cell.value for cell in sums])
+        first = [packing.constant(-0.0)] * packing.packs(size) if start is None else start.packs
+        sums, numbers = [Cell(pack) for pack in first], factors.spilled()
+        for line in each(self._matrix.lines, unrolled=self._unrolled):
+            factor = packing.number(numbers, line)
+            for total, weights in zip(sums, self._packs_of(line, then), strict=True):
+                total.value = weights.fma(factor, total.value)
+        return Units(packing, size, [total.value for total in sums])
 
-    def _project_on_lines(self, vector: Units, then: LineAction = None) -> Units:
-        packing = self._packing
-        products = packing.scratch(self._matrix.lines)
-        for index, line in self._lines(then):
-            packing.set_number(products, index, vector.dot(packing.units(line, vector.size)))
-        return packing.units(products, self._matrix.lines)
+    def _dot_with_lines(self, vector: Units, then: Update = None) -> Units:
+        """Return ``vector·line[k]`` for each k, one pack of results at a time."""
+        packing, span, lines = self._packing, self._packing.span, self._matrix.lines
+        results, products = packing.scratch(lines), packing.scratch(span * span)
+        for first, count in tiles(lines, span, unrolled=self._unrolled):
+            for k in each(count, unrolled=self._unrolled or count == 1):
+                total = packing.constant(-0.0)
+                for pack, weights in zip(
+                    vector.packs, self._packs_of(first + k, then), strict=True
+                ):
+                    total = pack.fma(weights, total)
+                packing.set_pack(products, k, total)
+            totals = packing.totals([packing.pack(products, k) for k in range(count)])
+            packing.set_pack(results, first // span, packing.first_slots(totals, count))
+        return packing.units(results, lines)
 
-    def _lines(self, then: LineAction) -> Iterator[tuple[Index, Memory]]:
-        """Yield each line of the matrix, and call `then` on its index once it has been used."""
-        packs = self._matrix.lines * self._packing.packs(self._matrix.line_slots)
-        for index in each(self._matrix.lines, unrolled=packs <= _MOST_UNROLLED_PACKS):
-            fence()
-            yield index, self._line(index)
+    def _packs_of(self, line: Index, then: Update) -> Iterator[Value]:
+        """Yield the weights of a line pack by pack, so that few are in registers at once."""
+        fence()
+        for i in range(self._packing.packs(self._matrix.line_length)):
+            yield self._packing.pack(self._line(line), i)
             if then:
-                then(index)
+                then(line, i)
 
     def _line(self, index: Index) -> Memory:
-        stride = self._matrix.line_slots * self._packing.lanes
+        stride = self._matrix.line_slots * self._packing.stride
         return self._start_of(self._matrix).after(index * stride)
 
     def _start_of(self, block: Block) -> Memory:
-        return self._memory.after(block.first_slot * self._packing.lanes)
+        return self._memory.after(block.first_slot * self._packing.stride)
 
 
 def layers_in(memory: Memory, architecture: Architecture, packing: Packing) -> list[Layer]:
+    """Return the layers of a network whose weights lie in `memory`."""
     return [
-        Layer(packing, memory, *(block for block in architecture.blocks if block.layer == layer))
+        Layer(packing, memory, *architecture.blocks_of(layer))
         for layer in range(len(architecture.activations))
     ]

@@ -128,24 +128,9 @@ def _dot_products(left: Matrix, right: Matrix, out: Matrix) -> None:
                     row = left.pack(first_row + i, k * SPAN)
                     for cell, column in zip(cells, columns, strict=True):
                         cell.value = row.fma(column, cell.value)
-            totals = _totals([cell.value for cells in sums for cell in cells])
+            totals = packing.totals([cell.value for cells in sums for cell in cells])
             for i in range(height):
                 own = list(range(i * width, (i + 1) * width))
                 if width == out.columns:  # A load of a whole pack waits for any smaller store.
                     own += [SPAN] * (SPAN - width)
                 out.set_pack(first_row + i, first_column, totals.picked(own, packing.constant(0)))
-
-
-def _totals(packs: list[Value]) -> Value:
-    """Return a pack that starts with the sum over each of `packs`.
-
-    Each round adds the second half of every sum's terms to the first, and joins two packs in one.
-    """
-    terms = SPAN
-    while terms > 1:
-        terms //= 2
-        first = [i for i in range(2 * SPAN) if not i & terms]
-        second = [i + terms for i in first]
-        pairs = zip(packs[::2], [*packs[1::2], packs[-1]], strict=False)
-        packs = [a.picked(first, b) + a.picked(second, b) for a, b in pairs]
-    return packs[0]

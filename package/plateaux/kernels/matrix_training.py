@@ -15,8 +15,8 @@ from plateaux.kernels.generators import Generator
 from plateaux.kernels.matrices import SPAN
 from plateaux.kernels.minibatches import CHUNK, Chunk, Model, chunks, convert
 from plateaux.kernels.optimizers import OPTIMIZERS, Optimizer
-from plateaux.kernels.state import StateLayout, count_cosine, take_snapshot
-from plateaux.kernels.tracing import Cell, Memory, Value, each, loop, when, where
+from plateaux.kernels.state import StateLayout, count_cosine, steps_with_snapshots
+from plateaux.kernels.tracing import Cell, Memory, Value, each, loop, when
 
 
 class MatrixKernel(NamedTuple):
@@ -52,7 +52,7 @@ def train(
     stops: Memory,
     n_stops: Value,
     snapshots: Memory,
-    trail: Memory,
+    history: Memory,
     cosine_window: Value,
 ) -> None:
     """Train from step `start` to `until`, with a snapshot at each stop that is reached.
@@ -63,26 +63,20 @@ def train(
     """
     descent = _Descent(kernel, state, work, controls)
     convert(state, work, kernel.layout.architecture.n_slots, kernel.model.table.dtype)
-    now = Cell(start)
-    for stop in loop(0, n_stops):
-        due = stops[3 * stop]
-        end = where(until < due, until, due)
-        for step in loop(now.value, end):
-            for first in chunks(batch_size, kernel.chunk) if kernel.chunk == CHUNK else [0]:
-                if kernel.generator is None:
-                    row = (step - start) * advance + first
-                    examples = table.after(row * kernel.model.table.row_length)
-                else:
-                    examples = descent.generate(table, key, step * batch_size + first, step - start)
-                descent.add_gradient(examples, batch_size - first, batch_size)
-            descent.update()
-            if kernel.layout.cosines:
-                descent.copy_weights_to_state()
-                count_cosine(kernel.layout, state, trail, step + 1, cosine_window)
-        now.value = end
-        descent.copy_weights_to_state()
-        with when(due < until + 1):
-            take_snapshot(kernel.layout, state, snapshots, stops.after(3 * stop))
+    for step in steps_with_snapshots(
+        kernel.layout, state, start, until, stops, n_stops, snapshots, descent.copy_weights_to_state
+    ):
+        for first in chunks(batch_size, kernel.chunk) if kernel.chunk == CHUNK else [0]:
+            if kernel.generator is None:
+                row = (step - start) * advance + first
+                examples = table.after(row * kernel.model.table.row_length)
+            else:
+                examples = descent.generate(table, key, step * batch_size + first, step - start)
+            descent.add_gradient(examples, batch_size - first, batch_size)
+        descent.update()
+        if kernel.layout.cosines:
+            descent.copy_weights_to_state()
+            count_cosine(kernel.layout, state, history, step + 1, cosine_window)
 
 
 class _Descent:
@@ -139,7 +133,9 @@ class _Descent:
                 changes.append(self._step(block, optimizer))
         for group, blocks in enumerate(layout.groups):
             squared = functools.reduce(operator.add, (changes[block] for block in blocks))
-            self._tally(layout.path_slots(group)[0], self.packing.total(squared).picked([0]).sqrt())
+            self._tally(
+                layout.path_slots(group).recent, self.packing.total(squared).picked([0]).sqrt()
+            )
 
     def copy_weights_to_state(self) -> None:
         convert(self.weights, self.state, self.slots, "float64")

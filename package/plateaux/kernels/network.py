@@ -1,7 +1,12 @@
-"""The forward and backward pass of one example, for online training, learned maps and Hessians."""
+"""The forward and backward pass of one example, for online training, learned maps and Hessians.
+
+With W and b the weights of a layer and f its activation, the forward pass is
+``field = W·inputs + b`` and ``outputs = f(field)``. On the way back, ``delta = error·f′(field)``,
+the gradient of W is ``delta·inputsᵀ``, and the error of the layer below is ``Wᵀ·delta``.
+"""  # noqa: RUF002
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from plateaux.kernels.activations import ACTIVATIONS
 from plateaux.kernels.architecture import Architecture
@@ -13,19 +18,28 @@ Signal = TypeVar("Signal", bound=Any)  # `Units`, or their dual numbers
 _MOST_UNROLLED_COLUMNS = 64
 
 
-class Pass(NamedTuple):
+class Pass:
     """The signals of one example."""
 
-    activity: list[Any]  # of every layer, from the input to the output
-    fields: list[Any]  # W·inputs + b, of every layer after the input
+    def __init__(self, inputs: Any) -> None:
+        self.activity = [inputs]  # of every layer so far, from the input on
+        self.fields: list[Any] = []  # of every layer after the input
+
+    @property
+    def outputs(self) -> Any:
+        return self.activity[-1]
+
+    def through(self, layer: Any, activation: str) -> None:
+        """Go on through one more layer."""
+        self.fields.append(layer.forward(self.outputs))
+        self.activity.append(self.fields[-1].activated(ACTIVATIONS[activation]))
 
 
 def forward(architecture: Architecture, layers: Sequence[Any], inputs: Any) -> Pass:
-    activity, fields = [inputs], []
-    for layer, name in zip(layers, architecture.activations, strict=True):
-        fields.append(layer.forward(activity[-1]))
-        activity.append(fields[-1].activated(ACTIVATIONS[name]))
-    return Pass(activity, fields)
+    signals = Pass(inputs)
+    for layer, activation in zip(layers, architecture.activations, strict=True):
+        signals.through(layer, activation)
+    return signals
 
 
 def backward(
@@ -36,8 +50,8 @@ def backward(
 ) -> None:
     """Pass `error` down through the layers, from the output.
 
-    A layer's gradient is its delta times its inputs. ``learn(layer, delta, inputs)`` does with that
-    what the caller needs, and returns the error of the layer below.
+    ``learn(layer, delta, inputs)`` does with a layer's gradient what the caller needs, and returns
+    the error of the layer below.
     """
     for layer, name in reversed(list(enumerate(architecture.activations))):
         slope = signals.fields[layer].slope(ACTIVATIONS[name], signals.activity[layer + 1])

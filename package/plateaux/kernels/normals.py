@@ -33,10 +33,10 @@ def normal_pairs(drawn: Value) -> tuple[Value, Value]:
     One half of a word gives the radius, which reaches 6.6. The other gives an angle within ±π/2,
     and the sign of its cosine.
     """
-    halves = drawn.reinterpreted("int32")
+    halves = drawn.view("int32")
     low, high = (halves.picked(range(side, halves.width, 2)) for side in (0, 1))
     uniform = (low >> 1).to("float32").fma(2.0**-31, 2.0**-32)
     radius = (log(uniform) * -2).sqrt()
     sine, cosine = sine_and_cosine(high.to("float32") * (math.pi * 2.0**-32))
-    signed = (cosine.reinterpreted() ^ (low << 31)).reinterpreted()
+    signed = (cosine.view() ^ (low << 31)).view()
     return radius * signed, radius * sine

@@ -4,22 +4,35 @@ A state is laid out as (slot, lane), in float64: the weights, then the tallies n
 """
 
 import math
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.formulas import rounding_error
 from plateaux.kernels.packing import Packing
-from plateaux.kernels.tracing import Index, Memory, Value, loop, when, where
+from plateaux.kernels.tracing import Cell, Index, Memory, Value, loop, when, where
 from plateaux.kernels.trajectory import centred_step, cosine
 
 COSINE_BINS = 20
+
+
+class PathSlots(NamedTuple):
+    """Where the length of the weights' path is kept.
+
+    Late steps can be so short that a single running total would round them away, so the total is a
+    compensated sum.
+    """
+
+    recent: int  # since the last record
+    total: int  # up to the last record
+    lost: int  # what that total has lost to rounding
 
 
 class StateLayout(NamedTuple):
     architecture: Architecture
     packing: Packing
     groups: tuple[tuple[int, ...], ...]  # the blocks over which each path length is taken
-    cosines: bool
+    cosines: bool  # whether direction cosines are counted
 
     @property
     def loss_slot(self) -> int:
@@ -28,7 +41,7 @@ class StateLayout(NamedTuple):
 
     @property
     def correct_slot(self) -> int:
-        """The sum of the accuracies since the last record."""
+        """The number of examples that were classified right since the last record."""
         return self.loss_slot + 1
 
     @property
@@ -37,23 +50,24 @@ class StateLayout(NamedTuple):
         return self.loss_slot + 2
 
     @property
-    def epoch_slots(self) -> range:
-        """The number of epochs that moved the weights, and the mean loss before the last one."""
-        return range(self.input_slot + 1, self.input_slot + 3)
+    def epochs_slot(self) -> int:
+        """The number of epochs that moved the weights."""
+        return self.loss_slot + 3
 
-    def path_slots(self, group: int) -> range:
-        """The path length since the last record, and up to it as a sum of a large and a small part.
+    @property
+    def epoch_loss_slot(self) -> int:
+        """The mean loss before the last epoch."""
+        return self.loss_slot + 4
 
-        Late steps can be so short that a single running total would round them away.
-        """
-        first = self.epoch_slots.stop + 3 * group
-        return range(first, first + 3)
+    def path_slots(self, group: int) -> PathSlots:
+        first = self.epoch_loss_slot + 1 + 3 * group
+        return PathSlots(first, first + 1, first + 2)
 
     @property
     def cosine_slots(self) -> range:
         """How many direction cosines since the last record lie below each bin's upper edge."""
-        first = self.path_slots(len(self.groups)).start
-        return range(first, first + COSINE_BINS * self.cosines)
+        first = self.path_slots(len(self.groups) - 1).lost + 1
+        return range(first, first + (COSINE_BINS if self.cosines else 0))
 
     @property
     def packs(self) -> int:
@@ -64,26 +78,48 @@ class StateLayout(NamedTuple):
         return self.packs * self.packing.span, self.packing.lanes
 
 
-def take_snapshot(layout: StateLayout, state: Memory, snapshots: Memory, stop: Memory) -> None:
-    """Copy the state for a `stop` of (step, place, whether a record ends), and close its record."""
-    snapshot = snapshots.after(stop[1] * (layout.packs * layout.packing.width))
-    _copy(layout.packing, state, snapshot, layout.packs)
-    with when(stop[2].like(0) < stop[2]):
-        _close_record(layout, state)
+def steps_with_snapshots(
+    layout: StateLayout,
+    state: Memory,
+    start: Value,
+    until: Value,
+    stops: Memory,
+    n_stops: Value,
+    snapshots: Memory,
+    before_snapshot: Callable[[], None] = lambda: None,
+) -> Iterator[Value]:
+    """Loop over the steps from `start` to `until`, and copy the state at each stop on the way.
+
+    `stops` has rows of (step, place among `snapshots`, whether a record ends there). Its last step
+    is not before `until`.
+    """
+    now = Cell(start)
+    for stop in loop(0, n_stops):
+        due, place, ends_record = (stops[3 * stop + column] for column in range(3))
+        end = where(until < due, until, due)
+        yield from loop(now.value, end)
+        now.value = end
+        before_snapshot()
+        with when(due < until + 1):
+            snapshot = snapshots.after(place * math.prod(layout.shape))
+            _copy(layout.packing, state, snapshot, layout.packs)
+            with when(ends_record > 0):
+                _close_record(layout, state)
 
 
 def count_cosine(
-    layout: StateLayout, state: Memory, trail: Memory, now: Value, window: Value
+    layout: StateLayout, state: Memory, history: Memory, now: Value, window: Value
 ) -> None:
-    """Add the weights to `trail`, a ring of the last ``window + 1``, and bin their cosine."""
+    """Add the weights to `history`, a ring of the last ``window + 1``, and bin their cosine."""
     packing, ring = layout.packing, window + 1
     packs = packing.packs(layout.architecture.n_slots)
-    a, b, c, d = (
-        trail.after(time % ring * (packs * packing.width))
+    before, after, oldest, newest = (
+        history.after(time % ring * (packs * packing.width))
         for time in centred_step(now + ring, window)
     )
-    _copy(packing, state, d, packs)
-    alpha = cosine(packing, packs, (a, b), (c, d))  # NaN, and in no bin, until the ring is full
+    _copy(packing, state, newest, packs)
+    # Until the ring is full this is NaN, and in no bin.
+    alpha = cosine(packing, packs, (before, after), (oldest, newest))
     for number, slot in enumerate(layout.cosine_slots, start=1):
         edge = 2 * number / COSINE_BINS - 1 if number < COSINE_BINS else math.inf
         count = packing.number(state, slot)
@@ -95,15 +131,15 @@ def add_to(packing: Packing, memory: Memory, slot: int, number: Value) -> None:
 
 
 def _close_record(layout: StateLayout, state: Memory) -> None:
+    """Add the recent path lengths to their totals, and set the record's tallies to zero."""
     packing = layout.packing
     emptied = [layout.loss_slot, layout.correct_slot, *layout.cosine_slots]
     for group in range(len(layout.groups)):
         slots = layout.path_slots(group)
-        recent, large, small = (packing.number(state, slot) for slot in slots)
-        total = large + recent
-        packing.set_number(state, slots[1], total)
-        packing.set_number(state, slots[2], small + rounding_error(large, recent, total))
-        emptied.append(slots[0])
+        recent, total, lost = (packing.number(state, slot) for slot in slots)
+        packing.set_number(state, slots.total, total + recent)
+        packing.set_number(state, slots.lost, lost + rounding_error(total, recent, total + recent))
+        emptied.append(slots.recent)
     for slot in emptied:
         packing.set_number(state, slot, packing.constant(0))
 

@@ -1,5 +1,13 @@
 """Symbolic numbers, memory and loops: running Python code on them writes LLVM instructions.
 
+A traced function is ordinary Python, which runs once. Arithmetic on a `Value` appends an
+instruction, a ``for`` over `range` is therefore unrolled, and one over `loop` becomes a loop in the
+compiled code. This doubles an array::
+
+    def double(width: int, numbers: Memory, count: Value) -> None:
+        for i in loop(0, count):
+            numbers.store(i * width, numbers.load(i * width, width) * 2)
+
 Each operation is one IEEE operation, never reordered or fused behind our back, so a result does not
 depend on the vector width or on the processor.
 """
@@ -20,7 +28,8 @@ TYPES = {
     "int64": ir.IntType(64),
     "int32": ir.IntType(32),
 }
-_FLOAT, _INTEGER, _POSITION = TYPES["float64"], TYPES["int64"], TYPES["int32"]
+_INT64, _INT32 = TYPES["int64"], TYPES["int32"]
+_BITS = {"float64": 64, "int64": 64, "float32": 32, "int32": 32}
 _SAME_BITS = {"float64": "int64", "int64": "float64", "float32": "int32", "int32": "float32"}
 
 
@@ -36,32 +45,48 @@ def emitting(builder: ir.IRBuilder) -> Iterator[None]:
         _BUILDER.reset(token)
 
 
+def _type(element: ir.Type, width: int) -> ir.Type:
+    """Width 1 is a scalar: LLVM 22 can abort on vectors of one element."""
+    return element if width == 1 else ir.VectorType(element, width)
+
+
 def _operator(on_floats: str, on_integers: str, *, swap: bool = False) -> Callable[..., Value]:
+    """Return a method that emits one of these two instructions."""
+
     def apply(self: Value, other: Value | float) -> Value:
-        operands = [self.ir, self.like(other).ir]
+        left, right = self.ir, self.like(other).ir
         emit = getattr(_BUILDER.get(), on_floats if self.is_float else on_integers)
-        return Value(emit(*(reversed(operands) if swap else operands)))
+        return Value(emit(right, left) if swap else emit(left, right))
 
     return apply
 
 
 class Value:
-    """A float or a word of 32 or 64 bits, or a vector of them. Words wrap around."""
+    """A float, an integer or a condition, or a vector of them.
+
+    Integers wrap around. They are signed in comparisons, and unsigned in ``//``, ``%`` and ``>>``.
+    """
 
     def __init__(self, instruction: ir.Value) -> None:
         self.ir = instruction
-        self.width: int = getattr(instruction.type, "count", 0)  # 0 for a scalar
+        self.width: int = getattr(instruction.type, "count", 1)
         element = getattr(instruction.type, "element", instruction.type)
         self.dtype = next((name for name, kind in TYPES.items() if kind == element), "bool")
         self.is_float = self.dtype.startswith("float")
 
     __add__ = __radd__ = _operator("fadd", "add")
-    __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", swap=True)
+    __sub__ = _operator("fsub", "sub")
+    __rsub__ = _operator("fsub", "sub", swap=True)
     __mul__ = __rmul__ = _operator("fmul", "mul")
-    __truediv__, __mod__ = _operator("fdiv", ""), _operator("", "urem")
-    __xor__, __and__ = _operator("", "xor"), _operator("", "and_")
-    __or__, __floordiv__ = _operator("", "or_"), _operator("", "udiv")
-    __lshift__, __rshift__ = _operator("", "shl"), _operator("", "lshr")
+    __truediv__ = _operator("fdiv", "")
+    __rtruediv__ = _operator("fdiv", "", swap=True)
+    __floordiv__ = _operator("", "udiv")
+    __mod__ = _operator("", "urem")
+    __and__ = _operator("", "and_")
+    __or__ = _operator("", "or_")
+    __xor__ = _operator("", "xor")
+    __lshift__ = _operator("", "shl")
+    __rshift__ = _operator("", "lshr")
 
     def __neg__(self) -> Value:
         return Value(_BUILDER.get().fneg(self.ir))
@@ -73,6 +98,9 @@ class Value:
         builder = _BUILDER.get()
         compare = builder.fcmp_ordered if self.is_float else builder.icmp_signed
         return Value(compare("<", self.ir, self.like(other).ir))
+
+    def __gt__(self, other: Value | float) -> Value:
+        return self.like(other) < self
 
     def __bool__(self) -> bool:
         raise TypeError(
@@ -87,8 +115,7 @@ class Value:
         """Return `other` in this value's type, repeating a scalar across a vector."""
         if isinstance(other, Value):
             return other if other.width == self.width else other.repeated(self.width)
-        number = float(other) if self.is_float else int(other)
-        return Value(ir.Constant(self.ir.type, [number] * self.width if self.width else number))
+        return vector([float(other) if self.is_float else int(other)] * self.width, self.dtype)
 
     def fma(self, factor: Value | float, term: Value | float) -> Value:
         """Return self·factor + term, rounded once."""
@@ -97,61 +124,66 @@ class Value:
     def sqrt(self) -> Value:
         return _intrinsic("sqrt", self)
 
-    def reinterpreted(self, dtype: str | None = None) -> Value:
-        """Return a vector's bits as `dtype`: by default words for floats, and floats for words."""
+    def view(self, dtype: str | None = None) -> Value:
+        """Return the same bits as `dtype`: by default integers for floats, and the reverse."""
         dtype = dtype or _SAME_BITS[self.dtype]
-        width = self.width * int(self.dtype[-2:]) // int(dtype[-2:])
-        return Value(_BUILDER.get().bitcast(self.ir, ir.VectorType(TYPES[dtype], width)))
+        width = self.width * _BITS[self.dtype] // _BITS[dtype]
+        return Value(_BUILDER.get().bitcast(self.ir, _type(TYPES[dtype], width)))
 
     def to(self, dtype: str) -> Value:
-        """Convert words to floats, floats to words, or floats to another precision."""
+        """Convert integers to floats, floats to integers, or floats to another precision."""
+        builder, kind = _BUILDER.get(), _type(TYPES[dtype], self.width)
         if dtype == self.dtype:
             return self
-        builder = _BUILDER.get()
         if not self.is_float:
-            convert = builder.sitofp
-        else:
-            convert = {"float64": builder.fpext, "float32": builder.fptrunc}.get(
-                dtype, builder.fptosi
-            )
-        kind = ir.VectorType(TYPES[dtype], self.width) if self.width else TYPES[dtype]
-        return Value(convert(self.ir, kind))
+            return Value(builder.sitofp(self.ir, kind))
+        if dtype.startswith("int"):
+            return Value(builder.fptosi(self.ir, kind))
+        return Value((builder.fpext if dtype == "float64" else builder.fptrunc)(self.ir, kind))
 
     def low_bits(self, count: int) -> Value:
-        """Return the lowest bits of a word as a vector of conditions."""
+        """Return the lowest bits of an integer as a vector of conditions."""
         builder = _BUILDER.get()
         bits = builder.trunc(self.ir, ir.IntType(count))
         return Value(builder.bitcast(bits, ir.VectorType(ir.IntType(1), count)))
 
     @property
     def first(self) -> Value:
-        """A vector's first element, as a scalar."""
-        return Value(_BUILDER.get().extract_element(self.ir, _POSITION(0)))
+        """The first element, as a scalar."""
+        return self.picked([0])
 
     def repeated(self, width: int) -> Value:
-        empty = ir.Constant(ir.VectorType(self.ir.type, 1), ir.Undefined)
-        single = Value(_BUILDER.get().insert_element(empty, self.ir, _POSITION(0)))
-        return single.picked([0] * width)
+        """Return a vector of `width` copies of the first element."""
+        return self.picked([0] * width)
 
     def picked(self, positions: Sequence[int], other: Value | None = None) -> Value:
         """Return the elements at `positions`, which count on through those of `other`."""
-        mask = ir.Constant(ir.VectorType(_POSITION, len(positions)), list(positions))
-        second = self if other is None else other
-        return Value(_BUILDER.get().shuffle_vector(self.ir, second.ir, mask))
+        builder, source = _BUILDER.get(), self.ir
+        if list(positions) == list(range(self.width)):
+            return self
+        if len(positions) == 1:
+            return Value(builder.extract_element(source, _INT32(positions[0])))
+        if self.width == 1:
+            empty = ir.Constant(ir.VectorType(source.type, len(positions)), ir.Undefined)
+            source = builder.insert_element(empty, source, _INT32(0))
+        mask = vector(positions, "int32").ir
+        return Value(builder.shuffle_vector(source, source if other is None else other.ir, mask))
 
 
 Index = Value | int
 
 
 def vector(numbers: Sequence[float], dtype: str = "float64") -> Value:
-    return Value(ir.Constant(ir.VectorType(TYPES[dtype], len(numbers)), list(numbers)))
+    """Return a constant."""
+    kind = _type(TYPES[dtype], len(numbers))
+    return Value(ir.Constant(kind, numbers[0] if len(numbers) == 1 else list(numbers)))
 
 
-def joined(numbers: Sequence[Value]) -> Value:
-    """Return the vector of these scalars."""
-    result = ir.Constant(ir.VectorType(numbers[0].ir.type, len(numbers)), ir.Undefined)
-    for position, number in enumerate(numbers):
-        result = _BUILDER.get().insert_element(result, number.ir, _POSITION(position))
+def joined(scalars: Sequence[Value]) -> Value:
+    """Return the vector of several scalars."""
+    result = ir.Constant(ir.VectorType(scalars[0].ir.type, len(scalars)), ir.Undefined)
+    for position, scalar in enumerate(scalars):
+        result = _BUILDER.get().insert_element(result, scalar.ir, _INT32(position))
     return Value(result)
 
 
@@ -161,7 +193,7 @@ def where(condition: Value, yes: Value, no: Value | float) -> Value:
 
 def smaller(a: Value, b: Value | float) -> Value:
     """Return the smaller of the two, and `a` if either is NaN."""
-    return where(a.like(b) < a, a.like(b), a)
+    return where(a > b, a.like(b), a)
 
 
 def larger(a: Value, b: Value | float) -> Value:
@@ -169,12 +201,12 @@ def larger(a: Value, b: Value | float) -> Value:
     return where(a < b, a.like(b), a)
 
 
-def _intrinsic(name: str, *operands: Value) -> Value:
-    builder, kind = _BUILDER.get(), operands[0].ir.type
+def _intrinsic(name: str, first: Value, *others: Value) -> Value:
+    operands, kind = [first.ir, *(other.ir for other in others)], first.ir.type
+    prefix = "" if first.width == 1 else f"v{first.width}"
     signature = ir.FunctionType(kind, [kind] * len(operands))
-    full_name = f"llvm.{name}.v{operands[0].width}f{operands[0].dtype[-2:]}"
-    function = _declared(full_name, signature)
-    return Value(builder.call(function, [operand.ir for operand in operands]))
+    function = _declared(f"llvm.{name}.{prefix}f{_BITS[first.dtype]}", signature)
+    return Value(_BUILDER.get().call(function, operands))
 
 
 def _declared(name: str, signature: ir.FunctionType) -> ir.Function:
@@ -182,14 +214,14 @@ def _declared(name: str, signature: ir.FunctionType) -> ir.Function:
     return module.globals.get(name) or ir.Function(module, signature, name)
 
 
-def _word(index: Index) -> ir.Value:
-    return index.ir if isinstance(index, Value) else _INTEGER(index)
+def _integer(index: Index) -> ir.Value:
+    return index.ir if isinstance(index, Value) else _INT64(index)
 
 
 class Memory:
     """A flat array. Nothing checks its bounds."""
 
-    def __init__(self, pointer: ir.Value, element: ir.Type = _FLOAT) -> None:
+    def __init__(self, pointer: ir.Value, element: ir.Type) -> None:
         self.pointer, self._element = pointer, element
 
     @classmethod
@@ -201,26 +233,27 @@ class Memory:
         return cls(builder.bitcast(space, element.as_pointer()), element)
 
     def after(self, offset: Index) -> Memory:
-        return Memory(_BUILDER.get().gep(self.pointer, [_word(offset)]), self._element)
+        """Return the array from `offset` on."""
+        return Memory(_BUILDER.get().gep(self.pointer, [_integer(offset)]), self._element)
 
     def __getitem__(self, offset: Index) -> Value:
-        return Value(_BUILDER.get().load(self.after(offset).pointer))
+        return self.load(offset, 1)
 
     def load(self, offset: Index, width: int) -> Value:
-        return Value(_BUILDER.get().load(self._vector_at(offset, width), align=4))
+        return Value(_BUILDER.get().load(self._pointer_to(offset, width), align=4))
 
     def store(self, offset: Index, value: Value) -> None:
-        _BUILDER.get().store(value.ir, self._vector_at(offset, value.width), align=4)
+        _BUILDER.get().store(value.ir, self._pointer_to(offset, value.width), align=4)
 
     def prefetch(self) -> None:
         """Start fetching the first cache line, for an access that the processor cannot foresee."""
-        builder = _BUILDER.get()
-        signature = ir.FunctionType(ir.VoidType(), [_FLOAT.as_pointer(), *[_POSITION] * 3])
+        signature = ir.FunctionType(ir.VoidType(), [self.pointer.type, *[_INT32] * 3])
+        for_reading, to_first_level, of_data = _INT32(0), _INT32(3), _INT32(1)
         function = _declared("llvm.prefetch.p0", signature)
-        builder.call(function, [self.pointer, _POSITION(0), _POSITION(3), _POSITION(1)])
+        _BUILDER.get().call(function, [self.pointer, for_reading, to_first_level, of_data])
 
-    def _vector_at(self, offset: Index, width: int) -> ir.Value:
-        kind = ir.VectorType(self._element, width).as_pointer()
+    def _pointer_to(self, offset: Index, width: int) -> ir.Value:
+        kind = _type(self._element, width).as_pointer()
         return _BUILDER.get().bitcast(self.after(offset).pointer, kind)
 
 
@@ -245,8 +278,8 @@ def loop(start: Index, stop: Index) -> Iterator[Value]:
     """Like `range`, but the loop is in the compiled code: its body is traced once."""
     from numba.core import cgutils
 
-    step = _INTEGER(1)
-    with cgutils.for_range_slice(_BUILDER.get(), _word(start), _word(stop), step) as (index, _):
+    bounds = _integer(start), _integer(stop), _INT64(1)
+    with cgutils.for_range_slice(_BUILDER.get(), *bounds) as (index, _):
         yield Value(index)
 
 
@@ -254,16 +287,21 @@ def each(count: int, *, unrolled: bool) -> Iterator[Index]:
     return iter(range(count)) if unrolled else loop(0, count)
 
 
-def tiles(count: int, size: int) -> Iterator[tuple[Index, int]]:
+def tiles(count: int, size: int, *, unrolled: bool = False) -> Iterator[tuple[Index, int]]:
     """Cut ``range(count)`` into pieces of `size` and a shorter rest; yield each start and length.
 
-    The whole pieces are one compiled loop.
+    The whole pieces are one compiled loop, unless they are `unrolled`.
     """
     whole, rest = divmod(count, size)
-    for number in each(whole, unrolled=whole <= 1):
+    for number in each(whole, unrolled=unrolled or whole <= 1):
         yield number * size, size
     if rest:
         yield whole * size, rest
+
+
+def when(condition: Value) -> Any:
+    """Return a context whose body runs only if the scalar `condition` holds."""
+    return _BUILDER.get().if_then(condition.ir)
 
 
 def fence(*exposed: Memory) -> None:
@@ -276,8 +314,3 @@ def fence(*exposed: Memory) -> None:
     signature = ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers])
     constraints = "r," * len(pointers) + "~{memory}"
     _BUILDER.get().asm(signature, "", constraints, pointers, side_effect=True)
-
-
-def when(condition: Value) -> Any:
-    """Return a context whose body runs only if the scalar `condition` holds."""
-    return _BUILDER.get().if_then(condition.ir)

@@ -1,7 +1,8 @@
 """All that needs Numba, which is slow to import: compiling, and keeping machine code on disk."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import llvmlite.binding
@@ -14,7 +15,7 @@ from plateaux.kernels import tracing
 _BODIES: dict[str, Callable[..., None]] = {}
 
 
-def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+def jit(function: Callable[..., Any]) -> Any:
     """Compile `function` to run without the GIL. No fast-math: NaN means divergence."""
     kernel = numba.njit(nogil=True, error_model="numpy")(function)
     try:
@@ -24,8 +25,11 @@ def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     return kernel
 
 
-def compiled(name: str, body: Callable[..., None]) -> Callable[..., None]:
-    """Return a function that does what `body` traces. It is cached under `name`."""
+def compiled(name: str, body: Callable[..., None], example: tuple[Any, ...]) -> Callable[..., None]:
+    """Return a function that does what `body` traces, for arguments like `example`.
+
+    It is cached under `name`.
+    """
     _BODIES[name] = body
 
     def kernel(*arguments: Any) -> None:
@@ -33,7 +37,24 @@ def compiled(name: str, body: Callable[..., None]) -> Callable[..., None]:
 
     # Numba names cache files after the function; sharing one would let processes mix them up.
     kernel.__qualname__ = name
-    return jit(kernel)
+    dispatcher = jit(kernel)
+    with _in_written_order():
+        dispatcher.compile((numba.typeof(example),))
+    return dispatcher
+
+
+@contextlib.contextmanager
+def _in_written_order() -> Iterator[None]:
+    """Keep LLVM from reordering instructions.
+
+    Kernels interleave independent chains of operations and keep few values in registers. LLVM's
+    scheduler undoes both, which costs the lane trainer a tenth of its speed.
+    """
+    llvmlite.binding.set_option("", "-enable-misched=false")
+    try:
+        yield
+    finally:
+        llvmlite.binding.set_option("", "-enable-misched=true")
 
 
 @intrinsic(prefer_literal=True)

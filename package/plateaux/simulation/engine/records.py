@@ -47,7 +47,8 @@ class Records:
 
     def end_epochs(self, group: RunGroup, now: int) -> None:
         """End the runs that the trainer held still in one of `now` epochs."""
-        steps, (epochs, loss) = self._recording.steps, group.state[self._trainer.layout.epoch_slots]
+        steps, layout = self._recording.steps, self._trainer.layout
+        epochs, loss = group.state[layout.epochs_slot], group.state[layout.epoch_loss_slot]
         diverged = ~np.isfinite(loss) & (now > steps)  # Earlier, a record shows it.
         converged = loss < group.criterion
         if len(lanes := np.flatnonzero(((epochs < now) | diverged) & group.alive)):

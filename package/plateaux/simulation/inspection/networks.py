@@ -38,7 +38,7 @@ class Networks(NamedTuple):
 
     @property
     def kernel(self) -> derivatives.Evaluation:
-        packing = self.architecture.packing(register_width())
+        packing = self.architecture.packing
         return derivatives.Evaluation(self.architecture, packing, self.condition.loss.loss_function)
 
     def in_lanes(self) -> np.ndarray:
@@ -199,7 +199,7 @@ def _groups(rows: np.ndarray, keys: list[np.ndarray]) -> list[np.ndarray]:
 
 def _batch_size(condition: Condition, networks: int) -> int:
     architecture, problem = condition.architecture, condition.problem
-    lanes = architecture.packing(register_width()).lanes
+    lanes = architecture.packing.lanes
     if networks <= lanes:
         return lanes
     entries = max(architecture.n_parameters**2, problem.as_rows(problem.sample(0)).size)

@@ -13,6 +13,7 @@ import xarray as xr
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.generators import Generator
 from plateaux.kernels.lane_training import LOOK_AHEAD
+from plateaux.kernels.processes import Process
 from plateaux.kernels.randomness import Purpose
 from plateaux.simulation.settings.checks import finite_array
 from plateaux.simulation.settings.declaration import Part
@@ -53,6 +54,8 @@ class LaneStream(abc.ABC):
 
     shared = True  # whether all lanes see the same examples
     block_steps = BLOCK
+    # If given, the trainer draws the examples itself, from the lanes' "variables" and "keys".
+    process: Process | None = None
 
     def start(self, problems: Sequence[Any], seeds: np.ndarray) -> Lanes:
         """Return what each run's stream must remember from block to block."""

@@ -2,17 +2,17 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 
-from plateaux.kernels.compiler import aligned, register_width, traced
-from plateaux.kernels.functions import scaled_erf
-from plateaux.kernels.normals import normal_pairs, normals
-from plateaux.kernels.randomness import Purpose, permutations, stream_keys, uniform, word, words
-from plateaux.kernels.tracing import Cell, Memory, Value, loop, smaller
+from plateaux.kernels import processes
+from plateaux.kernels.compiler import aligned, register_width
+from plateaux.kernels.normals import normals
+from plateaux.kernels.processes import Process, write_examples
+from plateaux.kernels.randomness import Purpose, permutations, stream_keys, uniform, words
 from plateaux.simulation.problems.base import (
     BLOCK,
     IN_ORDER,
@@ -28,7 +28,6 @@ from plateaux.simulation.settings.checks import NOT_NEGATIVE, choice
 from plateaux.simulation.settings.declaration import setting
 from plateaux.simulation.settings.network import Network
 
-LAST_BIT = 2.0**-53
 NOISES = ("uniform", "coloured")
 
 _SAMPLE_SIZE = 256
@@ -45,22 +44,6 @@ def input_setting(orbit: str = "orbit") -> Any:
 def correlation_setting() -> Any:
     meaning = "The steps over which coloured noise loses its correlation by a factor of e."
     return setting(10.0, meaning, NOT_NEGATIVE, by_lane=True, needs=("input_type", "coloured"))
-
-
-class MapKernel(NamedTuple):
-    """What the kernels that write examples, as (row, column, lane), are compiled for."""
-
-    lanes: int
-    rule: Callable[..., Value]
-    inputs: int
-    parameters: int
-
-    def load(self, memory: Memory, count: int) -> list[Value]:
-        return [memory.load(i * self.lanes, self.lanes) for i in range(count)]
-
-    def write(self, table: Memory, row: Value, values: list[Value]) -> None:
-        for column, value in enumerate(values):
-            table.store((row * len(values) + column) * self.lanes, value)
 
 
 @dataclass(frozen=True)
@@ -110,16 +93,20 @@ class Map(Problem):
     def lane_stream(self, lanes: int) -> LaneStream:
         return _MapStream(self, lanes)
 
-    def first_points(self, kernel: MapKernel, lanes: Lanes) -> np.ndarray:
-        """Return each orbit's first inputs, as (input, lane), once it is on its attractor."""
-        points = 0.45 + 0.1 * uniform(lanes["keys"], np.arange(self.inputs)[:, None])
-        table = aligned(_TRANSIENT, self.inputs + 1, kernel.lanes)
-        _orbit(kernel, lanes["parameters"], points, _TRANSIENT, table)
-        return points
+    @property
+    def process(self) -> Process:
+        """How the examples are made, before any reordering."""
+        noises = {"uniform": processes.uniform_noise, "coloured": processes.coloured_noise}
+        draw = noises.get(self.settings["input_type"], self.draw_orbit)
+        return Process(self.rule, len(self.parameters), self.inputs, draw)
 
-    def write_orbit(self, kernel: MapKernel, lanes: Lanes, start: int, table: np.ndarray) -> None:
-        """Fill `table` from step `start` on, and move the lanes' `points` past it."""
-        _orbit(kernel, lanes["parameters"], lanes["points"], len(table), table)
+    draw_orbit = staticmethod(processes.orbit)
+
+    def start_orbits(self, variables: np.ndarray, keys: np.ndarray) -> None:
+        """Set the past values among the `variables` of a process to points on the attractor."""
+        variables[-self.inputs :] = 0.45 + 0.1 * uniform(keys, np.arange(self.inputs)[:, None])
+        unused = aligned(_TRANSIENT, self.inputs + 1, len(keys))
+        write_examples((self.process, len(keys)), variables, keys, 0, _TRANSIENT, unused)
 
     def test_set(self, seed: int) -> Examples:
         """An even grid for noise, or evenly spaced quantiles of the orbit of seed 0."""
@@ -172,92 +159,39 @@ class _MapStream(LaneStream):
     shared = False
 
     def __init__(self, problem: Map, lanes: int) -> None:
-        self._problem, self._input_type = problem, problem.settings["input_type"]
-        self._kernel = MapKernel(lanes, problem.rule, problem.inputs, len(problem.parameters))
-        self._table = aligned(BLOCK, problem.inputs + 1, lanes)
+        self._problem, self._lanes = problem, lanes
+        self._input_type = problem.settings["input_type"]
+        if self._input_type not in ("shuffled", "reversed"):
+            self.process = problem.process
 
     def start(self, problems: Sequence[Any], seeds: np.ndarray) -> Lanes:
-        keys = stream_keys(seeds, Purpose.ORBIT if self._problem.follows_orbit else Purpose.UNIFORM)
-        values = [[getattr(one, name) for one in problems] for name in self._problem.parameters]
-        lanes = {"keys": keys, "parameters": np.array(values, float)}
-        if self._problem.follows_orbit:
-            lanes["points"] = self._problem.first_points(self._kernel, lanes)
+        problem, count = self._problem, len(self._problem.parameters)
+        keys = stream_keys(seeds, Purpose.ORBIT if problem.follows_orbit else Purpose.UNIFORM)
+        variables = np.zeros((count + 1 + problem.inputs, len(seeds)))  # as `Process` lists them
+        variables[:count] = [
+            [getattr(one, name) for one in problems] for name in problem.parameters
+        ]
+        if problem.follows_orbit:
+            problem.start_orbits(variables, keys)
         elif self._input_type == "coloured":
             times = [one.correlation_time for one in problems]
-            lanes["memory"] = np.array([math.exp(-1 / time) if time else 0.0 for time in times])
-            lanes["points"] = np.tile(normals(keys, np.array(2**62)), (self._problem.inputs, 1))
-        return lanes
+            variables[count] = [math.exp(-1 / time) if time else 0.0 for time in times]
+            variables[count + 1 :] = normals(keys, np.array(2**62))
+        return {"variables": variables, "keys": keys}
 
     def block(self, lanes: Lanes, number: int) -> tuple[np.ndarray, np.ndarray]:
-        kernel, table, start = self._kernel, self._table, number * BLOCK
-        drawn = lanes["keys"], lanes["parameters"]
-        if self._input_type == "uniform":
-            _uniform(kernel, *drawn, start, BLOCK, table)
-        elif self._input_type == "coloured":
-            _coloured(kernel, *drawn, lanes["memory"], lanes["points"], start, BLOCK, table)
-        else:
-            self._problem.write_orbit(kernel, lanes, start, table)
+        kernel, table = (self._problem.process, self._lanes), self._table
+        write_examples(kernel, lanes["variables"], lanes["keys"], number * BLOCK, BLOCK, table)
         if self._input_type == "shuffled":
             return table, _block_shuffle(number)
         return table, BLOCK - 1 - IN_ORDER if self._input_type == "reversed" else IN_ORDER
+
+    @functools.cached_property
+    def _table(self) -> np.ndarray:
+        return aligned(BLOCK, self._problem.inputs + 1, self._lanes)
 
 
 @functools.lru_cache(maxsize=128)
 def _block_shuffle(number: int) -> np.ndarray:
     """A new order for each block. Seeds can share it, since their orbits are independent."""
     return permutations(words(Purpose.SHUFFLE, number), BLOCK)[0][IN_ORDER]
-
-
-@traced
-def _orbit(
-    kernel: MapKernel, parameters: Memory, points: Memory, rows: Value, table: Memory
-) -> None:
-    values = kernel.load(parameters, kernel.parameters)
-    past = list(map(Cell, kernel.load(points, kernel.inputs)))
-    for row in loop(0, rows):
-        inputs = [cell.value for cell in past]
-        target = kernel.rule(*values, *inputs)
-        kernel.write(table, row, [*inputs, target])
-        # Rounding could give exactly 1, which a map of the interval sends to 0 for ever.
-        for cell, value in zip(past, [*inputs[1:], smaller(target, 1 - LAST_BIT)], strict=True):
-            cell.value = value
-    kernel.write(points, rows.like(0), [cell.value for cell in past])
-
-
-@traced
-def _uniform(
-    kernel: MapKernel, keys: Memory, parameters: Memory, start: Value, rows: Value, table: Memory
-) -> None:
-    key, values = keys.load(0, kernel.lanes), kernel.load(parameters, kernel.parameters)
-    for row in loop(0, rows):
-        drawn = (word(key, start + row + i) for i in range(kernel.inputs))
-        inputs = [(bits >> 11).to("float64") * LAST_BIT for bits in drawn]
-        kernel.write(table, row, [*inputs, kernel.rule(*values, *inputs)])
-
-
-@traced
-def _coloured(
-    kernel: MapKernel,
-    keys: Memory,
-    parameters: Memory,
-    memories: Memory,
-    points: Memory,
-    start: Value,
-    rows: Value,
-    table: Memory,
-) -> None:
-    """``z ← ρ·z + √(1 − ρ²)·noise``, and the input is Φ(z)."""  # noqa: RUF002
-    key, values = keys.load(0, kernel.lanes), kernel.load(parameters, kernel.parameters)
-    memory = memories.load(0, kernel.lanes)
-    renewal, past = (
-        (1 - memory * memory).sqrt(),
-        list(map(Cell, kernel.load(points, kernel.inputs))),
-    )
-    for row in loop(0, rows):
-        noise = normal_pairs(word(key, start + row))[0].to("float64")
-        fields = [cell.value for cell in past[1:]] + [memory.fma(past[-1].value, renewal * noise)]
-        for cell, field in zip(past, fields, strict=True):
-            cell.value = field
-        inputs = [scaled_erf(field).fma(0.5, 0.5) for field in fields]
-        kernel.write(table, row, [*inputs, kernel.rule(*values, *inputs)])
-    kernel.write(points, rows.like(0), [cell.value for cell in past])

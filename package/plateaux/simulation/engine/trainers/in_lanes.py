@@ -7,7 +7,7 @@ import numpy as np
 
 from plateaux.kernels.compiler import aligned
 from plateaux.kernels.derivatives import Evaluation, summed_losses
-from plateaux.kernels.lane_training import CONTROLS, LaneKernel, train
+from plateaux.kernels.lane_training import CONTROLS, LaneKernel, lane_packing, train
 from plateaux.simulation.conditions import Condition
 from plateaux.simulation.engine.run_groups import RunGroup
 from plateaux.simulation.engine.trainers.base import Trainer
@@ -18,12 +18,19 @@ from plateaux.simulation.recording import Recording
 class LaneTrainer(Trainer):
     def __init__(self, condition: Condition, recording: Recording, runs: int) -> None:
         architecture, problem = condition.architecture, condition.problem
-        super().__init__(condition, recording, architecture, architecture.packing(runs))
+        update, examples = problem.settings.get("update", "online"), problem.training_size or 1
+        packing, strands = lane_packing(architecture, runs)
+        super().__init__(condition, recording, architecture, packing)
         self.lanes = self.layout.packing.lanes
         self._stream = problem.lane_stream(self.lanes)
-        update, examples = problem.settings.get("update", "online"), problem.training_size or 1
         self._kernel = LaneKernel(
-            self.layout, update, self._stream.shared, condition.optimizer.has_velocity
+            self.layout,
+            update,
+            shared_table=self._stream.shared,
+            has_velocity=condition.optimizer.has_velocity,
+            strands=strands if update == "online" else 1,
+            process=self._stream.process,
+            keeps_input="input" in recording.names,
         )
         self.block_steps, self.loss_scale = self._stream.block_steps, 2 * examples
         self.step_updates = examples if update == "pattern" else 1
@@ -54,14 +61,18 @@ class LaneTrainer(Trainer):
         return own
 
     def examples(self, group: RunGroup, block: int) -> tuple[np.ndarray, np.ndarray]:
+        if self._stream.process is not None:
+            return group.own["variables"], group.own["keys"]
         return self._stream.block(group.own, block)
 
     def train(self, group: RunGroup, examples: Any, steps: range, stops: np.ndarray) -> None:
         table, order = examples
+        if self._stream.process is None:
+            order = order[steps.start % self.block_steps :]
         train(
             self._kernel,
             *(group.state, group.own["velocity"], group.own["controls"]),
-            *(table, len(table), order[steps.start % self.block_steps :]),
+            *(table, len(table), order),
             *(steps.start, steps.stop, stops, len(stops)),
             *(group.snapshots, group.trail, self.recording.cosine_window),
         )
