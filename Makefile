@@ -51,7 +51,7 @@ build/lifelines/installed:
 producers:
 	$(PYTHON) -m venv build/producers
 	build/producers/bin/python -m pip install -q -e ".[producers]"
-	build/producers/bin/pytest -q tests/io/readers/real_producers.py
+	build/producers/bin/pytest -q tests/io/readers/real_producers.py tests/models/real_recipes.py
 
 # The tests, on the oldest release of each dependency that pyproject.toml allows.
 oldest:

@@ -77,3 +77,16 @@ def test_rounding_in_half_precision_makes_no_saddle_of_a_convex_loss():
         result = model_hessian(loss, jnp.full(24, 0.1))
     assert abs(result["min_eigenvalue"]) < result["eigenvalue_uncertainty"]
     assert result["eigenvalue_uncertainty"] == pytest.approx(result["max_eigenvalue"].item() / 128)
+
+
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [
+        (lambda weights: jnp.square(jnp.ones(3)).sum(), "does not depend on these weights"),
+        (lambda: 1.0, "takes just the weights"),
+        (lambda weights, batch: 1.0, "takes just the weights.*batch"),
+    ],
+)
+def test_a_loss_that_is_no_function_of_the_weights_is_refused(loss, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        model_hessian(loss, jnp.ones(3))

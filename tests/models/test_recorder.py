@@ -183,6 +183,15 @@ def test_values_logged_at_one_step_are_averaged():
     assert recorder.to_dataset()["test_acc"].item() == 0.75
 
 
+def test_metrics_may_be_logged_as_a_dict_but_not_under_a_conditions_name():
+    recorder = plx.Recorder(conditions={"lr": 0.1})
+    recorder.step(1.0)
+    recorder.log({"val/acc": 0.5}, f1=0.25)
+    assert [recorder.to_dataset()[name].item() for name in ("val/acc", "f1")] == [0.5, 0.25]
+    with pytest.raises(ValueError, match="is a condition"):
+        recorder.log(lr=0.05)
+
+
 def test_logarithmic_records_measure_their_own_windows():
     points = walk(150)
     run = recorded(points, records_per_decade=3, window=4, steps=150).squeeze()

@@ -116,6 +116,14 @@ def test_another_model_is_refused():
         recorder.step(1.0, nn.Linear(3, 1).parameters())
 
 
+def test_arguments_in_the_wrong_place_are_explained():
+    model = nn.Sequential(nn.Linear(2, 1))
+    with pytest.raises(TypeError, match="loss must be a real number"):
+        plx.Recorder(model).step(model, torch.ones(()))
+    with pytest.raises(TypeError, match="takes no argument"):
+        plx.model_hessian(lambda net: net(torch.ones(2)), model)
+
+
 def test_values_are_taken_as_they_were():
     recorder, total = plx.Recorder(), torch.zeros(())
     for _ in range(3):

@@ -102,7 +102,7 @@ def _kind_of(cls: type) -> str:
     nnx = sys.modules.get("flax.nnx")
     if hasattr(cls, "named_parameters"):
         return "torch module"
-    if framework_of_type(cls) != "numpy" and hasattr(cls, "shape"):
+    if framework_of_type(cls) != "numpy":
         return "tensor"
     if nnx and issubclass(cls, nnx.Variable):
         return "nnx parameter" if issubclass(cls, nnx.Param) else "nnx state"

@@ -28,6 +28,8 @@ def framework_of(value: Any) -> str:
 
 @cache
 def framework_of_type(kind: type) -> str:
+    if not hasattr(kind, "shape"):  # It is no array, though it may be a module of a framework.
+        return "numpy"
     packages = {base.__module__.partition(".")[0] for base in kind.__mro__}
     if "torch" in packages:
         return "torch"

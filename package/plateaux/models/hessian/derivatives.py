@@ -1,6 +1,7 @@
 """What `model_hessian` asks of a framework."""
 
 import abc
+import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -44,6 +45,17 @@ class Derivatives(abc.ABC):
     @abc.abstractmethod
     def matrix(self) -> np.ndarray:
         """Return the whole Hessian."""
+
+
+def require_arguments(batches: Batches, count: int, advice: str) -> None:
+    """Refuse a loss that cannot be called with `count` arguments."""
+    for loss, _ in batches:
+        try:
+            inspect.signature(loss, follow_wrapped=False).bind(*[None] * count)
+        except TypeError as error:
+            raise TypeError(f"{advice} This one does not: {error}.") from None
+        except ValueError:  # Compiled functions may have no signature.
+            continue
 
 
 def require_scalar(value: Any, is_array: bool, call: str) -> None:

@@ -7,7 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from plateaux.models.hessian.derivatives import Batches, Derivatives, require_scalar
+from plateaux.models.hessian.derivatives import (
+    Batches,
+    Derivatives,
+    require_arguments,
+    require_scalar,
+)
 from plateaux.models.parameters import named_arrays, parameter_names
 
 _ROWS_AT_ONCE = 32  # of a whole Hessian; each needs the memory of a gradient
@@ -20,6 +25,9 @@ class JaxDerivatives(Derivatives):
         from jax.flatten_util import ravel_pytree
         from jax.tree_util import Partial
 
+        require_arguments(
+            batches, 1, "A JAX loss takes just the weights, as in lambda w: loss(w, x, y)."
+        )
         parameters, rebuilt = _taken_apart(weights)
         self.shapes = {name: tuple(array.shape) for name, array in parameters.items()}
         arrays = [jnp.asarray(array) for array in parameters.values()]
@@ -36,8 +44,9 @@ class JaxDerivatives(Derivatives):
             loss if isinstance(loss, Partial) else Partial(functools.partial(loss))
             for loss, _ in batches
         ]
-        program = jax.make_jaxpr(value)(self.weights, losses[0])
-        kinds = {*_short_types(program.jaxpr), *(array.dtype for array in arrays)}
+        program = jax.make_jaxpr(lambda values: losses[0](rebuilt(values)))(arrays).jaxpr
+        _require_used(program)
+        kinds = {*_short_types(program), *(array.dtype for array in arrays)}
         self.precision = max(float(jnp.finfo(kind).eps) for kind in kinds)
         linearised = _linearised(jax.grad(value), self.weights, keep_graph)
         self.gradient, self._products = 0, []
@@ -82,6 +91,16 @@ def _linearised(
         return both(point, loss, point)[0], lambda vector: both(point, loss, vector)[1]
 
     return kept if keep_graph else afresh
+
+
+def _require_used(program: Any) -> None:
+    """Refuse a loss, as a jaxpr, that reads none of the weights, whose Hessian would be 0."""
+    read = [*program.outvars, *(one for equation in program.eqns for one in equation.invars)]
+    if set(map(id, program.invars)).isdisjoint(map(id, read)):
+        raise ValueError(
+            "The loss does not depend on these weights. Compute it from the argument of "
+            "loss(weights), and not from weights that it closes over."
+        )
 
 
 def _short_types(program: Any) -> Iterator[Any]:

@@ -14,7 +14,12 @@ import numpy as np
 
 from plateaux.kernels.lanczos import norm
 from plateaux.models.frameworks import to_numpy
-from plateaux.models.hessian.derivatives import Batches, Derivatives, require_scalar
+from plateaux.models.hessian.derivatives import (
+    Batches,
+    Derivatives,
+    require_arguments,
+    require_scalar,
+)
 
 _MOST_LOST = 0.03  # of the gradient's graph; rounding in half precision explains about 1%
 
@@ -30,6 +35,9 @@ def torch_derivatives(
     import torch
     from torch.nn.attention import SDPBackend, sdpa_kernel
 
+    require_arguments(
+        batches, 0, "A PyTorch loss takes no argument, as in lambda: criterion(model(x), y)."
+    )
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())

@@ -132,11 +132,16 @@ class Recorder:
         """
         self._history.step({"loss": loss} | metrics, weights)
 
-    def log(self, **metrics: Any) -> None:
+    def log(self, values: Mapping[str, Any] | None = None, /, **metrics: Any) -> None:
         """Keep `metrics`, such as a test accuracy, at the latest step, without counting an update.
 
-        They are read and written at once. Of several values at one step, the mean is kept.
+        They may come as a dict too, and are read and written at once. Of several values at one
+        step, the mean is kept.
         """
+        if values is not None:
+            if not isinstance(values, Mapping):
+                raise TypeError("Name each metric, as in log(test_acc=0.9).")
+            metrics = {str(name): value for name, value in values.items()} | metrics
         if "loss" in metrics:
             raise ValueError("'loss' is what step takes; rename the metric, as in test_loss.")
         self._history.log(metrics)

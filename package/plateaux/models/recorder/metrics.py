@@ -21,7 +21,7 @@ class Metrics:
 
     def __init__(self, options: Options) -> None:
         self._seeds, self._dims = options.n_stacked, options.dims
-        self._taken = RESERVED_NAMES | set(options.conditions)
+        self._conditions = options.conditions
         self._checked: set[tuple[str, tuple[int, ...]]] = set()
         self.columns: dict[str, list[str]] = {}
 
@@ -77,7 +77,9 @@ class Metrics:
 
     def _declare(self, name: str, axes: Mapping[str, Any]) -> None:
         shape = tuple(map(len, axes.values()))
-        if name in self._taken:
+        if name in self._conditions:
+            raise ValueError(f"{name!r} is a condition of this run; rename the metric.")
+        if name in RESERVED_NAMES:
             raise ValueError(f"{name!r} has its own meaning in a run; rename the metric.")
         if (name == "loss" and axes) or not 0 < math.prod(shape) <= MOST_ENTRIES:
             more = "" if name == "loss" else f", or up to {MOST_ENTRIES:,}"

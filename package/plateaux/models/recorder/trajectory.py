@@ -4,8 +4,8 @@ Over a window of T steps that ends at t, the coherence is the net displacement o
 ``|w(t) − w(t − T)| / Σ |w(s) − w(s − 1)|``.
 """
 
+import itertools
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -20,12 +20,6 @@ from plateaux.models.recorder.options import Options
 MOST_KEPT_PARAMETERS = 5_000_000  # each needs a label
 
 
-@dataclass
-class _WindowStart:
-    weights: Snapshot
-    path_length: np.ndarray  # summed afresh from each start, so that late, small steps are not lost
-
-
 class Trajectory:
     """Measures step sizes, norms and windows, for each seed and weight group.
 
@@ -37,7 +31,9 @@ class Trajectory:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._starts: dict[int, _WindowStart] = {}
+        self._starts: dict[int, Snapshot] = {}  # of the windows under way, by step
+        # Summed afresh from each of those starts, so that late, small steps are not lost.
+        self._path_lengths = np.zeros((0, options.n_seeds, 1 + len(options.groups)))
         self._buffered_steps: list[Any] = []
         self._given_order: list[str] = []  # the parameters' names, in the order that they came in
         self._aliases: dict[str, str] = {}
@@ -79,8 +75,8 @@ class Trajectory:
         """Convert all snapshots: the model has a new device or precision, or was resumed."""
         if self.has_begun:
             self._latest = layout.from_vector(self.vector())
-            for start in self._starts.values():
-                start.weights = layout.from_vector(self.layout.to_vector(start.weights))
+            for time, start in self._starts.items():
+                self._starts[time] = layout.from_vector(self.layout.to_vector(start))
         self.layout, self.framework = layout, layout.framework
 
     def move(self, time: int, arrays: Mapping[str, Any]) -> None:
@@ -91,13 +87,11 @@ class Trajectory:
         else:
             self._latest, self.has_begun = self.layout.snapshot(arrays), True
         if self._starts_open_window(time, time):
-            self._starts = {
-                began: start
-                for began, start in self._starts.items()
-                if self._starts_open_window(began, time)
-            }
-            zeros = np.zeros((self._options.n_seeds, 1 + len(self._options.groups)))
-            self._starts[time] = _WindowStart(self.layout.snapshot(arrays), zeros)
+            is_open = [self._starts_open_window(began, time) for began in self._starts]
+            self._starts = dict(itertools.compress(self._starts.items(), is_open))
+            self._starts[time] = self.layout.snapshot(arrays)
+            new_path = np.zeros((1, *self._path_lengths.shape[1:]))
+            self._path_lengths = np.vstack([self._path_lengths[np.array(is_open, bool)], new_path])
 
     def flush(self, time: int) -> np.ndarray | None:
         """Return the lengths of the buffered steps, up to `time`, and add them to the paths."""
@@ -105,23 +99,22 @@ class Trajectory:
             return None
         lengths = self.layout.distances(self._buffered_steps)
         self._buffered_steps = []
-        for began, start in self._starts.items():
-            steps_before_it = max(0, began - (time - len(lengths)))
-            start.path_length = running_sum(start.path_length, lengths[steps_before_it:])
+        steps = np.arange(time - len(lengths), time) + 1
+        is_on_path = steps[:, None] > np.array(list(self._starts))  # (step, start)
+        terms = np.where(is_on_path[..., None, None], lengths[:, None], 0)
+        self._path_lengths = running_sum(self._path_lengths, terms)
         return lengths
 
     def measures(self, time: int) -> dict[str, np.ndarray]:
         """Return the measures at `time`, after `flush`, on (seed, [window,] group)."""
         windows = self._options.windows
-        full = {
-            i: self._starts[time - T] for i, T in enumerate(windows) if time - T in self._starts
-        }
-        origins = [None, *(start.weights for start in full.values())]
+        full = {i: time - size for i, size in enumerate(windows) if time - size in self._starts}
+        origins = [None, *(self._starts[began] for began in full.values())]
         squares = [self.layout.squared_distances(self._latest, origin) for origin in origins]
         norm, *distances = self.layout.distances(squares)
         net, path = np.full((2, len(norm), len(windows), norm.shape[1]), np.nan)
-        for (i, start), distance in zip(full.items(), distances, strict=True):
-            net[:, i], path[:, i] = distance, start.path_length
+        for (i, began), distance in zip(full.items(), distances, strict=True):
+            net[:, i], path[:, i] = distance, self._path_lengths[list(self._starts).index(began)]
         measures = {"weight_norm": norm, "coherence": coherence_ratio(net, path)}
         if "displacement" in self._options.record:
             measures["displacement"] = net / np.array(windows)[:, None]
@@ -132,10 +125,10 @@ class Trajectory:
         saved = {
             "shapes": self.layout.shapes,
             "listed": self._given_order,
-            "paths": [(time, start.path_length.tolist()) for time, start in self._starts.items()],
+            "paths": list(zip(self._starts, self._path_lengths.tolist(), strict=True)),
             "framework": self.framework,
         }
-        snapshots = [self._latest, *(start.weights for start in self._starts.values())]
+        snapshots = [self._latest, *self._starts.values()]
         return saved, list(map(self.layout.to_vector, snapshots))
 
     def restore(self, saved: Mapping[str, Any], vectors: list[np.ndarray]) -> None:
@@ -144,10 +137,9 @@ class Trajectory:
         self.layout = Layout(unflatten(vectors[0], shapes), list(shapes), self._options)
         self.framework, self._given_order = saved["framework"], saved["listed"]
         self._latest, *snapshots = map(self.layout.from_vector, vectors)
-        self._starts = {
-            time: _WindowStart(weights, np.array(path_length))
-            for (time, path_length), weights in zip(saved["paths"], snapshots, strict=True)
-        }
+        self._starts = dict(zip([time for time, _ in saved["paths"]], snapshots, strict=True))
+        lengths = [length for _, length in saved["paths"]]
+        self._path_lengths = np.reshape(lengths, (-1, *self._path_lengths.shape[1:]))
         self.has_begun = True
 
     def _starts_open_window(self, start: int, now: int) -> bool:
