@@ -58,9 +58,8 @@ class Rows:
 
     def __init__(self, curves: xr.DataArray) -> None:
         curves = self._curves = curves.transpose(..., "time")
-        self._runs = curves.isel(time=0).drop_vars(
-            [name for name in curves.coords if "time" in curves[name].dims]
-        )
+        along_time = [name for name, x in curves.coords.variables.items() if "time" in x.dims]
+        self.runs = curves.drop_vars(along_time).isel(time=0)  # for their labels
         self.time = curves["time"].values.astype(float, copy=False)
         dtype = curves.dtype if curves.dtype.kind == "f" else float
         self.values = np.ascontiguousarray(curves.values, dtype).reshape(-1, len(self.time))
@@ -80,29 +79,31 @@ class Rows:
 
     def coordinate(self, name: str) -> np.ndarray:
         """Return the coordinate `name` of each run, or NaN if there is none."""
-        if name not in self._runs.coords:
+        if name not in self.runs.coords:
             return np.full(len(self.values), np.nan)
-        sizes = dict(self._runs.sizes)
-        return self._runs[name].variable.set_dims(sizes).values.astype(float).ravel()
-
-    def label(self, columns: Mapping[str, np.ndarray], extra: str = "") -> xr.Dataset:
-        """Give the runs' labels to results of shape (runs,) or (runs, `extra`)."""
-        dims, shape = self._runs.dims, self._runs.shape
-        variables = {
-            name: ((*dims, extra)[: len(dims) + x.ndim - 1], x.reshape(shape + x.shape[1:]))
-            for name, x in columns.items()
-        }
-        stale = [name for name in columns if name in self._runs.coords]
-        return xr.Dataset(variables, self._runs.drop_vars(stale).coords)
+        sizes = dict(self.runs.sizes)
+        return self.runs[name].variable.set_dims(sizes).values.astype(float).ravel()
 
 
 def by_rows(
-    function: Callable[[Rows], Mapping[str, np.ndarray]], curves: xr.DataArray, extra: str = ""
+    function: Callable[[Rows], Mapping[str, np.ndarray]],
+    curves: xr.DataArray,
+    extra: str = "",
+    growth: float = 4,
 ) -> xr.Dataset:
-    """Apply `function` to the rows of `curves`, a piece at a time, and label what it returns."""
+    """Apply `function` to the rows of `curves`, a piece at a time, and label what it returns.
+
+    It returns arrays of shape (runs,), or (runs, n) for the dimension `extra`. Its working memory
+    is `growth` times its input.
+    """
 
     def on_piece(piece: xr.DataArray) -> xr.Dataset:
         rows = Rows(piece)
-        return rows.label(function(rows), extra)
+        dims, shape = rows.runs.dims, rows.runs.shape
+        results = {
+            name: (dims if x.ndim == 1 else (*dims, extra), x.reshape(shape + x.shape[1:]))
+            for name, x in function(rows).items()
+        }
+        return xr.Dataset(results, rows.runs.drop_vars(results, errors="ignore").coords)
 
-    return by_pieces(on_piece, curves, whole=["time"], growth=4)
+    return by_pieces(on_piece, curves, whole=["time"], growth=growth)

@@ -1,9 +1,10 @@
 """Seeds of a condition are timed at one stage, and no condition is faster for doing less."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
-from curve_shapes import T, curves, noisy, share, stairs, step
+from curve_shapes import T, alone, curves, noisy, share, stairs, step
 
 import plateaux as plx
 from plateaux.analysis.events.levels import ends_worse
@@ -157,7 +158,19 @@ def test_other_conditions_keep_their_own_stage(data, options):
     assert plx.critical_time(data, **options)["critical_time"][1] == 1000
 
 
-def test_one_lucky_seed_does_not_make_the_others_learners():
-    wander = noisy(np.full(200, 30.0), 900, 0.3, 0.9).reshape(-1, 3, 200)
-    reward = xr.DataArray(wander, {"time": np.arange(200)}, ("arm", "seed", "time"), name="reward")
-    assert share(plx.critical_time(reward), "censored") >= 0.95
+def test_an_unlucky_start_of_one_seed_makes_no_learners():
+    """A running mean opens with single episodes, which scatter far more than the later records."""
+    episodes = np.random.default_rng(0).normal(size=(200, 50))
+    reward = curves(pd.DataFrame(episodes).ewm(span=20).mean().T, np.arange(200), "reward")
+    assert share(plx.critical_time(reward), "censored") == 1
+
+
+def test_seeds_that_were_never_run_do_not_outvote_the_others():
+    seeds = [step(20, T, 0, 900), np.full_like(T, 900)] + noisy(np.ones_like(T), 2, 60)
+    padded = curves([*seeds, *[T * np.nan] * 30], name="reward")
+    assert plx.critical_time(padded)["critical_time"].values[:2].tolist() == [20, 10]
+
+
+def test_a_reward_that_wanders_seldom_has_a_transition():
+    wander = noisy(np.full(100, 30.0), 600, 0.3, 0.9)
+    assert share(alone(wander, np.arange(100), "reward"), "learned") <= 0.02

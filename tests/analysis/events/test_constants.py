@@ -111,7 +111,12 @@ def a_small_slow_fall_is_a_drift():
     return one(4 - 0.3 * expit((T - 3000) / 450))["status"] == "censored"
 
 
-@needs("CLIFF")
+@needs("STEADY")
+def a_straight_fall_has_no_cliff():
+    return time(np.interp(T, [0, 2000, 6000], [1, 1, 0.03])) == 4000
+
+
+@needs("CLIFF", "FOOT")
 def a_cliff_may_be_only_twice_as_steep_as_the_slide_before_it():
     slide = np.interp(T, [0, 1000, 6000], [1, 1, 0.25])
     return time(slide * (1 - 0.9 * expit((T - 6500) / 150))) > 6000

@@ -36,9 +36,12 @@ def critical_time(
     """Find, in each run, when the curve leaves its plateau.
 
     The critical time is that of the first record past the midpoint of the levels just before and
-    just after the run's last substantial transition. All seeds of a condition are timed at the same
-    stage. A start-up fall, a spike, a passing hump and a rise that has only just begun are no
-    transitions. The manual's page on critical times gives the whole rule, which is our own.
+    just after the run's last substantial transition. A run is taken to be a monotone curve plus
+    noise, and a transition to be a peak in that curve's speed. So a start-up fall, a spike, a
+    passing hump and a rise that has only just begun are no transitions.
+
+    All seeds of a condition are timed at the same stage. So are conditions of a loss or a score
+    that end at the same level, if a third of them pause on a shelf in the second half of the way.
 
     Parameters
     ----------
@@ -71,10 +74,36 @@ def critical_time(
     Returns
     -------
     xarray.Dataset
-        ``critical_time`` (inf if censored, stalled or diverged, NaN if missing), ``status``,
-        ``last_time``, ``resolution``, ``relapsed`` and ``collapsed``; without a threshold also
-        ``level_before``, ``level_after``, ``final_level`` and ``width`` (from 10% to 90% of the
-        change). The attributes ``metric``, ``direction`` and ``rule`` say what was done.
+        These variables, and the attributes ``metric``, ``direction`` and ``rule``.
+
+        ``critical_time``
+            inf for a run that has not learned, and NaN for a missing one.
+        ``status``
+            ``learned`` (left a plateau), ``no_plateau`` (improved smoothly, and is timed halfway),
+            ``stalled`` (stopped at an earlier stage than other seeds), ``censored`` (has not
+            learned so far), ``diverged`` or ``missing``.
+        ``resolution``, ``last_time``
+            The gap to the record before the critical time, and how long the run was watched.
+        ``relapsed``, ``collapsed``
+            Whether the run later went back across its level, and whether it ended so or diverged.
+        ``level_before``, ``level_after``, ``final_level``, ``width``
+            Only without a threshold: the levels around the stage and at the end, and the time from
+            10% to 90% of the stage.
+
+    Notes
+    -----
+    The curve is an isotonic regression [1]_ on binned and median-filtered records. Its speed is
+    measured over the shortest window that shows it beyond the noise, and a transition must leave
+    the curve clear of its greatest convex minorant. The noise is the scatter around the curve or,
+    where that is steep, around the line through each bin's neighbours [2]_. The rule as a whole is
+    our own; the manual gives all of it, and ``plots.stages`` draws it for one run.
+
+    References
+    ----------
+    .. [1] Barlow, R. E., Bartholomew, D. J., Bremner, J. M. and Brunk, H. D. (1972). *Statistical
+       Inference under Order Restrictions*. Wiley.
+    .. [2] Gasser, T., Sroka, L. and Jennen-Steinmetz, C. (1986). Residual variance and residual
+       pattern in nonlinear regression. *Biometrika* 73, 625–633.
 
     Examples
     --------

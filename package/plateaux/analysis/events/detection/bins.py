@@ -1,4 +1,4 @@
-"""Averages of each run's records, in bins that grow with its age."""
+"""Averages of each run's records, in bins that grow with its age, and filters on them."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -67,14 +67,14 @@ def average(records: Records) -> Bins:
 
 @lru_cache(maxsize=4096)
 def _edges(length: int, share: float) -> tuple[int, ...]:
-    """Bins shrink again at the end of a run, which may have been stopped as it learned."""
+    """Return where each bin starts. They shrink again at the end, which may come in mid-fall."""
     edges = [0]
     while (left := length - edges[-1]) > 1:
         edges.append(edges[-1] + max(1, min(int(share * edges[-1]), left // 2)))
     return tuple(edges)
 
 
-def running_median(bins: Bins) -> np.ndarray:
+def median_filter(bins: Bins) -> np.ndarray:
     """Return the median of five bins. A run keeps its first value, and its last unless worse."""
     mean, width = bins.mean, bins.mean.shape[1]
     end = np.minimum(
@@ -93,8 +93,8 @@ def median_of_three(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
-def held(values: np.ndarray) -> np.ndarray:
-    """Return the highest value of the stretch that ends at each bin, a third of the run's age."""
+def trailing_max(values: np.ndarray) -> np.ndarray:
+    """Return the highest value of the last `HELD_BINS` up to each bin: the level that is held."""
     highest, share = values.copy(), constants.HELD_BINS * constants.BIN_SHARE
     for back in range(1, constants.HELD_BINS):
         # The first bins are single records, so fewer serve, but no fewer than in the median.

@@ -42,6 +42,10 @@ MIN_CHANGE = 0.15
 MIN_CHANGE_OF_LOSS = 0.3
 # A step counts at any size: it is far beyond the noise, and over in this share of the time so far.
 STEP_WIDTH = 0.5
+# A straight fall keeps this share of its mean speed, allowing for noise.
+STEADY = 0.8
+# The tail of a fall begins at its foot, where this share of it is left.
+FOOT = 0.15
 # A longer fall of a loss is timed at its cliff, if that is this many times as steep as the rest.
 CLIFF = 1.5
 # A fall is cut off if it has not slowed, and half of it came in this last share of the log. With no

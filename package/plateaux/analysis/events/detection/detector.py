@@ -19,6 +19,7 @@ Found = dict[str, np.ndarray]
 # Working values travel under names that no condition of a user's has.
 _PRIVATE = "detector:"
 _BEFORE, _AFTER = f"{_PRIVATE}before", f"{_PRIVATE}after"
+_TABLES, _USUAL_BINS = 16, 150  # the working memory of a run, beside copies of its records
 
 
 def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
@@ -92,23 +93,28 @@ class _Runs:
         self.seeds = curves.sizes.get("seed", 1)
 
     def apply(self, function: Callable[[Rows], Found], curves: xr.DataArray) -> Found:
+        """Return what `function` gives for the rows of `curves`, which it gets in pieces."""
+
         def renamed(rows: Rows) -> Found:
             return {_PRIVATE + name: values for name, values in function(rows).items()}
 
+        growth = 4 + _TABLES * min(1, _USUAL_BINS / curves.sizes["time"])
         results = {}
-        for name, result in by_rows(renamed, curves, _PRIVATE).data_vars.variables.items():
+        for name, result in by_rows(renamed, curves, _PRIVATE, growth).data_vars.variables.items():
             values = result.transpose(*self.seed_last, ...).values
             shape = (-1, self.seeds, *values.shape[len(self.dims) :])
             results[str(name).removeprefix(_PRIVATE)] = values.reshape(shape)
         return results
 
     def label(self, values: np.ndarray) -> xr.Variable:
+        """Give the curves' dimensions back to `values`; a third axis is ``transition``."""
         extra = ["transition"] if values.ndim == 3 else []
         values = values.reshape([*self.shape, *values.shape[2:]])
         return xr.Variable([*self.seed_last, *extra], values).transpose(*self.dims, *extra)
 
 
 def _stages(rows: Rows, metric: Metric) -> Found:
+    """Fit each run and find its stages, without regard to any other run."""
     logged, facts = watched(rows)
     # A run without records is given one, so that it has its row in every table.
     empty = ~logged.any(axis=1)

@@ -14,9 +14,9 @@ from plateaux.analysis.events.detection.bins import (
     Bins,
     Records,
     average,
-    held,
+    median_filter,
     remove_spikes,
-    running_median,
+    trailing_max,
 )
 from plateaux.analysis.events.detection.noise import measure_noise, standard_error, variance_of_mean
 
@@ -26,7 +26,7 @@ class Fit(NamedTuple):
 
     records: Records
     bins: Bins
-    smooth: np.ndarray  # the running median of the bins
+    smooth: np.ndarray  # the bins after the median filter
     level: np.ndarray  # the monotone fit
     noise: np.ndarray  # the standard deviation of one record
 
@@ -43,16 +43,15 @@ class Fit(NamedTuple):
     def z_score(self, end: np.ndarray) -> np.ndarray:
         """Return how many standard errors each run falls by, up to its bin `end`.
 
-        The mean before the midpoint of that fall is set against the mean after it.
+        This is a two-sample test of the records before the fall's midpoint against those after it.
         """
         size = self.bins.size * (np.arange(self.level.shape[1]) <= end[:, None])
         past = self.level <= (self.level[:, 0] + at(self.level, end))[:, None] / 2
         weights = np.array([size * ~past, size * past])
         weights = weights / np.maximum(weights.sum(axis=2, keepdims=True), 1)
         before, after = np.vecdot(weights, self.level)
-        before = np.minimum(
-            before, np.vecdot(weights[0], self.bins.mean)
-        )  # the fit leaves out dips
+        # The fit leaves out passing gains, which would flatter the fall.
+        before = np.minimum(before, np.vecdot(weights[0], self.bins.mean))
         variances = variance_of_mean(weights, self.bins, self.bins.mean - self.level, self.noise)
         return np.where(past[:, 0], 0, ratio(before - after, np.sqrt(variances.sum(axis=0))))
 
@@ -62,13 +61,12 @@ def fit_runs(records: Records, is_loss: bool) -> Fit:
     if is_loss:  # the rare successes in a score or a reward are what it measures
         remove_spikes(records)
     bins = average(records)
-    smooth = running_median(bins)
+    smooth = median_filter(bins)
     lasting = _without_passing_gains(_without_setbacks(smooth, is_loss), bins)
     level = _isotonic(lasting, bins.size)
-    residual = bins.mean - level - (smooth - lasting)
-    return Fit(
-        records, bins, smooth, level, measure_noise(records, bins, smooth, residual, is_loss)
-    )
+    residual = bins.mean - level - (smooth - lasting)  # what was set aside is no noise
+    noise = measure_noise(records, bins, smooth, residual, is_loss)
+    return Fit(records, bins, smooth, level, noise)
 
 
 def _without_setbacks(values: np.ndarray, is_loss: bool) -> np.ndarray:
@@ -77,7 +75,7 @@ def _without_setbacks(values: np.ndarray, is_loss: bool) -> np.ndarray:
     So a collapse does not undo the transition before it, and coming back from an explosion is no
     transition, while a hump on the way to a better level keeps its shape.
     """
-    reached = held(values)
+    reached = trailing_max(values)
     if not is_loss:  # first episodes can be lucky, but the first loss is where the run stands
         reached[:, : constants.HELD_BINS - 1] = np.inf
     reached = np.minimum.accumulate(reached, axis=1)
@@ -87,12 +85,16 @@ def _without_setbacks(values: np.ndarray, is_loss: bool) -> np.ndarray:
 def _without_passing_gains(values: np.ndarray, bins: Bins) -> np.ndarray:
     """Limit a gain to the level that the run goes back to and holds, before its end."""
     before_end = np.arange(values.shape[1]) < bins.final[:, None]
-    back_at = np.where(before_end, -held(-values), -np.inf)
+    back_at = np.where(before_end, -trailing_max(-values), -np.inf)
     return np.maximum(values, np.maximum.accumulate(back_at[:, ::-1], axis=1)[:, ::-1])
 
 
 def _isotonic(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Fit all runs in one call, each scaled to [0, 1] and put wholly below the one before it."""
+    """Return the falling curve that is nearest to each row, in weighted least squares.
+
+    SciPy fits one sequence. So each run is scaled to [0, 1] and put wholly below the one before it,
+    which keeps them apart, and one call fits them all.
+    """
     from scipy.optimize import isotonic_regression
 
     low, spread = values.min(axis=1, keepdims=True), np.ptp(values, axis=1, keepdims=True)

@@ -9,7 +9,7 @@ from plateaux.analysis.events.detection.bins import Bins, Records
 
 _ONE_SIGMA = 0.68  # the share of a normal sample that lies within one standard deviation
 _MEDIAN_DEVIATION = 0.674  # of a normal sample, in standard deviations
-_ROUNDING = 1e-12  # of a value: what float64 arithmetic may add to it
+_PRECISION = 1e-12  # of a value: what float64 arithmetic may add to it
 _SMALLEST = 1e-100  # a level that is safe to divide by
 _OVERLAP = 4  # windows that cover each bin
 
@@ -22,23 +22,23 @@ def standard_error(noise: np.ndarray | float, count: np.ndarray) -> np.ndarray:
 def variance_of_mean(
     weights: np.ndarray, bins: Bins, residual: np.ndarray, noise: np.ndarray
 ) -> np.ndarray:
-    """Return the variance of a weighted mean of each run's bins, with their correlation measured.
+    """Return the variance of a weighted mean of each run's bins, given their autocorrelation.
 
-    A few evaluations, far apart, are independent, while a smoothed reward wanders. With a
-    correlation r between neighbours, the variance is (1 + r)/(1 − r) times that of independent
-    values, up to that of a single one. Wide bins have averaged r away, so single records give it.
+    A few evaluations, far apart, are independent, while a smoothed reward wanders. With a lag-one
+    autocorrelation r, the variance is (1 + r) / (1 − r) times that of independent values, up to
+    that of values that move as one. Wide bins have averaged r away, so bins of one record give it.
     """
     single = (bins.size == 1) & (noise > 0)
     limit = constants.SIGNIFICANCE * noise  # a collapse is no noise
-    score = residual.clip(-limit, limit) / np.where(single, noise, np.inf)
-    count, total = np.maximum(single.sum(axis=1), 1), np.vecdot(score, score)
-    # This is von Neumann's (1941) ratio. The fit takes some correlation out of a few records.
-    rho = 1 - ratio((np.diff(score) ** 2).sum(axis=1), 2 * total) + 2 / count
-    rho = np.nan_to_num(rho).clip(0, 1)
+    standardised = residual.clip(-limit, limit) / np.where(single, noise, np.inf)
+    count, squares = np.maximum(single.sum(axis=1), 1), np.vecdot(standardised, standardised)
+    # Von Neumann's (1941) ratio is 2(1 − r). The fit takes about 2 / count out of r.
+    von_neumann = ratio((np.diff(standardised) ** 2).sum(axis=1), squares)
+    rho = np.nan_to_num(1 - von_neumann / 2 + 2 / count).clip(0, 1)
     errors = weights * standard_error(noise, bins.size)
     independent, as_one = np.vecdot(errors, errors), errors.sum(axis=-1) ** 2
     variance = np.fmin(ratio(independent * (1 + rho), 1 - rho), as_one)
-    return variance * np.maximum(total / count, 1)  # `noise` leaves out what wanders smoothly
+    return variance * np.maximum(squares / count, 1)  # `noise` leaves out what wanders smoothly
 
 
 def measure_noise(
@@ -68,7 +68,7 @@ def measure_noise(
         shares = deviation / np.where(scale > _SMALLEST, scale, np.inf)
         usual = weighted_median(shares, bins.size) / _MEDIAN_DEVIATION
         noise = np.clip(usual[:, None] * size, noise, constants.HIDDEN_NOISE * noise)
-    return np.maximum(noise, _ROUNDING * size + _last_digit(records, bins)[:, None])
+    return np.maximum(noise, _PRECISION * size + _rounding_error(records, bins)[:, None])
 
 
 def _local_scatter(deviation: np.ndarray, bins: Bins) -> np.ndarray:
@@ -94,7 +94,7 @@ def _scatter_at_end(records: Records) -> np.ndarray:
     return np.sort(np.abs(bends), axis=1)[:, rank, None] / np.sqrt(1 + 2**2 + 1)
 
 
-def _last_digit(records: Records, bins: Bins) -> np.ndarray:
+def _rounding_error(records: Records, bins: Bins) -> np.ndarray:
     """Return the rounding error of runs with so few digits that most values repeat the last one.
 
     A run with only a few distinct values is a staircase, and its steps are real.

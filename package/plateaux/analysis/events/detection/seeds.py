@@ -82,13 +82,18 @@ def choose(runs: Stages, stage: SharedStage, is_loss: bool) -> Choice:
     through |= (matches & (runs.before - runs.after >= needed[..., None]))[..., 1:].any(axis=-1)
     matched = through & matches.any(axis=-1)
 
-    # A seed with no fall of its own needs the evidence of the others: half of them show the stage
-    # that it crossed, or one shows it far beyond the noise, as must be if it started past it.
-    started_before = runs.start > stage.midpoint
-    by_most = (matched.mean(axis=-1, keepdims=True) >= 0.5) & started_before
-    by_one = _count(matched & (runs.z_score > constants.FAR_BEYOND)) > 0
-    by_one = by_one & (size > constants.FAR_BEYOND * runs.noise)
-    vouched_for = (runs.lowest < stage.midpoint) & (by_most | by_one)
+    # A seed that starts past the stage has either learned at once, or shows that the others had an
+    # unlucky start. The mean z-score of the seeds decides, with 0 for those that have no such fall.
+    n_seeds, started_before = _count(~np.isnan(runs.start)), runs.start > stage.midpoint
+    total_z_score = np.where(matched, runs.z_score, 0).sum(axis=-1, keepdims=True)
+    significant = total_z_score > constants.SIGNIFICANCE * n_seeds
+    is_real = significant | (2 * _count(started_before | matched) >= n_seeds)
+    matched, through = matched & is_real, through & is_real
+
+    # A seed with no fall of its own leans on the others, if they are many or the stage is plain.
+    shown_by_most = (2 * _count(matched) >= n_seeds) & started_before
+    plain = significant & (size > constants.FAR_BEYOND * runs.noise)
+    vouched_for = (runs.lowest < stage.midpoint) & (shown_by_most | plain)
     fell = ~np.isnan(runs.before)
     passes = ~matched & through & (fell.any(axis=-1) | vouched_for)
 
@@ -98,7 +103,7 @@ def choose(runs: Stages, stage: SharedStage, is_loss: bool) -> Choice:
         column,
         passes,
         plateau=(column > WHOLE) | (stage.is_transition & started_before),
-        stalled=~matched & ~passes & learned_something & ~np.isnan(size),
+        stalled=is_real & ~matched & ~passes & learned_something,
     )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plateaux.analysis._arrays import at
-from plateaux.analysis.events.detection.bins import held
+from plateaux.analysis.events.detection.bins import trailing_max
 from plateaux.analysis.events.detection.fit import Fit
 
 
@@ -29,6 +29,7 @@ def time_passage(fit: Fit, run: np.ndarray, before: np.ndarray, after: np.ndarra
     values, times = fit.records.values, fit.records.times
     opens = record == fit.records.offsets[run, None]
     previous = np.where(opens, record, record - 1)
+    # The width is interpolated between records, while the time is that of a record.
     gap, drop = times[record] - times[previous], values[previous] - values[record]
     beyond = np.minimum(levels - values[record], drop) / np.where(drop > 0, drop, np.inf)
     early, _, late = (times[record] - np.maximum(beyond, 0) * gap).T
@@ -38,18 +39,20 @@ def time_passage(fit: Fit, run: np.ndarray, before: np.ndarray, after: np.ndarra
     smooth, middle = fit.smooth[run], levels[:, 1:2]
     later = (fit.bins.time[run] >= time[:, None]) & (fit.bins.size[run] > 0)
     passed = np.logical_or.accumulate(later & (smooth <= middle), axis=1)
-    relapsed = (passed & later & ~held(smooth <= middle)).any(axis=1)
+    lately_past = trailing_max(smooth <= middle)
+    relapsed = (passed & later & ~lately_past).any(axis=1)
     return Passage(before, after, time, resolution, np.maximum(late - early, 0), relapsed)
 
 
 def _first_past(fit: Fit, run: np.ndarray, level: np.ndarray) -> np.ndarray:
     """Return the record that best splits those around the fit's crossing into above and below.
 
-    That is where the running count of records above the level, less those below, is largest.
+    That is where the running count of records above the level, less those below, is largest: the
+    CUSUM estimate of a change point, on signs.
     """
     bins = fit.bins
     past = np.minimum((fit.level[run] > level[:, None]).sum(axis=1), bins.last[run])
-    start = bins.first_record[run, np.maximum(past - 2, 0)]  # a running median can lag by two bins
+    start = bins.first_record[run, np.maximum(past - 2, 0)]  # the median filter can lag by two bins
     stop = bins.first_record[run, past] + bins.size[run, past]
     near = np.minimum(start[:, None] + np.arange((stop - start).max(initial=1)), stop[:, None] - 1)
     votes = np.where(fit.records.values[near] > level[:, None], np.int32(1), np.int32(-1))
