@@ -59,4 +59,4 @@ def test_a_share_has_no_idle_digits_and_a_true_minus(share, text):
 
 def test_the_limits_of_a_time_are_rounded_outwards_to_three_digits():
     summary = plx.summarize(plx.event_times([21_871, 23_500, 1_230_001]))
-    assert wording.describe_time(summary) == "23,500 (75% CI 21,800 to 1,240,000)"
+    assert wording.describe_time(summary) == "23,500 (75% CI 21,800 to 1.24M)"

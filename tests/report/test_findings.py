@@ -12,7 +12,7 @@ import plateaux as plx
 from plateaux import analyze
 from plateaux.report.findings import findings
 from plateaux.report.tables import overview_tables
-from plateaux.report.tabulation import MOST_ROWS
+from plateaux.report.tables.tabulation import MOST_ROWS
 
 
 def overview_of(seeds=12, dim="condition", **factors):
@@ -121,7 +121,7 @@ def test_every_time_is_in_the_clocks_own_unit():
     runs = curves({"a": 0.05, "b": 2.3}, [1000, 1000]).to_dataset()
     overview = analyze(runs.assign(tokens=512 * runs["time"]), clock="tokens")
     text = said(overview) + str([(t.header, t.rows) for t in overview_tables(overview)])
-    assert "by 5,120,000 tokens" in text and "step" not in text
+    assert "by 5.12M tokens" in text and "step" not in text
 
 
 def test_a_grid_is_answered_once_for_each_method_and_tasks_are_not_ranked():

@@ -26,7 +26,8 @@ def hessian(
 ) -> None:
     """Print how many runs end at a minimum, by exact Hessians."""
     import plateaux
-    from plateaux.report.curvature import curvature_findings, curvature_tables
+    from plateaux.analysis.findings.curvature import curvature_findings
+    from plateaux.report.tables import curvature_tables
 
     check_result_file(output, runs, overwrite)
     with plateaux.load(runs, lazy=True) as data:

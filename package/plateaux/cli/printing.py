@@ -44,37 +44,36 @@ def show(
     from rich.table import Column
     from rich.table import Table as Grid
 
+    from plateaux.formatting import printable
+
     console = Console(markup=False, emoji=False, highlight=False)
     if not console.is_terminal:  # A pipe gets whole lines, which grep can find.
         console.width = _UNLIMITED_WIDTH
     for sentence in sentences:
         console.print(
-            _printable(sentence), style="bold" if further else "", soft_wrap=not console.is_terminal
+            printable(sentence), style="bold" if further else "", soft_wrap=not console.is_terminal
         )
     if further:
         console.print()
     for sentence in further:
-        console.print(f"- {_printable(sentence)}", soft_wrap=not console.is_terminal)
+        console.print(f"- {printable(sentence)}", soft_wrap=not console.is_terminal)
     for table in tables:
-        columns = (Column(_printable(name), overflow="fold") for name in table.header)
+        columns = (Column(printable(name), overflow="fold") for name in table.header)
         grid = Grid(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
         for row in table.rows:
-            grid.add_row(*map(_printable, row))
-        console.print(f"\n{_printable(table.title)}", style="bold")
+            grid.add_row(*map(printable, row))
+        console.print(f"\n{printable(table.title)}", style="bold")
         console.print(grid)
         if table.note:
-            console.print(_printable(table.note), style="dim")
-
-
-def _printable(text: object) -> str:
-    return "".join(c if c.isprintable() or c == "\xa0" else " " for c in str(text))
+            console.print(printable(table.note), style="dim")
 
 
 def write(result: "xr.Dataset", path: Path) -> None:
     """Save `result` as CSV or netCDF, by the suffix of `path`, and say so."""
+    from plateaux.formatting import printable
     from plateaux.io.netcdf import save
     from plateaux.io.tidy import write_csv
 
     (write_csv if path.suffix.lower() == ".csv" else save)(result, path)
     sizes = ", ".join(f"{dim} {size:,}" for dim, size in result.sizes.items() if dim != "ci_bound")
-    typer.echo(f"Wrote {path} ({_printable(sizes)})" if sizes else f"Wrote {path}", err=True)
+    typer.echo(f"Wrote {path} ({printable(sizes)})" if sizes else f"Wrote {path}", err=True)

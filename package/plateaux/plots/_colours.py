@@ -4,13 +4,25 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import seaborn as sns
 import xarray as xr
+from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 
 from plateaux.plots._text import QUANTITY, level_text, setting_text, title
-from plateaux.plots._theme import GREY, INK
+from plateaux.plots._theme import (
+    BLUE,
+    BROWN,
+    GREEN,
+    GREY,
+    INK,
+    ORANGE,
+    PINK,
+    PURPLE,
+    RED,
+    SILVER,
+    SKY,
+)
 from plateaux.validate import is_real
 from plateaux.variables import CLOCKS
 
@@ -18,10 +30,7 @@ Labels = dict[Hashable, Any]  # the level of each dimension that names one condi
 Palette = Mapping[Any, Any]
 Key = tuple[Any, str]  # a legend entry: its artist and its text
 
-BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SILVER, _, SKY = sns.color_palette(
-    "colorblind"
-).as_hex()
-RAMP = sns.color_palette("viridis", as_cmap=True)
+RAMP = colormaps["viridis"]
 MOST_KEYS = 12
 
 _DISTINCT = (BLUE, ORANGE, GREEN, PURPLE, RED, SKY, BROWN, SILVER, PINK, INK)  # Yellow is too pale.

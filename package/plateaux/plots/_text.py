@@ -6,7 +6,7 @@ from typing import Any
 
 import xarray as xr
 
-from plateaux.formatting import numbers, rounded
+from plateaux.formatting import numbers, printable, significant
 from plateaux.validate import is_real
 from plateaux.variables import VARIABLES, Role, with_role
 
@@ -22,14 +22,22 @@ _SELF_EXPLAINING = (QUANTITY, "input_type", "condition", "comparison")
 def level_text(level: Any) -> str:
     """Write one label of a dimension, on one line."""
     if is_real(level):
-        return numbers([rounded(level)])[0]
-    return " ".join("".join(c if c.isprintable() else " " for c in str(level)).split())
+        return numbers([_as_typed(level)])[0]
+    return " ".join(printable(level).split())
+
+
+def _as_typed(level: float) -> float:
+    """Keep a setting that someone typed, such as 1.9999, and cut a computed one to four digits."""
+    if float(level).is_integer():
+        return level
+    typed = significant(level, 6)
+    return typed if abs(typed - level) <= 1e-7 * abs(level) else significant(level, 4)
 
 
 def level_texts(levels: Sequence[Any]) -> list[str]:
     """Write the labels of a dimension, numbers all in one notation."""
     if all(map(is_real, levels)):
-        return numbers(list(map(rounded, levels)))
+        return numbers(list(map(_as_typed, levels)))
     return list(map(level_text, levels))
 
 

@@ -1,4 +1,4 @@
-"""The look of every figure, and how figures are made and saved."""
+"""The look of every figure, and how figures are made and sized."""
 
 import threading
 from collections.abc import Iterator
@@ -8,7 +8,6 @@ from typing import Any
 
 import matplotlib as mpl
 import numpy as np
-import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
@@ -17,6 +16,10 @@ from matplotlib.rcsetup import cycler
 from plateaux.plots._text import LETTERS_PER_INCH, wrapped
 from plateaux.validate import require_positive, type_checked
 
+# The look is seaborn's: its palette "colorblind", its style "ticks" and its context "paper". They
+# are written out, because importing seaborn loads scipy.stats, a quarter of a small report's time.
+BLUE, ORANGE, GREEN, RED, PURPLE = "#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc"
+BROWN, PINK, SILVER, YELLOW, SKY = "#ca9161", "#fbafe4", "#949494", "#ece133", "#56b4e9"
 INK, GREY, FAINT = "#262626", "#6e6e6e", "#ebebeb"
 RULE: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1}  # a line of reference
 
@@ -40,24 +43,38 @@ def _settings() -> dict[Any, Any]:
     installed = {font.name for font in fontManager.ttflist}
     fonts = ["DejaVu Sans", *(name for name in _MORE_FONTS if name in installed), "sans-serif"]
     return {
-        **sns.axes_style("ticks"),
-        **sns.plotting_context("paper"),
+        **dict.fromkeys(["text.color", "xtick.color", "ytick.color"], INK),
+        **dict.fromkeys(["axes.labelcolor", "axes.edgecolor"], INK),
+        **dict.fromkeys(["figure.facecolor", "axes.facecolor", "savefig.facecolor"], "white"),
         **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize"], 9),
         **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], 8.5),
         "font.family": fonts,
         "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
         "text.parse_math": False,
         "text.usetex": False,
-        "axes.prop_cycle": cycler(color=sns.color_palette("colorblind")),
+        "axes.prop_cycle": cycler(
+            color=[BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, SILVER, YELLOW, SKY]
+        ),
         "path.simplify_threshold": 0.2,
         "axes.spines.top": False,
         "axes.spines.right": False,
+        "axes.spines.left": True,
+        "axes.spines.bottom": True,
+        "xtick.bottom": True,
+        "ytick.left": True,
         "axes.grid": True,
+        "axes.axisbelow": True,
         "axes.linewidth": 0.8,
         "axes.titlelocation": "left",
         "grid.color": FAINT,
         "grid.linewidth": 0.6,
+        "grid.linestyle": "-",
         "lines.linewidth": 1.5,
+        "lines.markersize": 4.8,
+        "lines.solid_capstyle": "round",
+        "patch.linewidth": 0.8,
+        "patch.edgecolor": "white",
+        "patch.force_edgecolor": True,
         "legend.frameon": False,
         "legend.columnspacing": 1.3,
         "legend.handletextpad": 0.5,
@@ -67,7 +84,6 @@ def _settings() -> dict[Any, Any]:
         **{f"{axis}tick.major.width": 0.8 for axis in "xy"},
         "figure.constrained_layout.h_pad": 0.06,
         "figure.constrained_layout.w_pad": 0.06,
-        "savefig.facecolor": "white",
         "pdf.fonttype": 42,
         "svg.fonttype": "none",
         "svg.hashsalt": "plateaux",

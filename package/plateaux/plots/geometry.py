@@ -4,7 +4,6 @@ from collections.abc import Collection, Hashable
 from typing import Any
 
 import numpy as np
-import seaborn as sns
 import xarray as xr
 from matplotlib import colors, ticker
 from matplotlib.axes import Axes
@@ -12,9 +11,9 @@ from matplotlib.cm import ScalarMappable
 
 from plateaux.analysis.events.times import Times
 from plateaux.plots._axes import BriefNumbers, finite, say, set_axis
-from plateaux.plots._colours import RAMP, RED
+from plateaux.plots._colours import RAMP
 from plateaux.plots._text import title
-from plateaux.plots._theme import FAINT, GREY, canvas, make_room, panel_size
+from plateaux.plots._theme import FAINT, GREY, RED, canvas, make_room, panel_size
 from plateaux.plots._traces import critical_times, some_runs, variable, with_axis
 from plateaux.validate import require_dim, require_positive, type_checked
 from plateaux.variables import CLOCKS
@@ -51,6 +50,8 @@ def direction_cosine(
     >>> direction_cosine(counts).collections[0].get_array().tolist()
     [[0.9, 0.5], [0.1, 0.5]]
     """
+    import seaborn as sns  # for its colour maps; it is slow to import
+
     require_positive(vmax=vmax)
     table = _pooled(counts)
     clock = table.dims[1]

@@ -5,24 +5,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 import xarray as xr
 from matplotlib.axes import Axes
-from matplotlib.colors import LogNorm
+from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.patches import Patch
 
 from plateaux import formatting
+from plateaux.analysis.cells import settings_along
 from plateaux.analysis.events.times import Times, as_times
 from plateaux.analysis.statistics.survival import summarize
 from plateaux.plots._axes import BriefNumbers, LogTicks, finite, say, set_axis, set_label
 from plateaux.plots._chart import spacing_scale
-from plateaux.plots._colours import BLUE, Key, Looks, Palette
+from plateaux.plots._colours import Key, Looks, Palette
 from plateaux.plots._legend import add_legend, symbol
 from plateaux.plots._text import LETTERS_PER_INCH, level_texts, title, wrapped
-from plateaux.plots._theme import FAINT, GREY, INK, canvas, make_room, panel_size
+from plateaux.plots._theme import BLUE, FAINT, GREY, INK, canvas, make_room, panel_size
 from plateaux.validate import type_checked
 
-_SHADES = sns.color_palette("viridis_r", as_cmap=True)
+_SHADES = "viridis_r"
 _EARLIEST = 1e-300  # A time of 0 has no logarithm.
 _MOST_WRITTEN = (9, 16)  # columns and rows of cells that have room for their numbers
 _FATES: dict[str, dict[str, Any]] = {
@@ -79,7 +79,7 @@ def phase_diagram(
 
 def _two_settings(values: xr.DataArray, x: str | None, y: str | None) -> tuple[str, str]:
     dims = [dim for dim, size in values.sizes.items() if size > 1]
-    names = [str(name) for dim in dims for name in formatting.settings_along(values, dim)]
+    names = [str(name) for dim in dims for name in settings_along(values, dim)]
     names.sort(key=lambda name: -values[name].size)
     rest = iter(name for name in names if name not in (x, y))
     x, y = x or next(rest, None), y or next(rest, None)
@@ -101,7 +101,7 @@ def _cells(ax: Axes, summary: xr.Dataset, x: str, y: str, norm: LogNorm) -> tupl
     medians, runs = summary["median_time"].values, summary["n_runs"].values
     learned = (summary["n_learned"] + summary["n_no_plateau"]).values
     grey = np.ma.masked_where(runs == 0, np.zeros(runs.shape))
-    ax.pcolormesh(grey, cmap=sns.blend_palette([FAINT] * 2, as_cmap=True), edgecolor="white")
+    ax.pcolormesh(grey, cmap=ListedColormap([FAINT]), edgecolor="white")
     reached = np.ma.masked_invalid(medians).clip(_EARLIEST)
     mesh = ax.pcolormesh(reached, cmap=_SHADES, norm=norm, edgecolor="white", linewidth=0.5)
     written = all(np.less_equal(runs.shape[::-1], _MOST_WRITTEN))

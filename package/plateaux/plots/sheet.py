@@ -11,13 +11,13 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 
 from plateaux import formatting
+from plateaux.analysis.cells import settings_along
 from plateaux.analysis.events.times import Times, as_times
 from plateaux.pieces import by_pieces
 from plateaux.plots._axes import curve_scale, finite, say, worth_showing
-from plateaux.plots._colours import BLUE, RED, SILVER
 from plateaux.plots._legend import add_legend
 from plateaux.plots._text import LETTERS_PER_INCH, level_text, setting_text, title, wrapped
-from plateaux.plots._theme import GREY, canvas, fit_rows, panel_size
+from plateaux.plots._theme import BLUE, GREY, RED, SILVER, canvas, fit_rows, panel_size
 from plateaux.plots._traces import Seeds, critical_times, some_runs, variable, with_axis
 from plateaux.plots.learning import time_scale
 from plateaux.validate import require_dim, type_checked
@@ -138,7 +138,7 @@ def _conditions(data: xr.Dataset) -> Iterator[tuple[str, _Runs]]:
         for name, one in data.data_vars.items()
     }
     shared = {"time": data["time"].values.astype(float), "seed": data["seed"].values}
-    settings = {dim: formatting.settings_along(data, dim) for dim in dims if data.sizes[dim] > 1}
+    settings = {dim: settings_along(data, dim) for dim in dims if data.sizes[dim] > 1}
     for index in np.ndindex(*(data.sizes[dim] for dim in dims)):
         place = dict(zip(dims, index, strict=True))
         labels = [

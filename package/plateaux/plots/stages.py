@@ -14,10 +14,10 @@ from plateaux.analysis.events.transitions import critical_time
 from plateaux.plots import _marks
 from plateaux.plots._axes import curve_scale, finite, say, set_axis, worth_showing
 from plateaux.plots._chart import spacing_scale
-from plateaux.plots._colours import BLUE, INK, ORANGE, SILVER, Key
+from plateaux.plots._colours import Key
 from plateaux.plots._legend import add_legend, symbol
 from plateaux.plots._text import title
-from plateaux.plots._theme import canvas
+from plateaux.plots._theme import BLUE, INK, ORANGE, SILVER, canvas
 from plateaux.validate import type_checked
 
 _RECORDS: dict[str, Any] = {"color": SILVER, "linewidth": 0.8}

@@ -1,5 +1,17 @@
 """Results and figures as a page to send to a co-author.
 
+Read the modules in this order:
+
+document
+    What a page holds: sections of plain blocks.
+composition
+    Which sections a dataset gets, and their order.
+sections, tables
+    Each section and table. `trained` computes what they need of simulated networks.
+writing
+    A document as HTML or Markdown, by the `templates`, and as `latex`. `ownership` keeps it from
+    replacing someone's work.
+
 ``import plateaux`` imports this module, so everything slow is imported when a report is made.
 """
 
@@ -51,10 +63,13 @@ def report(
 
     Parameters
     ----------
-    data, metric, threshold, direction, sustained, all_transitions, best, min_change
-    transition, clock, by, baseline, confidence_level, **log_options
-        As for `analyze`; `data` may also be the result of `lesion`. The report shows how the
-        result moves with a threshold.
+    data
+        As for `analyze`, or the result of `lesion`.
+    metric, threshold, direction, sustained, all_transitions, best, min_change, transition, clock
+        What counts as learning, as for `analyze`. The report shows how the result moves with a
+        threshold.
+    by, baseline, confidence_level, **log_options
+        As for `analyze`.
     path
         ``NAME.html`` for one file that needs no network, or ``NAME.md`` for Markdown with its
         figures in the folder ``NAME_files``.
@@ -77,9 +92,9 @@ def report(
 
     Examples
     --------
-    >>> from plateaux import event_times
-    >>> times = event_times({"sgd": [400, 520, 610, 700], "adam": [100, 130, 150, 175]})
-    >>> path = report(times, getfixture("tmp_path") / "report.md")
+    >>> import plateaux as plx
+    >>> times = plx.event_times({"sgd": [400, 520, 610, 700], "adam": [100, 130, 150, 175]})
+    >>> path = plx.report(times, "report.md")
     >>> print(path.read_text(encoding="utf-8").splitlines()[5])
     - All 8 runs learned.
     """
@@ -96,7 +111,7 @@ def report(
         path = check_output(path, figures, overwrite)
         with opened(data, by, metric, **log_options) as runs, theme():
             recipe = remaking(runs, data, path, given | log_options)
-            document = compose(runs, analysis, title, recipe)
+            document = compose(runs, analysis, title, recipe, phone=path.suffix.lower() != ".md")
         return write(document, path, figures, tables, overwrite, latex=latex)
 
 

@@ -76,13 +76,15 @@ class Figure:
 
     The panels of one `plots.figure` share a legend. Separate figures from `plots.panel` stand two
     in a row, and one under the other on a phone. `name` is that of its files. `label` replaces the
-    running "Figure 3".
+    running "Figure 3". `narrow` is the same figure drawn about 4 inches wide, which HTML shows on a
+    phone; a figure without it scrolls sideways there.
     """
 
     panels: "Drawing | Axes | Sequence[Drawing | Axes]"
     caption: str
     name: str = ""
     label: str = ""
+    narrow: "Drawing | Axes | Sequence[Drawing | Axes]" = ()
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,6 @@
-"""The findings of an overview as plain sentences, and as blocks of a page."""
+"""The findings of an overview as plain sentences, for a page of one's own."""
 
-from collections.abc import Iterable
-
-from plateaux.analysis.findings import Finding
 from plateaux.analysis.overview import Overview
-from plateaux.report.document import Findings
 
 __all__ = ["findings"]
 
@@ -20,11 +16,3 @@ def findings(overview: Overview) -> list[str]:
     The median time to learn, in steps, is 1,500 (75% CI 1,200 to 4,100).
     """
     return [finding.text for finding in overview.findings]
-
-
-def by_topic(found: Iterable[Finding]) -> list[Findings]:
-    """Return a block for each topic, in the order in which they first come up."""
-    topics: dict[str, list[str]] = {}
-    for finding in found:
-        topics.setdefault(finding.topic, []).append(finding.text)
-    return [Findings(sentences, topic) for topic, sentences in topics.items()]

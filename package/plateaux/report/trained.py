@@ -12,11 +12,10 @@ import xarray as xr
 
 from plateaux.analysis.dynamics import Dynamics, Positions
 from plateaux.analysis.geometry.curvature import hessian_statistics
-from plateaux.variables import GIVEN, on_time
+from plateaux.variables import GIVEN, is_simulated, on_time
 
 COURSE_LAGS = 25  # on each side of the transition
 
-_SIMULATIONS = ("simulate", "simulate_series", "simulate_patterns", "simulate_problem")
 _MOST_WORK = 4e9  # That of a Hessian is about parameters² × examples.
 _MOST_NETWORKS = 100_000
 _MOST_PATH_VALUES = 4_000_000
@@ -29,10 +28,6 @@ class TypicalRun(NamedTuple):
     time: xr.DataArray
     path: xr.Dataset
     maps: xr.DataArray | None
-
-
-def is_simulated(runs: xr.Dataset) -> bool:
-    return runs.attrs.get("source") in _SIMULATIONS
 
 
 class Description(NamedTuple):

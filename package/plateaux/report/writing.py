@@ -5,24 +5,29 @@ import html
 import io
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote
 
 import jinja2
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Drawing
+from PIL import Image
 
 from plateaux._version import __version__
 from plateaux.analysis.wording import Estimate
+from plateaux.formatting import printable
 from plateaux.io.atomic import PathLike, replace_together, with_home, writable
 from plateaux.io.locking import claimed
 from plateaux.io.tidy import write_csv_to
-from plateaux.plots import theme
+from plateaux.plots import save_figure, theme
 from plateaux.plots._saving import one_warning_of_letters
-from plateaux.report import images, tex
 from plateaux.report.document import Block, Document, Figure, Section, Table, Verdict
+from plateaux.report.latex import escaped, latex_table
 from plateaux.report.ownership import is_report, refuse_to_lose, sealed
 
 __all__ = ["check_output", "write"]
@@ -52,7 +57,8 @@ class _Placed:
     block: Block
     label: str = ""
     name: str = ""
-    panels: dict[str, Any] = field(default_factory=dict)
+    panels: dict[str, Drawing] = field(default_factory=dict)
+    narrow: dict[str, Drawing] = field(default_factory=dict)
 
     @property
     def kind(self) -> str:
@@ -96,9 +102,10 @@ def write(
 
     Examples
     --------
-    >>> from plateaux.report.document import Paragraph, Section
+    >>> from plateaux.report.document import Document, Paragraph, Section
+    >>> from plateaux.report.writing import write
     >>> document = Document("Notes", [Section("Runs", [Paragraph("*Not* markup.")])])
-    >>> path = write(document, getfixture("tmp_path") / "notes.md")
+    >>> path = write(document, "notes.md")
     >>> print(path.read_text().splitlines()[4])
     \\*Not\\* markup.
     """
@@ -106,9 +113,8 @@ def write(
         path = check_output(path, figures, overwrite)
         folder = path.with_name(f"{path.stem}_files")
         page, files = _render(document, path, folder, figures, tables, latex)
-        if not (
-            overwrite or any(is_report(path.with_suffix(s)) for s in (path.suffix, *_TEMPLATES))
-        ):
+        is_ours = any(is_report(path.with_suffix(end)) for end in (path.suffix, *_TEMPLATES))
+        if not (overwrite or is_ours):
             for file in files:
                 refuse_to_lose(file)
         if files:
@@ -127,29 +133,23 @@ def _render(
     placed = [item for section in (lead, *sections) for item in section.items]
     panels = {name: panel for item in placed for name, panel in item.panels.items()}
 
-    files = {}
-    if figures:
-        files = {f"{name}.{figures}": images.render(p, figures) for name, p in panels.items()}
+    files = {f"{name}.{figures}": _image(one, figures) for name, one in panels.items() if figures}
+    parts = {"document": document, "lead": lead, "sections": sections, "version": __version__}
     if template == "page.md":
-        files = {f"{name}.png": images.small_png(p) for name, p in panels.items()} | files
+        files = {f"{name}.png": _small_png(one) for name, one in panels.items()} | files
         sources = {name: quote(f"{folder.name}/{name}.png") for name in panels}
     else:
-        sources = {
-            name: _data_address(files.get(f"{name}.svg") or images.render(panel, "svg"))
-            for name, panel in panels.items()
-        }
-    page = _environment().get_template(template)
-    parts = {"document": document, "lead": lead, "sections": sections, "version": __version__}
-    text = page.render(parts, sources=sources)
+        drawn = {name: files.get(f"{name}.svg") or _image(panels[name], "svg") for name in panels}
+        sources = {name: _data_address(svg) for name, svg in drawn.items()}
+    text = _environment().get_template(template).render(parts, sources=sources)
 
     for item in placed:
         if tables and isinstance(table := item.block, Table):
             write_csv_to(sheet := io.BytesIO(), _cells(table) if table.data is None else table.data)
             files[f"{item.name}.csv"] = sheet.getvalue()
+        if latex and isinstance(table := item.block, Table):
+            files[f"{item.name}.tex"] = latex_table(table, item.name).encode()
     if latex:
-        for item in placed:
-            if isinstance(item.block, Table):
-                files[f"{item.name}.tex"] = tex.table(item.block, item.name).encode()
         whole = _environment().get_template("page.tex")
         files["report.tex"] = whole.render(parts, figures=figures).encode()
     return text.encode(errors="replace"), {folder / name: files[name] for name in files}
@@ -184,11 +184,13 @@ def _place(document: Document) -> list[_PlacedSection]:
             label = f"{kind} {numbers[kind]}"
         if isinstance(block, Table):
             return _Placed(block, label, _unique(block.name or block.title or kind, names))
-        drawings = images.listed(block.panels)
+        drawings = _drawings(block.panels)
         stem = block.name or label
         stems = [f"{stem}-{i + 1}" for i in range(len(drawings))] if len(drawings) > 1 else [stem]
         files = [_unique(name, names) for name in stems]
-        return _Placed(block, label, panels=dict(zip(files, drawings, strict=True)))
+        panels = dict(zip(files, drawings, strict=True))
+        narrow = dict(zip(files, _drawings(block.narrow), strict=False))
+        return _Placed(block, label, panels=panels, narrow=narrow)
 
     sections = [Section("", document.lead), *(one for one in document.sections if one.blocks)]
     return [
@@ -214,13 +216,31 @@ def _cells(table: Table) -> pd.DataFrame:
     return pd.DataFrame([list(map(str, row)) for row in table.rows], columns=list(table.header))
 
 
+def _drawings(panels: Drawing | Axes | Sequence[Drawing | Axes]) -> list[Drawing]:
+    """Return the whole figure of each panel."""
+    panels = [panels] if isinstance(panels, Drawing | Axes) else panels
+    return [one.figure.figure if isinstance(one, Axes) else one for one in panels]
+
+
+def _image(drawing: Drawing, kind: str, dpi: int = 200) -> bytes:
+    save_figure(drawing, file := io.BytesIO(), format=kind, dpi=dpi)
+    return file.getvalue()
+
+
+def _small_png(drawing: Drawing) -> bytes:
+    """Render with a palette, which takes a third of the bytes."""
+    image = Image.open(io.BytesIO(_image(drawing, "png", dpi=100))).convert("RGB")
+    image.quantize(256, Image.Quantize.MAXCOVERAGE).save(file := io.BytesIO(), "png", optimize=True)
+    return file.getvalue()
+
+
 def _data_address(svg: bytes) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
 
 def _markdown(text: object) -> str:
-    escaped = _MARKDOWN.sub(r"\\\g<0>", " ".join(str(text).split()))
-    return re.sub(r"^(\d+)([.)] )", r"\1\\\2", escaped)
+    plain = _MARKDOWN.sub(r"\\\g<0>", " ".join(printable(text).split()))
+    return re.sub(r"^(\d+)([.)](?: |$))", r"\1\\\2", plain)  # which would start a numbered list
 
 
 def _fence(code: str) -> str:
@@ -255,8 +275,9 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "md": _markdown,
-        "tex": tex.escaped,
+        "tex": escaped,
         "fence": _fence,
+        "embedded": lambda drawing: _data_address(_image(drawing, "svg")),
         "estimate_and_interval": _estimate_and_interval,
         "mark": lambda verdict: _MARKS[verdict.tone],
         "inches": lambda panel: panel.get_size_inches().round(2).tolist(),

@@ -11,12 +11,12 @@ from plateaux.analysis.events.alignment import align
 from plateaux.analysis.geometry.curvature import hessian_statistics
 from plateaux.analysis.geometry.movement import oblique_share
 from plateaux.analysis.geometry.trajectories import principal_components
+from plateaux.analysis.minima import TOLERANCES
 from plateaux.analysis.statistics.comparison import compare
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.statistics.survival import summarize, survival
 from plateaux.plots._theme import set_title
 from plateaux.report.document import Figure
-from plateaux.report.sections.hessians import TOLERANCES
 from plateaux.studies.design import WINDOW
 from plateaux.studies.ensemble import Ensemble, slope
 from plateaux.studies.evidence import Evidence

@@ -2,18 +2,25 @@
 
 import math
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.analysis.findings import phrases as say
-from plateaux.analysis.findings.finding import BETTER, DEPENDS, Answer, Finding, direction, read_off
+from plateaux.analysis.cells import MOST_NAMED, Cell, cells, highest, lowest
+from plateaux.analysis.findings.finding import DEPENDS, Answer, Finding, direction, read_off
 from plateaux.analysis.findings.order import order_and_density
-from plateaux.analysis.overview import MANY_LEVELS, Comparison, Overview
-from plateaux.analysis.wording import describe_factor, describe_p_value, describe_speedup
+from plateaux.analysis.overview import Comparison, Overview
+from plateaux.analysis.overview.effects import MANY_LEVELS
+from plateaux.analysis.wording import (
+    describe_factor,
+    describe_p_value,
+    describe_shares,
+    describe_speedup,
+)
+from plateaux.formatting import Labels
 
+_OF_SPEED, _OF_SHARES = ["faster", "slower"], ["more_often", "less_often"]
 _FURTHER_QUESTION = 5  # divides the error rate of interactions, which come on top of main effects
 _SLIGHT = 1e-9  # the size of an effect that is shown, but has no factor
 # To rank settings, all runs learning in place of none weighs as the first speed-up, and ending
@@ -23,87 +30,46 @@ _WEIGHT_OF_SHARES, _WEIGHT_OF_LEVELS = math.log(100), math.log(2)
 
 def contrasts(overview: Overview, main: Comparison) -> Answer:
     """Word a few levels one by one; of many, the contenders, the widest contrasts and a tally."""
-    result, topic = main.result, formatting.setting(main.by)
-    tested = result["p_value"].notnull()
-    sizes = _sizes(result).where(tested)
-    # Gains come first, then the other verdicts, and open comparisons last; each by its size.
-    order = (
-        (direction(result) > 0) * 2e3
-        + (sizes > 0) * 1e3
-        + sizes.fillna(0)
-        - result["p_value"] / 1e3
-    )
-    chosen = _first(result, order.where(tested), say.MOST_NAMED)
-    many = int(tested.sum()) >= MANY_LEVELS - 1
+    topic, chosen = formatting.setting(main.by), _most_telling(main)
+    many = main.result["p_value"].count() >= MANY_LEVELS - 1
+    are_trials = main.by == "condition" and overview.splits
     if many:
-        chosen = [pair for pair in chosen[:2] if pair[1]["verdict"] != "open"]
-        chosen = [] if main.by == "condition" and overview.splits else chosen  # mere trials
-    findings = [_contrast(overview, main, *pair) for pair in chosen]
-    details = [Finding(topic, text) for pair in chosen for text in _remarks(overview, main, *pair)]
+        chosen = [one for one in chosen[:2] if one.data["verdict"] != "open" and not are_trials]
+    findings = [_contrast(overview, main, cell) for cell in chosen]
+    details = [Finding(topic, text) for cell in chosen for text in _remarks(overview, main, cell)]
     if many:
         findings.append(Finding(topic, _tally(overview, main)))
-    size, brief = _overall(result, sizes)
-    if (
-        main in overview.splits
-        and size
-        and (shown := findings[0]).quantity == "fraction_difference"
-    ):
-        assert shown.result is not None
-        share = formatting.percent(float(shown.result["fraction_of_level"]))
-        others = formatting.percent(float(shown.result["fraction_of_baseline"]))
-        brief = f"{share} {say.verb(overview)[1]} at {shown.subject[main.by]}, against {others}"
-        time = main.times["critical_time"]
-        trials = time.count(set(time.dims) - {main.by})
-        size *= float(trials.min() / trials.mean())  # A few trials at one end weigh less.
-    if fastest := _contenders(overview, main):
-        # Of many levels the field leads, and among few it adds the speed that shares leave out.
-        # Without a shown effect it comes last, as chance alone often rules out some level.
-        place = 0 if many else 1 if findings[0].verdict == "more_often" else len(findings)
-        if findings[0].verdict == "not_comparable":  # The field is then all that speaks of speed.
-            place = 0
-        findings.insert(len(findings) if fastest.verdict == "open" or not size else place, fastest)
+    size, brief = _overall(overview, main, findings)
+
+    # Where the baseline gives no factor, the speed of the others is news, as is the field of many.
+    ranking = _contenders(overview, main)
+    if size and (many or findings[0].verdict in ("not_comparable", "more_often")):
+        clear = [one for one in ranking if one.verdict != "open"]
+        between = [] if are_trials else _among_learners(overview, main)
+        news = [*clear, *between[:1]] if many else between or clear
+        place = 1 if findings[0].verdict == "more_often" and not many else 0
+        findings[place:place] = news
+    findings += [one for one in ranking if one not in findings]
+
     for reversal in _reversals(overview, main)[:1]:
         findings.insert(1 if size else 0, reversal)
         if not size:
             size, brief = abs(math.log(reversal.estimate)), "one that depends on the others"
     if main.by == "input_type":
-        detail = next(one for one in overview.comparisons if one.by == main.by)
-        details += [Finding("Order or density", s) for s in order_and_density(overview, detail)]
+        details += [Finding("Order or density", text) for text in order_and_density(overview)]
     return Answer(main.by, findings, details, size, brief)
 
 
-def shares(overview: Overview, cell: xr.Dataset) -> str:
-    """Word the two shares that learned, which are taken at one horizon."""
-    mine, theirs = (float(cell[f"fraction_of_{side}"]) for side in ("level", "baseline"))
-    text = f"{formatting.percent(mine)} against {formatting.percent(theirs)}"
-    if "common_horizon" in cell and min(mine, theirs) < 1:
-        text += f" by {say.moment(overview, cell['common_horizon'])}"
-    return text
-
-
-def assumptions(*results: xr.Dataset) -> list[str]:
-    """State in one sentence what the speed-ups of `results` assume, if anything."""
-    stated = [
-        text
-        for result in results
-        for text in result["assumption"].values[(result["speed_p_value"] >= 0).values].tolist()
-    ]
-    clauses = dict.fromkeys(part for text in stated if text for part in text.split(", and "))
-    if not clauses:
-        return []
-    if "log-normal times" in clauses:
-        clauses = {part: None for part in clauses if not part.startswith("log-normal times ")}
-    subject = "the speed-ups" if all(stated) else "some speed-ups"
-    return [f"With so few seeds or records, {subject} assume {formatting.listed(clauses)}."]
-
-
-def _first(
-    result: xr.Dataset, order: xr.DataArray, most: int
-) -> list[tuple[say.Labels, xr.Dataset]]:
-    """Return the cells in which `order` is highest, from the top."""
-    places = np.argsort(-order.values, axis=None, kind="stable")[: min(most, int(order.count()))]
-    index = np.arange(order.size).reshape(order.shape)
-    return [next(say.cells(result, order.copy(data=index == place))) for place in places]
+def _most_telling(main: Comparison) -> list[Cell]:
+    """Return a few cells: gains, then other verdicts, then open ones, each by size and p-value."""
+    result = main.result
+    tested = result["p_value"].notnull()
+    p_value, size, way = (
+        one.transpose(*tested.dims).values[tested.values]
+        for one in (result["p_value"], _sizes(result), direction(result))
+    )
+    found = list(cells(result, tested))
+    return [found[i] for i in np.lexsort((p_value, -size, way <= 0))[:MOST_NAMED]]
 
 
 def _log_factors(result: xr.Dataset) -> xr.DataArray:
@@ -111,207 +77,236 @@ def _log_factors(result: xr.Dataset) -> xr.DataArray:
     limits = result["speedup_ci"]
     factor = result["speedup"].where(result["speedup"] < np.inf, limits.min("ci_bound"))
     factor = factor.where(result["speedup"] != 0, limits.max("ci_bound"))
-    known = result["verdict"].isin(["faster", "slower"]) & (factor > 0) & (factor < np.inf)
+    known = result["verdict"].isin(_OF_SPEED) & (factor > 0) & (factor < np.inf)
     return xr.apply_ufunc(np.log, factor.where(known))
 
 
 def _sizes(result: xr.Dataset) -> xr.DataArray:
+    """Put every kind of verdict on the scale of log speed-ups; an open one has the size 0."""
     verdict = result["verdict"]
-    often = verdict.isin(["more_often", "less_often"]) * abs(
-        result["fraction_difference"].fillna(0)
-    )
-    sizes = abs(_log_factors(result)).fillna(_SLIGHT * abs(direction(result)))
-    return sizes + _WEIGHT_OF_SHARES * often + _WEIGHT_OF_LEVELS * (verdict == "not_comparable")
+    speed = abs(_log_factors(result)).fillna(_SLIGHT * abs(direction(result)))
+    share = abs(result["fraction_difference"]).where(verdict.isin(_OF_SHARES)).fillna(0)
+    return speed + _WEIGHT_OF_SHARES * share + _WEIGHT_OF_LEVELS * (verdict == "not_comparable")
 
 
-def _overall(result: xr.Dataset, sizes: xr.DataArray) -> tuple[float, str]:
+def _overall(overview: Overview, main: Comparison, findings: list[Finding]) -> tuple[float, str]:
     """Return the size of the whole effect, and a few words for it."""
-    logs = np.append(_log_factors(result).fillna(0), 0)
-    spread, largest = float(np.ptp(logs)), float(sizes.fillna(0).max())
+    result = main.result
+    largest = float(_sizes(result).max())
+    spread = float(np.ptp(np.append(_log_factors(result).fillna(0), 0)))
     if spread >= largest > 0:
         several = "up to " if result["p_value"].count() > 1 else ""
         return spread, f"{several}{formatting.number(math.exp(spread))}×"
-    if result["verdict"].isin(["more_often", "less_often"]).any():
+    if not result["verdict"].isin(_OF_SHARES).any():
+        return largest, "some values end worse"
+    if main not in overview.splits or findings[0].quantity != "fraction_difference":
         return largest, "on how many runs learn"
-    return largest, "some values end worse"
+    cell, side = findings[0].result, findings[0].subject[main.by]
+    assert cell is not None
+    share = formatting.percent(float(cell["fraction_of_level"]))
+    others = formatting.percent(float(cell["fraction_of_baseline"]))
+    time = main.times["critical_time"]
+    trials = time.count(set(time.dims) - {main.by})
+    weight = float(trials.min() / trials.mean())  # A few trials at one end weigh less.
+    return weight * largest, f"{share} {overview.terms.learned} at {side}, against {others}"
 
 
-def _contrast(
-    overview: Overview, main: Comparison, labels: say.Labels, cell: xr.Dataset
-) -> Finding:
+def _level(main: Comparison, cell: Cell) -> Labels:
+    """Name a cell of `main` by its level first, and then by any threshold or transition."""
+    return {main.by: cell.data[main.by].item(), **cell.labels}
+
+
+def _baseline(main: Comparison) -> str:
+    """Name the baseline in a sentence that has already named its setting."""
+    if main.by in ("condition", "input_type"):
+        return formatting.condition({main.by: main.baseline})
+    return formatting.value(main.baseline)
+
+
+def _across(overview: Overview, main: Comparison) -> str:
+    """Return ``across 6 values of task, ``, or nothing for a comparison within one cell."""
+    if len(main.across) != 1:
+        return "across the other settings, " if main.across else ""
+    (dim,) = main.across
+    size = overview.times.sizes[dim]
+    return f"across {'both' if size == 2 else f'{size:,}'} {_values_of(dim)}, "
+
+
+def _values_of(dim: str) -> str:
+    return "conditions" if dim == "condition" else f"values of {formatting.setting(dim)}"
+
+
+def _contrast(overview: Overview, main: Comparison, cell: Cell) -> Finding:
     """Word one level against the baseline."""
-    (learn, learned), word = say.verb(overview), cell["verdict"].item()
-    level: dict[Any, Any] = {main.by: cell[main.by].item()}
-    rest = {dim: label for dim, label in labels.items() if dim != main.by}
-    subject = f"runs with {formatting.condition(level)}"
-    others = f"those with {say.baseline(main)}"
-    p, quantity = describe_p_value(cell["adjusted_p_value"]), "speedup"
-    if word == "not_comparable":
-        text = f"cannot be compared in speed with {others}: {_levels(overview, main, level | rest)}"
-    elif word in ("more_often", "less_often"):
-        text = f"{learned} {word.replace('_', ' ')} than {others}: {shares(overview, cell)} ({p})"
-        quantity = "fraction_difference"
-    elif word in ("faster", "slower"):
-        factor = describe_factor(cell)
-        sure = say.joined(factor.interval, p)
-        text = f"{learned} {factor.value}{say.clock(overview)} than {others} ({sure})"
-    elif cell["fraction_of_level"] == cell["fraction_of_baseline"] == 0:
-        text = f"did not {learn}, and nor did {others}"
-    elif 0 < cell["speedup"] < np.inf:
-        text = f"showed no clear difference from {others}: a speed-up of {describe_speedup(cell)}, "
-        if cell["speedup_ci"].min() > 1 or cell["speedup_ci"].max() < 1:
+    terms, data, level = overview.terms, cell.data, _level(main, cell)
+    verdict, others = data["verdict"].item(), f"those with {_baseline(main)}"
+    p = describe_p_value(data["adjusted_p_value"])
+    if verdict == "not_comparable":
+        text = f"cannot be compared in speed with {others}: {_final_levels(overview, main, level)}"
+    elif verdict in _OF_SHARES:
+        text = f"{terms.learned} {verdict.replace('_', ' ')} than {others}: "
+        text += f"{describe_shares(data)} ({p})"
+    elif verdict in _OF_SPEED:
+        factor = describe_factor(data)
+        text = f"{terms.learned} {factor.value}{terms.clock} than {others} ({factor.with_test(p)})"
+    elif data["fraction_of_level"] == data["fraction_of_baseline"] == 0:
+        text = f"did not {terms.learn}, and nor did {others}"
+    elif 0 < data["speedup"] < np.inf:
+        text = f"showed no clear difference from {others}: a speed-up of {describe_speedup(data)}, "
+        if data["speedup_ci"].min() > 1 or data["speedup_ci"].max() < 1:
             text += "which among several tests could be chance, "
         text += p
     else:
-        text = f"showed no clear difference from {others}: {shares(overview, cell)} {learned} ({p})"
-    text = say.opening(rest, f"{say.across(overview, main)}{subject} {text}.")
-    return read_off(formatting.setting(main.by), text, level | rest, cell, quantity)
+        text = f"showed no clear difference from {others}: "
+        text += f"{describe_shares(data)} {terms.learned} ({p})"
+    subject = f"runs with {formatting.condition({main.by: level[main.by]})}"
+    rest = {dim: label for dim, label in level.items() if dim != main.by}
+    text = formatting.given(rest, f"{_across(overview, main)}{subject} {text}.")
+    quantity = "fraction_difference" if verdict in _OF_SHARES else "speedup"
+    return read_off(formatting.setting(main.by), text, level, data, quantity)
 
 
-def _contenders(overview: Overview, main: Comparison) -> Finding | None:
+def _among_learners(overview: Overview, main: Comparison) -> list[Finding]:
+    """Word the factors between levels that all do better than the baseline."""
+    return [
+        _contrast(overview, one, cell)
+        for one in overview.among_learners
+        if one.by == main.by
+        for cell in _most_telling(one)
+    ]
+
+
+def _contenders(overview: Overview, main: Comparison) -> list[Finding]:
     found = overview.contenders.get(main.by, xr.Dataset()).squeeze()
     if not found or found["contender"].dims != (main.by,) or not found["contender"].any():
-        return None
+        return []
     found = found.sortby("mean_rank")
-    labels = found[main.by].values[found["contender"].values].tolist()
+    best = list(cells(found, found["contender"]))
+    labels = [cell.labels[main.by] for cell in best]
     names = list(map(formatting.value, labels))
     if main.by == "condition" and overview.splits:
-        spelled = (say.spelled({main.by: label}, overview.summary) for label in labels)
-        names = [f"the one with {formatting.condition(one)}" for one in spelled]
-    levels = int((found["n_runs"] > 0).sum())
-    setting = formatting.setting(main.by)
-    among = (
-        f"{levels:,} conditions" if setting == "condition" else f"{levels:,} values of {setting}"
-    )
+        names = [f"the one{cell.suffix}" for cell in best]
+    topic, levels = formatting.setting(main.by), int((found["n_runs"] > 0).sum())
+    among, first = f"the {levels:,} {_values_of(main.by)}", f"{names[0]} ranks first"
     sure = f"with {formatting.percent(overview.confidence_level)} confidence"
     if len(names) == levels:
-        text = f"Any of the {among} could be the fastest; {names[0]} ranks first."
-        return Finding(setting, text, {main.by: labels}, "open")
-    text = f"The fastest of the {among} is {say.some(names, 'or')}, {sure}"
-    if len(names) > say.MOST_NAMED:
-        text = (
-            f"Of the {among}, {len(names):,} could be the fastest, {sure}; {names[0]} ranks first"
-        )
+        text = f"Any of {among} could be the fastest; {first}."
+        return [Finding(topic, text, {main.by: labels}, "open")]
+    if len(names) > MOST_NAMED:
+        text = f"Of {among}, {len(names):,} could be the fastest, {sure}; {first}"
+    else:
+        text = f"The fastest of {among} is {formatting.listed(names, 'or')}, {sure}"
     if short := int(found["ends_worse"].sum()):
         text += f"; {short:,} {'ends' if short == 1 else 'end'} worse and cannot count"
-    return Finding(setting, f"{text}.", {main.by: labels}, BETTER[0])
+    return [Finding(topic, f"{text}.", {main.by: labels}, "faster")]
 
 
 def _reversals(overview: Overview, main: Comparison) -> list[Finding]:
     """Word the levels with a cell whose clear verdict the main effect hides or contradicts."""
     if not main.across or main in overview.splits:
         return []
-    tests = sum(int(one.result["p_value"].count()) for one in overview.mains)
+    tests = sum(int(one.result["p_value"].count()) for one in overview.main_effects)
     adjusted = _FURTHER_QUESTION * tests * main.result["heterogeneity_p_value"]
-    findings = []
-    for labels, cell in say.cells(main.result, adjusted <= 1 - overview.confidence_level):
-        level = {**labels, main.by: cell[main.by].item()}
-        detail = _cells(overview, main, level)
+    topic, findings = formatting.setting(main.by), []
+    for cell in cells(main.result, adjusted <= 1 - overview.confidence_level):
+        level, p_value = _level(main, cell), float(adjusted[cell.position])
+        detail = _cell_by_cell(overview, main, level)
         factors = detail["speedup"].where((detail["speedup"] > 0) & (detail["speedup"] < np.inf))
-        shown = factors.notnull() & detail["verdict"].isin(["faster", "slower"])
-        against = shown & (direction(detail) != int(direction(cell)))
+        shown = factors.notnull() & detail["verdict"].isin(_OF_SPEED)
+        against = shown & (direction(detail) != int(direction(cell.data)))
         if not against.any() or factors.count() < 2:
             continue
-        ends = [say.extreme(detail, factors, top) for top in (True, False)]
-        most, least = (describe_factor(one).value + say.under(where) for where, one in ends)
-        p_value = _FURTHER_QUESTION * tests * float(cell["heterogeneity_p_value"])
-        setting = formatting.setting(main.by)
-        others = say.some([formatting.setting(dim) for dim in main.across], "or")
+        ends = highest(detail, factors), lowest(detail, factors)
+        most, least = (describe_factor(one.data).value + one.suffix for one in ends)
+        others = formatting.some(map(formatting.setting, main.across), "or")
         text = (
-            f"The effect of {setting} depends on {others} ({describe_p_value(p_value)}): against "
-            f"{say.baseline(main)}, runs with {formatting.condition(level)} "
-            f"{say.verb(overview)[1]} {most}, but {least}."
+            f"The effect of {topic} depends on {others} ({describe_p_value(p_value)}): against "
+            f"{_baseline(main)}, runs with {formatting.condition(level)} "
+            f"{overview.terms.learned} {most}, but {least}."
         )
-        sizes = abs(xr.apply_ufunc(np.log, factors)).where(against)
-        where, clearest = say.extreme(detail, sizes, highest=True)
-        found = read_off(setting, text, {**level, **where}, clearest, "speedup")
+        clearest = highest(detail, abs(xr.apply_ufunc(np.log, factors)).where(against))
+        found = read_off(topic, text, {**level, **clearest.labels}, clearest.data, "speedup")
         findings.append(replace(found, verdict=DEPENDS, p_value=p_value, result=None))
     return sorted(findings, key=lambda one: one.p_value)
 
 
 def _tally(overview: Overview, main: Comparison) -> str:
-    words = main.result["verdict"].values[main.result["p_value"].notnull().values].tolist()
-    _, learned = say.verb(overview)
-    against = f"{len(words):,} comparisons with {formatting.condition({main.by: main.baseline})}"
-    if set(words) == {"open"}:
+    found = main.result["verdict"].values[main.result["p_value"].notnull().values].tolist()
+    against = f"{len(found):,} comparisons with {formatting.condition({main.by: main.baseline})}"
+    if set(found) == {"open"}:
         return f"None of the {against} shows a clear difference."
     names = {
         "faster": "faster",
         "slower": "slower",
-        "more_often": f"{learned} more often",
-        "less_often": f"{learned} less often",
+        "more_often": f"{overview.terms.learned} more often",
+        "less_often": f"{overview.terms.learned} less often",
         "not_comparable": "not comparable, as the earlier side ends worse",
         "open": "open",
     }
-    counts = [f"{words.count(word):,} {name}" for word, name in names.items() if word in words]
+    counts = [f"{found.count(one):,} {name}" for one, name in names.items() if one in found]
     return f"Of the {against}: {'; '.join(counts)}."
 
 
-def _remarks(
-    overview: Overview, main: Comparison, labels: say.Labels, cell: xr.Dataset
-) -> list[str]:
+def _remarks(overview: Overview, main: Comparison, cell: Cell) -> list[str]:
     """Say what the speed-up of one level leaves out, and where cells depart from it."""
-    remarks, word, (learn, learned) = [], cell["verdict"].item(), say.verb(overview)
-    level = {**labels, main.by: cell[main.by].item()}
-    low, high = sorted(float(cell[f"fraction_of_{side}"]) for side in ("level", "baseline"))
+    data, level, terms, remarks = cell.data, _level(main, cell), overview.terms, []
+    low, high = sorted([float(data["fraction_of_level"]), float(data["fraction_of_baseline"])])
     some_wait = low < (high if main.across else 1)
-    if some_wait and word in ("faster", "slower", "open") and 0 < cell["speedup"] < np.inf:
-        remarks.append(f"the shares that {learned} are {shares(overview, cell)}")
-        if cell["n_never"]:
-            remarks[0] += f", and the factor is among the runs that {learn}"
-    if detail := _cells(overview, main, level):
-        factors, alpha = detail["speedup"], 1 - overview.confidence_level
-        if cell["heterogeneity_p_value"] <= alpha and cell["speedup"] > 0 and factors.count() > 1:
-            least, most = (
-                describe_speedup(one, interval=False) + say.under(where)
-                for where, one in (say.extreme(detail, factors, top) for top in (False, True))
-            )
-            p = describe_p_value(cell["heterogeneity_p_value"])
-            remarks.append(f"the speed-up varies ({p}), from {least} to {most}")
-        sign = int(direction(cell))
-        contrary = direction(detail) == -sign if sign else direction(detail) != 0
-        if 0 < contrary.sum() <= say.MOST_NAMED:
-            named = [
-                f"{one['verdict'].item().replace('_', ' ')}{say.under(where)}"
-                for where, one in say.cells(detail, contrary)
-            ]
-            remarks.append(f"taken singly, the verdict is {say.each(named)}")
-        elif contrary.any():
-            remarks.append(f"taken singly, {int(contrary.sum()):,} cells have another verdict")
-        unlike = int((detail["verdict"] == "not_comparable").sum())
-        if unlike and word != "not_comparable":
-            count = formatting.share(unlike, detail["p_value"].count(), "cell")
-            remarks.append(f"the speed-up leaves out {count}, where the earlier side ends worse")
-        if 0 < cell["n_cells"] < detail["speedup"].count() and 0 < cell["speedup"] < np.inf:
-            count = formatting.share(cell["n_cells"], detail["p_value"].count(), "cell")
-            remarks.append(f"the factor rests on {count}, as the others give only a bound")
+    if some_wait and 0 < data["speedup"] < np.inf and data["verdict"].isin([*_OF_SPEED, "open"]):
+        remarks.append(f"the shares that {terms.learned} are {describe_shares(data)}")
+        if data["n_never"]:
+            remarks[0] += f", and the factor is among the runs that {terms.learn}"
+    if detail := _cell_by_cell(overview, main, level):
+        remarks += _departures(data, detail, 1 - overview.confidence_level)
     return [f"For {formatting.condition(level)}, {'; '.join(remarks)}."] if remarks else []
 
 
-def _cells(overview: Overview, main: Comparison, level: dict[Any, Any]) -> xr.Dataset:
-    """Return the cell-by-cell comparisons beneath a main effect, if it is one."""
-    details = (one for one in overview.comparisons if main.across and one.by == main.by)
-    return next((one.result.sel(level) for one in details), xr.Dataset())
+def _departures(effect: xr.Dataset, detail: xr.Dataset, alpha: float) -> list[str]:
+    """Say how the cells in `detail` depart from their main `effect`."""
+    factors, tested, remarks = detail["speedup"], detail["p_value"].count(), []
+    if effect["heterogeneity_p_value"] <= alpha and effect["speedup"] > 0 and factors.count() > 1:
+        ends = lowest(detail, factors), highest(detail, factors)
+        least, most = (describe_speedup(one.data, interval=False) + one.suffix for one in ends)
+        p = describe_p_value(effect["heterogeneity_p_value"])
+        remarks.append(f"the speed-up varies ({p}), from {least} to {most}")
+    sign = int(direction(effect))
+    contrary = direction(detail) == -sign if sign else direction(detail) != 0
+    if contrary.sum() > MOST_NAMED:
+        remarks.append(f"taken singly, {int(contrary.sum()):,} cells have another verdict")
+    elif contrary.any():
+        found = cells(detail, contrary)
+        named = [one.data["verdict"].item().replace("_", " ") + one.suffix for one in found]
+        remarks.append(f"taken singly, the verdict is {formatting.clauses(named)}")
+    unlike = (detail["verdict"] == "not_comparable").sum()
+    if unlike and effect["verdict"] != "not_comparable":
+        count = formatting.share(unlike, tested, "cell")
+        remarks.append(f"the speed-up leaves out {count}, where the earlier side ends worse")
+    if 0 < effect["n_cells"] < factors.count() and 0 < effect["speedup"] < np.inf:
+        count = formatting.share(effect["n_cells"], tested, "cell")
+        remarks.append(f"the factor rests on {count}, as the others give only a bound")
+    return remarks
 
 
-def _levels(overview: Overview, main: Comparison, level: dict[Any, Any]) -> str:
+def _cell_by_cell(overview: Overview, main: Comparison, level: Labels) -> xr.Dataset:
+    """Return the comparisons beneath one level's main effect; any other comparison has none."""
+    if main not in overview.effects:
+        return xr.Dataset()
+    return next(one.result.sel(level) for one in overview.comparisons if one.by == main.by)
+
+
+def _final_levels(overview: Overview, main: Comparison, level: Labels) -> str:
     """Give the levels at which the two sides end; across cells, in the first that shows it."""
-    where: say.Labels = {}
-    if detail := _cells(overview, main, level):
-        unlike = detail["verdict"] == "not_comparable"
-        where = next(say.cells(detail, unlike), ({}, None))[0]
-    pair = [level[main.by], main.baseline]
-    times = main.times.sel({**level, **where, main.by: pair})
+    pair, detail = [level[main.by], main.baseline], _cell_by_cell(overview, main, level)
+    unlike = list(cells(detail, detail["verdict"] == "not_comparable")) if detail else []
+    times = main.times.sel({**level, **(unlike[0].labels if unlike else {}), main.by: pair})
     ends = times["final_level"].where(times["critical_time"] < np.inf)
     sides = [(float(ends.isel({main.by: i}).to_series().median()), pair[i]) for i in (0, 1)]
     rises = times.attrs.get("direction") == "up"
     (worse, label), (better, _) = sorted(sides, key=lambda side: side[0], reverse=not rises)
     numbers = " against ".join(map(formatting.three_digits, (worse, better)))
-    who = "the latter" if label == main.baseline else "they"
-    if detail:
-        who = f"those with {formatting.condition({main.by: label})}"
-    text = f"{who} are earlier but end worse, with {say.curve(overview)} at {numbers}"
-    if not detail:
-        return text
-    count = formatting.share(unlike.sum(), detail["p_value"].count(), "cell")
-    return f"the earlier side ends worse in {count};{say.under(where)}, {text}"
+    text = f"are earlier but end worse, with {overview.terms.curve} at {numbers}"
+    if not unlike:
+        return f"{'the latter' if label == main.baseline else 'they'} {text}"
+    count = formatting.share(len(unlike), detail["p_value"].count(), "cell")
+    who = f"those with {formatting.condition({main.by: label})}"
+    return f"the earlier side ends worse in {count};{unlike[0].suffix}, {who} {text}"

@@ -1,12 +1,12 @@
-"""The statistics of Hessians, in sentences."""
+"""The statistics of Hessians and of lesions, in sentences."""
 
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.analysis.findings import phrases as say
-from plateaux.analysis.findings.finding import Finding, read_off
+from plateaux.analysis.cells import MOST_NAMED, cells, highest, latest, lowest
+from plateaux.analysis.findings.finding import Finding, on_estimate, read_off
 from plateaux.analysis.minima import LOOSE, USUAL
-from plateaux.analysis.wording import describe, describe_share
+from plateaux.analysis.wording import describe, describe_all, describe_range, describe_share
 
 TESTS = {"negative_diagonal_rate": "diagonal entry", "negative_eigenvalue_rate": "eigenvalue"}
 
@@ -15,7 +15,7 @@ _TOPIC = "Hessians"
 
 def curvature_findings(statistics: xr.Dataset) -> list[Finding]:
     """Say how many runs of `hessian_statistics` are at no minimum, and how clearly."""
-    statistics = say.latest(statistics)
+    statistics = latest(statistics)
     noun = "converged run" if "convergence_rate" in statistics else "run"
     if not statistics["n_used"].any():
         return [Finding(_TOPIC, f"There is no {noun} with a finite Hessian to judge.")]
@@ -30,7 +30,13 @@ def curvature_findings(statistics: xr.Dataset) -> list[Finding]:
     return findings
 
 
-def at_looser_tolerance(shares: xr.Dataset) -> list[str]:
+def lesion_findings(ratio: xr.Dataset) -> list[Finding]:
+    """Word the median ratio of the damaged loss to the intact one."""
+    text = f"In the median run, a lesion multiplies the loss by {describe_all(ratio)}."
+    return [on_estimate("Lesions", text, ratio)] if ratio["estimate"].count() else []
+
+
+def at_looser_tolerance(shares: xr.Dataset) -> list[Finding]:
     """Say how many of the negative curvatures in `shares`, by tolerance, are not just tiny."""
     counts = []
     for name in filter(shares.__contains__, TESTS):
@@ -38,7 +44,8 @@ def at_looser_tolerance(shares: xr.Dataset) -> list[str]:
         if usual:
             counts.append(f"{formatting.share(loose, usual, 'run')} with a negative {TESTS[name]}")
     opening = "At a tolerance of 1e-4 in place of 1e-8"
-    return [f"{opening}, {formatting.listed(counts)} would still count."] if counts else []
+    text = f"{opening}, {formatting.listed(counts)} would still count."
+    return [Finding(_TOPIC, text)] if counts else []
 
 
 def runs_with(statistics: xr.Dataset, name: str) -> int:
@@ -66,15 +73,15 @@ def _of_curvature(statistics: xr.Dataset, noun: str) -> list[Finding]:
         *_spread(statistics, name, "The share with a negative eigenvalue"),
         *_of_diagonal(statistics, noun),
     ]
-    labels, cell = say.extreme(statistics, statistics["relative_min_eigenvalue"], highest=False)
-    if cell["relative_min_eigenvalue"] < 0:
-        ratio = describe(cell, "relative_min_eigenvalue", interval=total > 1)
-        where = f"{say.under(labels)}, where it is lowest" if labels else ""
+    cell = lowest(statistics, statistics["relative_min_eigenvalue"])
+    if cell.data["relative_min_eigenvalue"] < 0:
+        ratio = describe(cell.data, "relative_min_eigenvalue", interval=total > 1)
+        where = f"{cell.suffix}, where it is lowest" if cell.labels else ""
         text = (
             f"The {'median ' if total > 1 else ''}ratio of the lowest eigenvalue to the highest is "
             f"{ratio}{where}."
         )
-        findings.append(read_off(_TOPIC, text, labels, cell, "relative_min_eigenvalue"))
+        findings.append(read_off(_TOPIC, text, cell.labels, cell.data, "relative_min_eigenvalue"))
     return findings
 
 
@@ -105,7 +112,7 @@ def _of_gradient(statistics: xr.Dataset, noun: str) -> list[Finding]:
         text = (
             f"In {formatting.share(moving, total, noun)} the weights are not stationary: a Newton "
             f"step would move them by over {limit} ({'a median of ' if total > 1 else 'by '}"
-            f"{least}{say.span(100 * statistics['newton_distance'], '%')}{where})."
+            f"{least}{describe_range(100 * statistics['newton_distance'], '%')}{where})."
         )
     else:
         text = f"In no {noun} was a Newton step found that moves the weights by over {limit}."
@@ -134,13 +141,12 @@ def _on_share(statistics: xr.Dataset, name: str, text: str) -> Finding:
 def _spread(statistics: xr.Dataset, name: str, subject: str) -> list[Finding]:
     """Say how the share `name` differs between conditions, or how sure it is."""
     rates, used = statistics[name], statistics["n_used"]
-    ends = [say.extreme(statistics, rates, highest) for highest in (False, True)]
-    low, high = (describe_share(cell, name) + say.under(labels) for labels, cell in ends)
+    ends = lowest(statistics, rates), highest(statistics, rates)
+    low, high = (describe_share(cell.data, name) + cell.suffix for cell in ends)
     if low == high:
         is_one_sample = used.size == 1 and used.sum() > 1
         return [_on_share(statistics, name, f"{subject} is {low}.")] if is_one_sample else []
-    if rates.count() > say.MOST_NAMED:
+    if rates.count() > MOST_NAMED:
         return [Finding(_TOPIC, f"{subject} ranges from {low}, to {high}.")]
-    found = say.cells(statistics, rates.notnull())
-    shares = [describe_share(cell, name) + say.under(labels) for labels, cell in found]
-    return [Finding(_TOPIC, f"{subject} is {say.each(shares)}.")]
+    shares = [describe_share(one.data, name) + one.suffix for one in cells(statistics, rates >= 0)]
+    return [Finding(_TOPIC, f"{subject} is {formatting.clauses(shares)}.")]

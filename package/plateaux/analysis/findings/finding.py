@@ -1,11 +1,13 @@
 """One result, as numbers and as a sentence."""
 
 import math
-from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import xarray as xr
+
+from plateaux.analysis.wording import limits
+from plateaux.formatting import Labels
 
 BETTER, WORSE = ["faster", "more_often"], ["slower", "less_often"]
 DEPENDS = "depends"  # the verdict on a setting whose effect turns with the others
@@ -19,6 +21,8 @@ class Finding:
     ----------
     topic
         Its heading, such as ``"Outcome"`` or the name of a setting.
+    text
+        The sentence.
     subject
         The value of each setting that it speaks of.
     verdict
@@ -34,7 +38,7 @@ class Finding:
 
     topic: str
     text: str
-    subject: Mapping[Hashable, Any] = field(default_factory=dict)
+    subject: Labels = field(default_factory=dict)
     verdict: str = ""
     quantity: str = ""
     estimate: float = math.nan
@@ -46,15 +50,19 @@ class Finding:
         return self.text
 
 
-def read_off(
-    topic: str, text: str, subject: Mapping[Hashable, Any], cell: xr.Dataset, quantity: str
-) -> Finding:
+def read_off(topic: str, text: str, subject: Labels, cell: xr.Dataset, quantity: str) -> Finding:
     """Return the finding on a `quantity` in one `cell` of a result."""
-    lower, upper = cell[f"{quantity}_ci"].values.ravel().tolist()
     verdict = cell["verdict"].item() if "verdict" in cell else ""
     p_value = float(cell.get("adjusted_p_value", math.nan))
-    estimate = float(cell[quantity])
-    return Finding(topic, text, subject, verdict, quantity, estimate, (lower, upper), p_value, cell)
+    estimate, interval = float(cell[quantity]), limits(cell, quantity)
+    return Finding(topic, text, subject, verdict, quantity, estimate, interval, p_value, cell)
+
+
+def on_estimate(topic: str, text: str, result: xr.Dataset) -> Finding:
+    """Return the finding on a result of `estimate`, with its numbers if it has one condition."""
+    if result["estimate"].size > 1:
+        return Finding(topic, text)
+    return read_off(topic, text, {}, result.squeeze(), "estimate")
 
 
 class Answer(NamedTuple):

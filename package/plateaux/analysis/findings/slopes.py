@@ -5,10 +5,8 @@ import math
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.findings.finding import DEPENDS, Answer, Finding, read_off
 from plateaux.analysis.overview import Overview
-from plateaux.analysis.statistics.aft.lack_of_fit import REJECTED
 from plateaux.analysis.wording import describe, describe_factor, describe_p_value
 
 _BEYOND_SPEED = ("more_often", "less_often", "not_comparable")
@@ -19,7 +17,7 @@ _NO_POWER_LAW = {
 }
 
 
-def slopes(overview: Overview, levels: dict[str, Answer]) -> dict[str, Answer]:
+def with_slopes(overview: Overview, levels: dict[str, Answer]) -> list[Answer]:
     """Join the regression's answers with those on each setting's `levels`, or on its split."""
     fit, answers = overview.regression, dict(levels)
     for setting in dict.fromkeys(fit["term_setting"].values.tolist() if fit else ()):
@@ -32,20 +30,7 @@ def slopes(overview: Overview, levels: dict[str, Answer]) -> dict[str, Answer]:
             answers[setting] = _in_grid(overview, slope, levels[setting])
         else:
             answers[setting] = _in_search(slope, levels[setting])
-    return answers
-
-
-def poor_fit(overview: Overview) -> list[Finding]:
-    """Say so if the slopes of a search are only averages."""
-    fit = overview.regression
-    if not (fit and overview.splits and fit["lack_of_fit_p_value"] < REJECTED):
-        return []
-    text = (
-        f"The formula {fit.attrs['formula']} fits poorly "
-        f"({describe_p_value(fit['lack_of_fit_p_value'])}), so its slopes are averages over the "
-        "range searched; regress takes a formula of your own."
-    )
-    return [Finding("Caveats", text)]
+    return list(answers.values())
 
 
 def _in_search(slope: Answer, split: Answer) -> Answer:
@@ -55,22 +40,20 @@ def _in_search(slope: Answer, split: Answer) -> Answer:
         return slope
     if not slope.size or beyond[0].verdict == "not_comparable":
         return split._replace(findings=beyond, details=[])
-    first, second = (
-        (slope.findings, beyond) if slope.size > split.size else (beyond, slope.findings)
-    )
-    larger = max(slope, split, key=lambda answer: answer.size)
-    return larger._replace(findings=[*first, *second], details=[])
+    if slope.size > split.size:
+        return slope._replace(findings=[*slope.findings, *beyond])
+    return split._replace(findings=[*beyond, *slope.findings], details=[])
 
 
 def _in_grid(overview: Overview, slope: Answer, levels: Answer) -> Answer:
     """An exponent leads if the law fits, and if the levels differ in nothing but speed."""
     (law,) = slope.findings
     assert law.result is not None
-    verdicts = next(one for one in overview.mains if one.by == slope.setting).result["verdict"]
+    main = next(one for one in overview.main_effects if one.by == slope.setting)
     if (form := law.result["form"].item()) in _NO_POWER_LAW:
         note = Finding(law.topic, f"No power of {law.topic} fits: {_NO_POWER_LAW[form]}.")
         return levels._replace(details=[note, *levels.details])
-    if verdicts.isin(_BEYOND_SPEED).any() or (levels.size and not slope.size):
+    if main.result["verdict"].isin(_BEYOND_SPEED).any() or (levels.size and not slope.size):
         return levels
     fastest = [one for one in levels.findings if not one.quantity and one.verdict == "faster"]
     turns = [one for one in levels.findings if one.verdict == DEPENDS]
@@ -78,17 +61,10 @@ def _in_grid(overview: Overview, slope: Answer, levels: Answer) -> Answer:
 
 
 def _answer(overview: Overview, setting: str, cells: list[xr.Dataset]) -> Answer:
-    topic = formatting.setting(setting)
-    findings = [
-        read_off(
-            topic,
-            _sentence(overview, topic, cell),
-            {setting: cell["term_end"].item()},
-            cell,
-            "coefficient",
-        )
-        for cell in cells
-    ]
+    topic, findings = formatting.setting(setting), []
+    for cell in cells:
+        text, end = _sentence(overview, topic, cell), cell["term_end"].item()
+        findings.append(read_off(topic, text, {setting: end}, cell, "coefficient"))
     factors = [float(cell["speedup"]) for cell in cells if cell["verdict"] != "open"]
     if not factors:
         return Answer(setting, findings, [])
@@ -103,38 +79,30 @@ def _answer(overview: Overview, setting: str, cells: list[xr.Dataset]) -> Answer
 
 
 def _sentence(overview: Overview, name: str, cell: xr.Dataset) -> str:
-    (learn, learned), factor = say.verb(overview), describe_factor(cell)
-    start, end, scale, form = (
-        cell[key].item() for key in ("term_start", "term_end", "term_scale", "form")
-    )
-    p, time = (
-        describe_p_value(cell["adjusted_p_value"]),
-        f"The time to {learn}{say.clock(overview)}",
-    )
-    sure = say.joined(factor.interval, p)
+    terms, factor, exponent = overview.terms, describe_factor(cell), describe(cell, "coefficient")
+    start, end, form = cell["term_start"].item(), cell["term_end"].item(), cell["form"].item()
+    time, p = f"The time to {terms.learn}{terms.clock}", describe_p_value(cell["adjusted_p_value"])
+    is_power = cell["term_scale"] == "log" and form != "optimum"
     if form == "optimum" and cell["term_optimum"].isnull():
         return f"{time} does not move one way with {name}, so no slope fits it."
+    if cell["verdict"] == "open" and is_power:
+        return f"{time} shows no clear change with {name}: its exponent is {exponent}, {p}."
     if cell["verdict"] == "open":
-        if scale == "log" and form != "optimum":
-            exponent = describe(cell, "coefficient")
-            return f"{time} shows no clear change with {name}: its exponent is {exponent}, {p}."
         return (
             f"Runs with {name} = {end} showed no clear difference from those with {start}: a "
             f"speed-up of {factor}, {p}."
         )
+    if is_power:
+        way = "falls" if cell["verdict"] == "faster" else "grows"
+        kind = "an average exponent of" if form in _NO_POWER_LAW else "the exponent"
+        return (
+            f"{time} {way} with {name}, with {kind} {exponent.value} ({exponent.with_test(p)}), so "
+            f"runs are {factor.value} at {end} than at {start}."
+        )
+    sure = factor.with_test(p)
     if form == "optimum":
         return f"{time} is shortest near {name} = {start}, and {factor.value} at {end} ({sure})."
-    if scale != "log":
-        return (
-            f"Runs with {name} = {end} {learned} {factor.value}{say.clock(overview)} than those "
-            f"with {start} ({sure})."
-        )
-    exponent = describe(cell, "coefficient")
-    way = "falls" if cell["verdict"] == "faster" else "grows"
-    kind = "an average exponent of" if form in _NO_POWER_LAW else "the exponent"
-    sure = say.joined(getattr(exponent, "interval", ""), p)
     return (
-        f"{time} {way} with {name}, with {kind} "
-        f"{describe(cell, 'coefficient', interval=False)} ({sure}), so runs are {factor.value} at "
-        f"{end} than at {start}."
+        f"Runs with {name} = {end} {terms.learned} {factor.value}{terms.clock} than those with "
+        f"{start} ({sure})."
     )

@@ -1,6 +1,7 @@
 """The end of a report: runs that did not learn, and the settings."""
 
 from collections.abc import Hashable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,15 +9,14 @@ import pandas as pd
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.analysis.findings import phrases as say
+from plateaux.analysis.cells import cells, setting_names, varied
 from plateaux.analysis.overview import Overview
 from plateaux.io.readers.privacy import public_settings
 from plateaux.io.tidy import to_table
 from plateaux.report.document import Block, Section, Table
 from plateaux.report.sections.evidence import Evidence
-from plateaux.report.tabulation import MOST_ROWS
-from plateaux.report.trained import is_simulated
-from plateaux.variables import VARIABLES, fixed_settings
+from plateaux.report.tables.tabulation import MOST_ROWS
+from plateaux.variables import VARIABLES, fixed_settings, is_simulated
 
 _MOST_VALUES = 12
 _FATES = {
@@ -29,35 +29,31 @@ _FATES = {
 
 def unlearned(overview: Overview) -> Section:
     """List by name the runs that never learned, diverged or are missing."""
-    learn, _ = say.verb(overview)
-    title = f"Runs that did not {learn}"
+    title = f"Runs that did not {overview.terms.learn}"
     if not overview.times:
         return Section(title, [])
-    times, dims = overview.times, say.varied(overview.summary["n_runs"])
-    status = times["status"].where(overview.summary["n_runs"] > 0, "")
+    times, ran = overview.times, overview.summary["n_runs"] > 0
+    status = times["status"].where(ran, "")
     runs = to_table(xr.Dataset({"status": status, "last_time": times["last_time"].variable}))
     runs = runs[runs["status"].isin(list(_FATES))]
-    groups = runs.groupby([*dims, "status"], sort=False, dropna=False)
+    groups = runs.groupby([*varied(ran), "status"], sort=False, dropna=False)
+    settings = {tuple(cell.labels.values()): cell.settings.values() for cell in cells(times, ran)}
     rows = [
-        [
-            *map(formatting.value, say.spelled(dict(zip(dims, key, strict=False)), times).values()),
-            _FATES[key[-1]],
-            f"{len(group):,}",
-            *_seeds_and_end(group),
-        ]
-        for (key, group), _ in zip(groups, range(MOST_ROWS), strict=False)
+        [*map(formatting.value, settings[key[:-1]]), _FATES[key[-1]], *_count_seeds_and_end(group)]
+        for key, group in islice(groups, MOST_ROWS)
     ]
     note = "Each keeps its place in the statistics, except those without records."
     if groups.ngroups > MOST_ROWS or (groups.size() > _MOST_VALUES).any():
         note += " The table as CSV names every run."
-    names = [name for dim in dims for name in formatting.settings_along(times, dim)]
-    header = [*map(formatting.setting, names), "outcome", "runs", "seeds", f"last {overview.unit}"]
-    return Section(title, [Table(title, header, rows, note, "unlearned", runs)] if rows else [])
+    names = map(formatting.setting, setting_names(ran))
+    header = [*names, "outcome", "runs", "seeds", f"last {overview.unit}"]
+    table = Table(title, header, rows, note, "unlearned", runs)
+    return Section(title, [table] if rows else [], folded=True)
 
 
-def _seeds_and_end(runs: pd.DataFrame) -> list[str]:
-    ends = dict.fromkeys(f"{end:,.10g}" for end in runs["last_time"].agg(["min", "max"]).dropna())
-    return [_values(runs["seed"].tolist()), " to ".join(ends) or "–"]
+def _count_seeds_and_end(runs: pd.DataFrame) -> list[str]:
+    ends = dict.fromkeys(map(formatting.number, runs["last_time"].agg(["min", "max"]).dropna()))
+    return [f"{len(runs):,}", _values(runs["seed"].tolist()), " to ".join(ends) or "–"]
 
 
 def _values(values: list[Any]) -> str:
@@ -83,7 +79,7 @@ def settings(evidence: Evidence) -> Section:
     # A user's `r` or `bias` is not what a simulation means by that name.
     explained = is_simulated(runs) or runs.attrs.get("source") == "hessian"
     header = ["setting", "value"]
-    rows = [[name, say.shortened(text)] for name, text in values.items()]
+    rows = [[name, formatting.shortened(text)] for name, text in values.items()]
     if explained:
         known = {name: variable.meaning for name, variable in VARIABLES.items()}
         known |= evidence.description.meanings
@@ -92,7 +88,7 @@ def settings(evidence: Evidence) -> Section:
     blocks: list[Block] = [Table("", header, rows, name="settings")] if rows else []
     if legend := _legend(runs):
         blocks.append(legend)
-    return Section("Settings", blocks)
+    return Section("Settings", blocks, folded=True)
 
 
 def _legend(runs: xr.Dataset) -> Table | None:

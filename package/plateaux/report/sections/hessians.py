@@ -1,26 +1,28 @@
-"""The section on whether runs end at a minimum."""
+"""The sections on trained networks: are they at a minimum, and what do lesions do?"""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux import formatting, plots
+from plateaux import plots
+from plateaux.analysis.cells import latest, varied
 from plateaux.analysis.findings.curvature import (
     TESTS,
     at_looser_tolerance,
     curvature_findings,
     is_bound,
+    lesion_findings,
 )
-from plateaux.analysis.geometry.hessians import only_hessians
-from plateaux.analysis.minima import TOLERANCES, USUAL, find_minima
-from plateaux.analysis.wording import describe_share
-from plateaux.plots.minima import stationarity
-from plateaux.report.curvature import curvature_tables
-from plateaux.report.document import Block, Figure, Paragraph, Table
+from plateaux.analysis.geometry.damage import lesion_medians
+from plateaux.analysis.geometry.hessians import holds_hessians, only_hessians
+from plateaux.analysis.minima import USUAL, find_minima
+from plateaux.report import trained
+from plateaux.report.document import Block, Figure, Paragraph
 from plateaux.report.sections import Part
-from plateaux.report.sections.evidence import Evidence, Group, evenly, grid, panels
-from plateaux.report.tabulation import Column, tabulate
+from plateaux.report.sections.evidence import Evidence, Group, evenly
+from plateaux.report.tables.networks import curvature_tables, lesion_table, tolerance_table
 
 _NEGATIVE = (
     "A curvature counts as negative if it is below −tolerance times the run's highest eigenvalue. "
@@ -41,31 +43,45 @@ _METHODS = {
 }
 
 
-def minima(evidence: Evidence, data: xr.Dataset, title: str, scope: str = "") -> Part:
+def final_curvature(evidence: Evidence) -> Part:
+    """Test whether runs on patterns, and runs whose weights were recorded, end at a minimum."""
+    runs, overview = evidence.runs, evidence.overview
+    is_aside = bool(overview.times) and not (overview.curvature or overview.of_convergence)
+    part = Part("Are the runs at a minimum?", folded=is_aside)
+    if holds_hessians(runs):
+        return _minima(evidence, runs, part)
+    if not (trained.has_networks(runs) and "final_weights" in runs):
+        return Part()
+    total, seeds = runs.sizes["seed"], trained.affordable(runs) // evidence.n_runs.size
+    if not seeds:
+        text = "These networks are too large or too many for a report; plateaux.hessian takes them."
+        return part._replace(blocks=[Paragraph(text)])
+    scope = f"Hessians were taken for the first {seeds:,} of {total:,} seeds."
+    return _minima(
+        evidence, trained.final_hessians(runs, seeds), part, scope if seeds < total else ""
+    )
+
+
+def _minima(evidence: Evidence, data: xr.Dataset, part: Part, scope: str = "") -> Part:
     """Show the tests for a minimum, how they move with the tolerance, and any earlier Hessians."""
     found = find_minima(data, evidence.overview.confidence_level)
     shares, statistics = found.by_tolerance, found.by_tolerance.sel(relative_tolerance=USUAL)
+    first, *findings = [*curvature_findings(statistics), *at_looser_tolerance(shares)]
     blocks: list[Block] = [Paragraph(scope)] if scope else []
-    sentences = [finding.text for finding in curvature_findings(statistics)]
-    groups = evidence.groups()
-    if statistics["n_used"].any():
-        groups = evidence.groups(among=statistics["n_used"] > 0)
-        blocks += [
-            *_overall(evidence, found.spectra, statistics, groups),
-            *curvature_tables(statistics),
-        ]
-        if shares["negative_eigenvalue_rate"].max() > 0:
-            blocks += [_by_tolerance(evidence, shares, groups), _tolerance_table(shares)]
-        sentences += at_looser_tolerance(shares)
-    else:
-        blocks += curvature_tables(statistics)
+    if groups := evidence.groups(among=statistics["n_used"] > 0):
+        blocks += _overall(evidence, found.spectra, statistics, groups)
+    blocks += curvature_tables(statistics)
+    if shares["negative_eigenvalue_rate"].max() > 0:
+        blocks += [_by_tolerance(evidence, shares, groups), tolerance_table(shares)]
     if found.course:
         last = "the last time" if only_hessians(data) else "each run's last Hessian"
         blocks += _course(evidence, found.course, last)
-    sentences[0] = f"{sentences[0]} {scope}".strip()
     text = [_NEGATIVE, *(one for name, one in _METHODS.items() if name in found.hessians)]
-    methods = Paragraph(f"{' '.join(text)} Shares have exact binomial intervals.", "Hessians.")
-    return Part(title, blocks, sentences, [methods], "Hessians")
+    return part._replace(
+        blocks=blocks,
+        findings=[replace(first, text=f"{first.text} {scope}".strip()), *findings],
+        methods=[Paragraph(f"{' '.join(text)} Shares have exact binomial intervals.", "Hessians.")],
+    )
 
 
 def _course(evidence: Evidence, course: xr.Dataset, last: str) -> list[Figure]:
@@ -73,7 +89,7 @@ def _course(evidence: Evidence, course: xr.Dataset, last: str) -> list[Figure]:
         def draw(group: Group, ax: Axes) -> Axes:
             return plot(group.of(course), along="time", ax=ax, **evidence.colours(group))
 
-        return panels(evidence.groups(), draw, caption, name)
+        return evidence.panels(evidence.groups(), draw, caption, name)
 
     caption = f"The extreme eigenvalues through training. The tables are for {last}."
     figures = [figure(plots.curvature, caption, "curvature")]
@@ -81,34 +97,34 @@ def _course(evidence: Evidence, course: xr.Dataset, last: str) -> list[Figure]:
         caption = "The distance from a stationary point through training."
         if is_bound(course):
             caption += " Without the whole spectrum it is a lower bound."
-        figures.append(figure(stationarity, caption, "stationarity"))
+        figures.append(figure(plots.stationarity, caption, "stationarity"))
     return figures
 
 
 def _overall(
     evidence: Evidence, spectra: xr.Dataset, statistics: xr.Dataset, groups: list[Group]
 ) -> list[Figure]:
-    group, title, figures = groups[0], formatting.condition(groups[0].labels), []
+    group, title, figures = groups[0], groups[0].title, []
     rest = " The tables have the other conditions." if len(groups) > 1 else ""
     if evidence.hue:
-        ax = plots.rates(group.of(statistics), along=evidence.hue, ax=grid([title])[0])
+        ax = plots.rates(group.of(statistics), along=evidence.hue, ax=evidence.axes(title))
         caption = f"The shares of runs that fail each test for a minimum.{rest}"
         figures.append(Figure(ax, caption, "minima"))
     if spectra and group.of(spectra)["estimate"].count():
-        ax = plots.spectrum(group.of(spectra), ax=grid([title])[0], **evidence.colours(group))
+        ax = plots.spectrum(group.of(spectra), ax=evidence.axes(title), **evidence.colours(group))
         caption = (
             "The median of each eigenvalue, on an axis that is logarithmic on both sides of 0."
         )
         figures.append(Figure(ax, caption + rest, "spectra"))
     elif evidence.hue:
-        ax = plots.curvature(group.of(statistics), along=evidence.hue, ax=grid([title])[0])
+        ax = plots.curvature(group.of(statistics), along=evidence.hue, ax=evidence.axes(title))
         figures.append(Figure(ax, f"The medians of the extreme eigenvalues.{rest}", "spectra"))
     return figures
 
 
 def _by_tolerance(evidence: Evidence, shares: xr.Dataset, groups: list[Group]) -> Figure:
     shown = [(group, name) for group in evenly(groups, 2) for name in TESTS if name in shares]
-    axes = grid([formatting.condition(group.labels) for group, _ in shown])
+    axes = evidence.grid([group.title for group, _ in shown])
     for (group, name), ax in zip(shown, axes, strict=True):
         colours = evidence.colours(group)
         plots.rates(group.of(shares), name, along="relative_tolerance", ax=ax, **colours)
@@ -116,15 +132,15 @@ def _by_tolerance(evidence: Evidence, shares: xr.Dataset, groups: list[Group]) -
     return Figure(axes[0], caption, "tolerance")
 
 
-def _tolerance_table(shares: xr.Dataset) -> Table:
-    names = [name for name in TESTS if name in shares]
-
-    def at(tolerance: float) -> Column:
-        return lambda cell: " / ".join(
-            describe_share(cell.sel(relative_tolerance=tolerance), name, interval=False)
-            for name in names
-        )
-
-    columns = {f"{tolerance:.0e}".replace("e-0", "e-"): at(tolerance) for tolerance in TOLERANCES}
-    title = f"Share with a negative {' / '.join(TESTS[name] for name in names)}, by tolerance"
-    return tabulate(title, "tolerance", shares, shares["n_used"] > 0, columns)
+def lesions(evidence: Evidence) -> Part:
+    """Show the result of `lesion`."""
+    runs = latest(evidence.runs)
+    if "lesion_loss" not in runs or "intact_loss" not in runs:
+        return Part()
+    medians = lesion_medians(runs, evidence.overview.confidence_level)
+    blocks: list[Block] = [table := lesion_table(medians)]
+    if varied(medians["damaged"]["n_runs"]):
+        ax = evidence.axes()
+        plots.lesion(medians["damaged"], medians["intact"], palette=evidence.palette, ax=ax)
+        blocks.insert(0, Figure(ax, f"The loss before and after damage. {table.note}", "lesions"))
+    return Part("Lesions", blocks, lesion_findings(medians["ratio"]))

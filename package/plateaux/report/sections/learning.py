@@ -9,11 +9,10 @@ from matplotlib.axes import Axes
 
 from plateaux import formatting, plots
 from plateaux.analysis._companions import other_measures
-from plateaux.analysis.findings import phrases as say
 from plateaux.report.document import Block, Figure
 from plateaux.report.sections import Part
-from plateaux.report.sections.evidence import MOST_PANELS, Evidence, Group, grid, panels
-from plateaux.report.tables import precursor_tables
+from plateaux.report.sections.evidence import MOST_PANELS, Evidence, Group
+from plateaux.report.tables.overview import precursor_tables
 from plateaux.variables.metrics import is_loss, is_outcome, kind_of
 
 _RUNS_A_PANEL, _MOST_SEEDS = 16, 8
@@ -27,7 +26,7 @@ _SHOWN_ELSEWHERE = {"step_size", "min_eigenvalue", "max_eigenvalue", "newton_dis
 def curves(evidence: Evidence, *, in_lead: bool) -> Part:
     """Show single curves, unless the first screen did, and the share that has learned."""
     overview, groups = evidence.overview, evidence.groups()
-    learn, learned = say.verb(overview)
+    learned = overview.terms.learned
 
     def survival(group: Group, ax: Axes) -> Axes:
         result = group.of(overview.survival)
@@ -35,31 +34,32 @@ def curves(evidence: Evidence, *, in_lead: bool) -> Part:
         options: dict[str, Any] = evidence.colours(group) | {"xscale": _time_scale(overview.times)}
         return plots.survival(result.assign(fraction_learned=shares), ax=ax, **options)
 
-    blocks: list[Block] = []
-    # Lone runs of many conditions are all on the sheet, and a few of them would add nothing.
-    scattered = evidence.hue is None and len(groups) > MOST_PANELS and evidence.n_runs.max() == 1
-    if evidence.curve and not in_lead and not (scattered and any(one.learners for one in groups)):
-        most = MOST_PANELS if len(groups) <= MOST_PANELS else 4
-        blocks.append(
-            panels(groups, partial(draw_curves, evidence), curves_caption(evidence), "curves", most)
-        )
+    blocks = [] if in_lead else list(filter(None, [curves_figure(evidence)]))
     # A few seeds make a staircase that says less than the curves do.
     enough = evidence.n_runs.max() >= _MOST_SEEDS or not evidence.curve
     if enough and len(groups) <= MOST_PANELS and any(group.learners for group in groups):
         caption = f"The share of runs that have {learned} over time."
-        blocks.append(panels(groups, survival, caption, "fraction-learned"))
-    return Part(f"When runs {learn}", blocks)
+        blocks.append(evidence.panels(groups, survival, caption, "fraction-learned"))
+    return Part(f"When runs {overview.terms.learn}", blocks)
+
+
+def curves_figure(evidence: Evidence) -> Figure | None:
+    """Draw the first runs of each condition, or of some conditions."""
+    groups = evidence.groups()
+    many = len(groups) > MOST_PANELS
+    # Lone runs of many conditions are all on the sheet, and a few of them would add nothing.
+    scattered = many and evidence.hue is None and not evidence.overview.replicated
+    if not evidence.curve or (scattered and evidence.overview.learned.any()):
+        return None
+    draw, most = partial(draw_curves, evidence), 4 if many else MOST_PANELS
+    return evidence.panels(groups, draw, curves_caption(evidence), "curves", most)
 
 
 def draw_curves(evidence: Evidence, group: Group, ax: Axes, name: str | None = None) -> Axes:
     """Draw the first runs of a group: the curves that were judged, or else the measure `name`."""
     overview, times = evidence.overview, evidence.overview.own_times
     options: dict[str, Any] = evidence.colours(group) | {"xscale": _time_scale(times)}
-    rises = (
-        times.attrs.get("direction") == "up"
-        if name is None
-        else is_outcome(name) and not is_loss(name)
-    )
+    rises = is_outcome(name) and not is_loss(name) if name else times.attrs.get("direction") == "up"
     if rises:
         options["yscale"] = "linear"
     if name is None and (twin := _training(evidence)) is not None:
@@ -81,8 +81,8 @@ def curves_caption(evidence: Evidence) -> str:
         caption = f"The {names} of the first {formatting.count(seeds, 'run').removeprefix('1 ')}"
         if evidence.n_runs.size > 1:
             caption += " of each condition"
-    if (overview.times["critical_time"] < np.inf).any() and not overview.of_convergence:
-        caption += f", with a dot at the {say.time_name(overview)}"
+    if overview.learned.any() and not overview.of_convergence:
+        caption += f", with a dot at the {overview.terms.time}"
     if overview.threshold is not None:
         caption += ". The dashed line is the threshold"
     return f"{caption}."
@@ -119,7 +119,7 @@ def measures(evidence: Evidence) -> Part:
     """Show whatever else was logged, those measures first that foretell learning."""
     overview, title = evidence.overview, "Other measures"
     if not evidence.curve:
-        return Part(title, [])
+        return Part()
     drawn = {getattr(_training(evidence), "name", None), *_SHOWN_ELSEWHERE}
     names = [
         name
@@ -132,13 +132,13 @@ def measures(evidence: Evidence) -> Part:
     since = overview.precursors["foretold_from"].to_series().dropna() if overview.precursors else {}
     names.sort(key=lambda name: (since.get(name, np.inf), not is_outcome(name)))
     shown, group = names[:MOST_PANELS], max(evidence.groups(), key=lambda one: one.learners)
-    for name, ax in zip(shown, axes := grid([""] * len(shown)), strict=True):
+    for name, ax in zip(shown, axes := evidence.grid([""] * len(shown)), strict=True):
         draw_curves(evidence, group, ax, name)
-    caption = f"The other measures of the first runs{say.under(group.labels)}."
+    caption = f"The other measures of the first runs{group.suffix}."
     if group.learners:
         caption += f" The dots are still the times found in {evidence.curve}."
     if more := names[MOST_PANELS:]:
-        caption += f" Not drawn: {say.some(more)}."
+        caption += f" Not drawn: {formatting.some(more)}."
     return Part(title, [Figure(axes[0], caption, "measures"), *further])
 
 
@@ -150,11 +150,11 @@ def _by_part(evidence: Evidence) -> list[Block]:
         parts = [str(dim) for dim in array.dims if dim not in dims]
         few = 1 < np.prod([array.sizes[dim] for dim in parts]) <= _MOST_PARTS
         if few and dims <= set(array.dims) and not set(parts) & _OF_OTHER_SECTIONS:
-            ax = grid([""])[0]
+            ax = evidence.axes()
             times = group.of(evidence.overview.own_times)
             curves = group.of(_curves(evidence, str(name)))
             plots.learning_curves(curves, seeds=1, hue=parts[0], xscale=_time_scale(times), ax=ax)
-            caption = f"The {name} of the first run{say.under(group.labels)}."
+            caption = f"The {name} of the first run{group.suffix}."
             figures.append(Figure(ax, caption, str(name)))
     return figures[:MOST_PANELS]
 
@@ -163,7 +163,7 @@ def every_run(evidence: Evidence) -> Part:
     """Let the reader check each time against its curve."""
     overview, total = evidence.overview, int(evidence.n_runs.sum())
     if not evidence.curve or total == 1:
-        return Part("Every run", [])
+        return Part()
     seeds = int(np.clip(_MOST_ON_SHEET // evidence.n_runs.size, 1, _SEEDS_ON_SHEET))
     part: dict[Any, slice] = {"seed": slice(seeds)}
     sizes = dict(evidence.n_runs.sizes)
@@ -178,13 +178,12 @@ def every_run(evidence: Evidence) -> Part:
         overview.own_times.isel(part),
         training=None if twin is None else twin.isel(part, missing_dims="ignore"),
         xscale=_time_scale(overview.own_times),
-        ax=grid([""])[0],
+        ax=evidence.axes(),
     )
-    unit = overview.own_times.attrs.get("time_unit", "step")
-    seed = "its seed and " if evidence.n_runs.max() > 1 else ""
+    seed = "its seed and " if overview.replicated else ""
     caption = (
-        f"Below each run: {seed}its {say.time_name(overview)} in {unit}s, or what became of it. "
-        "The runs of a condition share their scales."
+        f"Below each run: {seed}its {overview.terms.time} in {overview.own_unit}s, or what "
+        "became of it. The runs of a condition share their scales."
     )
     title = "Every run"
     if (count := int(overview.times["critical_time"].isel(part).count())) < total:

@@ -2,9 +2,8 @@
 
 from plateaux import formatting
 from plateaux.analysis.events.times import seeds_pair
-from plateaux.analysis.findings import phrases as say
 from plateaux.analysis.overview import Overview
-from plateaux.report.document import Paragraph
+from plateaux.report.document import Paragraph, Section
 from plateaux.report.sections.evidence import Evidence
 
 _PRECURSORS = (
@@ -36,23 +35,26 @@ _REFERENCES = {
 }
 
 
-def methods(evidence: Evidence, further: list[Paragraph]) -> list[Paragraph]:
+def methods(evidence: Evidence, further: list[Paragraph]) -> Section:
     """Describe the runs, the times and the statistics, then any `further` ones, with sources."""
     runs = evidence.description.methods
     paragraphs = [Paragraph(runs, "Runs.")] if runs else []
     paragraphs += [*_paragraphs(evidence.overview), *further]
     cited = [one for key, one in _REFERENCES.items() if any(key in p.text for p in paragraphs)]
-    return [*paragraphs, Paragraph(" ".join(cited), "References.")] if cited else paragraphs
+    if cited:
+        paragraphs.append(Paragraph(" ".join(cited), "References."))
+    return Section("Methods", paragraphs, folded=True)
 
 
 def _paragraphs(overview: Overview) -> list[Paragraph]:
     if not overview.times:
         return []
-    (learn, learned), level = say.verb(overview), f"{100 * overview.confidence_level:g}%"
+    learn, learned = overview.terms.learn, overview.terms.learned
+    level = formatting.confidence(overview.confidence_level)
     rule = _rule(overview)
     if overview.unit != "step" and not overview.of_convergence:
         rule += f" Time is counted in {overview.unit}s."
-    paragraphs = [Paragraph(rule, f"{say.capital(say.time_name(overview))}.")]
+    paragraphs = [Paragraph(rule, f"{formatting.capital(overview.terms.time)}.")]
     text = (
         f"A run that ends before it has {learned} is censored: it counts for as long as it was "
         f"watched. A run that diverges first is taken never to {learn}. Medians, quartiles and the "
@@ -66,10 +68,9 @@ def _paragraphs(overview: Overview) -> list[Paragraph]:
             f" A run that was stopped before other seeds of its condition {learned} is taken in "
             f"the medians and shares never to {learn}."
         )
-    several = overview.summary["n_runs"].max() > 1
-    if several:
+    if overview.replicated:
         paragraphs.append(Paragraph(text, "Summaries."))
-    if overview.mains and (overview.times["critical_time"] < float("inf")).any():
+    if overview.main_effects and overview.learned.any():
         paragraphs.append(Paragraph(_comparisons(overview), "Comparisons."))
     if overview.regression:
         paragraphs.append(Paragraph(_regression(overview), "Regression."))
@@ -108,6 +109,11 @@ def _comparisons(overview: Overview) -> str:
         )
     if "final_level" in overview.times:
         sentences.append("Where the earlier condition ends materially worse, there is no speed-up.")
+    if overview.among_learners:
+        sentences.append(
+            "Conditions that do better than a baseline which gives no speed-up are also compared "
+            "among themselves, with their p-values doubled."
+        )
     if overview.contenders:
         sentences.append(
             "A condition could be the fastest unless another beats it in a one-sided test, at "

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis.findings import phrases as say
+from plateaux.formatting import shortened
 from plateaux.io.atomic import with_home
 from plateaux.io.sources import paths_in
 from plateaux.report import report
 from plateaux.report.document import Block, Code, Paragraph, Section
-from plateaux.report.trained import is_simulated
+from plateaux.variables import is_simulated
 
 _WILDCARD = re.compile(r"[*?[{]")
 
@@ -29,7 +29,7 @@ def remaking(runs: xr.Dataset, data: Any, path: Path, options: dict[str, Any]) -
     study, selection = _study(runs)
     if study:
         text = "Save this study as study.toml. It gives the same runs on any number of cores."
-        lines = [say.shortened(line) for line in study.splitlines()]
+        lines = [shortened(line) for line in study.splitlines()]
         if lines != study.splitlines():
             text += " Its data is cut short here; plateaux.study_toml(runs) gives all of it."
         blocks += [Paragraph(text), Code("\n".join(lines), "toml")]
@@ -47,7 +47,7 @@ def remaking(runs: xr.Dataset, data: Any, path: Path, options: dict[str, Any]) -
         keywords = (f"{name}={_literal(value)}" for name, value in options.items())
         call = ", ".join([source, _literal(path.name), *keywords])
         blocks.append(Code(f"import plateaux as plx\nplx.report({call})", "python"))
-    return Section("How to remake this report", blocks)
+    return Section("How to remake this report", blocks, folded=True)
 
 
 def _study(runs: xr.Dataset) -> tuple[str, str]:

@@ -3,12 +3,13 @@
 import keyword
 import math
 import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from plateaux import formatting
+from plateaux.analysis.overview.design import condition_dims
 from plateaux.analysis.statistics.multiple_comparisons import holm
 
 _SPARE_RUNS = 4  # that must have learned, beyond one for each coefficient
@@ -26,7 +27,20 @@ class _Term(NamedTuple):
     values: np.ndarray  # distinct and sorted
 
 
-def searched_settings(times: xr.Dataset, dims: list[str]) -> list[str]:
+class _Row(NamedTuple):
+    """A coefficient, and the two values of its setting that its speed-up is between."""
+
+    term: str
+    setting: str
+    scale: str
+    start: str
+    end: str
+    span: float = 1  # by how much the term grows from `start` to `end`
+    form: str = ""
+    optimum: float = math.nan
+
+
+def searched_settings(times: xr.Dataset) -> list[str]:
     """Return the settings that vary together along ``condition``, as in a random search."""
     along = [
         str(name)
@@ -34,13 +48,15 @@ def searched_settings(times: xr.Dataset, dims: list[str]) -> list[str]:
         if values.dims == ("condition",) and name not in ("condition", "last_time")
     ]
     terms = (_term(name, times[name].values, searched=True) for name in along)
-    found = [term.setting for term in terms if term.scale != "levels" or _is_factor(term)]
-    return found if len(along) > 1 and "condition" in dims else []
+    found = [
+        term.setting
+        for term in terms
+        if term.scale != "levels" or 1 < len(term.values) <= _MOST_LEVELS
+    ]
+    return found if len(along) > 1 and times.sizes["condition"] > 1 else []
 
 
-def trends(
-    times: xr.Dataset, dims: list[str], compared: list[str], level: float, questions: int
-) -> xr.Dataset:
+def trends(times: xr.Dataset, compared: list[str], level: float, questions: int) -> xr.Dataset:
     """Regress log time on the settings, if some are numeric or searched.
 
     The result of `regress` keeps the terms that the findings speak of. Each also has its
@@ -48,7 +64,7 @@ def trends(
     ``term_end``, any ``term_optimum``, and a ``verdict`` after Holm's adjustment over those terms.
     The error rate is shared out among so many `questions`, of which this is one.
     """
-    searched = searched_settings(times, dims)
+    searched, dims = searched_settings(times), condition_dims(times)
     names = [*searched, *(dim for dim in dims if not (searched and dim == "condition"))]
     terms = [_term(name, times[name].values, name in searched) for name in names]
     wanted = [
@@ -58,20 +74,21 @@ def trends(
     ]
     size = 1 + sum(len(term.values) - 1 if term.scale == "levels" else 1 for term in terms)
     learned = int((times["critical_time"] < np.inf).sum())
-    runs = times["critical_time"].squeeze()
-    unfit = any("`" in name or name in _TAKEN for name in names) or set(runs.dims) - {*dims, "seed"}
-    if not wanted or unfit or size > min(learned - _SPARE_RUNS, _MOST_COEFFICIENTS):
+    if not wanted or size > min(learned - _SPARE_RUNS, _MOST_COEFFICIENTS):
+        return xr.Dataset()
+    timed_again = set(times["critical_time"].squeeze().dims) - {*dims, "seed"}
+    if timed_again or any("`" in name or name in _TAKEN for name in names):
         return xr.Dataset()
 
     times = times.squeeze([dim for dim in times.dims if dim not in (*dims, "seed")], drop=True)
     formula = [term.text for term in terms]
     fit = _regress(times, formula, level)
-    forms = {term.setting: _cell(fit, term.text)["form"].item() for term in _slopes(wanted)}
+    slopes = [term for term in wanted if term.scale != "levels"]
+    forms = {term.setting: _cell(fit, term.text)["form"].item() for term in slopes}
     # A setting with an optimum gets its square, which places that and sharpens the other terms.
-    bent = [term for term in _slopes(wanted) if searched and forms[term.setting] == "optimum"]
-    if bent:
+    if bent := [term for term in slopes if searched and forms[term.setting] == "optimum"]:
         fit = _regress(times, [*formula, *map(_square, bent)], level)
-        forms |= {t.setting: _cell(fit, t.text)["form"].item() for t in _slopes(wanted)}
+        forms = {term.setting: _cell(fit, term.text)["form"].item() for term in slopes}
         forms |= {term.setting: "optimum" for term in bent}
     rows = [row for term in wanted for row in _rows(fit, term, forms, bool(searched))]
     return _judged(fit, rows, level, questions)
@@ -115,7 +132,7 @@ def _cut(values: np.ndarray, failed: np.ndarray) -> tuple[float, int]:
     """
     failed, values = failed[np.isfinite(values)], values[np.isfinite(values)]
     ordered, n, k = np.sort(values), len(values), int(failed.sum())
-    median = float(f"{np.median(values):.3g}")
+    median = formatting.significant(np.median(values))
     if not 0 < k < n:
         return median, 1
 
@@ -124,14 +141,10 @@ def _cut(values: np.ndarray, failed: np.ndarray) -> tuple[float, int]:
         below, seen = int((values <= cut).sum()), int(failed[values <= cut].sum())
         return math.comb(below, seen) * math.comb(n - below, k - seen) / math.comb(n, k)
 
-    edges = (float(f"{ordered[i - 1 : i + 1].mean():.3g}") for i in (k, n - k))
+    edges = (formatting.significant(ordered[i - 1 : i + 1].mean()) for i in (k, n - k))
     cuts = list(dict.fromkeys([median, *edges]))
     best = min(cuts, key=chance)
     return best if chance(best) < _CROWDED else median, len(cuts)
-
-
-def _is_factor(term: _Term) -> bool:
-    return 1 < len(term.values) <= _MOST_LEVELS
 
 
 def _term(name: str, labels: np.ndarray, searched: bool) -> _Term:
@@ -154,10 +167,6 @@ def _is_logarithmic(values: np.ndarray) -> bool:
     return values[-1] <= _WIDE * values[0] or logarithmic > linear
 
 
-def _slopes(terms: list[_Term]) -> list[_Term]:
-    return [term for term in terms if term.scale != "levels"]
-
-
 def _square(term: _Term) -> str:
     return f"I({term.text} ** 2)"
 
@@ -176,48 +185,48 @@ def _cell(fit: xr.Dataset, term: str) -> xr.Dataset:
     return fit.isel(term=names.index(term)) if term in names else xr.Dataset()
 
 
-def _rows(fit: xr.Dataset, term: _Term, forms: dict[str, str], searched: bool) -> list[dict]:
+def _rows(fit: xr.Dataset, term: _Term, forms: dict[str, str], searched: bool) -> list[_Row]:
     """Describe each coefficient of `term` by the two values that it sets against each other."""
-    row: dict[str, Any] = {"setting": term.setting, "scale": term.scale, "optimum": np.nan}
     if term.scale == "levels":
         cells = {one: _cell(fit, f"{term.text}[T.{one}]") for one in term.values.tolist()}
-        start = formatting.value(next(one for one, cell in cells.items() if not cell))
+        first = formatting.value(next(one for one, cell in cells.items() if not cell))
         return [
-            row | {"term": cell["term"].item(), "form": "", "span": 1.0}
-            | {"start": start, "end": formatting.value(one)}
+            _Row(cell["term"].item(), term.setting, term.scale, first, formatting.value(one))
             for one, cell in cells.items()
             if cell
-        ]  # fmt: skip
+        ]
     ends, cell = term.values[[0, -1]].astype(float), _cell(fit, term.text)
     low, high = np.log(ends) if term.scale == "log" else ends
     start, end = (f"{value:.3g}" if searched else formatting.value(value) for value in ends)
-    row |= {"term": cell["term"].item(), "form": forms[term.setting], "span": high - low}
-    if square := _cell(fit, _square(term)):
-        slope, bend = float(cell["coefficient"]), float(square["coefficient"])
-        best = -slope / (2 * bend) if bend > 0 else np.nan
-        if low < best < high:  # The span then leads from the best value to the worse end.
-            row["optimum"] = np.exp(best) if term.scale == "log" else best
-            row |= {"term": square["term"].item(), "span": max(best - low, high - best) ** 2}
-            end = start if best - low > high - best else end
-            start = f"{row['optimum']:.2g}"
-    return [row | {"start": start, "end": end}]
+    form = forms[term.setting]
+    row = _Row(cell["term"].item(), term.setting, term.scale, start, end, high - low, form)
+    square = _cell(fit, _square(term))
+    if not (square and square["coefficient"] > 0):
+        return [row]
+    # Log time is b x + c x² = c (x − best)² + constant, which is least at best = −b / 2c.
+    best = -float(cell["coefficient"]) / (2 * float(square["coefficient"]))
+    if not low < best < high:
+        return [row]
+    optimum = np.exp(best) if term.scale == "log" else best
+    distance, worse_end = max((best - low, start), (high - best, end))
+    row = row._replace(term=square["term"].item(), optimum=optimum, span=distance**2)
+    return [row._replace(start=f"{optimum:.2g}", end=worse_end)]
 
 
-def _judged(fit: xr.Dataset, rows: list[dict], level: float, questions: int) -> xr.Dataset:
-    # The prefix keeps these apart from settings of the same names.
-    names = {
-        name: f"term_{name}" for name in ("setting", "scale", "start", "end", "optimum", "span")
-    }
-    names["form"] = "form"
-    facts = {new: ("term", [row[name] for row in rows]) for name, new in names.items()}
-    result = fit.sel(term=[row["term"] for row in rows]).assign(facts)
+def _judged(fit: xr.Dataset, rows: list[_Row], level: float, questions: int) -> xr.Dataset:
+    """Keep the terms of `rows`, each with its speed-up exp(−coefficient × span) and its verdict."""
+    result = fit.sel(term=[row.term for row in rows])
+    result["form"] = "term", [row.form for row in rows]
+    for name in ("setting", "scale", "start", "end", "optimum"):  # The prefix avoids users' names.
+        result[f"term_{name}"] = "term", [getattr(row, name) for row in rows]
+    span = xr.DataArray([row.span for row in rows], dims="term")
     adjusted = np.minimum(questions * holm(result["p_value"].values[None])[0], 1)
     way = np.where(result["coefficient"] < 0, "faster", "slower")
     no_slope = (result["form"] == "optimum") & result["term_optimum"].isnull()
     with np.errstate(over="ignore"):
-        speedup = xr.apply_ufunc(np.exp, -result["coefficient"] * result["term_span"])
-        limits = xr.apply_ufunc(np.exp, -result["coefficient_ci"] * result["term_span"])
-    return result.drop_vars("term_span").assign(
+        speedup = xr.apply_ufunc(np.exp, -result["coefficient"] * span)
+        limits = xr.apply_ufunc(np.exp, -result["coefficient_ci"] * span)
+    return result.assign(
         adjusted_p_value=("term", adjusted),
         verdict=("term", np.where((adjusted <= 1 - level) & ~no_slope, way, "open")),
         speedup=speedup.where(~no_slope),

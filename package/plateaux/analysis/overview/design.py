@@ -1,6 +1,6 @@
 """Which dimensions an overview compares along, and against which of their levels."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -29,8 +29,11 @@ def condition_dims(times: xr.Dataset) -> list[str]:
     return [dim for dim in dims if dim not in again]
 
 
-def usual_dims(times: xr.Dataset, dims: list[str]) -> list[str]:
-    """Return those of `dims` that are worth comparing along, the most telling one first."""
+def compared_dims(times: xr.Dataset, by: Sequence[str] | None) -> list[str]:
+    """Return `by`, or else the dimensions worth comparing along, the most telling one first."""
+    if by is not None:
+        return list(by)
+    dims = condition_dims(times)
     methods = [dim for dim in dims if not words(dim) - {"name", "id"} <= _TASKS]
     return sorted(
         methods or dims, key=lambda dim: (dim != "input_type", times[dim].dtype.kind in "iuf")

@@ -59,20 +59,13 @@ def _letter(letter: str) -> str:
     return rf"\ifdefined\Umathcode {letter}\else(U+{ord(letter):04X})\allowbreak\fi{{}}"
 
 
-def table(block: Table, name: str) -> str:
+def latex_table(block: Table, name: str) -> str:
     """Return a booktabs table, labelled ``tab:NAME``. A long one goes on in further floats."""
-    longest = [
-        max(len(_cell_text(c)) for c in column)
-        for column in zip(block.header, *block.rows, strict=True)
-    ]
-    wide = sum(size > _LONGEST_CELL for size in longest)
-    columns = "".join(
-        rf"p{{{0.6 / wide:.2f}\linewidth}}" if size > _LONGEST_CELL else "l" for size in longest
-    )
-    letters = (
-        max(len(str(cell)) for cell in column)
-        for column in zip(block.header, *block.rows, strict=True)
-    )
+    by_column = list(zip(block.header, *block.rows, strict=True))
+    is_long = [max(map(len, map(_cell_text, column))) > _LONGEST_CELL for column in by_column]
+    paragraph = rf"p{{{0.6 / max(sum(is_long), 1):.2f}\linewidth}}"
+    columns = "".join(paragraph if long else "l" for long in is_long)
+    letters = (max(len(str(cell)) for cell in column) for column in by_column)
     stacked = sum(letters) > _LETTERS_A_LINE  # Intervals then go below their estimates.
     per_page = _ROWS_A_PAGE // 2 if stacked else _ROWS_A_PAGE
     caption = escaped(". ".join(filter(None, [block.title or name.capitalize(), block.note])))

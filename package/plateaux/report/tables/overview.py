@@ -1,32 +1,48 @@
-"""The tables of an overview, in words. Nothing here needs Matplotlib."""
+"""The tables of an overview: what each setting does, the summary, and each comparison."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import xarray as xr
 
 from plateaux import formatting
-from plateaux.analysis.findings import phrases as say
-from plateaux.analysis.findings.contrasts import assumptions, shares
-from plateaux.analysis.findings.finding import BETTER, WORSE
-from plateaux.analysis.overview import Comparison, Overview, stopped_early
+from plateaux.analysis.findings.caveats import assumptions
+from plateaux.analysis.findings.outcomes import flagged
+from plateaux.analysis.overview import Comparison, Overview
+from plateaux.analysis.overview.result import stopped_early
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.statistics.results import result_name
 from plateaux.analysis.wording import (
     Estimate,
     describe,
+    describe_moment,
     describe_share,
+    describe_shares,
     describe_speedup,
+    describe_time,
 )
-from plateaux.report.curvature import curvature_tables
-from plateaux.report.document import Table, Verdict
-from plateaux.report.tabulation import Column, counted, tabulate
-
-__all__ = ["brief_tables", "overview_tables"]
+from plateaux.report.document import Table
+from plateaux.report.tables.networks import curvature_tables
+from plateaux.report.tables.tabulation import (
+    Column,
+    counted,
+    estimated,
+    p_value,
+    share,
+    tabulate,
+    verdict,
+)
 
 _LEVELS = ("level_before", "level_after")
+_UNUSUAL = {
+    "no plateau": "n_no_plateau",
+    "stalled": "n_stalled",
+    "stopped early": "n_stopped",
+    "diverged": "n_diverged",
+    "collapsed": "n_collapsed",
+    "missing": "n_missing",
+}
 _SCREEN = 24  # rows
 _ALIKE = 0.9  # the ratio from which two horizons need not be told apart
 
@@ -37,6 +53,7 @@ def overview_tables(overview: Overview) -> list[Table]:
     Examples
     --------
     >>> from plateaux import analyze, event_times
+    >>> from plateaux.report.tables import overview_tables
     >>> overview_tables(analyze(event_times([1200, 1500, 4100])))[0].rows
     [['3', '100% (95% CI 29% to 100%)', '1,500 (75% CI 1,200 to 4,100)', '1,200 to 4,100']]
     """
@@ -59,76 +76,64 @@ def brief_tables(overview: Overview) -> list[Table]:
     return tables + (curvature_tables(overview.curvature) if overview.curvature else [])
 
 
-def verdict(cell: xr.Dataset) -> Verdict:
-    """Return the verdict of one cell."""
-    word = cell["verdict"].item()
-    tone: Any = "yes" if word in BETTER else "no" if word in WORSE else "open"
-    return Verdict(word.replace("_", " "), tone)
-
-
-def side_by_side(estimates: Mapping[str, xr.Dataset]) -> xr.Dataset:
-    """Join results of `estimate` under new names, with the ``n_runs`` of the first."""
-    first = next(iter(estimates.values()))
-    named = {
-        name + end: result[f"estimate{end}"]
-        for name, result in estimates.items()
-        for end in ("", "_ci", "_confidence")
-    }
-    return first[["n_runs"]].assign(named)
-
-
 def summary_table(overview: Overview) -> Table:
-    summary, (learn, learned) = overview.if_never or overview.summary, say.verb(overview)
-    horizon = result_name(summary, "horizon")
-    ends = summary[horizon].where(summary["fraction_learned"] < 1)
-
-    def share(cell: xr.Dataset) -> str:
-        """A share that is short of all means little without its horizon, where those differ."""
-        dated = ends.min() < _ALIKE * summary[horizon].max() and cell["fraction_learned"] < 1
-        when = f" by {say.moment(overview, cell[horizon])}" if dated else ""
-        text = describe_share(cell)
-        return Estimate(text.value + when, text.interval) if isinstance(text, Estimate) else text
-
-    def quartiles(cell: xr.Dataset) -> str:
-        names = ("lower_quartile_time", "upper_quartile_time")
-        reached = [name for name in names if np.isfinite(cell[name])]
-        times = [say.median(overview, cell, name, interval=False) for name in reached]
-        return ("–", "from {}", "{} to {}")[len(times)].format(*times)
-
-    columns: dict[str, Column] = {
-        "runs": counted("n_runs"),
-        learned: share,
-        f"median ({overview.unit}s)": lambda cell: say.median(overview, cell),
-        "middle half": quartiles,
-    }
-    if not np.isfinite(summary["lower_quartile_time"]).any():
-        del columns["middle half"]
-    note = f"Runs that never {learned} count in the median and the quartiles."
-    if summary["n_runs"].max() == 1:
-        note = "With one run in a condition there are no intervals."
-        columns = {f"{overview.unit}s": lambda cell: say.median(overview, cell, interval=False)}
+    summary, terms = overview.cautious_summary, overview.terms
+    ran = summary["n_runs"] > 0
+    columns: dict[str, Column] = {f"{overview.unit}s": partial(describe_time, interval=False)}
+    note = "With one run in a condition there are no intervals."
+    if overview.replicated:
+        columns = {
+            "runs": counted("n_runs"),
+            terms.learned: _share_learned(summary, overview.unit),
+            f"median ({overview.unit}s)": describe_time,
+        }
+        if np.isfinite(summary["lower_quartile_time"]).any():
+            columns["middle half"] = _quartiles
+        note = f"Runs that never {terms.learned} count in the median and the quartiles."
     if "level_before" in overview.times and overview.times["level_before"].count():
         levels = {name: estimate(overview.times[name], "median")["estimate"] for name in _LEVELS}
         summary = summary.assign(levels)
         columns[f"{overview.metric} before → after"] = _levels
         note += " The levels are those just before and just after the transition (medians)."
-    times = overview.times
-    flags = {"n_stopped": stopped_early(times), "n_stalled": times["status"] == "stalled"}
-    flags["n_collapsed"] = times.get("collapsed", xr.zeros_like(flags["n_stalled"])) == 1
-    summary = summary.assign({name: flag.sum("seed") for name, flag in flags.items()})
+    summary = summary.assign(
+        n_stopped=stopped_early(overview.times).sum("seed"),
+        n_stalled=(overview.times["status"] == "stalled").sum("seed"),
+        n_collapsed=flagged(overview, "collapsed").sum("seed"),
+    )
+    columns |= {head: counted(n) for head, n in _UNUSUAL.items() if summary[n].where(ran, 0).any()}
     if overview.if_never:
-        note += f" Runs that were stopped early are taken never to {learn}."
-    others = {"no plateau": "n_no_plateau", "stalled": "n_stalled", "stopped early": "n_stopped"}
-    others |= {"diverged": "n_diverged", "collapsed": "n_collapsed", "missing": "n_missing"}
-    ran = summary["n_runs"] > 0
-    columns |= {head: counted(n) for head, n in others.items() if summary[n].where(ran, 0).any()}
+        note += f" Runs that were stopped early are taken never to {terms.learn}."
     if empty := int((~ran).sum()):
         note += f" Without any run: {formatting.count(empty, 'other combination')}."
-    return tabulate(say.capital(say.time_name(overview)), "summary", summary, ran, columns, note)
+    return tabulate(formatting.capital(terms.time), "summary", summary, ran, columns, note)
+
+
+def _share_learned(summary: xr.Dataset, unit: str) -> Column:
+    """A share that is short of all means little without its horizon, where those differ."""
+    horizon = result_name(summary, "horizon")
+    earliest = summary[horizon].where(summary["fraction_learned"] < 1).min()
+    dated = bool(earliest < _ALIKE * summary[horizon].max())
+
+    def column(cell: xr.Dataset) -> str:
+        text = describe_share(cell)
+        if dated and cell["fraction_learned"] < 1:
+            return Estimate(
+                f"{text.value} by {describe_moment(cell[horizon], unit)}", text.interval
+            )
+        return text
+
+    return column
+
+
+def _quartiles(cell: xr.Dataset) -> str:
+    low, high = (float(cell.variables[f"{end}_quartile_time"]) for end in ("lower", "upper"))
+    if high < np.inf:
+        return f"{formatting.number(low)} to {formatting.number(high)}"
+    return f"from {formatting.number(low)}" if low < np.inf else "–"
 
 
 def _levels(cell: xr.Dataset) -> str:
-    levels = [float(cell[name]) for name in _LEVELS]
+    levels = [float(cell.variables[name]) for name in _LEVELS]
     return "–" if np.isnan(levels).any() else " → ".join(map(formatting.three_digits, levels))
 
 
@@ -141,6 +146,8 @@ def effect_tables(overview: Overview) -> list[Table]:
     tables = [
         _comparison_table(overview, mains[by], f"effect_of_{by}") for by in by_level if by in mains
     ]
+    for one in overview.among_learners:
+        tables.append(_comparison_table(overview, one, f"among_learners_by_{one.by}"))
     if overview.regression:
         leads = answers and next(iter(answers)) not in by_level
         tables.insert(0 if leads else len(tables), _regression_table(overview))
@@ -149,7 +156,7 @@ def effect_tables(overview: Overview) -> list[Table]:
 
 def comparison_tables(overview: Overview) -> list[Table]:
     """Return a table for each comparison, cell by cell, that has a test in it."""
-    if overview.effects and overview.summary["n_runs"].max() == 1:
+    if overview.effects and not overview.replicated:
         return []  # One run against one says nothing that the summary does not.
     named = {f"speedup_by_{one.by}": one for one in overview.comparisons}
     if overview.order:
@@ -159,41 +166,39 @@ def comparison_tables(overview: Overview) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _p_value(name: str) -> Column:
-    return lambda cell: formatting.p_value(float(cell[name]))
-
-
 def _comparison_table(overview: Overview, comparison: Comparison, name: str) -> Table:
-    result, (learn, learned) = comparison.result, say.verb(overview)
+    result, learn = comparison.result, overview.terms.learn
     tested = result["p_value"].notnull()
     many = tested.sum() > 1
     columns: dict[str, Column] = {"speed-up": describe_speedup}
     notes = ["A speed-up above 1 is faster than the baseline."]
     if (result["fraction_of_level"] < 1).any() or (result["fraction_of_baseline"] < 1).any():
-        columns[learned] = lambda cell: shares(overview, cell)
+        columns[overview.terms.learned] = describe_shares
     if comparison.across and result["heterogeneity_p_value"].count():
         columns["p (varies)"] = lambda cell: (
-            _p_value("heterogeneity_p_value")(cell) if cell["speedup"] > 0 else "–"
+            p_value("heterogeneity_p_value")(cell) if cell["speedup"] > 0 else "–"
         )
         notes.append("A small p (varies) shows that it differs between the cells.")
     if not comparison.across:
-        columns["chance to be first"] = lambda cell: describe_share(cell, "probability_faster")
+        columns["chance to be first"] = share("probability_faster")
         notes.append(f"The chance to be first is that of a run to {learn} before a baseline run.")
-    columns |= {"adjusted p" if many else "p": _p_value("adjusted_p_value"), "verdict": verdict}
-    if comparison.by in overview.contenders and comparison in overview.mains:
+    columns |= {"adjusted p" if many else "p": p_value(), "verdict": verdict}
+    if comparison.by in overview.contenders and comparison in overview.main_effects:
         result = result.assign(contender=overview.contenders[comparison.by]["contender"])
         columns["could be the fastest"] = lambda cell: "yes" if cell["contender"] else "no"
     if many:
         notes.append(f"The p-values allow for these {int(tested.sum()):,} tests (Holm's method).")
+    if comparison in overview.among_learners:
+        notes.append("The p-values are doubled, as this is a second question about the setting.")
     if comparison.across and len(overview.effects) > 1:
         notes.append("Verdicts also allow for the number of settings.")
     notes += assumptions(result)
-    if overview.summary["n_runs"].max() == 1 and comparison not in overview.mains:
-        columns = {"speed-up": lambda cell: describe_speedup(cell, interval=False)}
+    if not overview.replicated and comparison not in overview.main_effects:
+        columns = {"speed-up": partial(describe_speedup, interval=False)}
         notes = ["One run against one: above 1 it was faster, which says little about other seeds."]
     title = f"Speed-up over {formatting.condition({comparison.by: comparison.baseline})}"
     if comparison.across:
-        title += f", across {say.some(list(map(formatting.setting, comparison.across)))}"
+        title += f", across {formatting.some(map(formatting.setting, comparison.across))}"
     if comparison is overview.order:
         title += ": the effect of order alone"
     return tabulate(title, name, result, tested, columns, " ".join(notes))
@@ -215,7 +220,7 @@ def _regression_table(overview: Overview) -> Table:
             f"{cell['term_start'].item()} → {cell['term_end'].item()}",
             exponent(cell),
             describe_speedup(cell),
-            _p_value("adjusted_p_value")(cell),
+            p_value()(cell),
             verdict(cell),
         ]
         for cell in (result.isel(term=i) for i in result["p_value"].values.argsort(kind="stable"))
@@ -236,7 +241,7 @@ def delay_tables(overview: Overview) -> list[Table]:
     several = bool(gaps["n_runs"].max() > 1)
     columns: dict[str, Column] = {
         f"{'median ' if several else ''}delay ({overview.unit}s)": lambda cell: (
-            say.median(overview, cell, interval=several) if cell["median_time"] < np.inf else "–"
+            describe_time(cell, interval=several) if cell["median_time"] < np.inf else "–"
         )
     }
     left = int((overview.summary["n_runs"] - gaps["n_runs"]).sum())
@@ -256,34 +261,19 @@ def precursor_tables(overview: Overview) -> list[Table]:
     def at_first(column: Column) -> Column:
         return lambda cell: column(cell.sel(time=float(cell["foretold_from"])))
 
-    unit = overview.own_times.attrs.get("time_unit", "step")
+    unit = overview.own_unit
     columns = {
         f"from ({unit}s)": counted("foretold_from"),
         f"median lead ({unit}s)": counted("lead_time"),
-        "concordance then": at_first(lambda cell: describe(cell, "concordance")),
-        "adjusted p": at_first(_p_value("adjusted_p_value")),
+        "concordance then": at_first(estimated("concordance")),
+        "adjusted p": at_first(p_value()),
     }
     found = found.sortby("foretold_from")
     note = "Near 1 the seeds with the higher value learn first, and near 0 those with the lower."
     if unclear := found["measure"].values[found["foretold_from"].isnull()].tolist():
-        note += f" Nothing is clearly foretold by {say.some(unclear, 'or')}."
+        note += f" Nothing is clearly foretold by {formatting.some(unclear, 'or')}."
     title, clear = "What foretells learning", found["foretold_from"].notnull()
     table = tabulate(title, "precursors", found, clear, columns, note)
     if clear.size == 1:
         table = replace(table, title=f"How {found['measure'].item()} foretells learning")
     return [table]
-
-
-def lesion_table(medians: Mapping[str, xr.Dataset]) -> Table:
-    """Tabulate `lesion_medians`."""
-    table = side_by_side(medians)
-    columns: dict[str, Column] = {
-        "runs": counted("n_runs"),
-        "intact loss": lambda cell: describe(cell, "intact"),
-        "damaged loss": lambda cell: describe(cell, "damaged"),
-        "ratio": lambda cell: describe(cell, "ratio"),
-    }
-    note = (
-        "Each run's mean over its lesions, and then the median over the runs that did not diverge."
-    )
-    return tabulate("Loss after damage", "lesions", table, table["n_runs"] > 0, columns, note)
