@@ -11,7 +11,7 @@ import xarray as xr
 
 from plateaux.kernels import derivatives
 from plateaux.kernels.architecture import Architecture
-from plateaux.kernels.compiler import aligned, register_width
+from plateaux.kernels.compiler import aligned
 from plateaux.pieces import by_pieces
 from plateaux.resources import available_cores, require_memory
 from plateaux.simulation.conditions import Condition
