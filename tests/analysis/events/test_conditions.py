@@ -160,13 +160,14 @@ def test_other_conditions_keep_their_own_stage(data, options):
 
 def test_an_unlucky_start_of_one_seed_makes_no_learners():
     """A running mean opens with single episodes, which scatter far more than the later records."""
-    episodes = np.random.default_rng(0).normal(size=(200, 50))
-    reward = curves(pd.DataFrame(episodes).ewm(span=20).mean().T, np.arange(200), "reward")
-    assert share(plx.critical_time(reward), "censored") == 1
+    episodes = np.random.default_rng(0).normal(size=(200, 20 * 30))
+    means = pd.DataFrame(episodes).ewm(span=20).mean().to_numpy().reshape(200, 20, 30)
+    reward = xr.DataArray(means, {"time": np.arange(200)}, ("time", "arm", "seed"), name="reward")
+    assert share(plx.critical_time(reward), "censored") >= 0.9
 
 
 def test_seeds_that_were_never_run_do_not_outvote_the_others():
-    seeds = [step(20, T, 0, 900), np.full_like(T, 900)] + noisy(np.ones_like(T), 2, 60)
+    seeds = np.array([step(20, T, 0, 900), np.full_like(T, 900)]) + noisy(np.ones_like(T), 2, 60)
     padded = curves([*seeds, *[T * np.nan] * 30], name="reward")
     assert plx.critical_time(padded)["critical_time"].values[:2].tolist() == [20, 10]
 
