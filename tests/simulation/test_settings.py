@@ -1,10 +1,15 @@
+import inspect
 import itertools
+import re
 
 import numpy as np
 import pytest
 import xarray as xr
 
 import plateaux as plx
+from plateaux.simulation.conditions import COMMON
+from plateaux.simulation.problems.catalogue import BUILT_IN
+from plateaux.simulation.recording import RecordSettings
 
 
 @pytest.mark.parametrize(
@@ -125,3 +130,11 @@ def test_every_network_of_a_sweep_finds_its_parameters():
         alone = plx.simulate_patterns(table, 1, 2, size, hidden_layers=layers)["final_weights"]
         part = whole.sel(hidden_size=[size], hidden_layers=layers, drop=True)
         xr.testing.assert_equal(part.dropna("parameter"), alone)
+
+
+def test_each_setting_is_explained_in_a_docstring():
+    owners = {kind: kind.declared() for kind in BUILT_IN.values()}
+    owners[plx.simulate_problem] = COMMON | RecordSettings.declared()
+    for owner, settings in owners.items():
+        headings = re.findall(r"^(\w+(?:, \w+)*)(?: : .*)?\n    ", inspect.getdoc(owner), re.M)
+        assert set(settings) <= set(", ".join(headings).split(", ")), owner

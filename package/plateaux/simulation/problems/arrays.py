@@ -48,9 +48,10 @@ class Arrays(Problem):
 
     Examples
     --------
-    >>> from plateaux import simulate_problem
+    >>> import numpy as np
+    >>> from plateaux import problems, simulate_problem
     >>> x = np.random.default_rng(0).normal(size=(500, 2))
-    >>> runs = simulate_problem(Arrays(x, x[:, 0] * x[:, 1] > 0), seeds=2, steps=500)
+    >>> runs = simulate_problem(problems.Arrays(x, x[:, 0] * x[:, 1] > 0), seeds=2, steps=500)
     >>> bool(runs["test_accuracy"].isel(time=-1).min() > 0.9)
     True
     """

@@ -24,7 +24,7 @@ Measures = dict[str, dict[str, int]]  # by variable, the sizes of its dimensions
 
 BLOCK = 20_000  # steps of a lane stream; `shuffled` and `reversed` orbits are reordered within them
 IN_ORDER = np.arange(BLOCK + LOOK_AHEAD) % BLOCK
-SHORT_CYCLE = 64
+SHORT_CYCLE = 64  # Input that ends in a cycle of up to this many values gets a warning.
 TEST_EXAMPLES = 1024
 MOST_CLASSES = 1000
 MOST_SAMPLE = 4096  # examples that stand for a larger training set
@@ -70,21 +70,44 @@ class LaneStream(abc.ABC):
 class Problem(Part):
     """The examples of a study, and the settings with which it is usually learned.
 
-    A problem declares its fields with `setting`, and defines `draw` for fresh examples, or else
-    `training_size`, `training_set` and `test_set`. In its methods each field has a single value.
+    A subclass is a frozen dataclass that declares its fields with `setting`. It defines `draw` for
+    fresh examples, or else `training_size`, `sizes`, `training_set` and `test_set`; and `n_classes`
+    if its targets are classes. In its methods each field has a single value, even in a sweep.
+
+    Attributes
+    ----------
+    title, description
+        A report's title, and a sentence for its methods.
+    published
+        The defaults of `simulate_problem` for this problem, by name. One that follows the size of
+        the problem is given as a function of the problem.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> from plateaux import problems, simulate_problem
+    >>> @dataclass(frozen=True)
+    ... class Product(problems.Problem):
+    ...     inputs: int = problems.setting(2, "The number of inputs, of which two matter.")
+    ...     published = {"hidden_size": 16, "steps": 100}
+    ...
+    ...     def draw(self, rng, count, seed):
+    ...         x = rng.normal(size=(count, self.inputs))
+    ...         return x, x[:, 0] * x[:, 1]
+    >>> simulate_problem(Product(inputs=[2, 8]), seeds=2)["test_loss"].dims
+    ('inputs', 'seed', 'time')
     """
 
-    title: ClassVar[str] = ""  # of a report
-    description: ClassVar[str] = ""  # for a report's methods
-    # Defaults for `simulate_problem`. A function of the problem gives one that follows its size.
+    title: ClassVar[str] = ""
+    description: ClassVar[str] = ""
     published: ClassVar[Mapping[str, Any]] = {}
     output_bias: ClassVar[bool] = True  # whether the outputs have biases, if hidden units do
     one_hot_inputs: ClassVar[int] = 0  # if given, examples name this many inputs that are 1
     sign_inputs: ClassVar[bool] = False  # whether every input is ±1
     balanced: ClassVar[bool] = False  # whether the classes are equally likely
     seeded: ClassVar[bool] = True  # whether the seed bears on `sample`
-    has_lane_stream: ClassVar[bool] = False
-    in_epochs: ClassVar[bool] = False
+    has_lane_stream: ClassVar[bool] = False  # whether it defines `lane_stream`
+    in_epochs: ClassVar[bool] = False  # whether a step is a pass through the training set
 
     def __init_subclass__(cls) -> None:
         KNOWN[cls.__name__] = cls
@@ -119,9 +142,11 @@ class Problem(Part):
             yield self._drawn(rng, _DRAWN_AT_ONCE, seed)
 
     def training_set(self, seed: int) -> Examples:
+        """Return a seed's `training_size` fixed examples."""
         raise TypeError(f"{type(self).__name__} must define training_set(self, seed).")
 
     def test_set(self, seed: int) -> Examples:
+        """Return a seed's test examples; by default 1,024 from `draw`."""
         return self._drawn(random_generator(seed, Purpose.TEST), TEST_EXAMPLES, seed)
 
     def sample(self, seed: int) -> Examples:
@@ -152,6 +177,7 @@ class Problem(Part):
         raise NotImplementedError
 
     def lane_stream(self, lanes: int) -> LaneStream:
+        """Return the examples of online learning, for this many runs side by side."""
         raise NotImplementedError
 
     # The network
@@ -171,6 +197,7 @@ class Problem(Part):
         """Change the random initial matrices, each of the shape (unit, input), in place."""
 
     def published_values(self) -> dict[str, Any]:
+        """Return `published` at this problem's size, with the defaults that all problems share."""
         chosen = {"output_activation": "linear", "steps": 2000, "record_every": 10}
         chosen["loss_function"] = "cross_entropy" if self.n_classes else "squared"
         return chosen | {
@@ -197,10 +224,12 @@ class Problem(Part):
             counts = np.bincount(self.sample(0).targets[:, 0].astype(int))
         shares = counts[counts > 0] / counts.sum()
         if loss_function == "cross_entropy":
-            return float(-shares @ np.log(shares))
-        if loss_function == "hinge":
-            return float(np.minimum(shares, 1 - shares).sum() * (1 if self.n_classes == 2 else 2))
-        return float(shares @ (1 - shares) * (1 if self.n_classes == 2 else 0.5))
+            return float(-shares @ np.log(shares))  # the entropy
+        # Two classes share one output, with the targets ±1; more have one each.
+        is_binary = self.n_classes == 2
+        if loss_function == "hinge":  # An output sides with its majority, and the rest cost 2 each.
+            return float(np.minimum(shares, 1 - shares).sum() * (1 if is_binary else 2))
+        return float(shares @ (1 - shares) * (1 if is_binary else 0.5))  # half the variance
 
     # Data that the user gave
 
@@ -210,6 +239,7 @@ class Problem(Part):
 
     @classmethod
     def from_runs(cls, runs: xr.Dataset, settings: Mapping[str, Any]) -> Self:
+        """Rebuild the problem from a result and its fixed `settings`."""
         return cls().at(settings)
 
     def as_arguments(self) -> dict[str, Any]:
@@ -308,5 +338,6 @@ def spread_ranks(total: int, count: int) -> np.ndarray:
 
 
 def collapse(subject: str, values: int) -> str:
+    """Return the warning for input that ends in a short cycle."""
     end = "a point" if values == 1 else f"a cycle of {values} values"
     return f"{subject} collapses to {end}, so the network sees little of the map."

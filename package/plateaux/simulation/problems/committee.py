@@ -45,8 +45,8 @@ class SoftCommittee(Problem):
 
     Examples
     --------
-    >>> from plateaux import simulate_problem
-    >>> runs = simulate_problem(SoftCommittee(inputs=20), seeds=2, record="overlaps")
+    >>> from plateaux import problems, simulate_problem
+    >>> runs = simulate_problem(problems.SoftCommittee(inputs=20), seeds=2, record="overlaps")
     >>> runs["teacher_overlap"].dims
     ('seed', 'time', 'hidden_unit', 'teacher_unit')
     """

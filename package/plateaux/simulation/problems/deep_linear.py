@@ -51,8 +51,8 @@ class DeepLinear(Problem):
 
     Examples
     --------
-    >>> from plateaux import simulate_problem
-    >>> runs = simulate_problem(DeepLinear([1, 0.5]), seeds=1)
+    >>> from plateaux import problems, simulate_problem
+    >>> runs = simulate_problem(problems.DeepLinear([1, 0.5]), seeds=1)
     >>> runs["mode_strength"].isel(seed=0, time=-1).values.round(3).tolist()
     [1.0, 0.5]
     """

@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,13 @@ NOISES = ("uniform", "coloured")
 
 _SAMPLE_SIZE = 256
 _TRANSIENT = 1000
+
+
+class _OrbitSummary(NamedTuple):
+    """Of the first block of seed 0's orbit."""
+
+    quantiles: np.ndarray  # evenly spaced, as rows of inputs
+    n_late_values: int  # how many different values it ends up visiting
 
 
 def input_setting(orbit: str = "orbit") -> Any:
@@ -111,7 +118,7 @@ class Map(Problem):
     def test_set(self, seed: int) -> Examples:
         """An even grid for noise, or evenly spaced quantiles of the orbit of seed 0."""
         if self.follows_orbit:
-            return self._examples(self._orbit_summary()[0])
+            return self._examples(self._orbit_summary().quantiles)
         return self.even_grid()
 
     def even_grid(self) -> Examples:
@@ -121,16 +128,14 @@ class Map(Problem):
 
     def check(self, network: Network) -> None:
         super().check(network)
-        if (
-            self.may_escape
-            and self.follows_orbit
-            and not np.isfinite(self._orbit_summary()[0]).all()
-        ):
+        may_escape = self.may_escape and self.follows_orbit
+        if may_escape and not np.isfinite(self._orbit_summary().quantiles).all():
             raise ValueError(f"{self._orbit_name()} escapes to infinity; choose other values.")
 
     def warning(self, network: Network) -> str | None:
-        values = self._orbit_summary()[1] if self.follows_orbit else math.inf
-        return collapse(self._orbit_name(), int(values)) if values <= SHORT_CYCLE else None
+        if self.follows_orbit and (count := self._orbit_summary().n_late_values) <= SHORT_CYCLE:
+            return collapse(self._orbit_name(), count)
+        return None
 
     def _examples(self, inputs: np.ndarray) -> Examples:
         return Examples(inputs, self.rule(*self.parameters.values(), *inputs.T)[:, None])
@@ -139,20 +144,20 @@ class Map(Problem):
         values = ", ".join(f"{name}={value:.14g}" for name, value in self.parameters.items())
         return f"At {values} the orbit"
 
-    def _orbit_summary(self) -> tuple[np.ndarray, int]:
+    def _orbit_summary(self) -> _OrbitSummary:
         return _orbit_summary(type(self)(**self.parameters))
 
 
 @functools.lru_cache(maxsize=2**14)
-def _orbit_summary(problem: Map) -> tuple[np.ndarray, int]:
-    """Return evenly spaced quantiles of seed 0's orbit, and how many values it ends up visiting."""
+def _orbit_summary(problem: Map) -> _OrbitSummary:
     lanes = register_width()
     stream = problem.lane_stream(lanes)
     table, _ = stream.block(stream.start([problem] * lanes, np.zeros(lanes, int)), 0)
     orbit = table[:, :-1, 0]
     with np.errstate(all="ignore"):  # It may have escaped.
         late_values = np.unique(orbit[-16 * SHORT_CYCLE :, -1].round(9))
-    return orbit[np.argsort(orbit[:, -1])[spread_ranks(BLOCK, _SAMPLE_SIZE)]], len(late_values)
+    quantiles = orbit[np.argsort(orbit[:, -1])[spread_ranks(BLOCK, _SAMPLE_SIZE)]]
+    return _OrbitSummary(quantiles, len(late_values))
 
 
 class _MapStream(LaneStream):

@@ -35,8 +35,8 @@ class ModularAddition(Problem):
 
     Examples
     --------
-    >>> from plateaux import simulate_problem
-    >>> runs = simulate_problem(ModularAddition(), seeds=1, steps=100)
+    >>> from plateaux import problems, simulate_problem
+    >>> runs = simulate_problem(problems.ModularAddition(), seeds=1, steps=100)
     >>> [runs[name].values[0, -1] > 0.9 for name in ("accuracy", "test_accuracy")]
     [np.True_, np.False_]
     """

@@ -40,8 +40,8 @@ class SparseParity(Problem):
 
     Examples
     --------
-    >>> from plateaux import simulate_problem
-    >>> runs = simulate_problem(SparseParity(bits=12), seeds=2, steps=1500)
+    >>> from plateaux import problems, simulate_problem
+    >>> runs = simulate_problem(problems.SparseParity(bits=12), seeds=2, steps=1500)
     >>> runs["test_accuracy"].isel(time=-1).values.tolist()
     [1.0, 1.0]
     """

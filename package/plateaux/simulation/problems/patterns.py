@@ -113,7 +113,7 @@ def _named_patterns(name: str) -> tuple[np.ndarray, np.ndarray]:
     bits = int(match[1] or 2) if match else 0
     if not 1 <= bits <= _MOST_PARITY_BITS:
         raise ValueError(
-            f'patterns={name!r} is unknown; choose "xor", "parity1" to '
+            f'patterns={name!r:.60} is unknown; choose "xor", "parity1" to '
             f'"parity{_MOST_PARITY_BITS}", or give (inputs, targets).'
         )
     inputs = np.array(list(np.ndindex(*[2] * bits)))

@@ -38,11 +38,11 @@ class Sampler(Problem):
 
     Examples
     --------
-    >>> from plateaux import simulate_problem
+    >>> from plateaux import problems, simulate_problem
     >>> def draw(rng, count):
     ...     x = rng.normal(size=(count, 2))
     ...     return x, x[:, 0] * x[:, 1]
-    >>> simulate_problem(Sampler(draw), seeds=2, steps=100)["test_loss"].shape
+    >>> simulate_problem(problems.Sampler(draw), seeds=2, steps=100)["test_loss"].shape
     (2, 11)
     """
 

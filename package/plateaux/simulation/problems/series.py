@@ -34,11 +34,22 @@ _TEST_SIZE = 64  # Each takes about a third of the time of a training step, at e
 
 @dataclass(frozen=True, eq=False)
 class Series(Problem):
-    """Predict the next value of a series, as in `simulate_series`.
+    """A network predicts the next value of your series, as in `simulate_series`.
 
     Online, a network can lower its loss by tracking the last few values without learning anything.
-    So `test_loss` is taken at frozen weights, on 64 examples from across the whole series.
+    So ``test_loss`` is taken at frozen weights, on 64 examples from across the whole series.
     They are trained on too, so it says nothing of overfitting.
+
+    Parameters
+    ----------
+    series
+        Finite numbers, in order of time. The result stores them.
+    input_type
+        The order of the examples: ``"ordered"``, ``"reversed"``, or ``"shuffled"`` for each pass.
+    embedding
+        How many past values the network sees, the oldest first.
+    scale
+        ``"unit"`` maps the series' range linearly onto [0, 1]; ``"none"`` leaves it as it is.
     """
 
     series: Any = field(repr=False)

@@ -42,8 +42,8 @@ class SingleIndex(Problem):
 
     Examples
     --------
-    >>> from plateaux import simulate_problem
-    >>> runs = simulate_problem(SingleIndex(inputs=[4, 8]), seeds=2)
+    >>> from plateaux import problems, simulate_problem
+    >>> runs = simulate_problem(problems.SingleIndex(inputs=[4, 8]), seeds=2)
     >>> runs["test_loss"].dims
     ('inputs', 'seed', 'time')
     """

@@ -17,7 +17,19 @@ from plateaux.simulation.settings.network import Network
 
 @dataclass(frozen=True)
 class TentMap(Map):
-    """``f(x) = r·min(x, 1 − x)``, as in `simulate`. Its orbit is the input type ``"tent"``."""
+    """A network learns ``f(x) = r·min(x, 1 − x)``, by default with the settings of `simulate`.
+
+    Parameters
+    ----------
+    r
+        The slope of the map, in (0, 2].
+    input_type
+        Each seed's own ``"orbit"``, also called ``"tent"``; that orbit ``"shuffled"`` or
+        ``"reversed"`` in blocks of 20,000 steps; or ``"uniform"`` or ``"coloured"`` noise.
+    correlation_time
+        The steps over which coloured noise loses its correlation by a factor of e. That noise is a
+        normal AR(1) process passed through its distribution function, so it is uniform on [0, 1].
+    """
 
     r: float = setting(
         1.99,
