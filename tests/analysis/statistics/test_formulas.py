@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import plateaux as plx
 from plateaux.analysis.statistics.aft.formulas import Formula
@@ -27,6 +29,7 @@ def design(text, **baseline):
         ("I(log2(lr) ** 2)", "I(log2(lr) ** 2)", [0, 1, 4, 9]),
         ("log2(`model/width` / lr)", "log2(`model/width` / lr)", [3, 2, 2, 1]),
         ("center(data.size)", "center(data.size)", [-3, -1, 1, 3]),
+        ("`model/width`:lr", "model/width:lr", [8, 16, 64, 128]),
         ("opt", "opt[T.muon]", [0, 0, 0, 1]),
         ("scale * opt", "scale:opt[T.muon]", [0, 0, 0, 3]),
         ("(lr + scale) ** 2", "lr:scale", [0, 2, 8, 24]),
@@ -36,7 +39,7 @@ def design(text, **baseline):
     ],
 )
 def test_terms_are_named_as_in_the_formula(text, last, values):
-    matrix, terms = design(text)
+    matrix, terms, *_ = design(text)
     assert terms[-1] == last
     np.testing.assert_allclose(matrix[:, -1], values)
 
@@ -76,6 +79,9 @@ def test_a_formula_runs_no_code(text, tmp_path):
         ("log(lr) ** 2", "write a square as"),
         ("(lr + opt) ** 99", "too many interactions"),
         (" * ".join(["lr"] * 30), "too many interactions"),
+        ("I(2) + lr", "depends on no setting"),
+        ("(]r + lr)", "Cannot read"),
+        ("log(`no such`)", "names 'no such'"),
         ("poly(lr, 10 ** 9)", "degree"),
         ("lr + " * 1000 + "lr", "characters"),
     ],
@@ -94,3 +100,34 @@ def test_a_setting_out_of_range_is_named():
 def test_the_width_of_a_transition_is_not_taken_for_a_setting():
     with pytest.raises(ValueError, match="names 'width'"):
         plx.regress(plx.event_times([1, 2, 3]).assign(width=("seed", [4, 5, 6])), "log(width)")
+
+
+@pytest.mark.parametrize("name", ["lambda", "β₁", "µ", "lr-decay", "a:b", "a*b", "a b", "log"])
+@pytest.mark.parametrize("quote", ["", "`"])
+def test_any_name_of_a_setting_gives_its_exponent(name, quote):
+    x = np.arange(1.0, 7)
+    labels = {name: ("condition", x), "lr": ("condition", x[::-1])}
+    times = plx.event_times(
+        xr.DataArray(np.outer(x**2, [9, 10, 11]), labels, ("condition", "seed"))
+    )
+    fit = plx.regress(times, f"log({quote}{name}{quote})").isel(term=1)
+    assert fit["coefficient"] == pytest.approx(2) and fit["form"] == "power"
+    assert name in fit["term"].item()
+
+
+def test_a_name_with_a_dash_is_not_read_as_a_difference():
+    assert Formula("lr-decay", ["lr", "lr-decay"]).settings == ["lr-decay"]
+
+
+PIECES = [*SETTINGS, "log(", "C(", "I(", "poly(", "**", "==", "True", "1e999", "'sgd'", "lambda"]
+
+
+@settings(max_examples=300, deadline=None)
+@given(st.lists(st.sampled_from([*PIECES, *"()))++-*:/~|,012`{}[].= \n\\é"]), max_size=8))
+def test_stray_text_gives_a_design_or_a_short_error(pieces):
+    try:
+        matrix, terms, *_ = design("".join(pieces))
+    except ValueError as error:
+        assert "formula" in str(error) and len(str(error)) < 400
+    else:
+        assert matrix.shape[1] == len(terms)

@@ -3,7 +3,8 @@ import pytest
 from scipy import optimize
 
 from plateaux.analysis.statistics.aft import lognormal
-from plateaux.analysis.statistics.aft.lognormal import OPEN, Bounds, Model
+from plateaux.analysis.statistics.aft.likelihood import OPEN, Bounds, run_terms
+from plateaux.analysis.statistics.aft.lognormal import Model
 
 DESIGN = np.array([[1.0, 0], [1, 1], [1, 2]])
 # Exact times, gaps between records, a run that had learned at its first record, and censored runs.
@@ -34,7 +35,7 @@ def test_derivatives_match_finite_differences(parts):
     point = np.array([5.5, 0.6, -0.5, 0.2, -1, 0.3])[: 2 * parts]
 
     def terms(parameters):
-        return lognormal.terms(BOUNDS, model.predictors(parameters[None]))
+        return run_terms(BOUNDS, model.predictors(parameters[None]))
 
     score, information = lognormal.totals(model, terms(point))
     slope = optimize.approx_fprime(point, lambda x: terms(x).log_likelihood.sum())

@@ -2,21 +2,18 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from plateaux.analysis.events.times import Times, as_times, seeds_pair
 from plateaux.analysis.statistics.aft import lack_of_fit
-from plateaux.analysis.statistics.aft.coefficients import (
-    coefficients,
-    fitted_times,
-)
+from plateaux.analysis.statistics.aft.coefficients import coefficients, fitted_times
 from plateaux.analysis.statistics.aft.formulas import Design, Formula
-from plateaux.analysis.statistics.aft.functional_form import forms
-from plateaux.analysis.statistics.aft.lognormal import Bounds
-from plateaux.analysis.statistics.aft.model_choice import Chosen, choose
+from plateaux.analysis.statistics.aft.functional_form import functional_form
+from plateaux.analysis.statistics.aft.likelihood import Bounds
+from plateaux.analysis.statistics.aft.model_choice import ChosenFit, choose_fit
 from plateaux.analysis.statistics.results import Cells, Interval, error_rate, finished
 from plateaux.analysis.statistics.sample import Sample, sample_of
 from plateaux.validate import require_choice, type_checked
@@ -27,15 +24,11 @@ __all__ = ["regress"]
 
 _SPARE_CONDITIONS = 8  # from which the scatter of a random search's conditions can be measured
 _BATCH = 2**22  # values in one working array
-
-
-class _Study(NamedTuple):
-    """Runs as (cell, condition, seed), with a row of the design for each condition."""
-
-    sample: Sample
-    design: Design
-    paired: bool
-    sampled: bool  # whether the conditions are a list, as from a random search, and not a grid
+_ADVICE = {
+    "optimum": "time has an optimum, so add its square within I(...)",
+    "logarithm": "time changes as a logarithm, not as a power",
+    "curved": "log time is curved",
+}
 
 
 @type_checked
@@ -49,10 +42,11 @@ def regress(
 ) -> xr.Dataset:
     """Fit the logarithm of the time to learn to settings, with censoring and logging gaps.
 
-    The model is log T = xβ + σε with normal ε, fitted by maximum likelihood to the gap in which
-    each run learned, or to the time at which it was stopped; this is R's ``survreg`` with
-    ``dist="lognormal"``. So the coefficient of ``log(lr)`` is an exponent, and that of a level is
-    the logarithm of how many times longer it takes than the baseline.
+    This is the accelerated failure time model ``log T = xβ + σε`` with normal ε, as in R's
+    ``survreg`` with ``dist="lognormal"``. It is fitted by maximum likelihood to the gap in which
+    each run learned, or to the time at which it was stopped. The coefficient of ``log(lr)`` is an
+    exponent, and that of a level is the logarithm of how many times longer it takes than the
+    baseline.
 
     Intervals allow for unequal spreads (the HC2 sandwich [1]_ with Satterthwaite's degrees of
     freedom) and for labelled seeds that conditions share. Where censored runs call for it, σ
@@ -61,15 +55,22 @@ def regress(
 
     Parameters
     ----------
-    times, dim, confidence_level
-        As for `summarize`.
+    times
+        From `critical_time`, `event_times` or `delay`, or runs that stopped at a criterion.
     formula
         A sum of terms, as in R: ``"log(lr) + optimizer"``, ``"log(lr) * log(width)"`` with their
         interaction, ``"log(lr) + I(log(lr) ** 2)"`` for an optimum. Names are coordinates of
-        `times`, between backticks if they hold a slash or a space. Text is taken as levels, and so
-        are numbers within ``C(...)``. Only arithmetic and a few functions are allowed.
+        `times`, and may stand between backticks. Text is taken as levels, and so are numbers within
+        ``C(...)``. A term may hold arithmetic, comparisons and ``log``, ``log2``, ``log10``,
+        ``exp``, ``sqrt``, ``abs``, ``center``, ``scale`` and ``poly``; it is never run as Python.
+        The most coefficients is 300.
     baseline
-        For a setting with levels, the one that the others are set against; by default its first.
+        For a setting with levels, the one that the others are set against, as in
+        ``{"optimizer": "sgd"}``; by default its first.
+    dim
+        The dimension of the runs.
+    confidence_level
+        The level of the intervals.
 
     Returns
     -------
@@ -96,6 +97,7 @@ def regress(
 
     Examples
     --------
+    >>> import xarray as xr
     >>> from plateaux import event_times
     >>> lr = xr.DataArray([0.1, 0.2, 0.4], {"lr": [0.1, 0.2, 0.4]})
     >>> optimizer = xr.DataArray([1.0, 0.25], {"optimizer": ["adam", "muon"]})
@@ -119,15 +121,21 @@ def regress(
         name: times[name].variable.set_dims(sizes).values.ravel() for name in parsed.settings
     }
     design = parsed.design(settings, baseline or {})
-    study = _Study(
-        sample.reshape(len(sample.event), len(design.matrix), -1),
-        design,
-        paired=dim not in used and seeds_pair(times, dim),
-        sampled=any(name not in times.dims for name in parsed.settings),
-    )
-    found = _in_batches(study, _usable_conditions(study, settings), alpha)
-    result = _labelled(found, cells, sizes, design.terms, alpha)
-    _warn(found, design.terms)
+    sample = sample.reshape(len(sample.event), len(design.matrix), -1)
+    has_runs = sample.n.sum(axis=0) > 0
+    _require_values(design, has_runs, settings)
+
+    paired = dim not in used and seeds_pair(times, dim)
+    is_list = any(name not in times.dims for name in parsed.settings)  # and not a grid
+    sampled = is_list and bool(has_runs.sum() >= len(design.terms) + _SPARE_CONDITIONS)
+    size = max(_BATCH // (sample.event[0].size + design.matrix.size), 1)
+    batches = [
+        _fit(sample.select(np.s_[start : start + size]), design, has_runs, alpha, paired, sampled)
+        for start in range(0, len(sample.event), size)
+    ]
+    fits = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    result = _labelled(fits, cells, sizes, design.terms, alpha)
+    _warn(fits, design.terms)
     return finished(result, "regress", times, confidence_level, formula=formula)
 
 
@@ -139,118 +147,98 @@ def _settings(times: xr.Dataset) -> list[str]:
     return [str(name) for name in names if name not in results]
 
 
-def _usable_conditions(study: _Study, settings: Mapping[str, np.ndarray]) -> np.ndarray:
-    """Return the conditions that have runs. Each of them must have a value of every term."""
-    matrix, terms = study.design
-    usable = study.sample.n.sum(axis=0) > 0
-    if not usable.any():
+def _require_values(design: Design, has_runs: np.ndarray, settings: Mapping[str, Any]) -> None:
+    """Each condition that has runs must have a value of every term."""
+    if not has_runs.any():
         raise ValueError("All the runs are missing, so there is nothing to fit.")
-    if (undefined := usable & ~np.isfinite(matrix).all(axis=-1)).any():
-        row = int(undefined.argmax())
+    undefined = ~np.isfinite(design.matrix) & has_runs[:, None]
+    if undefined.any():
+        row = int(undefined.any(axis=-1).argmax())
         where = ", ".join(f"{name} = {values[row]}" for name, values in settings.items())
-        term = terms[np.flatnonzero(~np.isfinite(matrix[row]))[-1]]
+        term = design.terms[np.flatnonzero(undefined[row])[-1]]
         raise ValueError(
             f"The formula has no value where {where}, as for {term!r}. Select the other runs, take "
             "the setting as levels with C(...), or move it as in log(x + 0.01)."
         )
-    return usable
 
 
-def _in_batches(study: _Study, usable: np.ndarray, alpha: float) -> dict[str, np.ndarray]:
-    matrix, sample = study.design.matrix, study.sample
-    if not usable.all():
-        sample = sample.select(np.s_[:, usable])
-    cells, conditions, seeds = sample.duration.shape
-    size = max(_BATCH // (conditions * (seeds + matrix.shape[1])), 1)
-    fitted = study._replace(design=Design(matrix.T.compress(usable, axis=1).T, study.design.terms))
-    batches = [
-        _fitted(fitted._replace(sample=sample.select(np.s_[start : start + size])), matrix, alpha)
-        for start in range(0, cells, size)
-    ]
-    found = {name: np.concatenate([one[name] for one in batches]) for name in batches[0]}
-    return found | {"n_missing": study.sample.duration[0].size - found["n_runs"]}
-
-
-def _fitted(study: _Study, everywhere: np.ndarray, alpha: float) -> dict[str, np.ndarray]:
-    bounds, diverged, design = (
-        Bounds.of(study.sample),
-        np.isinf(study.sample.duration),
-        study.design,
-    )
-    fit = choose(bounds, design.matrix)
-    sampled = study.sampled and len(design.matrix) >= len(design.terms) + _SPARE_CONDITIONS
-    found = coefficients(bounds, fit, design.matrix, alpha, study.paired, sampled)
+def _fit(
+    sample: Sample, design: Design, has_runs: np.ndarray, alpha: float, paired: bool, sampled: bool
+) -> dict[str, np.ndarray]:
+    """Fit the conditions that have runs; arrays are (cell, condition, seed)."""
+    all_rows, slots = design.matrix, sample.event[0].size
+    if not has_runs.all():
+        sample = sample.select(np.s_[:, has_runs])
+        design = design._replace(matrix=np.asfortranarray(all_rows[has_runs]))
+    bounds, diverged = Bounds.of(sample), sample.diverged
+    fit = choose_fit(bounds, design.matrix)
     p_value = lack_of_fit.p_value(bounds, fit, design.matrix, diverged)
-    learned = bounds.learned.any(axis=(1, 2))
-    return found._asdict() | {
-        "lack_of_fit_p_value": np.where(learned, p_value, np.nan),
+    learned, n_runs = bounds.learned.any(axis=(1, 2)), sample.n.sum(axis=-1)
+    return coefficients(bounds, fit, design.matrix, alpha, paired, sampled)._asdict() | {
         "form": _forms(bounds, fit, design, diverged, p_value < lack_of_fit.REJECTED),
-        "fitted_time": fitted_times(bounds, fit, design.matrix, everywhere),
+        "lack_of_fit_p_value": np.where(learned, p_value, np.nan),
         "spread": np.where(learned, np.exp(np.log(fit.sigma).mean(axis=-1)), np.nan),
-        "n_runs": study.sample.n.sum(axis=-1),
+        "n_runs": n_runs,
         "n_never": np.sum(diverged | fit.never, axis=(1, 2)),
+        "n_missing": slots - n_runs,
+        "fitted_time": fitted_times(bounds, fit, design.matrix, all_rows),
     }
 
 
 def _forms(
-    bounds: Bounds, fit: Chosen, design: Design, diverged: np.ndarray, rejected: np.ndarray
+    bounds: Bounds, fit: ChosenFit, design: Design, diverged: np.ndarray, rejected: np.ndarray
 ) -> np.ndarray:
-    """Name the form along each continuous main effect; other terms have none."""
-    found = np.full((len(rejected), len(design.terms)), "", dtype="U9")
-    cells = np.flatnonzero(rejected)
-    for index, (term, column) in enumerate(zip(design.terms, design.matrix.T, strict=True)):
-        if ":" in term or not ((column > column.min()) & (column < column.max())).any():
-            continue
-        found[:, index] = "linear"
-        if cells.size:
-            chosen = (bounds.select(cells), fit.select(cells))
-            found[cells, index] = forms(*chosen, design.matrix, index, diverged[cells])[0]
-        if term.removeprefix("np.").startswith(("log(", "log2(", "log10(")) and "*" not in term:
-            found[found[:, index] == "linear", index] = "power"
-        else:  # time that is linear in the setting itself is no logarithm
-            found[found[:, index] == "logarithm", index] = "curved"
-    return found
+    """Name the form along each main effect with three or more values; other terms have none."""
+    x = design.matrix
+    continuous = ((x > x.min(axis=0)) & (x < x.max(axis=0))).any(axis=0) & design.main_effect
+    forms = np.where(continuous, np.full((len(rejected), 1), "linear", "U9"), "")
+    if rejected.any():
+        bounds, fit, diverged = bounds.select(rejected), fit.select(rejected), diverged[rejected]
+        for term in np.flatnonzero(continuous).tolist():
+            forms[rejected, term], _ = functional_form(bounds, fit, x, term, diverged)
+    forms[(forms == "linear") & design.logarithm] = "power"
+    # Time that is linear in the setting itself is no logarithm.
+    forms[(forms == "logarithm") & ~design.logarithm] = "curved"
+    return forms
 
 
 def _labelled(
-    found: Mapping[str, np.ndarray],
+    fits: Mapping[str, np.ndarray],
     cells: Cells,
     sizes: Mapping[Hashable, int],
     terms: list[str],
     alpha: float,
 ) -> xr.Dataset:
     method = "log-normal regression with sandwich limits"
-    results: dict[str, Interval | np.ndarray] = {
-        "coefficient": Interval(found["value"], found["lower"], found["upper"], 1 - alpha, method)
-    }
-    names = ("p_value", "form", "lack_of_fit_p_value", "spread", "n_runs", "n_never", "n_missing")
-    results |= {name: found[name] for name in names}
-    results["fitted_time"] = found["fitted_time"].reshape(-1, *sizes.values())
-    along = {"fitted_time": list(sizes)}
-    return cells.dataset(results, {"term": terms} | dict.fromkeys(sizes), along)
+    results: dict[str, Any] = dict(fits)
+    value, lower, upper = (results.pop(name) for name in ("value", "lower", "upper"))
+    results = {"coefficient": Interval(value, lower, upper, 1 - alpha, method)} | results
+    results["fitted_time"] = fits["fitted_time"].reshape(-1, *sizes.values())
+    along = {"term": terms} | dict.fromkeys(sizes)
+    return cells.dataset(results, along, axes={"fitted_time": list(sizes)})
 
 
-def _warn(found: Mapping[str, np.ndarray], terms: list[str]) -> None:
+def _warn(fits: Mapping[str, np.ndarray], terms: list[str]) -> None:
     def where(cells: np.ndarray) -> str:
         return f" in {cells.sum():,} of {cells.size:,} cells" if cells.size > 1 else ""
 
-    if (undefined := np.isnan(found["value"])).any():
+    if (undefined := np.isnan(fits["value"])).any():
         names = [term for term, one in zip(terms, undefined.any(axis=0), strict=True) if one]
         warnings.warn(
             f"The runs do not determine {', '.join(names)}{where(undefined.any(axis=-1))}: too few "
             "of them learned, or other terms of the formula say the same.",
             stacklevel=4,
         )
-    p_value = found["lack_of_fit_p_value"]
+    p_value = fits["lack_of_fit_p_value"]
     rejected = p_value < lack_of_fit.REJECTED
     if np.fmin.reduce(p_value) * len(p_value) < lack_of_fit.REJECTED:  # not one of many by chance
         advice = [
             f"along {term} {text}"
-            for term, seen in zip(terms, found["form"].T, strict=True)
+            for term, seen in zip(terms, fits["form"].T, strict=True)
             for form, text in _ADVICE.items()
             if form in seen
         ]
-        if found["n_never"][rejected].any():
+        if fits["n_never"][rejected].any():
             advice.append("they leave out runs that never learn, whose share may vary")
         advice = advice or ["it may lack an interaction or a setting"]
         warnings.warn(
@@ -258,10 +246,3 @@ def _warn(found: Mapping[str, np.ndarray], terms: list[str]) -> None:
             f"its coefficients are only averages: {'; '.join(advice)}.",
             stacklevel=4,
         )
-
-
-_ADVICE = {
-    "optimum": "time has an optimum, so add its square within I(...)",
-    "logarithm": "time changes as a logarithm, not as a power",
-    "curved": "log time is curved",
-}

@@ -7,9 +7,9 @@ import xarray as xr
 
 from plateaux.analysis.events.times import Times, as_times, seeds_pair
 from plateaux.analysis.statistics.aft import lack_of_fit
-from plateaux.analysis.statistics.aft.functional_form import forms
-from plateaux.analysis.statistics.aft.lognormal import Bounds
-from plateaux.analysis.statistics.aft.model_choice import choose
+from plateaux.analysis.statistics.aft.functional_form import functional_form
+from plateaux.analysis.statistics.aft.likelihood import Bounds
+from plateaux.analysis.statistics.aft.model_choice import choose_fit
 from plateaux.analysis.statistics.interval_censoring import without_too_fast
 from plateaux.analysis.statistics.one_sample.kaplan_meier import KaplanMeier
 from plateaux.analysis.statistics.ranks import rank_regression
@@ -34,8 +34,9 @@ def scaling(
     """Fit ``time ∝ setting ** exponent``, with runs that never learn counted in.
 
     This is Gehan's rank regression of log time on x, the logarithm of the setting [1]_. The
-    exponent is the slope at which Σ (xᵢ − xⱼ) sign(eᵢ − eⱼ) is 0, over the pairs of runs whose
-    residuals e have a known order. Its interval holds the slopes that this sum does not reject.
+    exponent is the slope at which ``Σ (xᵢ − xⱼ) sign(eᵢ − eⱼ)`` is 0, over the pairs of runs whose
+    residuals e have a known order. Its interval holds the slopes that this sum does not reject. It
+    assumes no shape for the times, only that the setting stretches them all alike.
 
     The law is tested as in `regress`. If it is rejected at 1% there is a warning, and ``form`` says
     what the times do instead:
@@ -46,10 +47,14 @@ def scaling(
 
     Parameters
     ----------
-    times, dim, confidence_level
-        As for `summarize`.
+    times
+        From `critical_time`, `event_times` or `delay`, or runs that stopped at a criterion.
     by
-        A dimension whose labels are positive numbers. All others but `dim` pass through.
+        A dimension whose labels are positive numbers.
+    dim
+        The dimension of the runs. All others but `by` pass through.
+    confidence_level
+        The level of the interval.
 
     Returns
     -------
@@ -67,6 +72,7 @@ def scaling(
 
     Examples
     --------
+    >>> import xarray as xr
     >>> from plateaux import event_times
     >>> rate = xr.DataArray([0.1, 0.2, 0.4], {"rate": [0.1, 0.2, 0.4]})
     >>> times = event_times(rate**-2 * xr.DataArray([8, 9, 11, 14], dims="seed"))
@@ -95,7 +101,7 @@ def scaling(
             f"runs learned, or at too few levels of {by!r}.",
             stacklevel=3,
         )
-    p_value, form, slopes = _checked(given, x)
+    p_value, form, slopes = _test_law(given, x)
     _warn_of_other_forms(form, by)
     lawful = np.isin(form, ["power", "curved"])
     value = np.where(lawful, value, np.nan)
@@ -106,7 +112,7 @@ def scaling(
         "exponent": exponent.unbounded_unless(lawful & (confidence > 0), alpha),
         "lack_of_fit_p_value": p_value,
         "form": form,
-        "fitted_time": _fitted(sample, value, x),
+        "fitted_time": _fitted_times(sample, value, x),
         "n_runs": given.n,
         "n_used": sample.n,
         "n_missing": times.sizes[dim] - given.n,
@@ -114,24 +120,21 @@ def scaling(
     return finished(cells.dataset(results, {by: None}), "scaling", times, confidence_level, by=by)
 
 
-def _checked(sample: Sample, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _test_law(sample: Sample, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return the p-value for lack of fit, the form, and the two slopes of a law that is bent."""
-    bounds, diverged, design = (
-        Bounds.of(sample),
-        np.isinf(sample.duration),
-        np.c_[np.ones(len(x)), x],
-    )
-    fit = choose(bounds, design)
+    bounds, diverged = Bounds.of(sample), sample.diverged
+    design = np.column_stack([np.ones(len(x)), x])
+    fit = choose_fit(bounds, design)
     p_value = lack_of_fit.p_value(bounds, fit, design, diverged)
     form, slopes = np.full(len(p_value), "power", "U9"), np.full((len(p_value), 2), np.nan)
     if (cells := np.flatnonzero(p_value < lack_of_fit.REJECTED)).size:
         bounds, fit, diverged = bounds.select(cells), fit.select(cells), diverged[cells]
-        found = np.full(len(cells), "curved")
+        seen = np.full(len(cells), "curved")
         if len(x) > 2:
-            found, slopes[cells] = forms(bounds, fit, design, 1, diverged)
+            seen, slopes[cells] = functional_form(bounds, fit, design, 1, diverged)
         shares = lack_of_fit.shares_differ(bounds, fit, design, diverged) < lack_of_fit.REJECTED
-        found = np.where(found == "linear", "curved", found)  # rough, but with no one bend
-        form[cells] = np.where(shares & (found != "optimum"), "shares", found)
+        seen = np.where(seen == "linear", "curved", seen)  # rough, but with no one bend
+        form[cells] = np.where(shares & (seen != "optimum"), "shares", seen)
     return p_value, form, slopes
 
 
@@ -156,7 +159,8 @@ def _logarithms(times: xr.Dataset, by: str) -> np.ndarray:
     return x - x.mean()
 
 
-def _fitted(sample: Sample, exponent: np.ndarray, x: np.ndarray) -> np.ndarray:
+def _fitted_times(sample: Sample, exponent: np.ndarray, x: np.ndarray) -> np.ndarray:
+    """Return the line that passes through the Kaplan–Meier median of the residuals."""
     known = np.isfinite(exponent)[:, None]
     stretch = np.exp(np.where(known, exponent[:, None], 0) * x)
     levelled = sample._replace(duration=sample.duration / stretch[..., None])

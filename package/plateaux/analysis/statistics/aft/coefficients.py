@@ -6,20 +6,17 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.aft import designs, lognormal, sandwich
-from plateaux.analysis.statistics.aft.lognormal import (
-    Bounds,
-    inverse,
-    weighted_products,
-)
-from plateaux.analysis.statistics.aft.model_choice import Chosen
+from plateaux.analysis.statistics.aft import lognormal, sandwich
+from plateaux.analysis.statistics.aft.likelihood import Bounds
+from plateaux.analysis.statistics.aft.matrices import inverse, over_seeds, rank, weighted_products
+from plateaux.analysis.statistics.aft.model_choice import ChosenFit
 from plateaux.analysis.statistics.aft.sandwich import Scores
 
 # Wald's limits take the likelihood for a parabola. It is nothing like one where the records hide
 # all but this share of what exact times would tell of a term, or where σ is this share of a gap.
 _FLAT, _SHARP = 0.01, 0.25
 _ALIASED = 1e9  # a variance inflation factor that only rounding keeps finite
-_LEVEL = 0.01  # a t that is nothing but what the fits have left to climb
+_LEAST_T = 0.01  # a t that is nothing but what the fits have left to climb
 _FAR = 30  # a change of log time that no study could show
 
 
@@ -32,75 +29,91 @@ class Coefficients(NamedTuple):
     p_value: np.ndarray
 
 
-def scores_of(bounds: Bounds, fit: Chosen) -> Scores:
-    return Scores(fit.score, fit.weight, (bounds.used & ~fit.never) / fit.sigma[..., None] ** 2)
-
-
 def coefficients(
-    bounds: Bounds, fit: Chosen, design: np.ndarray, alpha: float, paired: bool, sampled: bool
+    bounds: Bounds, fit: ChosenFit, design: np.ndarray, alpha: float, paired: bool, sampled: bool
 ) -> Coefficients:
-    """Return t limits and two-sided p-values; those of the profile likelihood where they fail.
+    """Return Wald's limits and two-sided p-values; those of the profile likelihood where they fail.
 
-    The limits take in those of the rival fits, which differ from `fit` only through censoring.
     If the conditions were `sampled`, as in a random search, what the formula leaves out is noise
     that all seeds of a condition share.
     """
-    scores, value = scores_of(bounds, fit), fit.coefficients.copy()
-    normal = weighted_products(design, lognormal.over_seeds(scores.ideal), design)
-    ideal = inverse(normal).diagonal(0, 1, 2)
-    size = normal.diagonal(0, 1, 2)
-    aliased = (size == 0) | (ideal * size > _ALIASED)
-    events = bounds.learned.sum(axis=(1, 2))
-    spare = events - designs.rank(weighted_products(design, bounds.learned.sum(axis=-1), design))
+    scores, events = fit.scores(bounds), bounds.learned.sum(axis=-1)
+    residual_df = events.sum(axis=-1) - rank(weighted_products(design, events, design))
+    variance, df = _robust_variance(bounds, fit, design, residual_df, paired, sampled)
+    result = _wald(fit, variance, df, alpha)
 
-    variance, freedom = _variances(scores, fit, design, paired)
-    if sampled:
-        wider, fewer = _variances(scores.by_condition(), fit, design, False)
-        variance, freedom = np.fmax(variance, wider), np.where(wider > variance, fewer, freedom)
-    freedom = np.fmin(freedom, spare[:, None])
-    # If most runs are censored, the few residuals are no reason to claim more than the model does.
-    few = (events < bounds.censored.sum(axis=(1, 2)))[:, None]
-    variance = np.where(few, np.maximum(variance, fit.covariance.diagonal(0, 1, 2)), variance)
-    # The sandwich makes up for the fitted terms among all runs, but only events show a spread.
-    runs = np.count_nonzero(scores.ideal, axis=(1, 2))
-    variance *= (events * (runs - events + spare) / np.where(spare > 0, spare * runs, np.nan))[
-        :, None
-    ]
-    stretch = np.fmax(ratio(fit.rival_variance, fit.covariance.diagonal(0, 1, 2)), 1)
-    fits = [_student(value, variance, freedom, alpha)]
-    fits += [_student(one, variance * stretch, freedom, alpha) for one in fit.rivals.swapaxes(0, 1)]
-    values, lower, upper, p_values = map(np.array, zip(*fits, strict=True))
-    p_value = np.where((values * value < 0).any(axis=0), 1, p_values.max(axis=0))
-    found = Coefficients(value, lower.min(axis=0), upper.max(axis=0), p_value)
-
-    flat = ideal < _FLAT * fit.covariance.diagonal(0, 1, 2)
+    exact_information = weighted_products(design, over_seeds(scores.exact_weight), design)
+    exact_variance = inverse(exact_information).diagonal(0, 1, 2)
+    size = exact_information.diagonal(0, 1, 2)
+    aliased = (size == 0) | (exact_variance * size > _ALIASED)
+    flat = exact_variance < _FLAT * fit.covariance.diagonal(0, 1, 2)
     sharp = np.min(fit.sigma, axis=-1) < _SHARP * bounds.mean_gap
-    unusual = (flat | sharp[:, None]) & ~aliased & (spare > 0)[:, None]
-    # Where no run of a condition learned, nothing shows whether they are slow or never would.
-    waiting = bounds.without(fit.never & bounds.learned.any(axis=-1, keepdims=True))
-    for term in np.flatnonzero(unusual.any(axis=0)).tolist():
-        cells = np.flatnonzero(unusual[:, term])
-        freedom = spare[cells]
-        profiled = _profile(waiting.select(cells), design, term, freedom, alpha)
-        for into, one in zip(found, profiled, strict=True):
-            into[cells, term] = one
+    profiled = (flat | sharp[:, None]) & ~aliased & (residual_df > 0)[:, None]
+    for term in np.flatnonzero(profiled.any(axis=0)).tolist():
+        cells = np.flatnonzero(profiled[:, term])
+        # Where no run of a condition learned, nothing shows whether they are slow or never would.
+        runs = bounds.without(fit.never & (events > 0)[..., None]).select(cells)
+        profile = _profile(runs, design, term, residual_df[cells], alpha)
+        for column, values in zip(result, profile, strict=True):
+            column[cells, term] = values
 
-    undefined = aliased | (events == 0)[:, None] | (flat & ~unusual)
-    no_interval = undefined | np.isnan(found.lower)
-    found.value[undefined], found.p_value[no_interval] = np.nan, np.nan
-    found.lower[no_interval], found.upper[no_interval] = -np.inf, np.inf
-    return found
-
-
-def _student(
-    value: np.ndarray, variance: np.ndarray, freedom: np.ndarray, alpha: float
-) -> Coefficients:
-    margin = special.stdtrit(freedom, 1 - alpha / 2) * np.sqrt(variance)
-    p_value = 2 * special.stdtr(freedom, -np.abs(ratio(value, np.sqrt(variance))))
-    return Coefficients(value, value - margin, value + margin, p_value)
+    undefined = aliased | (events.sum(axis=-1) == 0)[:, None] | (flat & ~profiled)
+    no_interval = undefined | np.isnan(result.lower)
+    result.value[undefined], result.p_value[no_interval] = np.nan, np.nan
+    result.lower[no_interval], result.upper[no_interval] = -np.inf, np.inf
+    return result
 
 
-def fitted_times(bounds: Bounds, fit: Chosen, design: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def _robust_variance(
+    bounds: Bounds,
+    fit: ChosenFit,
+    design: np.ndarray,
+    residual_df: np.ndarray,
+    paired: bool,
+    sampled: bool,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each coefficient's variance, and its degrees of freedom."""
+    scores, model_variance = fit.scores(bounds), fit.covariance.diagonal(0, 1, 2)
+
+    def by_sandwich(scores: Scores, paired: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Scale it up by what it costs not to know σ, or the share that never learns."""
+        projection, variance, df = sandwich.variances(scores, design, paired)
+        if_known = np.einsum("kct,kc->kt", projection.loadings**2, scores.total_weight)
+        cost = np.where(if_known > 0, ratio(model_variance, if_known), 1)
+        return variance * np.fmax(cost, 1), df
+
+    variance, df = by_sandwich(scores, paired)
+    if sampled and scores.score.shape[-1] > 1:
+        clustered, clustered_df = by_sandwich(scores.by_condition(), False)
+        df = np.where(clustered > variance, clustered_df, df)
+        variance = np.fmax(variance, clustered)
+
+    # If most runs are censored, the few residuals are no reason to claim more than the model does.
+    events = bounds.learned.sum(axis=(1, 2))
+    mostly_censored = events < bounds.censored.sum(axis=(1, 2))
+    variance = np.where(mostly_censored[:, None], np.maximum(variance, model_variance), variance)
+    # The sandwich makes up for the p fitted terms among all n runs, by n / (n − p). Only events
+    # show a spread, so it should be by events / (events − p).
+    n, p = np.count_nonzero(scores.used, axis=(1, 2)), events - residual_df
+    correction = events * (n - p) / np.where(residual_df > 0, residual_df * n, np.nan)
+    return variance * correction[:, None], np.fmin(df, residual_df[:, None])
+
+
+def _wald(fit: ChosenFit, variance: np.ndarray, df: np.ndarray, alpha: float) -> Coefficients:
+    """Return β ± t √variance, widened to take in the limits of the alternative fits."""
+    values = np.stack([fit.coefficients, *fit.alternatives.swapaxes(0, 1)])
+    inflation = np.fmax(ratio(fit.alternative_variance, fit.covariance.diagonal(0, 1, 2)), 1)
+    errors = np.sqrt([variance, variance * inflation, variance * inflation])
+    margins = special.stdtrit(df, 1 - alpha / 2) * errors
+    p_value = 2 * special.stdtr(df, -np.abs(ratio(values, errors)).min(axis=0))
+    signs_differ = (values * fit.coefficients < 0).any(axis=0)
+    lower, upper = (values - margins).min(axis=0), (values + margins).max(axis=0)
+    return Coefficients(values[0], lower, upper, np.where(signs_differ, 1, p_value))
+
+
+def fitted_times(
+    bounds: Bounds, fit: ChosenFit, design: np.ndarray, rows: np.ndarray
+) -> np.ndarray:
     """Return the median time at each of `rows`, of shape (cell, row).
 
     It is inf where the runs show only that it is long, and NaN where they show nothing.
@@ -112,51 +125,39 @@ def fitted_times(bounds: Bounds, fit: Chosen, design: np.ndarray, rows: np.ndarr
     unknown = variance > (fit.sigma.max(axis=-1, keepdims=True) ** 2 + 1) / _FLAT**2
     time = np.exp(np.minimum(mean, 700))
     if unknown.any():
-        counts = bounds.used.sum(axis=-1)
-        leverage = np.einsum(
-            "krt,rt->kr", rows @ inverse(weighted_products(design, counts, design)), rows
-        )
+        unscaled = inverse(weighted_products(design, bounds.used.sum(axis=-1), design))
+        leverage = np.einsum("krt,rt->kr", rows @ unscaled, rows)
         latest = np.max(bounds.upper, axis=(1, 2), where=bounds.learned, initial=-np.inf)
         time = np.where(unknown & (mean > latest[:, None]), np.inf, time)
         time[leverage > np.sqrt(_ALIASED)] = np.nan
     return np.where(finite, time, np.nan)
 
 
-def _variances(
-    scores: Scores, fit: Chosen, design: np.ndarray, paired: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Scale the sandwich up by what it costs not to know σ, or the share that never learns."""
-    projection, variance, freedom = sandwich.variances(scores, design, paired)
-    known = np.einsum("kct,kc->kt", projection.loadings**2, scores.total_weight)
-    cost = np.where(known > 0, ratio(fit.covariance.diagonal(0, 1, 2), known), 1)
-    return variance * np.fmax(cost, 1), freedom
-
-
 def _profile(
-    bounds: Bounds, design: np.ndarray, term: int, freedom: np.ndarray, alpha: float
+    bounds: Bounds, design: np.ndarray, term: int, df: np.ndarray, alpha: float
 ) -> Coefficients:
     """Invert the likelihood-ratio test of the plain model for one term.
 
-    For exact times, twice the log of that ratio is n log(1 + t² / freedom). The same relation
+    For exact times, twice the log of that ratio is n log(1 + t² / df). The same relation
     gives the t here, with n the number of runs that learned.
     """
-    from scipy.optimize.elementwise import find_root
+    from scipy.optimize.elementwise import find_root  # slow to import
 
     column, others = design[:, term], np.delete(design, term, axis=1)
     best, events = lognormal.fit(bounds, design), bounds.learned.sum(axis=(1, 2))
-    value, critical = best.coefficients[:, term], special.stdtrit(freedom, 1 - alpha / 2)
+    value, critical = best.coefficients[:, term], special.stdtrit(df, 1 - alpha / 2)
 
     def t_at(coefficient: np.ndarray, cells: np.ndarray) -> np.ndarray:
         offset = (coefficient[:, None] * column)[..., None]
         held = lognormal.fit(Bounds(*(end - offset for end in bounds.select(cells))), others)
         loss = np.maximum(best.log_likelihood[cells] - held.log_likelihood, 0)
-        return np.sqrt(freedom[cells] * np.expm1(np.minimum(2 * loss / events[cells], 100)))
+        return np.sqrt(df[cells] * np.expm1(np.minimum(2 * loss / events[cells], 100)))
 
     # Both sides of each cell. One is open if the likelihood is still level a good way out.
     cells, side = np.tile(np.arange(len(value)), 2), np.repeat([-1, 1], len(value))
     unit = side / (np.ptp(column) or np.abs(column).max())
     probe = (3 * best.sigma + 2 * bounds.mean_gap + 1)[cells]
-    closed = np.flatnonzero(t_at(value[cells] + unit * probe, cells) > _LEVEL)
+    closed = np.flatnonzero(t_at(value[cells] + unit * probe, cells) > _LEAST_T)
 
     def excess(distance: np.ndarray, index: np.ndarray) -> np.ndarray:
         t = t_at(value[cells[index]] + unit[index] * distance, cells[index])
@@ -171,5 +172,5 @@ def _profile(
     lower, upper = (value[cells] + unit * distance).reshape(2, -1)
     with np.errstate(invalid="ignore"):
         value = np.where(np.isinf(lower) | np.isinf(upper), lower + upper, value)
-    p_value = 2 * special.stdtr(freedom, -t_at(np.zeros(len(value)), np.arange(len(value))))
+    p_value = 2 * special.stdtr(df, -t_at(np.zeros(len(value)), np.arange(len(value))))
     return Coefficients(value, lower, upper, np.where(np.isnan(value), np.nan, p_value))

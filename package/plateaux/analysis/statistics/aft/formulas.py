@@ -8,8 +8,10 @@ settings, numbers, arithmetic and a few functions. So a formula from anywhere is
 import ast
 import operator
 import re
+import textwrap
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from keyword import iskeyword
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -18,12 +20,13 @@ import pandas as pd
 if TYPE_CHECKING:
     from formulaic import SimpleFormula
 
-MOST_COLUMNS = 300  # a fit takes time as their square, for each run
+_MOST_COLUMNS = 300  # a fit takes time as their square, for each run
 
 # Crossing doubles the terms and a power multiplies them, before any of them can be counted.
 _MOST_CHARACTERS, _MOST_CROSSINGS, _HIGHEST_POWER = 2000, 10, 3
 _HIGHEST_DEGREE = 20
 _RESPONSE = re.compile(r"\s*(|(critical_)?time|log\((critical_)?time\))\s*~")
+_LOGARITHMS = ("log", "log2", "log10")
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -43,33 +46,68 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
 class Design(NamedTuple):
     matrix: np.ndarray  # (condition, term); not finite where a setting is missing or out of range
     terms: list[str]
+    main_effect: np.ndarray  # for each term, whether it is no interaction
+    logarithm: np.ndarray  # whether it is a logarithm, and so its coefficient an exponent
 
 
 class Formula:
     """The right-hand side of a model formula, over the settings called `known`."""
 
     def __init__(self, text: str, known: list[str]) -> None:
+        if len(text) > _MOST_CHARACTERS:
+            raise ValueError(f"The formula has more than {_MOST_CHARACTERS:,} characters.")
         self.text, self.known = text, known
-        self.parsed = _parse(text)
-        self.trees = {
-            factor.expr: _tree(factor.expr, factor.eval_method.value == "lookup")
-            for term in self.parsed
-            for factor in term.factors
-            if factor.eval_method.value != "literal"
-        }
+        self.aliases: dict[str, str] = {}  # for names that are no Python names: alias to spelling
+        try:
+            self.parsed = _parse(self._with_aliases(text))
+            self.trees = {
+                factor.expr: ast.parse(factor.expr, mode="eval").body
+                for term in self.parsed
+                for factor in term.factors
+                if factor.eval_method.value != "literal"
+            }
+        except (SyntaxError, ValueError) as error:
+            raise ValueError(f"Cannot read formula={text!r}: {self._reason(error)}") from None
         names = (name for tree in self.trees.values() for name in self._settings_in(tree))
         self.settings = list(dict.fromkeys(names))
+
+    def _with_aliases(self, text: str) -> str:
+        """Replace names such as lambda or model/width, with or without backticks, by plain ones."""
+        odd = [name for name in self.known if name[:1].isalpha() and not _is_plain(name)]
+        bare = [rf"(?<![\w.]){re.escape(name)}(?!\w)" for name in sorted(odd, key=len)[::-1]]
+
+        def alias(match: re.Match) -> str:
+            spelling, name = match[0], match[0].strip("`")
+            if spelling[0] in "'\"":  # a level, as in opt == "sgd"
+                return spelling
+            if _is_plain(name):
+                return name
+            key = f"_{name.encode().hex()}_"
+            self.aliases.setdefault(key, spelling)
+            return key
+
+        return re.sub("|".join(["'[^']*'", '"[^"]*"', "`[^`]*`", *bare]), alias, text)
+
+    def _name(self, word: str) -> str:
+        return self.aliases.get(word, word).strip("`")
+
+    def _spelled(self, text: str) -> str:
+        """Undo the aliases. As in formulaic, a name that is a factor by itself has no backticks."""
+        for key, spelling in self.aliases.items():
+            alone = rf"(?:^|(?<=:)){key}(?=$|[:\[])"
+            text = self._name(key).join(re.split(alone, text)).replace(key, spelling)
+        return text
+
+    def _reason(self, error: Exception) -> str:
+        return textwrap.shorten(self._spelled(str(error).partition("\n")[0]), 200)
 
     def _settings_in(self, node: ast.AST) -> list[str]:
         if isinstance(node, ast.Call):
             return [name for one in (*node.args, *node.keywords) for name in self._settings_in(one)]
         if not isinstance(node, ast.Name | ast.Attribute):
             return [name for one in ast.iter_child_nodes(node) for name in self._settings_in(one)]
-        if (name := ast.unparse(node)) not in self.known:
-            raise ValueError(
-                f"The formula names {name!r}, but the settings are {self.known}. A name with a "
-                "slash, dash or space goes between backticks."
-            )
+        if (name := self._name(ast.unparse(node))) not in self.known:
+            raise ValueError(f"The formula names {name!r}, but the settings are {self.known}.")
         return [name]
 
     def design(self, settings: Mapping[str, np.ndarray], baseline: Mapping[str, Any]) -> Design:
@@ -87,21 +125,30 @@ class Formula:
         functions = _functions(baseline)
         try:
             columns = {name: _column(name, one, baseline) for name, one in settings.items()}
+            columns |= {key: columns.get(self._name(key)) for key in self.aliases}
             with np.errstate(all="ignore"):
                 factors = {key: _value(one, columns, functions) for key, one in self.trees.items()}
-            self._require_few_columns(factors)
+            self._check_sizes(factors)
             plain = SimpleFormula([Term(map(looked_up, term.factors)) for term in self.parsed])
             matrix = plain.get_model_matrix(
                 pd.DataFrame(index=range(size)), factors, output="numpy", na_action="ignore"
             )
         except (FormulaicError, TypeError, ValueError) as error:
-            raise ValueError(f"Cannot use formula={self.text!r}: {_first_line(error)}") from None
+            raise ValueError(f"Cannot use formula={self.text!r}: {self._reason(error)}") from None
         values = np.array(matrix, dtype=float, order="F")
-        for column in columns.values():
-            values[column.isna().to_numpy()] = np.nan
-        return Design(values, list(matrix.model_spec.column_names))
+        for name in settings:
+            values[columns[name].isna().to_numpy()] = np.nan
+        main_effect, logarithm = np.zeros((2, values.shape[1]), bool)
+        for term, places in matrix.model_spec.term_indices.items():
+            main_effect[places] = len(term.factors) == 1
+            logarithm[places] = _function_of(self.trees.get(term.factors[0].expr)) in _LOGARITHMS
+        terms = [self._spelled(name) for name in matrix.model_spec.column_names]
+        return Design(values, terms, main_effect, logarithm & main_effect)
 
-    def _require_few_columns(self, factors: Mapping[str, Any]) -> None:
+    def _check_sizes(self, factors: Mapping[str, Any]) -> None:
+        for key, value in factors.items():
+            if not np.ndim(value):
+                raise ValueError(f"{key} depends on no setting.")
         widths = {
             key: len(value.cat.categories) if hasattr(value, "cat") else np.shape(value)[1:] or 1
             for key, value in factors.items()
@@ -110,37 +157,38 @@ class Formula:
             np.prod([np.prod(widths.get(factor.expr, 1), dtype=float) for factor in term.factors])
             for term in self.parsed
         )
-        if total > MOST_COLUMNS:
+        if total > _MOST_COLUMNS:
             raise ValueError(
-                f"it has about {total:,.0f} coefficients, and the most is {MOST_COLUMNS}. Use "
+                f"it has about {total:,.0f} coefficients, and the most is {_MOST_COLUMNS}. Use "
                 "fewer interactions, or take a setting with many levels as a number."
             )
 
 
+def _is_plain(name: str) -> bool:
+    return name.isascii() and name.isidentifier() and not iskeyword(name)
+
+
 @lru_cache(maxsize=32)
 def _parse(text: str) -> "SimpleFormula":
-    import formulaic
+    import formulaic  # slow to import
 
     if response := _RESPONSE.match(text):
         text = text[response.end() :]
-    _require_short(text)
+    _check_operators(text)
     try:
         parsed = formulaic.Formula(text)
-    except (formulaic.errors.FormulaicError, SyntaxError, RecursionError, ValueError) as error:
-        raise ValueError(f"Cannot read formula={text!r}: {_first_line(error)}") from None
+    except formulaic.errors.FormulaicError as error:
+        raise ValueError(error) from None
+    except (AttributeError, RecursionError):  # how formulaic fails on some brackets
+        raise ValueError("its brackets do not match, or are nested too deeply.") from None
     if not isinstance(parsed, formulaic.SimpleFormula) or not text.strip() or not len(parsed):
-        raise ValueError(
-            f"formula={text!r} must be a sum of terms, without '~' or '|', as in "
-            "'log(lr) + optimizer'."
-        )
+        raise ValueError("it must be a sum of terms, without '~' or '|', as in 'log(lr) + opt'.")
     return parsed
 
 
-def _require_short(text: str) -> None:
+def _check_operators(text: str) -> None:
     """Refuse what would take for ever to expand, and a power that would silently do nothing."""
-    if len(text) > _MOST_CHARACTERS:
-        raise ValueError(f"The formula has more than {_MOST_CHARACTERS:,} characters.")
-    outline = re.sub(r"`[^`]*`|\{[^{}]*\}", "x", text)
+    outline = re.sub(r"\{[^{}]*\}", "x", text)
     count = 1
     while count:  # from the inside out, a call becomes a name and other brackets become <>
         outline, calls = re.subn(r"\w\([^()]*\)", "x", outline)
@@ -148,29 +196,18 @@ def _require_short(text: str) -> None:
         count += calls
     if re.search(r"\w\s*(\*\*|\^)", outline):
         raise ValueError(
-            f"In formula={text!r} a power would cross a term with itself, which changes nothing; "
-            "write a square as I(log(lr) ** 2)."
+            "a power would cross a term with itself, which changes nothing; write a square as "
+            "I(log(lr) ** 2)."
         )
     powers = re.findall(r"(?:\*\*|\^)\s*(\d*)", outline)
     high = len(powers) > 1 or any(not power or int(power) > _HIGHEST_POWER for power in powers)
     if high or len(re.findall(r"[*/]|>\s*:", outline)) > _MOST_CROSSINGS:
-        raise ValueError(f"formula={text!r} has too many interactions; list those that matter.")
+        raise ValueError("it has too many interactions; list those that matter.")
 
 
-def _tree(factor: str, is_name: bool) -> ast.expr:
-    if is_name:
-        return ast.Name(factor)
-    quoted = dict(enumerate(re.findall(r"`([^`]*)`", factor)))
-    numbers = iter(quoted)
-    try:
-        tree = ast.parse(re.sub(r"`[^`]*`", lambda _: f"_q{next(numbers)}", factor), mode="eval")
-    except SyntaxError:
-        raise ValueError(f"Cannot read {factor!r} in the formula.") from None
-    names = {f"_q{number}": name for number, name in quoted.items()}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Name):
-            node.id = names.get(node.id, node.id)
-    return tree.body
+def _function_of(node: ast.expr | None) -> str:
+    """Return the name of the function that `node` calls, or "" if it is no call."""
+    return ast.unparse(node.func).removeprefix("np.") if isinstance(node, ast.Call) else ""
 
 
 def _value(node: ast.expr, columns: Mapping[str, Any], functions: Mapping[str, Callable]) -> Any:
@@ -181,8 +218,8 @@ def _value(node: ast.expr, columns: Mapping[str, Any], functions: Mapping[str, C
         return np.asarray(value(child), dtype=float)  # so that 9**9**9 overflows at once
 
     match node:
-        case ast.Name() | ast.Attribute():
-            return columns[ast.unparse(node)]
+        case ast.Name(name):
+            return columns[name]
         case ast.Constant(value=int() | float() | str()):
             return node.value
         case ast.UnaryOp(op, operand) if type(op) in _OPERATORS:
@@ -191,9 +228,9 @@ def _value(node: ast.expr, columns: Mapping[str, Any], functions: Mapping[str, C
             return _OPERATORS[type(op)](number(left), number(right))
         case ast.Compare(left, [op], [right]) if type(op) in _OPERATORS:
             return np.asarray(_OPERATORS[type(op)](value(left), value(right)), dtype=float)
-        case ast.Call(func, args, keywords) if ast.unparse(func).removeprefix("np.") in functions:
+        case ast.Call(_, args, keywords) if _function_of(node) in functions:
             options = {str(keyword.arg): value(keyword.value) for keyword in keywords}
-            return functions[ast.unparse(func).removeprefix("np.")](*map(value, args), **options)
+            return functions[_function_of(node)](*map(value, args), **options)
     raise ValueError(
         f"{ast.unparse(node)!r} is not allowed; use settings, numbers, arithmetic and the "
         f"functions {', '.join(functions)}."
@@ -240,15 +277,12 @@ def _column(name: str, values: np.ndarray, baseline: Mapping[str, Any]) -> pd.Se
 
 def _levels(values: np.ndarray, first: Any) -> pd.Series:
     """Take values as levels, in the order in which they come but with `first` in front."""
-    codes, found = pd.factorize(values)
-    levels = found.tolist()
+    codes, distinct = pd.factorize(values)  # −1 is a missing value
+    levels = distinct.tolist()
     if first is not None and first not in levels:
         raise ValueError(f"the baseline {first!r} is not among the levels {levels}.")
-    order = sorted(levels, key=lambda level: level != first)
-    place = {level: index for index, level in enumerate(order)}
-    codes = np.array([*map(place.get, levels), -1])[codes]  # −1 is a missing value
-    return pd.Series(pd.Categorical.from_codes(codes, pd.Index(order, dtype=object)))
-
-
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0]
+    column = pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object))
+    if first is not None:
+        order = sorted(levels, key=lambda level: level != first)
+        column = column.reorder_categories(pd.Index(order, dtype=object))
+    return pd.Series(column)

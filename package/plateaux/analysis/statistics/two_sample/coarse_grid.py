@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis.statistics.aft import lognormal
+from plateaux.analysis.statistics.aft.likelihood import Bounds, run_terms
 from plateaux.analysis.statistics.interval_censoring import moved_back, rounding_variance
 from plateaux.analysis.statistics.ranks.gehan import LogTimes, centred
 from plateaux.analysis.statistics.sample import Sample
@@ -71,9 +72,9 @@ def _lognormal_fit(sample: Sample, logs: LogTimes) -> tuple[Contrast, np.ndarray
     deviance 2 Σ O log(O / E), over the numbers of runs in each arm's gaps.
     """
     used = sample.n.all(axis=-1)
-    bounds = lognormal.Bounds.of(sample.select(used))
+    bounds = Bounds.of(sample.select(used))
     fit = lognormal.fit(bounds, DESIGN)
-    terms = lognormal.terms(bounds, fit.model.predictors(fit.parameters))
+    terms = run_terms(bounds, fit.predictors)
 
     # A run's influence is its score times the shift's row of the inverse information.
     by_mean, by_log_sigma = terms.score

@@ -11,14 +11,15 @@ Shares            are alike                   One for each arm
 Shift and shares  differ by a factor          One for each arm
 ================  ==========================  ===============================
 
-The last two are mixture cure models (see `aft.lognormal`). The rules for choosing are ours.
+The last two are mixture cure models (see `aft.likelihood`). The rules for choosing are ours.
 """
 
 import numpy as np
 from scipy import special
 
 from plateaux.analysis.statistics.aft import lognormal
-from plateaux.analysis.statistics.aft.lognormal import Bounds, Fit
+from plateaux.analysis.statistics.aft.likelihood import Bounds
+from plateaux.analysis.statistics.aft.lognormal import Fit
 from plateaux.analysis.statistics.ranks.gehan import LogTimes, Ranking
 from plateaux.analysis.statistics.sample import Sample
 from plateaux.analysis.statistics.two_sample import wilcoxon
@@ -87,12 +88,12 @@ def doubtful_runs(sample: Sample, sign: np.ndarray) -> np.ndarray:
 
 def _cure_fit(bounds: Bounds, design: np.ndarray) -> Fit:
     each_arm = np.column_stack([np.ones(2), np.sign(ARMS)])
-    return lognormal.fit_mixture(bounds, design, each_arm, bounds.censored.sum(axis=(1, 2)))
+    return lognormal.fit_cure(bounds, design, each_arm, bounds.censored.sum(axis=(1, 2)))
 
 
 def _share_done(bounds: Bounds, fit: Fit) -> np.ndarray:
     """Return the fitted share of learners that are done by the end of the least watched arm."""
-    mean, log_sigma, _ = fit.model.predictors(fit.parameters)
+    mean, log_sigma, _ = fit.predictors
     return special.ndtr(_shortest_wait((bounds.lower - mean) * np.exp(-log_sigma), bounds))
 
 
