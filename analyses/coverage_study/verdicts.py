@@ -152,6 +152,7 @@ DIFFERENCES = {
         0.9,
     ),
     "1.7×, 12 seeds, 30% censored": (Design((12, 12), 1.7, horizon=(1230, 1230)), "faster", 0.7),
+    "1.5×, 30 seeds, 60% censored": (Design((30, 30), 1.5, horizon=(900, 900)), "faster", 0.7),
     "2×, 20 seeds, 30% never learn": (
         Design((20, 20), 2, learners=(0.7, 0.7), horizon=FAR),
         "faster",
@@ -181,6 +182,11 @@ DIFFERENCES = {
         for n, least in ((10, 0), (30, 0.8))
         for end in (3000, 2000)
     },
+    "30% against 80% of 30 learn, horizon 1,500": (
+        Design((30, 30), learners=(0.3, 0.8), horizon=(1500, 1500)),
+        "more_often",
+        0,
+    ),
 }
 DRIFTS = {
     "4 cells of 3": Design((3, 3), 1.5, cells=4, drift=5),

@@ -11,7 +11,7 @@ from plateaux.analysis.events.coherence_peaks import window_name
 from plateaux.analysis.events.times import Times, as_times, is_delay, time_unit
 from plateaux.analysis.statistics.multiple_comparisons import holm
 from plateaux.analysis.statistics.one_sample.kaplan_meier import KaplanMeier
-from plateaux.analysis.statistics.ranks import concordance
+from plateaux.analysis.statistics.ranks.concordance import harrells_c
 from plateaux.analysis.statistics.results import Cells, Interval, error_rate, finished
 from plateaux.analysis.statistics.sample import Sample, sample_of
 from plateaux.validate import as_names, require_dim, type_checked
@@ -52,8 +52,10 @@ def precursors(
         The times at which to look. By default up to 24 records before the last run learns.
     across
         Dimensions to pool. Runs are still compared only within one condition.
-    dim, confidence_level
-        As for `summarize`.
+    dim
+        The dimension of the runs.
+    confidence_level
+        The level of the intervals, and of the test behind ``foretold_from``.
 
     Returns
     -------
@@ -71,6 +73,7 @@ def precursors(
 
     Examples
     --------
+    >>> import numpy as np, xarray as xr
     >>> from plateaux import event_times
     >>> time = xr.DataArray(np.arange(100, 1100, 100), dims="seed")
     >>> norm = (xr.DataArray([10, 50], {"time": [10, 50]}) / time).rename("norm")
@@ -89,11 +92,11 @@ def precursors(
         raise ValueError(f"at={at!r} must be a finite time or a list of them.")
 
     waiting = _waiting(sample, grid)
-    found = []
+    by_measure = []
     for curves in measures.values():
         values = _values_at(curves, cells, grid).reshape(waiting.shape)
-        found.append(concordance.of(np.where(waiting, values, np.nan), sample, alpha))
-    value, lower, upper, p_value, n_waiting = np.stack(found, axis=2)
+        by_measure.append(harrells_c(np.where(waiting, values, np.nan), sample, alpha))
+    value, lower, upper, p_value, n_waiting = np.stack(by_measure, axis=2)
     adjusted = holm(p_value.reshape(len(p_value), -1)).reshape(p_value.shape)
     results: dict[str, Interval | np.ndarray] = {
         "concordance": Interval(value, lower, upper, 1 - alpha, "Harrell's C with Wilson limits"),
@@ -121,21 +124,21 @@ def _measures(runs: xr.Dataset | xr.DataArray, times: xr.Dataset) -> dict[str, x
             runs = runs.sel({name: times.get_index(name)})
         elif runs.sizes[name] != times.sizes[name]:
             raise ValueError(f"The curves and the times differ in their size along {name!r}.")
-    found = {}
+    measures = {}
     for name, curves in in_time_order(runs).data_vars.items():
         if "time" not in curves.dims or curves.dtype.kind not in "biuf":
             continue
         if set(curves.dims) <= dims:
-            found[str(name)] = curves
+            measures[str(name)] = curves
         elif set(curves.dims) - dims == {along := window_name(curves)}:
             for window in curves[along].values.tolist():
-                found[f"{name}, window {formatting.value(window)}"] = curves.sel({along: window})
-    if not found:
+                measures[f"{name}, window {formatting.value(window)}"] = curves.sel({along: window})
+    if not measures:
         raise ValueError(
             f"No variable has one number for each run and time, along {sorted(map(str, dims))}; "
             "select the curves as the times were selected."
         )
-    return found
+    return measures
 
 
 def _default_times(records: np.ndarray, sample: Sample) -> np.ndarray:
@@ -143,10 +146,8 @@ def _default_times(records: np.ndarray, sample: Sample) -> np.ndarray:
     early = records[: max(np.searchsorted(records, last), 1)].astype(float)
     if len(early) <= 2 * _TIMES:
         return early
-    wanted = np.r_[
-        np.linspace(early[0], early[-1], _TIMES),
-        np.geomspace(early[early > 0][0], early[-1], _TIMES),
-    ]
+    linear = np.linspace(early[0], early[-1], _TIMES)
+    wanted = np.append(linear, np.geomspace(early[early > 0][0], early[-1], _TIMES))
     return np.unique(early[np.searchsorted(early, wanted).clip(max=len(early) - 1)])
 
 
@@ -161,7 +162,7 @@ def _values_at(curves: xr.DataArray, cells: Cells, grid: np.ndarray) -> np.ndarr
     if curves.nbytes <= pieces.PIECE_BYTES:  # A file is then unpacked once, not for each time.
         curves = curves.compute()
     ends = np.searchsorted(curves["time"].values, grid, side="right")
-    latest, found = np.full(cells.rows(cells.data.variable).shape, np.nan), []
+    latest, at_times = np.full(cells.rows(cells.data.variable).shape, np.nan), []
     for start, end in zip([0, *ends[:-1]], ends, strict=True):
         if end > start:
             stretch = curves.variable.isel(time=slice(start, end)).transpose(..., "time")
@@ -169,8 +170,8 @@ def _values_at(curves: xr.DataArray, cells: Cells, grid: np.ndarray) -> np.ndarr
             newest = np.take_along_axis(values, np.isnan(values).argmin(axis=-1)[..., None], -1)
             new = cells.rows(xr.Variable(stretch.dims[:-1], newest[..., 0]))
             latest = np.where(np.isnan(new), latest, new)
-        found.append(latest)
-    return np.stack(found, axis=1)
+        at_times.append(latest)
+    return np.stack(at_times, axis=1)
 
 
 def _leads(

@@ -126,4 +126,4 @@ def delay_bounds(times: xr.Dataset, cells: Cells, sample: Sample) -> tuple[Sampl
 
 def has_status(statuses: np.ndarray, status: str) -> np.ndarray:
     """Return ``statuses == status`` from the first letters, which differ and are far quicker."""
-    return statuses.astype("U1").view(np.uint32) == ord(status[0])
+    return statuses.astype("U1", copy=False).view(np.uint32) == ord(status[0])

@@ -40,10 +40,11 @@ def summarize(
     missing runs are only counted. When a run is stopped must not depend on how near it is to
     learning.
 
-    All five estimates are read off the Kaplan–Meier curve S(t) = Π (1 − learned / at risk): the
-    times at which it passes ¾, ½ and ¼, 1 − S(horizon), and ∫ S up to the horizon. Their limits
-    are those of the beta product [1]_, which without censoring are Clopper and Pearson's and the
-    order statistics of the sign test, interpolated as in [2]_. Those of the integral are ours.
+    All five estimates are read off the Kaplan–Meier curve [1]_,
+    ``S(t) = Π (1 − learned / at risk)``: the times at which it passes ¾, ½ and ¼, 1 − S(horizon),
+    and ∫ S up to the horizon. Their limits are those of the beta product [2]_, which without
+    censoring are Clopper and Pearson's and the order statistics of the sign test, interpolated as
+    in [3]_. Those of the integral are ours.
 
     Parameters
     ----------
@@ -71,13 +72,16 @@ def summarize(
 
     References
     ----------
-    .. [1] Fay, Brittain and Proschan (2013), "Pointwise confidence intervals for a survival
+    .. [1] Kaplan and Meier (1958), "Nonparametric estimation from incomplete observations",
+       Journal of the American Statistical Association 53.
+    .. [2] Fay, Brittain and Proschan (2013), "Pointwise confidence intervals for a survival
        distribution with small samples or heavy censoring", Biostatistics 14.
-    .. [2] Nyblom (1992), "Note on interpolated order statistics", Statistics & Probability
+    .. [3] Nyblom (1992), "Note on interpolated order statistics", Statistics & Probability
        Letters 14.
 
     Examples
     --------
+    >>> import numpy as np
     >>> from plateaux import event_times
     >>> summary = summarize(event_times([300, 450, 500, 800, np.inf], last_time=1000))
     >>> float(summary["median_time"]), summary["median_time_ci"].values
@@ -98,17 +102,17 @@ def summarize(
 
     results: dict[str, Interval | np.ndarray] = {}
     if shares := {name: q for name, q in _QUANTILES.items() if name in wanted}:
-        found = curves.quantiles(list(shares.values()), alpha, method == "exact")
-        results.update(zip(shares, found, strict=True))
+        quantiles = curves.quantiles(list(shares.values()), alpha, method == "exact")
+        results.update(zip(shares, quantiles, strict=True))
     if "fraction_learned" in wanted:
         results["fraction_learned"] = curves.fraction(end[:, None], alpha)
     if "restricted_mean_time" in wanted:
         results["restricted_mean_time"] = curves.restricted_mean(end, alpha)
     events = sample.event.sum(axis=-1)
-    status = cells.rows(times.variables["status"])
+    status = cells.rows(times.variables["status"]).astype("U1")  # once, for `has_status`
     no_plateau = np.sum(sample.event & has_status(status, "no_plateau"), axis=-1)
     stalled = has_status(status, "stalled").sum(axis=-1)
-    diverged = np.isinf(sample.duration).sum(axis=-1)
+    diverged = sample.diverged.sum(axis=-1)
     results |= {
         "horizon": end,
         "n_runs": curves.n,
@@ -132,18 +136,23 @@ def survival(
 ) -> xr.Dataset:
     """Estimate the fraction of runs that have learned, over time (one minus Kaplan–Meier).
 
-    The band is pointwise, from the beta product as in `summarize`; with one shared horizon it is
-    the exact binomial one. Between two records the estimate is the share at the first, and the
-    upper limit that at the second. A curve is NaN past the point where runs that still waited were
-    stopped.
+    The curve is ``1 − Π (1 − learned / at risk)``, over the times at which runs learn [1]_.
+
+    The band is pointwise, from the beta product [2]_; with one shared horizon it is the exact
+    binomial one. Between two records the estimate is the share at the first, and the upper limit
+    that at the second. A curve is NaN past the point where runs that still waited were stopped.
 
     Parameters
     ----------
-    times, dim, confidence_level
-        As for `summarize`.
+    times
+        From `critical_time`, `event_times` or `delay`, or runs that stopped at a criterion.
     at
         The times to evaluate. By default 0, every horizon, and every time at which a run learned
         or was censored; of more than 2,000 such times, an evenly ranked choice.
+    dim
+        The dimension of the runs. All others pass through.
+    confidence_level
+        The level of the band at each time.
 
     Returns
     -------
@@ -151,8 +160,16 @@ def survival(
         ``fraction_learned`` along ``time``, with ``_ci`` and ``_confidence``; ``horizon`` and
         ``n_runs``.
 
+    References
+    ----------
+    .. [1] Kaplan and Meier (1958), "Nonparametric estimation from incomplete observations",
+       Journal of the American Statistical Association 53.
+    .. [2] Fay, Brittain and Proschan (2013), "Pointwise confidence intervals for a survival
+       distribution with small samples or heavy censoring", Biostatistics 14.
+
     Examples
     --------
+    >>> import numpy as np
     >>> from plateaux import event_times
     >>> curve = survival(event_times([300, 450, 500, np.inf], last_time=1000))
     >>> curve["fraction_learned"].to_series().to_dict()

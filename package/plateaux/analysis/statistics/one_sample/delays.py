@@ -19,17 +19,16 @@ class DelayCurves:
     def __init__(self, recorded: Sample, earliest: Sample, latest: Sample) -> None:
         unknown = np.isneginf(latest.duration)  # censored before any time
         recorded = recorded._replace(duration=np.where(unknown, -np.inf, recorded.duration))
-        self.least = np.min(earliest.duration, initial=0, where=np.isfinite(earliest.duration))
-        self.least = np.min(
-            recorded.duration, initial=self.least, where=np.isfinite(recorded.duration)
-        )
+        delays = np.append(earliest.duration, recorded.duration)
+        least = np.min(delays, initial=0, where=np.isfinite(delays))
         # Everything at or above the least delay moves to `margin` or more, and −inf to 0.
-        self.margin = float(np.ceil(-self.least) + 1)
-        self.shift = self.margin - np.floor(self.least)
+        self.margin = float(np.ceil(-least) + 1)
+        self.shift = self.margin - np.floor(least)
         self.unbounded = (np.isneginf(earliest.duration) & earliest.event).any(axis=-1)
         self.recorded, self.earliest, self.latest = map(self._curve, (recorded, earliest, latest))
         self.n = self.recorded.n
-        self.time = np.c_[recorded.duration, latest.duration]  # where an estimate or a limit steps
+        # Where an estimate or a limit steps.
+        self.time = np.hstack([recorded.duration, latest.duration])
         horizon = self._back(self.recorded.horizon)
         self.horizon = np.where(np.isneginf(horizon), 0, horizon)
 
@@ -43,24 +42,24 @@ class DelayCurves:
 
     def quantiles(self, shares: Sequence[float], alpha: float, exact: bool) -> list[Interval]:
         curves = (self.recorded, self.earliest, self.latest)
-        found = zip(*(curve.quantiles(shares, alpha, exact) for curve in curves), strict=True)
+        result = zip(*(curve.quantiles(shares, alpha, exact) for curve in curves), strict=True)
         return [
             middle._replace(
                 value=self._back(middle.value),
                 lower=self._back(np.minimum(early.lower, middle.lower)),
                 upper=self._back(np.maximum(late.upper, middle.upper)),
             )
-            for middle, early, late in found
+            for middle, early, late in result
         ]
 
     def fraction(self, time: np.ndarray, alpha: float) -> Interval:
         moved = np.maximum(time + self.shift, self.margin / 2)
         middle = self.recorded.fraction(moved, alpha)
         early, late = (curve.fraction(moved, alpha) for curve in (self.earliest, self.latest))
-        found = middle._replace(
+        result = middle._replace(
             lower=np.fmin(late.lower, middle.lower), upper=np.fmax(early.upper, middle.upper)
         )
-        return found.where(~np.isnan(middle.value))
+        return result.where(~np.isnan(middle.value))
 
     def restricted_mean(self, horizon: np.ndarray, alpha: float) -> Interval:
         moved = np.maximum(horizon + self.shift, 0)
@@ -70,5 +69,5 @@ class DelayCurves:
         )
         lower = np.where(self.unbounded, -np.inf, np.fmin(early.lower, middle.lower) - self.shift)
         upper = np.fmax(late.upper, middle.upper) - self.shift
-        found = middle._replace(value=middle.value - self.shift, lower=lower, upper=upper)
-        return found.where(~np.isnan(middle.value))
+        result = middle._replace(value=middle.value - self.shift, lower=lower, upper=upper)
+        return result.where(~np.isnan(middle.value))

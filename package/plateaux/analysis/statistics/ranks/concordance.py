@@ -1,6 +1,8 @@
 """Harrell's concordance between values and censored times, in n log² n steps for n runs.
 
 C = ½ + (concordant − discordant pairs) / (2 × pairs whose order in time is known).
+
+Harrell, Califf, Pryor, Lee and Rosati (1982), "Evaluating the yield of medical tests", JAMA 247.
 """
 
 import numpy as np
@@ -11,7 +13,7 @@ from plateaux.analysis.statistics.one_sample.binomial import wilson_for_variance
 from plateaux.analysis.statistics.sample import Sample
 
 
-def of(values: np.ndarray, sample: Sample, alpha: float) -> list[np.ndarray]:
+def harrells_c(values: np.ndarray, sample: Sample, alpha: float) -> list[np.ndarray]:
     """Return the concordance, its limits, the p-value and the number of runs, each (cell, time).
 
     `values` are (cell, time, condition, seed) and NaN for runs that are left out; `sample` has no
@@ -28,16 +30,18 @@ def of(values: np.ndarray, sample: Sample, alpha: float) -> list[np.ndarray]:
     lower, higher = _count_below(values, values), _count_below(-values, -values)
     earlier, later = _count_below(end, start), _count_below(-start, -end)
     # For each run, the pairs in which the higher run is first, less those in which it is last.
-    agreement = _signs(lower, end, earlier) - _signs(lower, -start, later)
+    agreement = _rank_signs(lower, end, earlier) - _rank_signs(lower, -start, later)
     agreement, pairs = (one.reshape(shape) * used for one in (agreement, earlier + later))
 
     n = used.sum(axis=-1)
     total, count = agreement.sum(axis=(2, 3)) / 2, pairs.sum(axis=(2, 3)) / 2
     value = 0.5 + ratio(total, 2 * count)
-    chance = _permutation_variance(n.ravel(), (lower, higher), (earlier, later))
-    chance = chance.reshape(n.shape).sum(axis=-1)
+    null_variance = _permutation_variance(n.ravel(), (lower, higher), (earlier, later))
+    null_variance = null_variance.reshape(n.shape).sum(axis=-1)
     beyond = np.maximum(np.abs(total) - 1, 0)  # swapping two runs changes the total by 2
-    p_value = np.where(chance > 0, 2 * special.ndtr(-ratio(beyond, np.sqrt(chance))), np.nan)
+    z = np.where(null_variance > 0, ratio(beyond, np.sqrt(null_variance)), np.nan)
+    p_value = 2 * special.ndtr(-z)
+
     influence = agreement - (2 * value - 1)[..., None, None] * pairs
     variance = ratio(np.sum(influence**2, axis=(2, 3)), (2 * count) ** 2)
     runs = np.minimum(np.count_nonzero(pairs, axis=(2, 3)), count)
@@ -51,7 +55,7 @@ def _count_below(values: np.ndarray, limits: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(limits), 0, [row.searchsorted(limit) for row, limit in pairs])
 
 
-def _signs(rank: np.ndarray, key: np.ndarray, count: np.ndarray) -> np.ndarray:
+def _rank_signs(rank: np.ndarray, key: np.ndarray, count: np.ndarray) -> np.ndarray:
     """For each run i, sum sign(rankⱼ − rankᵢ) over the countᵢ runs j with the lowest `key`.
 
     As in a Fenwick tree, each bit of countᵢ stands for one block of those runs. The ranks in all
@@ -62,11 +66,11 @@ def _signs(rank: np.ndarray, key: np.ndarray, count: np.ndarray) -> np.ndarray:
     row_start = np.arange(rows)[:, None] * n
     total = np.zeros(rank.shape, int)
     for bit in range(n.bit_length()):
-        size = 1 << bit
-        block_start = row_start + (np.arange(n) >> bit << bit)
-        ranks = np.sort(block_start * n + ordered, axis=-1).ravel()
-        has_block = count & size > 0
-        first = (row_start + (count >> bit + 1 << bit + 1))[has_block]
+        size = 2**bit
+        block_start = row_start + np.arange(n) // size * size
+        ranks = np.sort(block_start * n + ordered, axis=-1).ravel()  # by block, then by rank
+        has_block = (count & size) > 0
+        first = (row_start + count // (2 * size) * (2 * size))[has_block]
         sought = first * n + rank[has_block]
         below, through = (ranks.searchsorted(sought, side) - first for side in ("left", "right"))
         total[has_block] += size - through - below
