@@ -163,6 +163,28 @@ def test_a_last_nan_is_a_divergence_until_something_shows_otherwise():
     assert (run["loss"], run["final_weights"], run["diverged_at"].isnull()) == (2, 3, True)
 
 
+@pytest.mark.parametrize(
+    ("losses", "weights", "has_diverged"),
+    [
+        ([1, 1, 1, np.nan], [0, 0, 0, 0], False),
+        ([1, 1, np.nan, np.nan], [0, 0, 0, 0], True),
+        ([1, 1, 1, 1], [0, 0, 0, np.inf], True),
+        ([1, 1, 1, np.nan], [None] * 4, True),
+        ([1, np.nan, 1, np.nan], [None] * 4, False),
+    ],
+)
+@pytest.mark.parametrize("resumed_at", [(), (1, 2, 3)])
+def test_the_end_of_a_record_decides_divergence_wherever_it_was_resumed(
+    losses, weights, has_diverged, resumed_at
+):
+    recorder = plx.Recorder(record_every=4)
+    for loss, weight in zip(losses, weights, strict=True):
+        recorder.step(loss, weight)
+        if recorder.time in resumed_at:
+            recorder.load_state_dict(recorder.state_dict())
+    assert recorder.to_dataset()["diverged_at"].notnull().item() == has_diverged
+
+
 def test_logged_values_and_running_counts_keep_their_own_steps():
     recorder = plx.Recorder()
     for step in range(1, 2001):

@@ -14,7 +14,7 @@ from plateaux.io.atomic import PathLike
 from plateaux.simulation.conditions import COMMON, declared_for
 from plateaux.simulation.presets import PRESETS
 from plateaux.simulation.problems import Problem, Series, TentMap
-from plateaux.simulation.problems.catalogue import as_problem
+from plateaux.simulation.problems.catalogue import BUILT_IN, as_problem
 from plateaux.simulation.problems.patterns import Patterns
 from plateaux.simulation.recording import RecordSettings
 from plateaux.simulation.settings import checks
@@ -328,6 +328,14 @@ SIMULATIONS: dict[str, Callable[..., xr.Dataset]] = {
     function.__name__: function for function in (simulate, simulate_series, simulate_patterns)
 }
 EXECUTION = ("workers", "executor", "output", "overwrite", "progress")
+_OF_TABLES = {
+    "column": "a file as series",
+    "targets": "a file as data or patterns",
+    "decimal": "a file as series, data or patterns",
+    "test_data": "data",
+    "data": "no problem, or Arrays",
+    "series": "no problem, or Series",
+}
 
 
 def defaults(simulation: str) -> dict[str, Any]:
@@ -398,6 +406,10 @@ def _preset_problem(given: Mapping[str, Any]) -> Problem:
 def _advice(name: str, known: list[str]) -> str:
     if name in COMMON:
         return "use simulate_problem (--problem), which takes a TentMap or a Series too"
+    if owners := [problem for problem, kind in BUILT_IN.items() if name in kind.declared()]:
+        return f"it belongs to the problem {' or '.join(owners)} (--problem)"
+    if name in _OF_TABLES:
+        return f"in a study file or a command it goes with {_OF_TABLES[name]}"
     close = [other for other in known if other.startswith(f"{name}_")]
     if close := close or difflib.get_close_matches(name, known, 1, 0.8):
         return f"write {close[0]}, if that is what you mean"

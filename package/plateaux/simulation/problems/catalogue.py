@@ -8,6 +8,11 @@ from plateaux.simulation.problems.base import KNOWN, Problem
 
 # The problems that the command line and study files can name.
 BUILT_IN = {name: KNOWN[name] for name in problems.__all__ if name in KNOWN and name != "Sampler"}
+_WITH_DATA = {
+    problems.Arrays: "problems.Arrays(inputs, targets), or --data FILE",
+    problems.Series: "problems.Series(values), or --series FILE",
+    problems.Sampler: "problems.Sampler(function)",
+}
 
 
 def problem_class(name: str) -> type[Problem]:
@@ -23,8 +28,8 @@ def as_problem(given: Any) -> Problem:
     """Return the problem that is given as itself, by its class or by its name."""
     kind = problem_class(given) if isinstance(given, str) else given
     if isinstance(kind, type) and issubclass(kind, Problem):
-        if kind in (problems.Arrays, problems.Series, problems.Sampler):
-            raise ValueError(f"{kind.__name__} needs its data; see help(plateaux.problems).")
+        if kind in _WITH_DATA:
+            raise ValueError(f"{kind.__name__} needs its data; give {_WITH_DATA[kind]}.")
         given = kind()
     if not isinstance(given, Problem):
         raise TypeError(
