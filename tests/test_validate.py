@@ -55,3 +55,13 @@ def test_a_cell_of_a_result_serves_as_a_number():
     times = xr.DataArray([30, 20], {"seed": [0, 1]})
     aligned = plx.align(CURVES, times, before=times.chunk().min(), after=np.int8(0), step=times[1])
     assert aligned["lag"].values.tolist() == [-20, 0]
+
+
+def test_a_list_of_the_annotated_type_passes():
+    assert plx.survival(TIMES, at=[15, np.float64(45)])["time"].values.tolist() == [15, 45]
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_fraction_lies_strictly_between_0_and_1(level):
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        plx.summarize(TIMES, confidence_level=level)

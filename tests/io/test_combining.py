@@ -422,3 +422,19 @@ def test_curves_and_times_join_whatever_else_was_recorded():
     assert times.sizes["seed"] == 2
     with pytest.raises(ValueError, match="record is"):
         combine(plain, rich)
+
+
+def test_a_third_source_does_not_take_the_places_that_the_second_moved_to():
+    def numbered(seeds):
+        seed = xr.Variable("seed", seeds, {"numbered": "by position"})
+        return xr.Dataset({"min_eigenvalue": ("seed", np.ones(len(seeds)))}, {"seed": seed})
+
+    assert combine(map(numbered, [[0, 1], [0, 1], [2, 3]])).sizes["seed"] == 6
+
+
+def test_a_repeated_run_fills_the_gaps_of_its_copy_in_numbers_and_in_text():
+    first = xr.Dataset({"loss": ("seed", [1.0, np.nan]), "note": ("seed", ["", "b"])})
+    second = xr.Dataset({"loss": ("seed", [np.nan, 2.0]), "note": ("seed", ["a", ""])})
+    joined = combine(part.assign_coords(seed=[0, 1]) for part in (first, second))
+    assert joined["loss"].values.tolist() == [1.0, 2.0]
+    assert joined["note"].values.tolist() == ["a", "b"]
