@@ -4,7 +4,8 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.ranks.gehan import RANKS_FROM, LogTimes, Ranking, centred
+from plateaux.analysis.statistics.one_sample.means import centred
+from plateaux.analysis.statistics.ranks.gehan import RANKS_FROM, LogTimes, Ranking
 
 
 def holm(p: np.ndarray) -> np.ndarray:

@@ -55,15 +55,10 @@ def functional_form(
     # The logarithm must beat the straight line, and not be rejected against the broken one.
     n = np.count_nonzero(scores.used, axis=(1, 2))
     residual_df = np.maximum(n - design.shape[1] - 2, 1)
-    allowed = (
-        2
-        * special.fdtri(2, residual_df, 1 - REJECTED)
-        * np.maximum(n + line.deviance, 0)
-        / residual_df
-    )
-    logarithm = (least < _deviance(scores, design, np.zeros(len(x)))) & (
-        least < line.deviance + allowed
-    )
+    variance = np.maximum(n + line.deviance, 0) / residual_df
+    allowed = 2 * special.fdtri(2, residual_df, 1 - REJECTED) * variance
+    straight = _deviance(scores, design, np.zeros(len(x)))
+    logarithm = (least < straight) & (least < line.deviance + allowed)
     cases = {"linear": ~line.bends, "optimum": line.turns, "logarithm": logarithm}
     return np.select(list(cases.values()), list(cases), "curved"), line.slopes
 

@@ -10,7 +10,7 @@ from plateaux.analysis.statistics.aft.matrices import over_seeds, weighted_produ
 from plateaux.analysis.statistics.aft.model_choice import OVERDUE, ChosenFit
 from plateaux.analysis.statistics.aft.sandwich import Projection, Scores, score_variance
 
-REJECTED = 0.01  # the p-value denominator_df which a fit is called wrong
+REJECTED = 0.01  # the p-value below which a fit is called wrong
 
 
 def p_value(bounds: Bounds, fit: ChosenFit, design: np.ndarray, diverged: np.ndarray) -> np.ndarray:
@@ -32,7 +32,7 @@ def p_value(bounds: Bounds, fit: ChosenFit, design: np.ndarray, diverged: np.nda
         more = occupied.sum(axis=-1) > matrices.rank(weighted_products(wider, occupied, wider))
         tests.append(np.where(more, _pure_error_test(scores, design, base), np.nan))
     made = np.count_nonzero(~np.isnan(tests), axis=0)
-    # With censoring the model was chosen from the same runs, which makes a lone test too bold.
+    # With censoring the model was chosen from the same runs, so a lone test would reject too often.
     made = np.maximum(made, 1 + bounds.censored.any(axis=(1, 2)))
     return np.minimum(np.fmin.reduce(tests) * made, 1)
 

@@ -16,6 +16,7 @@ from plateaux.analysis.statistics.aft import lognormal, matrices
 from plateaux.analysis.statistics.aft.likelihood import Bounds, Terms, run_terms
 from plateaux.analysis.statistics.aft.lognormal import Fit, Model
 from plateaux.analysis.statistics.aft.sandwich import Scores
+from plateaux.analysis.statistics.one_sample.kaplan_meier import tail_means
 
 OVERDUE = 3  # in σ: a run that is still waiting so long after its fitted time is not just slow
 
@@ -119,9 +120,8 @@ def _from_cure_fit(bounds: Bounds, fit: Fit, basis: np.ndarray) -> ChosenFit:
 
 def _basis(design: np.ndarray) -> np.ndarray:
     """Return a constant, and uncorrelated columns of variance 1 that span the rest of `design`."""
-    return matrices.joined(
-        np.ones((len(design), 1)), matrices.orthonormal(matrices.standardised(design))
-    )
+    varying = matrices.orthonormal(matrices.standardised(design))
+    return matrices.joined(np.ones((len(design), 1)), varying)
 
 
 def _cure_fits(
@@ -150,27 +150,15 @@ def _cure_fits(
 def _buckley_james(bounds: Bounds, fit: Fit, terms: Terms) -> Terms:
     """Give each censored run the mean scores of the runs with larger residuals.
 
-    This is the step of Buckley and James (1979), from the Kaplan–Meier curve of the residuals. It
-    makes the scores unbiased whether or not log times are normal.
+    That makes the scores unbiased whether or not log times are normal.
     """
     mean, log_sigma = fit.predictors
-    sigma, shape = np.exp(log_sigma), bounds.lower.shape
+    sigma = np.exp(log_sigma)
     residual = np.where(bounds.learned, terms.score[0] * sigma, (bounds.lower - mean) / sigma)
-    order = np.argsort(residual.reshape(len(mean), -1), axis=-1)
-    order += order.shape[1] * np.arange(len(order))[:, None]  # into the flattened arrays
-    learned = bounds.learned.take(order)
-    learned[:, -1] = True  # beyond the last residual only the model knows
-    hazard = learned / np.arange(order.shape[1], 0, -1)
-    survival = np.cumprod(np.insert(1 - hazard[:, :-1], 0, 1, axis=1), axis=-1)
-    mass = survival * hazard
+    means = tail_means(residual.reshape(len(mean), -1), bounds.learned, terms.score)
     # Across coarse gaps the order of the residuals is not known.
     replaced = bounds.censored & (bounds.mean_gap < _FINE * fit.sigma)[:, None, None]
-    scores = []
-    for score in terms.score:
-        tail_sums = np.cumsum((mass * score.take(order))[:, ::-1], axis=-1)[:, ::-1]
-        tail_means = np.empty(shape)
-        tail_means.ravel()[order] = tail_sums / survival
-        scores.append(np.where(replaced, tail_means, score))
+    scores = [np.where(replaced, tail, own) for tail, own in zip(means, terms.score, strict=True)]
     return terms._replace(score=scores)
 
 

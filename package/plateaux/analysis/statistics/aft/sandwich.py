@@ -19,6 +19,7 @@ from scipy import special
 
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.statistics.aft.matrices import inverse, over_seeds, weighted_products
+from plateaux.analysis.statistics.one_sample.means import centred
 
 _TO_NARROW, _TO_WIDEN = 0.01, 0.15  # one-sided levels of the test for paired seeds
 
@@ -28,9 +29,7 @@ class Scores(NamedTuple):
 
     score: np.ndarray
     weight: np.ndarray  # the score's variance, if the model is right
-    exact_weight: (
-        np.ndarray
-    )  # the weight if the run's time were exact; 0 for a run that is not used
+    exact_weight: np.ndarray  # if the run's time were exact; 0 for a run that is not used
 
     @property
     def total_weight(self) -> np.ndarray:
@@ -74,8 +73,8 @@ def score_variance(scores: Scores, shift: np.ndarray, leverage: np.ndarray) -> S
     Censored runs, or runs within one gap, all have the same residual, which shows no spread. So
     the estimate is shrunk towards the model's, the more the less the records tell.
     """
-    used = scores.used
-    n, weight, exact = over_seeds(used * 1.0), scores.total_weight, over_seeds(scores.exact_weight)
+    used, weight = scores.used, scores.total_weight
+    n, exact = over_seeds(used.astype(float)), over_seeds(scores.exact_weight)
     residual = scores.score - scores.weight * shift[..., None]
     unfitted = np.clip(1 - scores.weight * leverage[..., None], 0, 1) * used  # 1 − h
     df = over_seeds(unfitted)
@@ -117,21 +116,19 @@ def _clustered_if_evident(
     of freedom for nothing. So the F test for blocks decides: strictly where pairing narrows an
     interval, and readily where it widens one.
     """
-    used = scores.used
-    n = used.sum(axis=-1, keepdims=True)
-    centred = (scores.score - over_seeds(scores.score)[..., None] / np.maximum(n, 1)) * used
-    centred *= np.sqrt(n / np.maximum(n - 1, 1))
-    squares = over_seeds(centred**2)
-    k = np.maximum(np.count_nonzero(squares, axis=-1), 1)
-    seeds = np.maximum(used.any(axis=1).sum(axis=-1) - 1, 1)
-    between = np.sum(centred.sum(axis=1) ** 2, axis=-1) / k
+    deviations = centred(scores.score, scores.used)
+    squares = over_seeds(deviations**2)
+    k = np.maximum(np.count_nonzero(squares, axis=-1), 1)  # conditions
+    seed_df = np.maximum(scores.used.any(axis=1).sum(axis=-1) - 1, 1)
+    between = np.sum(deviations.sum(axis=1) ** 2, axis=-1) / k
     f = ratio(between * (k - 1), np.maximum(squares.sum(axis=-1) - between, 0))
-    p = special.fdtrc(seeds, seeds * (k - 1), f)[:, None]
+    p = special.fdtrc(seed_df, seed_df * (k - 1), f)[:, None]
 
     # What is not spread within a condition is lack of fit, or was borrowed from the model.
     rest = np.maximum(parts - loadings**2 * squares[..., None], 0).sum(axis=1)
-    by_seed = np.sum((centred.mT @ loadings) ** 2, axis=1)
-    clustered, alone = by_seed + rest, parts.sum(axis=1)
-    taken = (p < _TO_NARROW) | (np.minimum(p, 1 - p) < _TO_WIDEN) & (clustered > alone)
-    fewer = np.minimum(df, seeds[:, None])
-    return np.where(taken, clustered, alone), np.where(taken, fewer, df)
+    clustered = np.sum((deviations.mT @ loadings) ** 2, axis=1) + rest
+    independent = parts.sum(axis=1)
+    widens = (clustered > independent) & (np.minimum(p, 1 - p) < _TO_WIDEN)
+    evident = (p < _TO_NARROW) | widens
+    clustered_df = np.minimum(df, seed_df[:, None])
+    return np.where(evident, clustered, independent), np.where(evident, clustered_df, df)

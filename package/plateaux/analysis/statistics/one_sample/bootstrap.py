@@ -140,10 +140,10 @@ def over_rows(function: Callable) -> Callable[[np.ndarray], np.ndarray]:
         for size in np.unique(sizes[sizes > 0]):
             group = rows[sizes == size]
             group = group[~np.isnan(group)].reshape(-1, size)
-            found = function(group, axis=-1) if vectorised else [function(row) for row in group]
-            if np.shape(found) != (len(group),):
+            numbers = function(group, axis=-1) if vectorised else [function(row) for row in group]
+            if np.shape(numbers) != (len(group),):
                 raise ValueError("statistic must return one number for an array of seeds.")
-            result[sizes == size] = found
+            result[sizes == size] = numbers
         return result
 
     return reduce

@@ -206,6 +206,24 @@ class KaplanMeier:
         return np.stack([self.sample.resolution.max(-1, where=one, initial=0) for one in same], -1)
 
 
+def tail_means(time: np.ndarray, event: np.ndarray, values: list[np.ndarray]) -> list[np.ndarray]:
+    """For each run, return the mean of `values` over it and the later runs of its row.
+
+    Runs weigh as much as the Kaplan–Meier curve drops at them, and the last counts as an event. A
+    censored run so gets its conditional mean, as in Buckley and James (1979), "Linear regression
+    with censored data", Biometrika 66. A missing run needs a time before all others.
+    """
+    order = np.argsort(time, axis=-1) + np.arange(0, time.size, time.shape[1])[:, None]  # flat
+    hazard = event.take(order) / np.arange(time.shape[1], 0, -1)
+    hazard[:, -1] = 1
+    survival = np.cumprod(np.insert(1 - hazard[:, :-1], 0, 1, axis=1), axis=-1)
+    means = [np.empty(value.shape) for value in values]
+    for mean, value in zip(means, values, strict=True):
+        weighted = survival * hazard * value.take(order)
+        mean.ravel()[order] = np.cumsum(weighted[:, ::-1], axis=-1)[:, ::-1] / survival
+    return means
+
+
 def _in_order(sample: Sample) -> tuple[np.ndarray, np.ndarray]:
     """Sort each row by duration, with events first in a tie; return the durations and events.
 

@@ -26,6 +26,15 @@ def deviations(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return mean, np.where(np.isfinite(off) & varies[:, None], off, 0)
 
 
+def centred(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """Return (score − its row's mean) √(n / (n − 1)), whose mean square is an unbiased variance."""
+    n = np.maximum(np.count_nonzero(present, axis=-1, keepdims=True), 1)
+    deviations = scores - scores.sum(axis=-1, keepdims=True) / n
+    deviations *= present
+    deviations *= np.sqrt(n / np.maximum(n - 1, 1))
+    return deviations
+
+
 def normalised(off: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return rows scaled to at most 1, and their scales: a diverging loss cannot be cubed."""
     scale = np.abs(off).max(axis=-1)

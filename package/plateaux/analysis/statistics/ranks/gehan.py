@@ -166,12 +166,3 @@ class Ranking:
             ties = self.logs.tie_numbers
             values = (np.bincount(ties, values) / np.maximum(np.bincount(ties), 1))[ties]
         return values.reshape(self.shape)
-
-
-def centred(scores: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """Return (score − its level's mean) √(n / (n − 1)), whose squares are unbiased for variance."""
-    n = np.maximum(np.count_nonzero(present, axis=-1, keepdims=True), 1)
-    deviations = scores - scores.sum(axis=-1, keepdims=True) / n
-    deviations *= present
-    deviations *= np.sqrt(n / np.maximum(n - 1, 1))
-    return deviations

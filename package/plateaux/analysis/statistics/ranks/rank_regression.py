@@ -9,7 +9,8 @@ from scipy import special
 
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.statistics.interval_censoring import moved_back
-from plateaux.analysis.statistics.ranks.gehan import RANKS_FROM, LogTimes, Ranking, centred
+from plateaux.analysis.statistics.one_sample.means import centred
+from plateaux.analysis.statistics.ranks.gehan import RANKS_FROM, LogTimes, Ranking
 from plateaux.analysis.statistics.ranks.inversion import confidence_limits, point_estimate
 from plateaux.analysis.statistics.results import Interval
 from plateaux.analysis.statistics.sample import Sample

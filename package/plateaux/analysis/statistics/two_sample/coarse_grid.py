@@ -10,7 +10,8 @@ from scipy import special
 from plateaux.analysis.statistics.aft import lognormal
 from plateaux.analysis.statistics.aft.likelihood import Bounds, run_terms
 from plateaux.analysis.statistics.interval_censoring import moved_back, rounding_variance
-from plateaux.analysis.statistics.ranks.gehan import LogTimes, centred
+from plateaux.analysis.statistics.one_sample.means import centred
+from plateaux.analysis.statistics.ranks.gehan import LogTimes
 from plateaux.analysis.statistics.sample import Sample
 from plateaux.analysis.statistics.two_sample import wilcoxon
 from plateaux.analysis.statistics.two_sample.contrast import DESIGN, Contrast, Shift

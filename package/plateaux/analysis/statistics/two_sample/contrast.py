@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from plateaux.analysis._arrays import ratio
-from plateaux.analysis.statistics.ranks.gehan import centred
+from plateaux.analysis.statistics.one_sample.means import centred
 
 # The covariate of the level and of the baseline, so that a slope of log time is a log speed-up.
 ARMS = np.array([-0.5, 0.5])

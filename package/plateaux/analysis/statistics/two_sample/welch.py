@@ -8,6 +8,7 @@ from scipy import special
 
 from plateaux.analysis._arrays import ratio
 from plateaux.analysis.statistics.interval_censoring import moved_back, rounding_variance
+from plateaux.analysis.statistics.one_sample.kaplan_meier import tail_means
 from plateaux.analysis.statistics.ranks.gehan import LogTimes
 from plateaux.analysis.statistics.ranks.inversion import confidence_limits, point_estimate
 from plateaux.analysis.statistics.sample import Sample
@@ -81,32 +82,13 @@ def _rounding(sample: Sample) -> np.ndarray:
 
 
 def _contrast(logs: LogTimes) -> Contrast:
-    return Contrast.of_means(_buckley_james(logs), logs.present)
-
-
-def _buckley_james(logs: LogTimes) -> np.ndarray:
-    """Give each censored run the mean of the later runs of both arms, from the last one back.
-
-    That is its conditional mean under the Kaplan–Meier curve, as in Buckley and James (1979),
-    "Linear regression with censored data", Biometrika 66.
-    """
-    if (logs.event == logs.present).all():
-        return logs.value
-    shape = (-1, 2 * logs.value.shape[-1])
-    order = np.argsort(logs.value.reshape(shape), axis=-1)
-    value, event, present = (
-        np.take_along_axis(array.reshape(shape), order, -1)
-        for array in (logs.value, logs.event, logs.present)
-    )
-    later_sum, later_count = np.zeros((2, len(order)))
-    for k in reversed(range(order.shape[1])):
-        censored = present[:, k] & ~event[:, k] & (later_count > 0)
-        value[censored, k] = later_sum[censored] / later_count[censored]
-        later_sum += np.where(present[:, k], value[:, k], 0)
-        later_count += present[:, k]
-    completed = np.empty_like(value)
-    np.put_along_axis(completed, order, value, -1)
-    return completed.reshape(logs.value.shape)
+    """Give each censored run the Kaplan–Meier mean of the later runs of both arms."""
+    values, censored = np.where(logs.present, logs.value, 0), logs.present & ~logs.event
+    if censored.any():
+        both_arms = np.where(logs.present, values, -np.inf).reshape(-1, 2 * values.shape[-1])
+        (later,) = tail_means(both_arms, logs.event, [values])
+        values = np.where(censored, later, values)
+    return Contrast.of_means(values, logs.present)
 
 
 def _variances(means: Contrast, rounding: np.ndarray, labelled: bool) -> list[tuple[Variance, int]]:
