@@ -13,24 +13,15 @@ from plateaux.io.atomic import PathLike, absolute, with_home
 from plateaux.io.combining import combine, is_dataset_or_recorder
 from plateaux.io.netcdf import load
 from plateaux.io.readers.finding import expand
-from plateaux.io.readers.options import checked_options
+from plateaux.io.readers.options import Options, checked_options
 from plateaux.io.readers.vocabulary import is_secret
 from plateaux.validate import require_dim
 from plateaux.variables import with_seeds
 from plateaux.variables.names import find_column
 
 _NETCDF = (".nc", ".nc4", ".netcdf", ".h5")
-LOG_OPTIONS = (
-    "pattern",
-    "step",
-    "seed",
-    "repeated",
-    "decimal",
-    "columns",
-    "line",
-    "reader",
-    "settings",
-)
+# The options of `read_logs` that an analysis passes on, beside its own `by` and `metric`.
+LOG_OPTIONS = [name for name in Options._fields if name not in ("by", "metrics", "keep_others")]
 
 Names = str | Sequence[str] | None
 
@@ -103,9 +94,8 @@ def as_runs(data: xr.Dataset | xr.DataArray) -> xr.Dataset:
         data = data.rename(run="seed")
     data = with_seeds(data)
     require_dim(data, "seed")
-    if (
-        data.attrs.get("source") == "Recorder" and "last_time" in data.coords
-    ):  # Text that all runs share stays private.
+    if data.attrs.get("source") == "Recorder" and "last_time" in data.coords:
+        # Text that all runs share stays private, as it does in logs.
         fixed = [dim for dim in data["last_time"].dims if data.sizes[dim] == 1 and dim != "seed"]
         private = [dim for dim in fixed if data[dim].dtype.kind in "OU" or is_secret(str(dim))]
         data = data.isel(dict.fromkeys(private, 0), drop=True)

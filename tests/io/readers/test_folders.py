@@ -379,6 +379,8 @@ def test_a_long_import_shows_progress(tmp_path, monkeypatch, capsys, limit):
         ("a_rep1-1123063 a_rep2-1123064 b_lr0.1-1101488 b_lr0.2-1101489", 3),
         ("PPO_23583_00000_0 PPO_9ab01_00000_0", 1),
         ("L1 L2 L3", 3),
+        ("wd0p1 wd0p2 wd0p3", 3),
+        ("l2p113_s0 l2p113_s1 l2p97_s0 l2p97_s1", 2),
         ("1_layer 2_layer 3_layer", 3),
         ("resnet18 resnet34 vgg11 vgg13", 4),
         ("a_s0_3fa9c1 a_s1_77b2e0 b_s0_c01d44 b_s1_9e8f3a", 2),
@@ -403,6 +405,7 @@ def test_runs_are_pooled_only_if_their_names_show_repeats(tmp_path, names, n_con
     [
         ("mlp_3 mlp_7 cnn_3 cnn_7", None, 2),
         ("mlp_10 mlp_20 cnn_10 cnn_20", None, 2),
+        ("adam_10 adam_20 sgd_10", None, 2),
         ("adam_873 adam_29 sgd_551", None, 2),
         ("arm1 arm2 arm3", None, 1),
         ("adam2 adam10 sgd2 sgd10", None, 2),
@@ -540,3 +543,63 @@ def test_a_list_that_begins_with_a_blank_keeps_its_steps(tmp_path):
     (tmp_path / "log.json").write_text('{"step": [0, 50, 100], "test_acc": ["n/a", 0.2, 0.9]}')
     curve = plx.read_logs(tmp_path)["test_acc"].squeeze().dropna("time")
     assert curve.to_series().to_dict() == {50: 0.2, 100: 0.9}
+
+
+@pytest.mark.parametrize(
+    ("names", "setting", "values"),
+    [
+        ("wd0p01_seed{} wd1p5_seed{}", "wd", [0.01, 1.5]),
+        ("shift_-1_rng{} shift_2_rng{}", "shift", [-1, 2]),
+        ("bias_True_s{} bias_False_s{}", "bias", ["False", "True"]),
+        ("adamSeed{} sgdSeed{}", "condition", ["adam", "sgd"]),
+    ],
+)
+def test_settings_and_seeds_as_people_spell_them(tmp_path, names, setting, values):
+    for name, seed in itertools.product(names.split(), [3, 8]):
+        write(tmp_path / f"{name.format(seed)}.csv", csv(name, seed))
+    runs = plx.read_logs(tmp_path)
+    assert (runs[setting].values.tolist(), runs["seed"].values.tolist()) == (values, [3, 8])
+
+
+@pytest.mark.parametrize(("column", "first"), [("init", 0), ("instance", 1), ("model_id", None)])
+def test_a_column_that_counts_is_no_condition_unasked(column, first):
+    def counted(o, s):
+        return log(o, s, opt=o, **{column: number(o, s) if first is None else first + s})
+
+    table = pd.concat(counted(*run) for run in RUNS)
+    with pytest.raises(ValueError, match=rf"give seed='{column}'.*by=\['opt', '{column}'\]"):
+        plx.read_logs(table)
+    with pytest.raises(ValueError, match=f"give seed='{column}'"):
+        plx.read_logs(table, by="opt")
+    assert plx.read_logs(table, seed=column)["last_time"].count("seed").values.tolist() == [3, 3]
+
+
+@pytest.mark.parametrize("column", ["depth", "n_layers", "k"])
+def test_a_quantity_may_go_one_two_three(column):
+    table = pd.concat(log(o, s, opt=o, **{column: s + 1}) for o, s in RUNS)
+    assert plx.read_logs(table)[column].values.tolist() == [1, 2, 3]
+
+
+def test_a_run_may_go_on_further_down_with_another_phase():
+    early, late = log("adam", 0)[:4].assign(phase="a"), log("adam", 0)[4:].assign(phase="b")
+    table = pd.concat(part.assign(seed=seed) for part in (early, late) for seed in (0, 1))
+    assert plx.read_logs(table)["test_acc"].values.tolist() == [acc("adam", 0)] * 2
+
+
+def test_columns_of_runs_under_a_header_of_two_rows_are_not_lost(tmp_path):
+    table = pd.DataFrame({run: acc(*run) for run in RUNS}, index=STEPS)
+    with pytest.raises(ValueError, match="two columns called 'adam'"):
+        plx.read_logs(write(tmp_path / "test_acc.csv", table.to_csv()), metrics="test_acc")
+
+
+def test_bare_values_are_the_metric_that_is_asked_for(tmp_path):
+    save(tmp_path, lambda o, s: {f"{o}_s{s}.npy": acc(o, s)})
+    assert_study(plx.read_logs(tmp_path, metrics="test_acc"), steps=range(len(STEPS)))
+
+
+@pytest.mark.parametrize("line", [None, "{step},{test_acc}"])
+def test_a_log_in_another_encoding_stops_the_import(tmp_path, line):
+    save(tmp_path, lambda o, s: {f"{o}_s{s}.csv": csv(o, s)})
+    (tmp_path / "sgd_s1.csv").write_text(csv("sgd", 1), encoding="utf-16")
+    with pytest.raises(ValueError, match=r"sgd_s1\.csv is not UTF-8"):
+        plx.read_logs(tmp_path, line=line)

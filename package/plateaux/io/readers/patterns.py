@@ -65,22 +65,15 @@ class LinePattern:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.fields: list[str] = []
-        expression = ""
-        for piece in text.split("*"):
-            parts = LINE_FIELD.split(piece.strip())  # text and names in turn
-            self.fields += parts[1::2]
-            parts[::2] = [r"\s*+".join(map(re.escape, words.split())) for words in parts[::2]]
-            parts[1::2] = map(_value_expression, parts[1::2])
-            at_a_word = r"(?<![\w.])" if re.match(r"\s*[\w{]", piece) else ""
-            expression += f"(?>.*?{at_a_word}{''.join(parts)})"
+        pieces = text.split("*")
+        self.fields = [name for piece in pieces for name in LINE_FIELD.findall(piece)]
         if not self.fields:
             raise ValueError(
                 f"line={text!r} needs names in braces, as in 'step {{step}} {{loss}}'."
             )
         if len(set(self.fields)) < len(self.fields):
             raise ValueError(f"line={text!r} may have each name once; write * for the others.")
-        self._expression = re.compile(expression)
+        self._expression = re.compile("".join(map(_piece_expression, pieces)))
 
     def match(self, line: str) -> dict[str, str]:
         """Return the text of each field in `line`, or nothing if it does not fit."""
@@ -88,7 +81,24 @@ class LinePattern:
         return dict(zip(self.fields, found.groups(), strict=True)) if found else {}
 
 
-def _value_expression(name: str) -> str:
-    """A step or a metric is a number, and anything else may also be a word."""
-    word = "" if is_counter(name) or is_outcome(name) else r"|[A-Za-z][\w.-]*(?![^\W_])"
-    return rf"\s*+({NUMBER}(?!\.?\d)%?{word})\s*+"
+def _piece_expression(piece: str) -> str:
+    """Return the expression for the text between two stars."""
+    first, *rest = LINE_FIELD.split(piece)
+    expression = r"(?<![\w.])" if re.match(r"\s*[\w{]", piece) else ""  # at the start of a word
+    expression += _padded(first)
+    is_first_joined = True
+    for name, text in zip(rest[::2], rest[1::2], strict=True):
+        if is_counter(name) or is_outcome(name):  # These are numbers; the rest may be words too.
+            word = ""
+        elif not re.match(r"[\w.-]", text):
+            word = r"|[A-Za-z][\w.-]*+"
+        elif is_first_joined:  # In {a}_{b}_{c}, only the first may have a _ of its own.
+            word, is_first_joined = r"|[A-Za-z][\w.-]*", False
+        else:
+            word = rf"|[A-Za-z](?:(?!{re.escape(text[0])})[\w.-])*+"
+        expression += rf"\s*+({NUMBER}(?!\.?\d)%?{word})\s*+{_padded(text)}"
+    return f"(?>.*?{expression})"
+
+
+def _padded(text: str) -> str:
+    return r"\s*+".join(map(re.escape, text.split()))

@@ -54,8 +54,8 @@ def read_table(path: str | os.PathLike[str], *, decimal: str | None = None) -> p
 
     Examples
     --------
-    >>> import pathlib, tempfile
-    >>> path = pathlib.Path(tempfile.mkdtemp(), "run.csv")
+    >>> from pathlib import Path
+    >>> path = Path("run.csv")
     >>> _ = path.write_text("My run\\nstep; loss\\n0; 0,5\\n10; 0,25\\n")
     >>> read_table(path).to_dict()
     {'step': {3: 0, 4: 10}, 'loss': {3: 0.5, 4: 0.25}}
@@ -97,8 +97,8 @@ def read_columns(
 
     Examples
     --------
-    >>> import pathlib, tempfile
-    >>> path = pathlib.Path(tempfile.mkdtemp(), "xor.csv")
+    >>> from pathlib import Path
+    >>> path = Path("xor.csv")
     >>> _ = path.write_text("A,B,Target\\n0,1,1\\n1,1,0\\n")
     >>> read_columns(path, ["target", "a"]).tolist()
     [[1.0, 0.0], [0.0, 1.0]]

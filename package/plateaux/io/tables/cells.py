@@ -199,13 +199,14 @@ def filled(column: np.ndarray) -> np.ndarray:
 
 def factorized(cells: Any) -> tuple[np.ndarray, Any]:
     """Do as `pandas.factorize`, but with small codes, and fast for long stretches of one value."""
-    is_new = np.append(True, cells[1:] != cells[:-1]) if cells.dtype.kind != "O" else None
-    if is_new is None or 4 * np.count_nonzero(is_new) > len(cells):
-        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        return codes.astype(np.min_scalar_type(len(distinct))), distinct
-    starts = np.flatnonzero(is_new)
-    codes, distinct = factorized(cells[starts])
-    return codes.repeat(np.diff(starts, append=len(cells))), distinct
+    if cells.dtype.kind != "O":
+        is_new = np.append(True, cells[1:] != cells[:-1])
+        if 4 * np.count_nonzero(is_new) <= len(cells):
+            starts = np.flatnonzero(is_new)
+            codes, distinct = factorized(cells[starts])
+            return codes.repeat(np.diff(starts, append=len(cells))), distinct
+    codes, distinct = pd.factorize(cells, use_na_sentinel=False)
+    return codes.astype(np.min_scalar_type(len(distinct))), distinct
 
 
 def seems_cut(last: str, above: Sequence[str]) -> bool:

@@ -127,7 +127,7 @@ def _meaning(numbers: list[Any], names: list[str], rests: list[str], seeds: list
     if numbers == seeds:
         return "count"
     has_seeds = len(set(seeds)) > 1
-    before = {_before(names[i], rests[i]) for i in rows if numbers[i] is not None}
+    before = {_before(names[i], rests[i]) for i, number in enumerate(numbers) if number in values}
     keys = {re.findall(r"(?i)([a-z]*)[-_ ]?$", text)[0] for text in before}
     is_noun = all(map(_NOUN.fullmatch, keys))  # model3
 

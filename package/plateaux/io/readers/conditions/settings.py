@@ -16,6 +16,7 @@ from plateaux.variables.names import answers_to, find_column
 
 CONDITION = "condition"  # what a condition is called that only the names of runs tell
 _RUN_NAMES = {"name", "tag", "label", "title", "id", "hash"}  # words for what a run is called
+_SCALARS = {str, int, float, bool, type(None)}
 
 
 class Origin(IntEnum):
@@ -103,7 +104,7 @@ class StudySettings:
     def _pop(self, name: str) -> list[Any]:
         if name in self.varying:
             return self.varying.pop(name).values
-        return [_comparable(self.fixed.pop(name))] * self.n_runs
+        return _comparable([self.fixed.pop(name)]) * self.n_runs
 
     def _add_constant_curves(self, runs: list[Run], judged: list[str]) -> None:
         for name in runs[0].curves:
@@ -118,9 +119,7 @@ class StudySettings:
     def _add(self, stated: list[dict[str, Any]], origin: Origin) -> None:
         """Add what each run has `stated`. It replaces what came from an earlier origin."""
         for name in dict.fromkeys(chain.from_iterable(stated)):
-            values = [own.get(name) for own in stated]
-            if set(map(type, values)) != {int}:
-                values = list(map(_comparable, values))
+            values = _comparable([own.get(name) for own in stated])
             # A run that has saved no settings at all does not make every setting differ.
             distinct = set(compress(values, stated))
             if not any(distinct):  # Older runs lack a switch that is off.
@@ -192,10 +191,10 @@ class StudySettings:
             self.add_name_part(CONDITION, rests)
 
 
-def _comparable(value: Any) -> Any:
-    """Return a value in the form in which it is compared: ``" 0.1"`` is 0.1, and NaN is None."""
-    if isinstance(value, str):
-        return number_or_text(value)
-    if isinstance(value, float):
-        return None if math.isnan(value) else value
-    return value if value is None or isinstance(value, int) else str(value)
+def _comparable(values: list[Any]) -> list[Any]:
+    """Return values in the form in which they are compared: ``" 0.1"`` is 0.1, and NaN is None."""
+    if not _SCALARS.issuperset(map(type, values)):  # lists and the like
+        values = [v if isinstance(v, int | float | None) else str(v) for v in values]
+    forms: dict[Any, Any] = {v: number_or_text(v) for v in set(values) if isinstance(v, str)}
+    forms |= {v: None for v in set(values) if isinstance(v, float) and math.isnan(v)}
+    return list(map(forms.get, values, values)) if forms else values

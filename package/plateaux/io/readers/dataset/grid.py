@@ -67,7 +67,7 @@ def _kept_metrics(
         return name in labels.conditions and all((own == own[0]).all() for own in curves)
 
     names = dict.fromkeys(name for run in runs for name in run.curves)
-    return [name for name in names if not is_only_a_condition(name)]
+    return [name for name in names if name in judged or not is_only_a_condition(name)]
 
 
 class _Arrays(NamedTuple):

@@ -11,6 +11,7 @@ from plateaux.formatting import count, listed
 from plateaux.io.readers.runs import CHECKPOINTS, Run, Skipped
 
 _SHOWN = 3  # names in a list
+_LONGEST = 78  # characters of a list of conditions
 
 
 def describe(
@@ -21,39 +22,45 @@ def describe(
     roots: Collection[Path],
 ) -> str:
     """Return the lines. They travel with the dataset, so they name no folder above the logs."""
+    kinds = {run.kind for run in runs} - {CHECKPOINTS}
+    producers = {re.sub(r" (events|\.csv|TensorBoard)$", "", k) for k in kinds if k[:1].isalpha()}
+    first = f"Read {count(len(runs), 'run')}"
+    if producers:
+        first += f" of {listed(sorted(producers))}"
+    first += f": {_conditions_and_seeds(data)}, by {runs[0].unit}. "
+    first += f"Metric{'s' if len(judged) > 1 else ''}: {_some(judged)}"
+    if others := [str(name) for name in data.data_vars if name not in judged]:
+        first += f"; also {_some(others)}"
+    second = []
+    if lacking := [run.source for run in runs if run.curves.keys().isdisjoint(judged)]:
+        second.append(f"Without {judged[0]}: {_some_files(lacking, roots)}.")
+    if skipped:
+        second.append(f"Passed over: {_some_files([file.path for file in skipped], roots)}.")
+    return f"{_printable(first)}.\n{_printable(' '.join(second))}".strip()
+
+
+def _conditions_and_seeds(data: xr.Dataset) -> str:
     dims = [str(dim) for dim in data["last_time"].dims if dim != "seed"]
     sizes = data["last_time"].count("seed").values
-    low, high = sizes[sizes > 0].min(), sizes.max()
-    noun = "run" if "numbered" in data["seed"].attrs else "seed"
-    each = count(high, noun) if low == high else f"{low:,} to {count(high, noun)}"
-    if (
-        dims == ["condition"]
-        and sum(len(str(label)) + 2 for label in data["condition"].values) < 80
-    ):
-        named = f" ({'; '.join(map(str, data['condition'].values))})"
-    else:
-        named = f" ({', '.join(dims)})" if dims not in ([], ["condition"]) else ""
-    seeds = f", {each} each" if dims else f", {each}" if noun == "seed" else ""
-    kinds = {run.kind for run in runs if run.kind[:1].isalpha() and run.kind != CHECKPOINTS}
-    producers = sorted({re.sub(r" (events|\.csv|TensorBoard)$", "", kind) for kind in kinds})
-    text = (
-        f"Read {count(len(runs), 'run')}{f' of {listed(producers)}' if producers else ''}: "
-        f"{count(np.count_nonzero(sizes), 'condition')}{named}{seeds}, by {runs[0].unit}. "
-        f"Metric{'s' if len(judged) > 1 else ''}: {_some(judged)}"
-    )
-    if others := [str(name) for name in data.data_vars if name not in judged]:
-        text += f"; also {_some(others)}"
-    lacking = [run.source for run in runs if run.curves.keys().isdisjoint(judged)]
-    notes = [
-        f"{label}: {_some([_relative(path, roots) for path in dict.fromkeys(paths)])}."
-        for label, paths in {
-            f"Without {judged[0]}": lacking,
-            "Passed over": [file.path for file in skipped],
-        }.items()
-        if paths
-    ]
-    lines = [f"{text}.", " ".join(notes)]
-    return "\n".join("".join(c if c.isprintable() else " " for c in line) for line in lines).strip()
+    fewest, most = sizes[sizes > 0].min(), sizes.max()
+    are_numbered = "numbered" in data["seed"].attrs
+    seeds = count(most, "run" if are_numbered else "seed")
+    text = count(np.count_nonzero(sizes), "condition")
+    if not dims:
+        return text if are_numbered else f"{text}, {seeds}"
+    if dims != ["condition"]:
+        text += f" ({', '.join(dims)})"
+    elif len(labels := "; ".join(map(str, data["condition"].values))) < _LONGEST:
+        text += f" ({labels})"
+    return f"{text}, {seeds} each" if fewest == most else f"{text}, {fewest:,} to {seeds} each"
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def _some_files(paths: list[Path], roots: Collection[Path]) -> str:
+    return _some([_relative(path, roots) for path in dict.fromkeys(paths)])
 
 
 def _some(names: list[str]) -> str:

@@ -91,10 +91,11 @@ def _is_whole(column: np.ndarray) -> bool:
 
 
 def _counts_up(column: np.ndarray) -> bool:
-    return _is_whole(column) and bool(np.mean(np.diff(column) > 0) > _MOSTLY)
+    return _is_whole(column) and bool(np.mean(column[1:] > column[:-1]) > _MOSTLY)
 
 
 def _rises_evenly(column: np.ndarray) -> bool:
     """Tell a count of batches from batch sizes whose rows take turns."""
-    rises = np.diff(column)[np.diff(column) > 0]
+    changes = np.diff(column[np.isfinite(column)])
+    rises = changes[changes > 0]
     return _counts_up(column) and bool(np.mean(rises == np.median(rises)) > _MOSTLY)

@@ -61,13 +61,15 @@ def read_files(found: Found, options: Options) -> tuple[list[Run], list[Skipped]
         except OSError as error:
             skipped.append(Skipped(path, f"{path} cannot be opened: {error.strerror or error}."))
         except (ValueError, ImportError) as error:
-            is_prose = path.suffix.lower() in formats.ANY_TEXT and path not in found.named
-            skipped.append(Skipped(path, str(error), not (isinstance(error, NoData) or is_prose)))
-    huggingface.with_one_spelling(runs)
+            may_be_notes = path.suffix.lower() in formats.ANY_TEXT and path not in found.named
+            may_be_a_log = not (isinstance(error, NoData) or may_be_notes)
+            skipped.append(Skipped(path, str(error), may_be_a_log))
+    huggingface.use_one_spelling(runs)
     return runs, skipped
 
 
 def _jobs(found: Found, options: Options, skipped: list[Skipped]) -> list[Job]:
+    """Return a job for each plain file, and one for all the files of each producer's run."""
     jobs: list[Job] = []
     claimed: dict[tuple[ModuleType, Path], list[Path]] = defaultdict(list)
     for path in found.files:

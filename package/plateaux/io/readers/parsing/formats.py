@@ -147,7 +147,7 @@ def _read_json(content: bytes, run: Run, options: Options) -> list[Run]:
         return exported
     if not isinstance(data, dict):
         return runs_in_nest(data, run, options)
-    if isinstance(data.get("columns"), list) and "data" in data:  # pandas' orient="split"
+    if _is_split_frame(data):
         return read_frame(pd.DataFrame(data["data"], columns=data["columns"]), run, options)
     if run.kind == CHECKPOINTS:
         return _read_checkpoint(data, run, options)
@@ -159,6 +159,14 @@ def _read_json(content: bytes, run: Run, options: Options) -> list[Run]:
         if checkpoint := _checkpoint_by_name(run, data.get("step")):
             return _read_checkpoint(data, checkpoint, options)
         raise
+
+
+def _is_split_frame(data: dict[str, Any]) -> bool:
+    """Say whether pandas wrote `data` with ``orient="split"``."""
+    names, rows = data.get("columns"), data.get("data")
+    if not (isinstance(names, list) and isinstance(rows, list)):
+        return False
+    return all(isinstance(row, list) and len(row) == len(names) for row in rows)
 
 
 def _read_checkpoint(record: dict[str, Any], run: Run, options: Options) -> list[Run]:

@@ -65,8 +65,9 @@ def by_run(columns: Columns, run: Run, options: Options) -> dict[str, Columns]:
     runs = by_condition(columns, options) or _by_run_name(columns, names, run, options)
     if len(runs) < 2:
         return {}
-    for name in runs.keys() & run.problems.keys():  # as under a header of two rows
-        raise ValueError(run.problems[name])
+    for name, problem in run.problems.items():
+        if name in runs:  # Two runs have one name, as under a header of two rows.
+            raise ValueError(problem)
     texts = {name: column for name, column in columns.items() if column.dtype.kind == "O"}
     return {name: own | texts for name, own in runs.items()}
 

@@ -99,7 +99,8 @@ def _steady(
     columns: dict[str, Levels], group: np.ndarray, steps: np.ndarray | None
 ) -> dict[str, Levels]:
     """Return the columns that change only where a run may end, if runs follow each other."""
-    order = slice(None) if steps is None else _order(group)
+    is_sorting_needed = steps is not None and _may_go_on_later(group, steps)
+    order = _order(group) if is_sorting_needed else slice(None)
     goes_on = ~_changes(group[order])
     if steps is not None:
         steps = steps[order]
@@ -107,6 +108,15 @@ def _steady(
     if 2 * np.count_nonzero(goes_on) < len(goes_on):  # The runs take turns.
         return {}
     return {n: c for n, c in columns.items() if not (_changes(c.codes[order]) & goes_on).any()}
+
+
+def _may_go_on_later(group: np.ndarray, steps: np.ndarray) -> bool:
+    """Say whether a stretch of a group's rows may continue an earlier one, by its first step."""
+    changes = _changes(group)
+    if 4 * np.count_nonzero(changes) > len(changes):
+        return True
+    ends = np.flatnonzero(changes)
+    return len(ends) > 0 and steps[ends + 1].max() >= steps[ends].min()
 
 
 def _changes(codes: np.ndarray) -> np.ndarray:

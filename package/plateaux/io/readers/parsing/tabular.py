@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -108,7 +107,7 @@ def _runs_in_rows(rows: _Rows, run: Run, options: Options) -> list[Run]:
 
     first_rows = starts if isinstance(order, slice) else order[starts]
     cells = {
-        name: [own[code] for code in codes[first_rows].tolist()]
+        name: np.fromiter(own, object)[codes[first_rows]].tolist()
         for name, (codes, own) in labels.items()
     }
     if len(lines) > 2 * len(labels) + 1:  # A lone row with a blank label has lost it.
@@ -127,7 +126,8 @@ def _runs_in_rows(rows: _Rows, run: Run, options: Options) -> list[Run]:
     if UNNAMED_METRIC in numbers and not options.asks_for(UNNAMED_METRIC):
         for own in (own for own in runs if UNNAMED_METRIC in own.curves):
             own.curves[layouts.metric_in_name(own, options)] = own.curves.pop(UNNAMED_METRIC)
-    return [own for own in runs if own.problems or not all(map(is_counter, own.curves))]
+    counters = set(filter(is_counter, numbers))
+    return [own for own in runs if own.problems or not counters.issuperset(own.curves)]
 
 
 def _labelled_runs(
@@ -146,7 +146,7 @@ def _labelled_runs(
         names = [f"{run.name}/{label_text(label)}" for label in cells.pop(run_name)]
     if seed:
         settings = [run.settings | {"seed": label} for label in cells.pop(seed)]
-    metadata = [dict(run.metadata) for _ in range(n_runs)]
+    metadata = [run.metadata.copy() for _ in range(n_runs)]
     for name, labels in cells.items():
         for own, label in zip(metadata, labels, strict=True):
             own[name] = label
@@ -208,21 +208,21 @@ def _curves(
     numbers: Columns, steps: np.ndarray | None, tags: Levels | None, bounds: list[int]
 ) -> list[dict[str, Curve]]:
     """Return the curves of each run. Its rows lie between two `bounds`."""
-    stretches = [slice(start, stop) for start, stop in pairwise(bounds)]
+    stretches = list(map(slice, bounds, bounds[1:]))
     clocks = _steps_of_runs(steps, stretches)
     runs: list[dict[str, Curve]] = [{} for _ in stretches]
+    is_long = UNNAMED_METRIC in numbers
     for name, column in numbers.items():
-        has_blanks = np.isnan(column).any()
-        for curves, rows, at in zip(runs, stretches, clocks, strict=True):
+        if tags is None and not np.isnan(column).any():
+            for curves, at, rows in zip(runs, clocks, stretches, strict=True):
+                curves[name] = Curve(at, column[rows])
+            continue
+        for curves, at, rows in zip(runs, clocks, stretches, strict=True):
             values = column[rows]
-            if not (tags or has_blanks):
-                curves[name] = Curve(at, values)
-                continue
             logged = ~np.isnan(values)
             by_tag = _rows_by_tag(logged, tags, rows) if tags else {}
             # A long table names its metrics by tag. Any other only where train and test share one.
-            is_long = UNNAMED_METRIC in numbers
-            if tags and (name == UNNAMED_METRIC if is_long else len(by_tag) > 1):
+            if by_tag and (name == UNNAMED_METRIC if is_long else len(by_tag) > 1):
                 for tag, own in by_tag.items() if not is_counter(name) else ():
                     own_steps = at[: own.sum()] if steps is None else at[own]
                     curves[tag if is_long else f"{tag}/{name}"] = Curve(own_steps, values[own])

@@ -97,7 +97,7 @@ def _trainings(files: list[Path]) -> list[_Training]:
     for folder in dict.fromkeys(file.parent for file in files):
         own = [file for file in files if file.parent == folder]
         events = tensorboard.read_events(own)
-        scalars = _training([(_state_name(tag), step, v) for tag, step, v in events.scalars])
+        scalars = _without_summary([(_state_name(tag), step, v) for tag, step, v in events.scalars])
         if not any(name == "loss" for name, _, _ in scalars):
             continue
         first = min(step for _, step, _ in scalars)
@@ -118,7 +118,7 @@ def _repeats(scalar: tuple[str, float, float], losses: dict[float, float]) -> bo
     return name == "loss" and math.isclose(value, losses.get(step, math.nan), rel_tol=1e-6)
 
 
-def with_one_spelling(runs: list[Run]) -> None:
+def use_one_spelling(runs: list[Run]) -> None:
     """Metrics have the names of the state files, or those of TensorBoard if no run saved one."""
     if not any(run.kind == NAME for run in runs):
         for run in (run for run in runs if run.kind == f"{NAME} events"):
@@ -140,7 +140,7 @@ def _latest_state(states: list[Path]) -> Scalars:
             state = parse_json(read_text(path), path)
         except NoData:
             continue
-        return _scalars(state.get("log_history", []) if isinstance(state, dict) else [])
+        return _scalars(state.get("log_history") if isinstance(state, dict) else None)
     return []
 
 
@@ -154,18 +154,15 @@ def saved_history(data: Any, run: Run) -> list[Run]:
 
 
 def _scalars(records: Any) -> Scalars:
-    return _training(
-        [
-            (name, float(record["step"]), float(value))
-            for record in records
-            for name, value in record.items()
-            if name != "step" and "step" in record and _is_a_number(value)
-        ]
-    )
-
-
-def _is_a_number(value: Any) -> bool:
-    return isinstance(value, int | float) or bool(_NUMBER.fullmatch(str(value)))
+    """Return the numbers in a ``log_history``. Some versions save them as text."""
+    scalars = [
+        (name, float(record["step"]), float(value))
+        for record in (records if isinstance(records, list) else [])
+        if isinstance(record, dict) and isinstance(record.get("step"), int | float)
+        for name, value in record.items()
+        if name != "step" and (isinstance(value, int | float) or _NUMBER.fullmatch(str(value)))
+    ]
+    return _without_summary(scalars)
 
 
 def _steps_in_name(state: Path) -> float:
@@ -173,7 +170,7 @@ def _steps_in_name(state: Path) -> float:
     return int(found[0].rpartition("-")[2]) if found else math.inf
 
 
-def _training(scalars: Scalars) -> Scalars:
+def _without_summary(scalars: Scalars) -> Scalars:
     """Leave out the closing summary, and evaluations after it, which may be of an earlier model.
 
     The Trainer filters NaN out of the loss, so a diverged run logs 0 beside a NaN gradient norm.
