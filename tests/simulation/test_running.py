@@ -23,7 +23,7 @@ from plateaux.io.locking import claimed
 from plateaux.simulation.engine import checkpoint, execution
 
 SMALL = {"seeds": 20, "steps": 2000, "input_type": ["tent", "uniform"], "hidden_size": [2, 3]}
-LONGER = {"seeds": 320, "steps": 700_000, "record_every": 5000}
+LONGER = {"seeds": 320, "steps": 1_000_000, "record_every": 5000}
 
 
 @pytest.fixture(scope="module")
@@ -120,9 +120,9 @@ def test_a_full_disk_keeps_finished_runs_which_are_not_run_again(tmp_path, monke
     with pytest.raises(FileExistsError, match="unfinished work with other settings"):
         plx.simulate(**SMALL, learning_rate=0.1, output=path)
 
-    def counting(task, report):
+    def counting(task, *others):
         counts.append(len(task.runs))
-        return run_task(task, report)
+        return run_task(task, *others)
 
     monkeypatch.setattr(execution, "run_task", counting)
     resumed = plx.simulate(**SMALL, output=path)

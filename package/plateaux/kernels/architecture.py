@@ -42,6 +42,10 @@ class Block(NamedTuple):
         return self.first_slot + self.lines * self.line_slots
 
     @property
+    def packs(self) -> range:
+        return range(self.first_slot // self.span, self.end_slot // self.span)
+
+    @property
     def slots(self) -> np.ndarray:
         """The slot of each parameter, row by row."""
         unit, source = np.indices((self.units, self.inputs)).reshape(2, -1)

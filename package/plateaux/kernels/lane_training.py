@@ -65,13 +65,13 @@ def train(
     order: Memory,
     start: Value,
     until: Value,
-    stops: Memory,
-    n_stops: Value,
+    schedule: Memory,
+    schedule_rows: Value,
     snapshots: Memory,
     history: Memory,
     cosine_window: Value,
 ) -> None:
-    """Train from step `start` to `until`, with a snapshot at each of `stops` that is reached.
+    """Train from step `start` to `until`, with the snapshots of the `schedule` on the way.
 
     Online, the k-th step of the call sees row ``order[k]`` of `table`; an epoch sees all `rows`.
     With a process, `table` holds its variables and `order` its keys. `history` is a ring of the
@@ -93,7 +93,9 @@ def train(
     ]
     sources: Sequence[_Table | _Drawn] = processes or tables
 
-    for step in steps_with_snapshots(layout, state, start, until, stops, n_stops, snapshots):
+    for step in steps_with_snapshots(
+        layout, state, start, until, schedule, schedule_rows, snapshots
+    ):
         if kernel.update == "online":
             _online_step(strands, [source.at_step(step) for source in sources])
         else:
@@ -211,7 +213,7 @@ class _Strand:
         packing, changes = self.packing, []
         for block in self.architecture.blocks:
             squared = Cell(packing.constant(0))
-            for i in loop(packing.packs(block.first_slot), packing.packs(block.end_slot)):
+            for i in loop(block.packs.start, block.packs.stop):
                 step = packing.pack(self.velocity, i)
                 if moving is not None:
                     step = where(moving, step, 0)

@@ -49,13 +49,13 @@ def train(
     advance: Value,
     start: Value,
     until: Value,
-    stops: Memory,
-    n_stops: Value,
+    schedule: Memory,
+    schedule_rows: Value,
     snapshots: Memory,
     history: Memory,
     cosine_window: Value,
 ) -> None:
-    """Train from step `start` to `until`, with a snapshot at each stop that is reached.
+    """Train from step `start` to `until`, with the snapshots of the `schedule` on the way.
 
     The k-th step of the call sees `batch_size` rows of `table`, from row ``k·advance`` on. With a
     generator, `table` is what that draws from, and `key` names its stream. The other arguments are
@@ -64,7 +64,14 @@ def train(
     descent = _Descent(kernel, state, work, controls)
     convert(state, work, kernel.layout.architecture.n_slots, kernel.model.table.dtype)
     for step in steps_with_snapshots(
-        kernel.layout, state, start, until, stops, n_stops, snapshots, descent.copy_weights_to_state
+        kernel.layout,
+        state,
+        start,
+        until,
+        schedule,
+        schedule_rows,
+        snapshots,
+        descent.copy_weights_to_state,
     ):
         for first in chunks(batch_size, kernel.chunk) if kernel.chunk == CHUNK else [0]:
             if kernel.generator is None:
@@ -143,7 +150,7 @@ class _Descent:
     def _step(self, block: Block, optimizer: Optimizer) -> Value:
         """Return a pack that sums to the step's squared length."""
         packing, squared = self.packing, Cell(self.packing.constant(0))
-        for i in loop(block.first_slot // SPAN, block.end_slot // SPAN):
+        for i in loop(block.packs.start, block.packs.stop):
             old = packing.pack(self.weights, i)
             new = old + optimizer.step(i, old, packing.pack(self.gradient, i))
             squared.value = self._replace(i, new, squared.value)

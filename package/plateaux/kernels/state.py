@@ -7,11 +7,12 @@ import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.formulas import rounding_error
 from plateaux.kernels.packing import Packing
 from plateaux.kernels.tracing import Cell, Index, Memory, Value, loop, when, where
-from plateaux.kernels.trajectory import centred_step, cosine
 
 COSINE_BINS = 20
 
@@ -73,6 +74,11 @@ class StateLayout(NamedTuple):
     def packs(self) -> int:
         return self.packing.packs(self.cosine_slots.stop)
 
+    def packs_of(self, blocks: tuple[int, ...]) -> np.ndarray:
+        """Return the numbers of the packs that hold these blocks of weights."""
+        chosen = [self.architecture.blocks[number] for number in blocks]
+        return np.concatenate([block.packs for block in chosen])
+
     @property
     def shape(self) -> tuple[int, int]:
         return self.packs * self.packing.span, self.packing.lanes
@@ -83,19 +89,19 @@ def steps_with_snapshots(
     state: Memory,
     start: Value,
     until: Value,
-    stops: Memory,
-    n_stops: Value,
+    schedule: Memory,
+    rows: Value,
     snapshots: Memory,
     before_snapshot: Callable[[], None] = lambda: None,
 ) -> Iterator[Value]:
-    """Loop over the steps from `start` to `until`, and copy the state at each stop on the way.
+    """Loop over the steps from `start` to `until`, and take the snapshots that are due on the way.
 
-    `stops` has rows of (step, place among `snapshots`, whether a record ends there). Its last step
-    is not before `until`.
+    `schedule` has `rows` of (step, place among `snapshots`, whether a record ends there). Its last
+    step is not before `until`.
     """
     now = Cell(start)
-    for stop in loop(0, n_stops):
-        due, place, ends_record = (stops[3 * stop + column] for column in range(3))
+    for row in loop(0, rows):
+        due, place, ends_record = (schedule[3 * row + column] for column in range(3))
         end = where(until < due, until, due)
         yield from loop(now.value, end)
         now.value = end
@@ -110,16 +116,21 @@ def steps_with_snapshots(
 def count_cosine(
     layout: StateLayout, state: Memory, history: Memory, now: Value, window: Value
 ) -> None:
-    """Add the weights to `history`, a ring of the last ``window + 1``, and bin their cosine."""
+    """Add the weights to `history`, a ring of the last ``window + 1``, and bin their cosine.
+
+    The direction cosine is that between the window's central step and its net displacement.
+    """
     packing, ring = layout.packing, window + 1
     packs = packing.packs(layout.architecture.n_slots)
-    before, after, oldest, newest = (
-        history.after(time % ring * (packs * packing.width))
-        for time in centred_step(now + ring, window)
-    )
-    _copy(packing, state, newest, packs)
-    # Until the ring is full this is NaN, and in no bin.
-    alpha = cosine(packing, packs, (before, after), (oldest, newest))
+
+    def weights_at(time: Value) -> Memory:
+        return history.after((time + ring) % ring * (packs * packing.width))
+
+    _copy(packing, state, weights_at(now), packs)
+    centre = now - window + window // 2
+    step = weights_at(centre), weights_at(centre + 1)
+    drift = weights_at(now - window), weights_at(now)
+    alpha = _cosine(packing, packs, step, drift)  # NaN, and in no bin, until the ring is full
     for number, slot in enumerate(layout.cosine_slots, start=1):
         edge = 2 * number / COSINE_BINS - 1 if number < COSINE_BINS else math.inf
         count = packing.number(state, slot)
@@ -142,6 +153,19 @@ def _close_record(layout: StateLayout, state: Memory) -> None:
         emptied.append(slots.recent)
     for slot in emptied:
         packing.set_number(state, slot, packing.constant(0))
+
+
+def _cosine(
+    packing: Packing, packs: int, one: tuple[Memory, Memory], other: tuple[Memory, Memory]
+) -> Value:
+    """Return the cosine between two displacements, each a start and an end; NaN if one is 0."""
+    ab, aa, bb = (Cell(packing.constant(0)) for _ in range(3))
+    for i in loop(0, packs):
+        a, b = (packing.pack(end, i) - packing.pack(start, i) for start, end in (one, other))
+        ab.value = a.fma(b, ab.value)
+        aa.value = a.fma(a, aa.value)
+        bb.value = b.fma(b, bb.value)
+    return packing.total(ab.value) / (packing.total(aa.value) * packing.total(bb.value)).sqrt()
 
 
 def _copy(packing: Packing, source: Memory, target: Memory, packs: Index) -> None:

@@ -14,12 +14,13 @@ from rich.progress import Progress
 
 from plateaux.resources import available_cores
 from plateaux.simulation.conditions import warnings_for
+from plateaux.simulation.engine.measures import Arrays
 from plateaux.simulation.engine.planning import plan
 from plateaux.simulation.engine.task import Task, run_task
 from plateaux.simulation.settings.checks import whole
 from plateaux.simulation.study import Study
 
-Keep = Callable[[np.ndarray, dict[str, np.ndarray]], None]
+Keep = Callable[[np.ndarray, Arrays], None]
 
 _MOST_WARNINGS = 3
 
@@ -35,9 +36,19 @@ def threads(workers: int) -> Iterator[futures.Executor]:
 
 
 def execute(
-    study: Study, wanted: np.ndarray, keep: Keep, *, workers: Any, executor: Any, progress: Any
+    study: Study,
+    wanted: np.ndarray,
+    keep: Keep,
+    out: Arrays | None,
+    *,
+    workers: Any,
+    executor: Any,
+    progress: Any,
 ) -> None:
-    """Run the `wanted` runs, and hand each finished task's runs and results to `keep`."""
+    """Run the `wanted` runs, and hand each finished task's runs and results to `keep`.
+
+    If `out` has room for the whole study, local tasks write straight into it where they can.
+    """
     if workers is not None:
         workers = whole(1, 100_000)("workers", workers)
     if hasattr(executor, "get_executor"):  # a Dask client
@@ -61,7 +72,8 @@ def execute(
                 # Only a few tasks are out at a time, so finished ones never pile up in memory.
                 for task in itertools.islice(waiting, 2 * workers - len(running)):
                     watch = _Watch(task, cancelled)
-                    running[pool.submit(run_task, task, None if executor else watch)] = watch
+                    local = () if executor else (watch, _rows_of(task, out))
+                    running[pool.submit(run_task, task, *local)] = watch
                 if not running:
                     return
                 for future in futures.wait(running, 0.1, futures.FIRST_COMPLETED).done:
@@ -73,6 +85,14 @@ def execute(
             cancelled.set()
             for future in running:
                 future.cancel()
+
+
+def _rows_of(task: Task, out: Arrays | None) -> Arrays | None:
+    """Return a view of the task's rows, if they are consecutive."""
+    first, end = task.runs[0], task.runs[-1] + 1
+    if out is None or end - first > len(task.runs):
+        return None
+    return {name: values[first:end] for name, values in out.items()}
 
 
 def _warn(study: Study) -> None:

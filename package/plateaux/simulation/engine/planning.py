@@ -10,13 +10,13 @@ from plateaux.resources import require_memory
 from plateaux.simulation.conditions import declared_for
 from plateaux.simulation.engine.schedule import Schedule
 from plateaux.simulation.engine.task import Task
-from plateaux.simulation.engine.trainers import step_work
+from plateaux.simulation.engine.trainers import trainer_class
 from plateaux.simulation.study import Study
 
-_TASK_WORK = 3 * 10**8  # makes the cost of starting a task negligible
-_TASK_BYTES = 2**25
+_TASK_WORK = 10**9  # about a tenth of a second, beside which starting a task is negligible
+_TASK_BYTES = 2**25  # of results
 # Where runs stop early, a task takes several groups so that their survivors can be merged.
-_FEWEST_TO_MERGE, _MOST_TO_MERGE, _MERGING_WORK = 4, 32, 300 * _TASK_WORK
+_FEWEST_TO_MERGE, _MOST_TO_MERGE, _MERGING_WORK = 4, 32, 100 * _TASK_WORK
 
 
 def plan(study: Study, wanted: np.ndarray, workers: int) -> list[Task]:
@@ -34,7 +34,8 @@ def plan(study: Study, wanted: np.ndarray, workers: int) -> list[Task]:
     for numbers in kinds.values():
         runs = np.concatenate(list(map(study.runs_of, numbers)))
         if wanted[runs].any():
-            run_work = study.recording.steps * step_work(study.condition(numbers[0]))
+            condition = study.condition(numbers[0])
+            run_work = study.recording.steps * trainer_class(condition).step_work(condition)
             wholes.append(Task(study, runs[wanted[runs]], run_work))
     wholes.sort(key=lambda task: task.run_work, reverse=True)
     worker_share = sum(task.work for task in wholes) / workers
@@ -50,21 +51,26 @@ def _require_room(study: Study, tasks: int, group_bytes: int) -> None:
 
 
 def _split(whole: Task, worker_share: float, workers: int) -> list[Task]:
+    """Cut the runs of one kind into equal tasks, so that all workers can end together."""
     study, runs, run_work = whole
     worker_runs = max(1, int(min(len(runs), worker_share / run_work)))
     trainer = whole._replace(runs=runs[:worker_runs]).trainer()
-    _require_room(study, min(workers, len(runs)), trainer.group_bytes)
+    lanes, group_bytes = trainer.lanes, trainer.lanes * trainer.run_bytes
+    _require_room(study, min(workers, len(runs)), group_bytes)
 
-    lanes = trainer.lanes
-    groups = _TASK_WORK // (lanes * run_work)
     if study.stops_early and trainer.layout.packing.lanes > 1:
         # Nobody knows which tasks will run longest, so each worker should get several.
         most_work = min(_MERGING_WORK, int(worker_share) // 4)
         in_time = max(_FEWEST_TO_MERGE, most_work // (lanes * run_work))
-        groups = min(_MOST_TO_MERGE, in_time, 2 * _TASK_BYTES // trainer.group_bytes)
-    groups = min(groups, _TASK_BYTES // (lanes * study.run_bytes), math.ceil(worker_runs / lanes))
-    size = max(1, min(max(1, groups) * lanes, 8 * _TASK_BYTES // study.run_bytes))
-    if trainer.layout.packing.lanes == 1:  # With no vectors to fill, all workers can end together.
-        count = min(len(runs), workers * math.ceil(len(runs) / (size * workers)))
-        return [whole._replace(runs=part) for part in np.array_split(runs, count)]
-    return [whole._replace(runs=runs[first : first + size]) for first in range(0, len(runs), size)]
+        groups = min(_MOST_TO_MERGE, in_time, 2 * _TASK_BYTES // group_bytes)
+    else:
+        groups = _TASK_WORK // (lanes * run_work)
+    groups = max(1, min(groups, _TASK_BYTES // (lanes * study.run_bytes)))
+    # The lanes of a group are left empty only if its results would be very large.
+    most_runs = max(1, min(groups * lanes, 8 * _TASK_BYTES // study.run_bytes))
+
+    vector = min(trainer.layout.packing.lanes, most_runs)  # Tasks are cut between vectors.
+    vectors = math.ceil(len(runs) / vector)
+    count = min(vectors, workers * math.ceil(len(runs) / (most_runs * workers)))
+    cuts = vector * (np.arange(1, count) * vectors // count)
+    return [whole._replace(runs=part) for part in np.split(runs, cuts)]

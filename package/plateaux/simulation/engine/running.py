@@ -13,6 +13,8 @@ from plateaux.pieces import PIECE_BYTES
 from plateaux.resources import require_memory
 from plateaux.simulation.engine.checkpoint import Checkpoint, fingerprint
 from plateaux.simulation.engine.execution import execute, progress_bar
+from plateaux.simulation.engine.measures import Arrays
+from plateaux.simulation.engine.task import empty_results
 from plateaux.simulation.study import Study
 
 
@@ -30,17 +32,17 @@ def _into_memory(study: Study, execution: dict[str, Any]) -> xr.Dataset:
         f"The result of {study.n_runs:,} runs",
         "Write it to a file with output=, record less often, or run fewer seeds.",
     )
-    arrays = {
-        name: np.empty((*study.shape, *shape), kind)
-        for name, (_, shape, kind) in study.layout.items()
-    }
+    results = empty_results(study, study.n_runs)
 
-    def keep(runs: np.ndarray, results: dict[str, np.ndarray]) -> None:
-        for name, values in results.items():
-            arrays[name].reshape(study.n_runs, *values.shape[1:])[runs] = values
+    def keep(runs: np.ndarray, found: Arrays) -> None:
+        for name, values in found.items():
+            if not np.may_share_memory(values, results[name]):
+                results[name][runs] = values
 
-    execute(study, np.ones(study.n_runs, bool), keep, **execution)
-    return study.dataset(arrays)
+    execute(study, np.ones(study.n_runs, bool), keep, results, **execution)
+    return study.dataset(
+        {name: one.reshape(*study.shape, *one.shape[1:]) for name, one in results.items()}
+    )
 
 
 def into_file(study: Study, path: Path, *, overwrite: bool, **execution: Any) -> int:
@@ -55,7 +57,7 @@ def into_file(study: Study, path: Path, *, overwrite: bool, **execution: Any) ->
             return study.n_runs
         done = checkpoint.open(identity, overwrite=overwrite)
         try:
-            execute(study, ~done, checkpoint.keep, **execution)
+            execute(study, ~done, checkpoint.keep, None, **execution)
         finally:
             if not checkpoint.done().any():
                 checkpoint.remove()

@@ -8,36 +8,51 @@ _PENDING_BYTES = 2**22  # snapshots that may pile up before they are turned into
 
 
 class Schedule:
-    """A *stop* is a position in `steps`. Its snapshot has the *place* ``stop % ring``.
+    """Snapshots are numbered in the order of their `steps`, and kept in a ring.
 
-    The ring is just long enough for the longest window and for the `stops_at_once` after it.
+    Snapshot n has the *place* ``n % ring``. The ring is just long enough for the longest window
+    and for `most_pending` snapshots that have not yet been measured.
     """
 
     def __init__(self, recording: Recording, snapshot_bytes: int) -> None:
-        times = recording.times
-        window_starts = times[:, None] - np.array(recording.windows, dtype=np.int64)
-        wanted = [times, recording.weights_times, window_starts[window_starts > 0]]
-        steps = np.sort(np.append(0, np.concatenate(wanted)), kind="stable")
-        self.steps = steps[np.append(True, np.diff(steps) > 0)]  # `np.unique` is far slower.
-        self.record_stops = np.searchsorted(self.steps, times)
-        self.weights_stops = np.searchsorted(self.steps, recording.weights_times)
-        self.is_full = window_starts >= 0
+        times, weights_times = recording.times, recording.weights_times
+        self.record_steps = np.diff(times, prepend=0.0)  # how many each record covers
+        starts = times[:, None] - np.array(recording.windows, dtype=np.int64)  # (record, window)
+        self.is_full = starts >= 0
+        starts = np.where(self.is_full, starts, times[:, None])  # An empty window has no coherence.
 
-        ends = np.broadcast_to(self.record_stops[:, None], window_starts.shape)
-        starts = np.where(self.is_full, np.searchsorted(self.steps, window_starts), ends)
-        self.stops_at_once = min(len(self.steps), max(1, _PENDING_BYTES // snapshot_bytes))
-        self.ring = min(len(self.steps), int((ends - starts).max(initial=0)) + self.stops_at_once)
-        self.window_places = np.stack([starts, ends], axis=-1) % self.ring
+        wanted = [np.zeros(1, np.int64), times, weights_times, starts.T.ravel()]
+        self.steps, numbers = _numbered(np.concatenate(wanted))
+        _, self.of_records, self.of_weights, of_starts = np.split(
+            numbers, np.cumsum([len(steps) for steps in wanted[:-1]])
+        )
+        first = of_starts.reshape(starts.T.shape).T
 
-        self.stops = np.zeros((len(self.steps), 3), dtype=np.int64)  # as the trainer takes them
-        self.stops[:, 0], self.stops[:, 1] = self.steps, np.arange(len(self.steps)) % self.ring
-        self.stops[self.record_stops, 2] = 1
+        count, longest = len(self.steps), int((self.of_records[:, None] - first).max(initial=0))
+        self.most_pending = min(count, max(1, _PENDING_BYTES // snapshot_bytes))
+        self.ring = min(count, longest + self.most_pending)
+        self.places = np.resize(np.arange(self.ring), count)
+        self.window_places = np.ascontiguousarray(self.places[first])  # of their starts
+
+        ends_record = np.zeros(count, np.int64)
+        ends_record[self.of_records] = 1
+        self.table = np.column_stack([self.steps, self.places, ends_record])  # for the kernels
 
     @staticmethod
     def bytes_for(recording: Recording) -> int:
         """Return about the most memory that making a schedule takes."""
-        return 64 * len(recording.times) * (1 + len(recording.windows))
+        return 96 * len(recording.times) * (1 + len(recording.windows))
 
-    def reached(self, step: int) -> int:
-        """Return how many stops lie at or before `step`."""
+    def taken_by(self, step: int) -> int:
+        """Return how many snapshots lie at or before `step`."""
         return int(self.steps.searchsorted(step, "right"))
+
+
+def _numbered(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Do what ``np.unique(steps, return_inverse=True)`` does, but fast on sorted stretches."""
+    order = np.argsort(steps, kind="stable")
+    in_order = steps[order]
+    is_new = np.append(True, in_order[1:] > in_order[:-1])
+    numbers = np.empty_like(order)
+    numbers[order] = np.cumsum(is_new) - 1
+    return in_order[is_new], numbers

@@ -2,7 +2,7 @@
 
 import abc
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,11 @@ from plateaux.simulation.settings.network import weight_groups
 class Trainer(abc.ABC):
     """A compiled kernel with its examples, for runs that differ only in settings `by_lane`."""
 
+    lanes: int  # the runs in a group
     block_steps: int  # Examples come for this many steps at a time.
     loss_scale: int  # what the tallied loss of a step is to be divided by
-    lanes: int  # the runs in a group
-    step_updates = 1
-    own_bytes = 0  # about the memory, for each run, of what `start` returns
+    step_updates = 1  # how often the weights change in a step
+    extra_bytes = 0  # about the memory, for each run, of what `start` returns
 
     def __init__(
         self,
@@ -34,29 +34,32 @@ class Trainer(abc.ABC):
         architecture: Architecture,
         packing: Packing,
     ) -> None:
-        self.condition, self.recording, blocks = condition, recording, weight_groups(architecture)
+        self.condition, self.recording = condition, recording
+        blocks = weight_groups(architecture)
         groups = tuple(blocks[name] for name in ("all", *recording.groups))
-        self.layout = StateLayout(
-            architecture, packing, groups, cosines="direction_cosine" in recording.names
-        )
+        cosines = "direction_cosine" in recording.names
+        self.layout = StateLayout(architecture, packing, groups, cosines)
+        self.group_packs = [self.layout.packs_of(group) for group in groups]
+        layers = range(1, len(architecture.sizes))
+        self.layer_packs = [self.layout.packs_of(blocks[f"layer{n}"]) for n in layers]
         state_bytes = 8 * math.prod(self.layout.shape)
         self.schedule = Schedule(recording, state_bytes)
-        self.trail_length = recording.cosine_window + 1 if self.layout.cosines else 0
-        self.kept_bytes = (self.schedule.ring + self.trail_length) * state_bytes // packing.lanes
+        self.history_length = recording.cosine_window + 1 if cosines else 0
+        self._ring_bytes = (self.schedule.ring + self.history_length) * state_bytes // packing.lanes
 
     @property
-    def group_bytes(self) -> int:
-        return self.lanes * (self.kept_bytes + self.own_bytes)
+    def run_bytes(self) -> int:
+        """About the memory that a run takes while it is trained."""
+        return self._ring_bytes + self.extra_bytes
+
+    @staticmethod
+    @abc.abstractmethod
+    def step_work(condition: Condition) -> int:
+        """Return a rough cost of one step of one run, in units of about 0.1 ns."""
 
     @abc.abstractmethod
     def zeros(self, *shape: int) -> np.ndarray:
         """Return an array of `shape` and then lanes, laid out as the kernel needs it."""
-
-    @abc.abstractmethod
-    def by_vector(
-        self, function: Callable[[np.ndarray], np.ndarray], array: np.ndarray
-    ) -> np.ndarray:
-        """Apply `function` to each part of `array` that is contiguous, and join the lanes again."""
 
     @abc.abstractmethod
     def start(self, conditions: Sequence[Condition], seeds: np.ndarray) -> Lanes:
@@ -67,9 +70,9 @@ class Trainer(abc.ABC):
         """Return the examples of a block. Blocks are asked for in turn."""
 
     @abc.abstractmethod
-    def train(self, group: RunGroup, examples: Any, steps: range, stops: np.ndarray) -> None:
-        """Take `steps`, which lie within one block, with a snapshot at each of `stops` reached."""
+    def train(self, group: RunGroup, examples: Any, steps: range, schedule: np.ndarray) -> None:
+        """Take `steps`, which lie within one block, with the snapshots of the `schedule`."""
 
     @abc.abstractmethod
-    def measure(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
+    def evaluate(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
         """Return what is measured at frozen weights, as (snapshot, ..., lane)."""

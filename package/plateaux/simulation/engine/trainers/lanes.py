@@ -1,6 +1,6 @@
 """Online SGD on the squared error in float64, with a run in each vector lane."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -42,45 +42,39 @@ class LaneTrainer(Trainer):
     def zeros(self, *shape: int) -> np.ndarray:
         return aligned(*shape, self.lanes)
 
-    def by_vector(
-        self, function: Callable[[np.ndarray], np.ndarray], array: np.ndarray
-    ) -> np.ndarray:
-        return function(array)
-
     def start(self, conditions: Sequence[Condition], seeds: np.ndarray) -> Lanes:
         controls = [[getattr(one.optimizer, name) for one in conditions] for name in CONTROLS[:-1]]
         controls.append([one.loss.stop_below or 0 for one in conditions])
-        own = self._stream.start([one.problem for one in conditions], seeds) | {
-            "velocity": self.zeros(self.layout.architecture.n_slots),
-            "controls": np.array(controls, float),
-        }
+        extras = self._stream.start([one.problem for one in conditions], seeds)
+        extras["velocity"] = self.zeros(self.layout.architecture.n_slots)
+        extras["controls"] = np.array(controls, float)
         if "test_loss" in self.recording.names:
             distinct = {id(one): one for one in conditions}  # Many lanes have the very same one.
             tests = {key: np.hstack(one.problem.test_set(0)) for key, one in distinct.items()}
-            own["test"] = np.stack([tests[id(one)] for one in conditions], axis=-1).copy()
-        return own
+            extras["test"] = np.stack([tests[id(one)] for one in conditions], axis=-1).copy()
+        return extras
 
     def examples(self, group: RunGroup, block: int) -> tuple[np.ndarray, np.ndarray]:
         if self._stream.process is not None:
-            return group.own["variables"], group.own["keys"]
-        return self._stream.block(group.own, block)
+            return group.extras["variables"], group.extras["keys"]
+        return self._stream.block(group.extras, block)
 
-    def train(self, group: RunGroup, examples: Any, steps: range, stops: np.ndarray) -> None:
+    def train(self, group: RunGroup, examples: Any, steps: range, schedule: np.ndarray) -> None:
         table, order = examples
         if self._stream.process is None:
             order = order[steps.start % self.block_steps :]
         train(
             self._kernel,
-            *(group.state, group.own["velocity"], group.own["controls"]),
+            *(group.state, group.extras["velocity"], group.extras["controls"]),
             *(table, len(table), order),
-            *(steps.start, steps.stop, stops, len(stops)),
-            *(group.snapshots, group.trail, self.recording.cosine_window),
+            *(steps.start, steps.stop, schedule, len(schedule)),
+            *(group.snapshots, group.history, self.recording.cosine_window),
         )
 
-    def measure(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
-        if "test" not in group.own:
+    def evaluate(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
+        if "test" not in group.extras:
             return {}
-        table, losses = group.own["test"], np.empty((len(places), len(group.alive)))
+        table, losses = group.extras["test"], np.empty((len(places), len(group.alive)))
         summed_losses(
             Evaluation(self.layout.architecture, self.layout.packing, shared_table=False),
             *(group.snapshots, group.state.size, places, len(places), table, len(table), losses),
@@ -89,8 +83,8 @@ class LaneTrainer(Trainer):
 
     def take_final_loss(self, group: RunGroup, examples: Any) -> None:
         """Go through one more epoch, with a criterion that holds every run still."""
-        controls, now = group.own["controls"].copy(), self.recording.steps
+        controls, now = group.extras["controls"].copy(), self.recording.steps
         controls[CONTROLS.index("stop_below")] = np.inf
-        still = group._replace(own=group.own | {"controls": controls})
+        still = group._replace(extras=group.extras | {"controls": controls})
         out_of_reach = np.array([[now + 2, 0, 0]])
         self.train(still, examples, range(now, now + 1), out_of_reach)

@@ -5,7 +5,7 @@ which for a short run would otherwise take as long as its training.
 """
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,10 +84,10 @@ class MatrixTrainer(Trainer):
             self.block_steps = max(1, _BLOCK_WORK // self.step_work(condition))
         if not self._is_full and self._kernel.generator is None:
             self.block_steps = min(self.block_steps, _BLOCK_BYTES // (self._batch * row_bytes) or 1)
-            self.own_bytes = _BLOCK_BYTES
-        self.own_bytes += 8 * self._kernel.work_slots
-        self.own_bytes += 3 * row_bytes * (problem.training_size + self._batch)
-        fitting = _GROUP_BYTES // (self.kept_bytes + self.own_bytes)
+            self.extra_bytes = _BLOCK_BYTES
+        self.extra_bytes += 8 * self._kernel.work_slots
+        self.extra_bytes += 3 * row_bytes * (problem.training_size + self._batch)
+        fitting = _GROUP_BYTES // self.run_bytes
         brief = _GROUP_WORK // (recording.steps * self.step_work(condition))
         self.lanes = max(1, min(runs, _MOST_LANES, fitting, brief))
 
@@ -97,11 +97,6 @@ class MatrixTrainer(Trainer):
 
     def zeros(self, *shape: int) -> np.ndarray:
         return np.moveaxis(aligned(self.lanes, *shape), 0, -1)
-
-    def by_vector(
-        self, function: Callable[[np.ndarray], np.ndarray], array: np.ndarray
-    ) -> np.ndarray:
-        return np.concatenate([function(array[..., i : i + 1]) for i in range(self.lanes)], axis=-1)
 
     def start(self, conditions: Sequence[Condition], seeds: np.ndarray) -> Lanes:
         return {"runs": np.array(list(map(self._start_run, conditions, seeds.tolist())))}
@@ -140,29 +135,33 @@ class MatrixTrainer(Trainer):
         return tables.shuffled_blocks(self._form, training, seed, rows)
 
     def examples(self, group: RunGroup, block: int) -> dict[int, np.ndarray]:
-        runs = group.own["runs"]
+        runs = group.extras["runs"]
         return {lane: next(runs[lane].blocks) for lane in np.flatnonzero(group.alive).tolist()}
 
-    def train(self, group: RunGroup, examples: Any, steps: range, stops: np.ndarray) -> None:
+    def train(self, group: RunGroup, examples: Any, steps: range, schedule: np.ndarray) -> None:
         advance = 0 if self._is_full or self._kernel.generator else self._batch
         for lane in np.flatnonzero(group.alive):
             run, table = (
-                group.own["runs"][lane],
+                group.extras["runs"][lane],
                 examples[lane][steps.start % self.block_steps * advance :],
             )
             train(
                 self._kernel,
                 *(group.state[..., lane], run.work, run.controls),
                 *(table, run.key, self._batch, advance),
-                *(steps.start, steps.stop, stops, len(stops)),
-                *(group.snapshots[..., lane], group.trail[..., lane], self.recording.cosine_window),
+                *(steps.start, steps.stop, schedule, len(schedule)),
+                *(
+                    group.snapshots[..., lane],
+                    group.history[..., lane],
+                    self.recording.cosine_window,
+                ),
             )
 
-    def measure(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
+    def evaluate(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {}
         for lane in np.flatnonzero(group.alive):
             measures = self._measure_run(
-                group.own["runs"][lane], group.snapshots[..., lane], places
+                group.extras["runs"][lane], group.snapshots[..., lane], places
             )
             for name, values in measures.items():
                 if name not in found:
