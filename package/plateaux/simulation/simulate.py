@@ -1,6 +1,7 @@
 """The public simulations: `simulate_problem`, and three presets that have defaults of their own."""
 
 import difflib
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -338,7 +339,8 @@ _OF_TABLES = {
 }
 
 
-def defaults(simulation: str) -> dict[str, Any]:
+@functools.cache
+def defaults(simulation: str) -> Mapping[str, Any]:
     """Return every argument that a preset takes, with its default."""
     own, shared = (
         {name: parameter.default for name, parameter in inspect.signature(f).parameters.items()}
@@ -373,7 +375,7 @@ def design(simulation: str, arguments: Mapping[str, Any]) -> tuple[Study, dict[s
 
 
 def _with_arguments(
-    known: dict[str, Any], arguments: Mapping[str, Any], owner: str
+    known: Mapping[str, Any], arguments: Mapping[str, Any], owner: str
 ) -> dict[str, Any]:
     """Put `arguments` in place of the `known` defaults, and refuse any that has none."""
     for name in arguments:

@@ -57,7 +57,7 @@ def learned_map(runs: xr.Dataset, time: Any = None, *, x: ArrayLike | None = Non
         return {"learned_map": networks.outputs(table)}
 
     layout = {"learned_map": {dim: len(inputs), "output_unit": outputs}}
-    result = measure(runs, weights, respond, layout)["learned_map"]
+    result = measure(runs, weights, respond, layout)
     if dim == "x":
         result = result.assign_coords(x=inputs[:, 0])
     if isinstance(problem, Map) and dim == "x":
@@ -68,7 +68,7 @@ def learned_map(runs: xr.Dataset, time: Any = None, *, x: ArrayLike | None = Non
         result = result.assign_coords(target=((dim, "output_unit"), targets))
     if outputs == 1 and not problem.in_epochs:
         result = result.squeeze("output_unit")
-    return labelled(result)
+    return labelled(result)["learned_map"]
 
 
 def _inputs(runs: xr.Dataset, problem: Problem, x: Any) -> tuple[np.ndarray, int, Any]:
