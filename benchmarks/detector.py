@@ -1,5 +1,6 @@
-"""Accuracy of `critical_time` on synthetic curves, and its speed beside ruptures."""
+"""Accuracy of `critical_time` on synthetic curves, its speed beside ruptures, and its growth."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -23,6 +24,9 @@ NOISES = {  # the range of its size, as a share of the level, and its correlatio
     "up to 10%, correlated": ((0.0, 0.1), 0.9),
     "30%, correlated": ((0.3, 0.3), 0.9),
 }
+AUTOCORRELATIONS, REWARD_RECORDS = (0.5, 0.9), (20, 100, 500)
+LENGTHS = (10**4, 10**5, 10**6, 10**7)
+MOST_GROWTH = 13  # of the time, for ten times the records
 
 
 class Families:
@@ -101,15 +105,48 @@ def speed() -> list[list[str]]:
     return rows
 
 
-def growth() -> list[list[str]]:
-    """Time one run at three lengths."""
-    work = {}
-    for records in (100_000, 1_000_000, 10_000_000):
-        families = Families(np.linspace(1, HORIZON, records), "up to 10%, independent", 1, seed=0)
-        curve = families.logged(families.transitions()[0])
-        work[f"{records:,}"] = partial(plx.critical_time, curve)
-    times = race(work)
-    return [[name, f"{x:.3f}", f"{x / times['100,000']:.1f}"] for name, x in times.items()]
+def flat_rewards(seeds: int) -> list[float]:
+    """Return the share of flat rewards that get a time, by autocorrelation and then by length."""
+    rng, shares = np.random.default_rng(seeds), []
+    for rho in AUTOCORRELATIONS:
+        for records in REWARD_RECORDS:
+            fresh = rng.standard_normal((RUNS // seeds, seeds, 100 + records))
+            values = lfilter([1], [1, -rho], fresh)[..., -records:]
+            coords = {"time": np.arange(records)}
+            reward = xr.DataArray(values, coords, ("condition", "seed", "time"), name="reward")
+            shares.append(float(np.isfinite(plx.critical_time(reward)["critical_time"]).mean()))
+    return shares
+
+
+def event_functions(records: int) -> dict[str, Callable[[], object]]:
+    """Return a call of each event function on one noisy run."""
+    t = np.linspace(1, HORIZON, records)
+    families = Families(t, "up to 10%, independent", runs=1, seed=0)
+    loss = families.logged(families.transitions()[0])
+    bump = families.logged(0.1 + 0.3 * np.exp(-(((t[None] / HORIZON - 0.6) / 0.05) ** 2)))
+    bump = bump.assign_coords(window=t[1] - t[0])
+    tokens = loss.cumsum("time").assign_coords(time=t).rename("tokens")
+    times, peak = plx.critical_time(loss), plx.peak_time(bump)
+    return {
+        "`critical_time`": partial(plx.critical_time, loss),
+        "with `threshold`": partial(plx.critical_time, loss, 0.5),
+        "with `sustained`": partial(plx.critical_time, loss, 0.5, sustained=5),
+        "with `clock`": partial(plx.critical_time, loss, clock=tokens),
+        "`peak_time`": partial(plx.peak_time, bump),
+        "`coherence_peak`": partial(plx.coherence_peak, bump),
+        "`align`": partial(plx.align, loss, times),
+        "`delay`": partial(plx.delay, peak, times),
+    }
+
+
+def growth() -> Iterator[list[str]]:
+    """Time one run at each of the `LENGTHS`, and set each time against the one before."""
+    times = [race(event_functions(records), rounds=3) for records in LENGTHS]
+    for name in times[0]:
+        each = np.array([of_length[name] for of_length in times])
+        ratios = each[1:] / each[:-1]
+        later = [f"{1e3 * x:.1f} ({ratio:.1f}×)" for x, ratio in zip(each[1:], ratios, strict=True)]
+        yield [name, f"{1e3 * each[0]:.1f}", *later, "yes" if ratios.max() <= MOST_GROWTH else "no"]
 
 
 def main() -> None:
@@ -128,8 +165,16 @@ def main() -> None:
             for noise in NOISES
         ),
     )
+    cells = [f"{rho}, {n} records" for rho in AUTOCORRELATIONS for n in REWARD_RECORDS]
+    print_table(
+        ["Flat rewards that get a time, by autocorrelation", *cells],
+        ([f"{n} in a condition", *(f"{x:.1%}" for x in flat_rewards(n))] for n in (1, 5, 50)),
+    )
     print_table(["256 curves of 2,000 points", "Seconds", "Relative time"], speed())
-    print_table(["Records of one run", "Seconds", "Relative time"], growth())
+    lengths = [f"{records:,} records" for records in LENGTHS]
+    print_table(
+        ["Milliseconds for one run", *lengths, f"Each step within {MOST_GROWTH}×"], growth()
+    )
 
 
 if __name__ == "__main__":

@@ -25,7 +25,8 @@ def last_true(mask: np.ndarray) -> np.ndarray:
 
 def quantiles(values: np.ndarray, keep: np.ndarray, *shares: float) -> list[np.ndarray]:
     """Return, for each share, that quantile of the kept values of each row; NaN if none is kept."""
-    ordered = np.sort(np.where(keep, values, np.nan), axis=1)
+    ordered = np.where(keep, values, np.nan)
+    ordered.sort(axis=1)
     top = np.count_nonzero(keep, axis=1) - 1
     return [
         at(ordered, np.floor(share * top).astype(int)) / 2

@@ -27,7 +27,9 @@ class Evidence:
         for name, runs in simulations:
             if name not in _NOT_TIMED:
                 self.times[name] = as_times(runs) if name == "xor" else critical_time(runs["loss"])
-            if name not in _ONLY_TIMED:
+            if name == "random_input":  # It is large, and serves nothing else.
+                self.random_input = _first_seven(Ensemble(runs, self.times[name]))
+            elif name not in _ONLY_TIMED:
                 self.runs[name] = runs
 
         self.plateau, self.geometry, self.cosines = map(
@@ -43,8 +45,6 @@ class Evidence:
         self.curvature_by_scale = hessian(self.runs["xor"])
         self.curvature = self.curvature_by_scale.sel(init_scale=design.SCALE)
 
-        uniform = self._ensemble("random_input")
-        self.random_input = transition_claims.first_seven(uniform, uniform.maps(), uniform)
         self.first_paper = self._first_paper()
         self.second_paper = _second_paper(self.curvature)
         self.our_questions = self._our_questions()
@@ -116,6 +116,10 @@ class Evidence:
             claims[f"within ±{scale:g}"] = [*_second_paper(curvature), ours]
         note = f"The paper gives no scale. The claims are counted at ±{design.SCALE:g}."
         return Variation("the initial weights", claims, note)
+
+
+def _first_seven(ensemble: Ensemble) -> list[Claim]:
+    return transition_claims.first_seven(ensemble, ensemble.maps(), ensemble)
 
 
 def _second_paper(curvature: xr.Dataset) -> list[Claim]:

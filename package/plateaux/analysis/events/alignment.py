@@ -57,7 +57,7 @@ def align(
     origin = as_times(times)["critical_time"].compute()
     require_dims(origin)
     data, origin = _matched(in_time_order(data), origin)
-    lags = _lags(data["time"].values.astype(float), origin.values, before, after, step)
+    lags = _lags(data["time"].values.astype(float, copy=False), origin.values, before, after, step)
     if isinstance(data, xr.DataArray):
         return labelled(_shifted(data, origin, lags))
     clocks = {"time", "weights_time"} & set(data.dims)
@@ -113,26 +113,31 @@ def _lags(
         after = time[-1] - origin.min(initial=time[-1])
     if step is None:
         # Logarithmic steps would otherwise ask for far more lags than there are records.
-        usual = np.sort(np.diff(time))[(len(time) - 1) // 2] if len(time) > 1 else 1.0
+        gaps = np.diff(time) if len(time) > 1 else np.ones(1)
+        gaps.partition(len(gaps) // 2)
+        usual = gaps[len(gaps) // 2]
         covered = min(before + after, 2 * (time[-1] - time[0]))
         step = usual * max(1, np.ceil(covered / usual / (8 * len(time))))
     if (before + after) / step > MOST_LAGS:
         raise ValueError(
             f"That makes over {MOST_LAGS:,} lags; raise step or lower before and after."
         )
-    lags = step * np.arange(-int(before / step + 1e-9), int(after / step + 1e-9) + 1)
-    return lags.astype(int) if float(step).is_integer() else lags
+    step = int(step) if float(step).is_integer() else float(step)
+    lags = np.arange(-int(before / step + 1e-9), int(after / step + 1e-9) + 1, dtype=type(step))
+    lags *= step
+    return lags
 
 
 def _shifted(array: xr.DataArray, origin: xr.DataArray, lags: np.ndarray) -> xr.DataArray:
     array = as_curves(array, "")
-    time = array["time"].values.astype(float)
+    time = array["time"].values.astype(float, copy=False)
 
     def one_run(values: np.ndarray, start: float) -> np.ndarray:
         logged = np.isfinite(values)
         if not (np.isfinite(start) and logged.any()):
             return np.full(len(lags), np.nan)
-        return np.interp(start + lags, time[logged], values[logged], left=np.nan, right=np.nan)
+        kept = slice(None) if logged.all() else logged  # a slice copies nothing
+        return np.interp(start + lags, time[kept], values[kept], left=np.nan, right=np.nan)
 
     def on_piece(piece: xr.Dataset) -> xr.Dataset:
         return xr.apply_ufunc(

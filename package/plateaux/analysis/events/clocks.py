@@ -96,17 +96,18 @@ def _read(clock: xr.DataArray, moments: xr.Variable) -> xr.Variable:
         logged, wanted = np.isfinite(values), np.isfinite(asked)
         if not wanted.any():
             continue
-        steps = (rows.time if rows.steps is None else rows.steps[run])[logged]
-        values = values[logged].astype(float)
-        ticks = np.diff(values)
-        if not len(values) or (ticks < 0).any() or (len(ticks) and not ticks.any()):
+        steps = rows.time if rows.steps is None else rows.steps[run]
+        if not logged.all():
+            steps, values = steps[logged], values[logged]
+        stands_still = len(values) > 1 and values[-1] == values[0]
+        if not len(values) or stands_still or (values[1:] < values[:-1]).any():
             raise ValueError(
                 f"The clock {clock.name!r} does not grow in every run; "
                 "give a running total, as from cumsum('time')."
             )
         if in_seconds and values[0] > _DATE:
-            values -= values[0]
-        asked[wanted] = _interpolate(asked[wanted], steps, values)
+            values = values - values[0]
+        asked[wanted] = _interpolate(asked[wanted], steps, values.astype(float, copy=False))
     return ordered.copy(data=shown.reshape(ordered.shape)).transpose(*moments.dims)
 
 

@@ -1,10 +1,9 @@
 """Whether two sets of runs get equally far, so that their times can be compared."""
 
-import warnings
-
 import numpy as np
 import xarray as xr
 
+from plateaux.analysis._arrays import quantiles, ratio
 from plateaux.analysis.events.detection import constants
 
 _MEDIAN_ERROR = 1.858  # the standard error of a normal sample's median, in MAD / sqrt(n)
@@ -30,18 +29,30 @@ def ends_worse(times: xr.Dataset, other: xr.Dataset, dim: str = "seed") -> xr.Da
         first, second = (side["critical_time"].count(dim) for side in (times, other))
         return xr.zeros_like(first + second, dtype=bool).rename("ends_worse")
     sign = -1 if times.attrs.get("direction") == "up" else 1
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "All-NaN slice", RuntimeWarning)
-        (end, error), (other_end, other_error) = (_end(side, dim) for side in (times, other))
-        start = other["level_before"].median(dim).fillna(times["level_before"].median(dim))
+    (start, end, error), (other_start, other_end, other_error) = (
+        _medians(side, dim) for side in (times, other)
+    )
     shortfall = sign * (end - other_end)
-    material = shortfall > constants.MATERIAL_SHARE * abs(start - other_end)
-    return (material & (shortfall > np.hypot(error, other_error))).rename("ends_worse")
+    way = abs(other_start.fillna(start) - other_end)
+    worse = (shortfall > constants.MATERIAL_SHARE * way) & (
+        shortfall > np.hypot(error, other_error)
+    )
+    labels = {name: times[name].variable for name in worse.dims if name in times.coords}
+    return xr.DataArray(worse, labels, name="ends_worse")
 
 
-def _end(times: xr.Dataset, dim: str) -> tuple[xr.DataArray, xr.DataArray]:
-    """Return the median final level and its standard error."""
-    learned = abs(times["critical_time"]) < np.inf
-    levels = times["final_level"].where(learned | ~learned.any(dim))
-    median = levels.median(dim)
-    return median, _MEDIAN_ERROR * abs(levels - median).median(dim) / levels.count(dim) ** 0.5
+def _medians(times: xr.Dataset, dim: str) -> list[xr.Variable]:
+    """Return the median level before, the median final level, and the standard error of that."""
+    cells = {name: size for name, size in times["critical_time"].sizes.items() if name != dim}
+    time, before, final = (
+        times[name].variable.transpose(*cells, dim).values.reshape(-1, times.sizes[dim])
+        for name in ("critical_time", "level_before", "final_level")
+    )
+    learned = np.isfinite(time)
+    counted = (learned | ~learned.any(axis=1, keepdims=True)) & ~np.isnan(final)
+    (start,), (end,) = quantiles(before, ~np.isnan(before), 0.5), quantiles(final, counted, 0.5)
+    (deviation,) = quantiles(abs(final - end[:, None]), counted, 0.5)
+    error = _MEDIAN_ERROR * ratio(deviation, np.sqrt(counted.sum(axis=1)))
+    return [
+        xr.Variable(tuple(cells), x.reshape(tuple(cells.values()))) for x in (start, end, error)
+    ]

@@ -35,7 +35,8 @@ def peak_time(
     1, 3, 9, ... records, and the width that shows the peak most surely is taken. With n records
     and noise σ at that width, the peak must stand out by 2σ√(2 ln n), which is twice the universal
     threshold of Donoho and Johnstone, and by 5% of the curve's range. A run that only rises or only
-    falls is ``censored``. For a trough, pass ``-curves``.
+    falls is ``censored``. For a trough, pass ``-curves``. A run of over a million records is
+    first averaged down to that many.
 
     Parameters
     ----------

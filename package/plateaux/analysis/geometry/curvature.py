@@ -80,6 +80,12 @@ def hessian_statistics(
         ``data_per_parameter``, ``n_runs``, ``n_used``, ``n_whole`` (those with a whole spectrum),
         ``n_diverged`` and ``n_missing``. A share of no runs is NaN.
 
+    References
+    ----------
+    Asakawa, S. Evaluating layered neural networks with the Hessian matrix (in Japanese; year and
+    venue not known to us), for the test on the diagonal. Shares have Clopper–Pearson intervals, and
+    medians those of order statistics.
+
     Examples
     --------
     >>> result = hessian_statistics([[-1e-3, 0.5, 2.0], [0.1, 0.4, 1.0]], tolerance=[1e-8, 1e-2])
@@ -136,84 +142,114 @@ def _needed(data: xr.Dataset, n_parameters: int | None) -> xr.Dataset:
     return data[[name for name in ("hessian_eigenvalues", *_PER_RUN) if name in data.variables]]
 
 
+class _Runs:
+    """What is known of each run, in tables of shape (cell, run)."""
+
+    def __init__(self, data: xr.Dataset, dim: str) -> None:
+        self.cells, self.spectra = _spectra(data, dim)
+        self.given = given = {
+            name: self.cells.rows(data.variables[name])
+            for name in _PER_RUN
+            if name in data.variables
+        }
+        modes = np.count_nonzero(~np.isnan(self.spectra), axis=-1)
+        lowest = np.where(modes > 0, np.fmin.reduce(self.spectra, axis=-1), self[ENDS[0]])
+        highest = np.where(modes > 0, np.fmax.reduce(self.spectra, axis=-1), self[ENDS[1]])
+        self.finite = np.isfinite(lowest) & np.isfinite(highest)
+        self.ran = self.finite | ~np.isnan(given.get("last_time", 0.0))
+        # `where` masks a run's variables, but not its coordinates.
+        self.ran &= ~pd.isna(given.get("converged", self.ran))
+        self.converged = given.get("converged", self.ran) == 1
+        self.used = self.finite & self.converged
+        self.lowest, self.highest = np.where(self.used, [lowest, highest], np.nan)
+        self.parameters = np.where(self.finite, self["n_parameters"], np.nan)
+        self.whole = self.used & (modes == self.parameters)
+        if (modes > self.parameters).any():
+            raise ValueError("A run has more eigenvalues than n_parameters; give the model's size.")
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        """Return a variable of `_PER_RUN`, or NaN if the data does not have it."""
+        return self.given.get(name, np.full(self.spectra.shape[:-1], np.nan))
+
+    def known(self, name: str) -> np.ndarray:
+        return self.used & ~np.isnan(self[name])
+
+
+def _share(flags: np.ndarray, among: np.ndarray, alpha: float) -> Interval:
+    return clopper_pearson((flags & among).sum(axis=-1), among.sum(axis=-1), alpha)
+
+
+def _median(values: np.ndarray, among: np.ndarray, alpha: float) -> Interval:
+    return quantile(np.where(among, values, np.nan), 0.5, alpha)
+
+
 def _summarise(
     data: xr.Dataset, tolerances: np.ndarray, within: float, dim: str, alpha: float
 ) -> xr.Dataset:
-    cells, spectra = _spectra(data, dim)
-    given = {name: cells.rows(data.variables[name]) for name in _PER_RUN if name in data.variables}
-    modes = np.count_nonzero(~np.isnan(spectra), axis=-1)
-    lowest = np.where(modes > 0, np.fmin.reduce(spectra, axis=-1), given.get(ENDS[0], np.nan))
-    highest = np.where(modes > 0, np.fmax.reduce(spectra, axis=-1), given.get(ENDS[1], np.nan))
-    finite = np.isfinite(lowest) & np.isfinite(highest)
-    ran = finite | ~np.isnan(given.get("last_time", 0.0))
-    ran &= ~pd.isna(given.get("converged", ran))  # `where` masks a run, but not its coordinates.
-    converged = given.get("converged", ran) == 1
-    used = finite & converged
-    lowest, highest = np.where(used, [lowest, highest], np.nan)
-    parameters = np.where(finite, given.get("n_parameters", np.nan), np.nan)
-    whole = used & (modes == parameters)
-    if (modes > parameters).any():
-        raise ValueError("A run has more eigenvalues than n_parameters; give the model's size.")
-    distance = given.get("newton_distance", np.full(used.shape, np.nan))
-    judged = used & ~np.isnan(distance)
-
-    def share(flags: np.ndarray, among: np.ndarray = used) -> Interval:
-        return clopper_pearson((flags & among).sum(axis=-1), among.sum(axis=-1), alpha)
-
-    def median(values: np.ndarray, among: np.ndarray = used) -> Interval:
-        return quantile(np.where(among, values, np.nan), 0.5, alpha)
-
-    def at_tolerance(tolerance: float) -> dict[str, Interval]:
-        margin = np.fmax(tolerance * np.abs(highest), given.get("eigenvalue_uncertainty", np.nan))
-        indefinite = lowest < -margin
-        found = {"negative_eigenvalue_rate": share(indefinite)}
-        if "hessian_eigenvalues" in data and "n_parameters" in given:
-            flat = np.abs(spectra) <= margin[..., None]
-            softest = np.fmin.reduce(np.where(flat, np.nan, np.abs(spectra)), axis=-1)
-            found |= {
-                "n_negative": median(np.sum(spectra < -margin[..., None], axis=-1), whole),
-                "n_flat": median(flat.sum(axis=-1), whole),
-                "condition_number": median(ratio(np.maximum(highest, -lowest), softest), whole),
-            }
-        if "min_diagonal" in given:
-            caught, known = given["min_diagonal"] < -margin, ~np.isnan(given["min_diagonal"])
-            found |= {
-                "negative_diagonal_rate": share(caught, used & known),
-                "missed_rate": share(~caught, indefinite & known),
-            }
-        if "newton_distance" in given:
-            found["minimum_rate"] = share(~indefinite & (distance <= within), judged)
-        return found
-
+    runs = _Runs(data, dim)
     results: dict[str, Interval | np.ndarray] = {}
-    if "converged" in given:
-        results["convergence_rate"] = share(converged, ran)
-    each = [at_tolerance(tolerance) for tolerance in tolerances]
-    for name, first in each[0].items():
-        value, lower, upper, level = (
-            np.stack([one[name][i] for one in each], -1) for i in range(4)
-        )
-        results[name] = Interval(value, lower, upper, level, first.method)
-    if "newton_distance" in given:
-        results["nonstationary_rate"] = share(distance > within, judged)
-    results |= {
-        "min_eigenvalue": median(lowest),
-        "max_eigenvalue": median(highest),
-        "relative_min_eigenvalue": median(ratio(lowest, np.abs(highest))),
-        "n_runs": ran.sum(axis=-1),
-        "n_used": used.sum(axis=-1),
-        "n_whole": whole.sum(axis=-1),
-        "n_diverged": (ran & ~finite & ~np.isnan(given.get("diverged_at", 0.0))).sum(axis=-1),
-        "n_missing": (~ran).sum(axis=-1),
+    if "converged" in runs.given:
+        results["convergence_rate"] = _share(runs.converged, runs.ran, alpha)
+    has_spectra = "hessian_eigenvalues" in data and "n_parameters" in runs.given
+    each = [_at_tolerance(runs, one, within, has_spectra, alpha) for one in tolerances]
+    results |= {name: _stacked([one[name] for one in each]) for name in each[0]}
+    if "newton_distance" in runs.given:
+        moving = runs["newton_distance"] > within
+        results["nonstationary_rate"] = _share(moving, runs.known("newton_distance"), alpha)
+
+    measures = {
+        "min_eigenvalue": runs.lowest,
+        "max_eigenvalue": runs.highest,
+        "relative_min_eigenvalue": ratio(runs.lowest, np.abs(runs.highest)),
     }
-    for name in ("gradient_norm", "newton_distance"):
-        if name in given:
-            results[name] = median(given[name])
-    if "n_parameters" in given:
-        results["n_parameters"] = np.fmax.reduce(parameters, axis=-1)
-        if "n_data" in given:
-            results["data_per_parameter"] = np.fmax.reduce(given["n_data"] / parameters, axis=-1)
-    return cells.dataset(results, {"relative_tolerance": tolerances})
+    measures |= {x: runs[x] for x in ("gradient_norm", "newton_distance") if x in runs.given}
+    results |= {name: _median(values, runs.used, alpha) for name, values in measures.items()}
+    counted = {
+        "n_runs": runs.ran,
+        "n_used": runs.used,
+        "n_whole": runs.whole,
+        "n_diverged": runs.ran & ~runs.finite & ~np.isnan(runs.given.get("diverged_at", 0.0)),
+        "n_missing": ~runs.ran,
+    }
+    results |= {name: flags.sum(axis=-1) for name, flags in counted.items()}
+    if "n_parameters" in runs.given:
+        results["n_parameters"] = np.fmax.reduce(runs.parameters, axis=-1)
+        if "n_data" in runs.given:
+            results["data_per_parameter"] = np.fmax.reduce(runs["n_data"] / runs.parameters, -1)
+    return runs.cells.dataset(results, {"relative_tolerance": tolerances})
+
+
+def _at_tolerance(
+    runs: _Runs, tolerance: float, within: float, has_spectra: bool, alpha: float
+) -> dict[str, Interval]:
+    """Return the statistics that depend on what counts as negative."""
+    margin = np.fmax(tolerance * np.abs(runs.highest), runs["eigenvalue_uncertainty"])
+    indefinite = runs.lowest < -margin
+    found = {"negative_eigenvalue_rate": _share(indefinite, runs.used, alpha)}
+    if has_spectra:
+        flat = np.abs(runs.spectra) <= margin[..., None]
+        softest = np.fmin.reduce(np.where(flat, np.nan, np.abs(runs.spectra)), axis=-1)
+        measures = {
+            "n_negative": np.sum(runs.spectra < -margin[..., None], axis=-1),
+            "n_flat": flat.sum(axis=-1),
+            "condition_number": ratio(np.maximum(runs.highest, -runs.lowest), softest),
+        }
+        found |= {name: _median(values, runs.whole, alpha) for name, values in measures.items()}
+    if "min_diagonal" in runs.given:
+        caught, known = runs["min_diagonal"] < -margin, runs.known("min_diagonal")
+        found["negative_diagonal_rate"] = _share(caught, known, alpha)
+        found["missed_rate"] = _share(~caught, indefinite & known, alpha)
+    if "newton_distance" in runs.given:
+        at_minimum = ~indefinite & (runs["newton_distance"] <= within)
+        found["minimum_rate"] = _share(at_minimum, runs.known("newton_distance"), alpha)
+    return found
+
+
+def _stacked(intervals: list[Interval]) -> Interval:
+    """Join intervals along a new last axis."""
+    *numbers, methods = zip(*intervals, strict=True)
+    value, lower, upper, confidence = (np.stack(x, axis=-1) for x in numbers)
+    return Interval(value, lower, upper, confidence, methods[0])
 
 
 def _spectra(data: xr.Dataset, dim: str) -> tuple[Cells, np.ndarray]:

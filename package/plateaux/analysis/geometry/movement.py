@@ -40,8 +40,8 @@ def displacement(sources: xr.Dataset) -> xr.DataArray:
 def oblique_share(runs: xr.Dataset) -> xr.DataArray:
     """Return the share of steps that point across the drift."""
     counts = runs["direction_cosine"]
-    total = counts.sum("cosine")
-    oblique = counts.isel(cosine=abs(counts["cosine"]) < OBLIQUE).sum("cosine")
+    total = counts.sum("cosine", skipna=False)
+    oblique = counts.isel(cosine=abs(counts["cosine"]) < OBLIQUE).sum("cosine", skipna=False)
     share = (oblique / total.where(total > 0)).rename("share").drop_attrs(deep=False)
     return share.assign_attrs(long_name=f"share with |α| < {OBLIQUE}")
 
