@@ -1,72 +1,49 @@
 """Arrays of JAX. A step is one compiled call, and large arrays keep their shape and sharding."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
-Snapshot = list[list[Any]]
+from plateaux.models.frameworks.with_numpy import NumpyArrays, Snapshot
 
 # A block of up to this many numbers is joined, as each array costs more than its arithmetic then.
 _SMALL_BLOCK = 2**14
 
-
-def hold(value: Any) -> Any:
-    import jax
-
-    if isinstance(value, jax.core.Tracer):
-        raise TypeError("A Recorder needs numbers; call it outside jax.jit, vmap and scan.")
-    # Arrays never change, but the next update may donate this one, which deletes it.
-    return _compiled(jax.numpy.copy)(value)
+_copy = jax.jit(jnp.copy)
 
 
-def fetch(alike: list[Any]) -> np.ndarray:
-    for array in alike:  # As `jax.device_get` does, which takes several times as long over it.
-        array.copy_to_host_async()
-    return np.array(list(map(np.asarray, alike)))
+class JaxArrays(NumpyArrays):
+    @staticmethod
+    def hold(value: Any) -> Any:
+        if isinstance(value, jax.core.Tracer):
+            raise TypeError("A Recorder needs numbers; call it outside jax.jit, vmap and scan.")
+        return _copy(value)  # Arrays never change, but the next update may donate and delete it.
+
+    @staticmethod
+    def fetch(alike: list[Any]) -> np.ndarray:
+        for array in alike:  # As `jax.device_get` does, which takes several times as long over it.
+            array.copy_to_host_async()
+        return np.array(list(map(np.asarray, alike)))
+
+    def snapshot(self, arrays: Mapping[str, Any]) -> Snapshot:
+        return _snapshot(self._in_blocks(arrays), self.seeds, self.dtype)
+
+    def squared_distances(self, weights: Snapshot, origin: Snapshot | None) -> Any:
+        return _squares(weights, origin, self.seeds)
+
+    def advance(self, previous: Snapshot, arrays: Mapping[str, Any]) -> tuple[Snapshot, Any]:
+        return _advance(previous, self._in_blocks(arrays), self.seeds, self.dtype)
+
+    def _in_blocks(self, arrays: Mapping[str, Any]) -> list[list[Any]]:
+        return [[arrays[name] for name in block] for block in self.blocks]
 
 
-def to_numpy(value: Any) -> np.ndarray:
-    return np.asarray(value)
-
-
-def device(array: Any) -> None:
-    return None
-
-
-def snapshot(blocks: list[list[Any]], devices: list[None], seeds: int, dtype: str) -> Snapshot:
-    """Return a real copy of the arrays in `blocks`."""
-    return _compiled(_copy, 1, 2)(blocks, seeds, dtype)
-
-
-def squared_distances(weights: Snapshot, origin: Snapshot | None, seeds: int) -> Any:
-    """Return the squared distance from `origin`, or from 0, for each block and seed."""
-    return _compiled(_squares, 2)(weights, origin, seeds)
-
-
-def advance(
-    previous: Snapshot, blocks: list[list[Any]], devices: list[None], seeds: int, dtype: str
-) -> tuple[Snapshot, Any]:
-    """Return a snapshot, and its squared distances from `previous`."""
-    return _compiled(_advance, 2, 3)(previous, blocks, seeds, dtype)
-
-
-def for_checkpoint(array: np.ndarray) -> np.ndarray:
-    return array
-
-
-@cache
-def _compiled(function: Callable[..., Any], *static: int) -> Callable[..., Any]:
-    import jax
-
-    return jax.jit(function, static_argnums=static)
-
-
-def _copy(blocks: list[list[Any]], seeds: int, dtype: str) -> Snapshot:
-    import jax
-    import jax.numpy as jnp
-
+@partial(jax.jit, static_argnames=["seeds", "dtype"])
+def _snapshot(blocks: list[list[Any]], seeds: int, dtype: str) -> Snapshot:
     def real(array: Any) -> Any:
         if jnp.iscomplexobj(array):
             array = jnp.stack([array.real, array.imag], axis=-1)
@@ -80,10 +57,8 @@ def _copy(blocks: list[list[Any]], seeds: int, dtype: str) -> Snapshot:
     return list(map(joined, jax.tree.map(real, blocks)))
 
 
+@partial(jax.jit, static_argnames="seeds")
 def _squares(weights: Snapshot, origin: Snapshot | None, seeds: int) -> Any:
-    import jax
-    import jax.numpy as jnp
-
     def summed(array: Any) -> Any:
         return jnp.square(array).sum(range(0 if seeds == 1 else 1, array.ndim))
 
@@ -91,8 +66,7 @@ def _squares(weights: Snapshot, origin: Snapshot | None, seeds: int) -> Any:
     return jnp.stack([sum(map(summed, block)) for block in steps])
 
 
-def _advance(
-    previous: Snapshot, blocks: list[list[Any]], seeds: int, dtype: str
-) -> tuple[Snapshot, Any]:
-    weights = _copy(blocks, seeds, dtype)
+@partial(jax.jit, static_argnames=["seeds", "dtype"])
+def _advance(previous: Snapshot, blocks: list[list[Any]], seeds: int, dtype: str) -> Any:
+    weights = _snapshot(blocks, seeds, dtype)
     return weights, _squares(weights, previous, seeds)

@@ -18,8 +18,6 @@ from plateaux.kernels import lanczos
 from plateaux.kernels.newton import least_curvature, newton_distance, relative
 from plateaux.models.frameworks import framework_of, to_numpy
 from plateaux.models.hessian.derivatives import SINGLE, Batches, Derivatives
-from plateaux.models.hessian.of_jax import JaxDerivatives
-from plateaux.models.hessian.of_torch import torch_derivatives
 from plateaux.models.parameters import is_inexact, named_arrays, parameter_labels, parameter_names
 from plateaux.validate import require_fraction, require_positive, type_checked
 from plateaux.variables import labelled, provenance
@@ -166,9 +164,13 @@ def _differentiated(batches: Batches, weights: Any, keep_graph: bool) -> Iterato
                 f"{array.dtype}."
             )
     if any(framework_of(array) == "torch" for array in parameters.values()):
+        from plateaux.models.hessian.of_torch import torch_derivatives
+
         with torch_derivatives(batches, weights, parameters, keep_graph) as derivatives:
             yield derivatives
     elif jax := sys.modules.get("jax"):
+        from plateaux.models.hessian.of_jax import JaxDerivatives
+
         with jax.default_matmul_precision("highest"):  # Accelerators round to fewer digits.
             yield JaxDerivatives(batches, weights, keep_graph)
     else:

@@ -5,7 +5,12 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.extend.core import subjaxprs
+from jax.flatten_util import ravel_pytree
+from jax.tree_util import Partial
 
 from plateaux.models.hessian.derivatives import (
     Batches,
@@ -20,11 +25,6 @@ _ROWS_AT_ONCE = 32  # of a whole Hessian; each needs the memory of a gradient
 
 class JaxDerivatives(Derivatives):
     def __init__(self, batches: Batches, weights: Any, keep_graph: bool) -> None:
-        import jax
-        import jax.numpy as jnp
-        from jax.flatten_util import ravel_pytree
-        from jax.tree_util import Partial
-
         require_arguments(
             batches, 1, "A JAX loss takes just the weights, as in lambda w: loss(w, x, y)."
         )
@@ -56,16 +56,12 @@ class JaxDerivatives(Derivatives):
             self._products.append((share, product))
 
     def vector(self, values: np.ndarray) -> Any:
-        import jax.numpy as jnp
-
         return jnp.asarray(values, self.weights.dtype)
 
     def product(self, vector: Any) -> Any:
         return sum(share * product(vector) for share, product in self._products)
 
     def matrix(self) -> np.ndarray:
-        import jax
-
         size = len(self.weights)
         # Rows of zeros fill the last group, so that it needs no compilation of its own.
         units = np.eye(size + -size % _ROWS_AT_ONCE, size).reshape(-1, _ROWS_AT_ONCE, size)
@@ -76,8 +72,6 @@ def _linearised(
     gradient: Callable[[Any, Any], Any], point: Any, keep_graph: bool
 ) -> Callable[[Any], tuple[Any, Callable[[Any], Any]]]:
     """Return a function from a loss to its `gradient` at `point`, and to its Hessian's product."""
-    import jax
-
     # The forward pass runs once, and what it leaves are arguments of the compiled product.
     linearise = jax.jit(lambda at, loss: jax.linearize(lambda w: gradient(w, loss), at))
     apply = jax.jit(lambda linear, vector: linear(vector))
@@ -105,8 +99,6 @@ def _require_used(program: Any) -> None:
 
 def _short_types(program: Any) -> Iterator[Any]:
     """Yield the type of each result in half precision in a jaxpr, as of Flax's ``dtype=``."""
-    from jax.extend.core import subjaxprs
-
     for equation in program.eqns:
         kinds = (getattr(result.aval, "dtype", None) for result in equation.outvars)
         yield from (kind for kind in kinds if str(kind) in ("bfloat16", "float16"))
@@ -116,8 +108,6 @@ def _short_types(program: Any) -> Iterator[Any]:
 
 def _taken_apart(weights: Any) -> tuple[dict[str, Any], Callable[[list[Any]], Any]]:
     """Return the parameters of `weights`, and a function that makes a copy with others."""
-    import jax
-
     # A module of NNX is split, so that the copies can change their state and leave it alone.
     nnx = sys.modules.get("flax.nnx")
     kinds = (nnx.Module,) if nnx else ()
@@ -137,7 +127,7 @@ def _taken_apart(weights: Any) -> tuple[dict[str, Any], Callable[[list[Any]], An
         if isinstance(leaf, np.ndarray | np.generic) or (
             isinstance(leaf, jax.Array) and id(leaf) in places
         ):
-            leaves[i] = jax.numpy.array(leaf, copy=True)
+            leaves[i] = jnp.array(leaf, copy=True)
         places[id(leaves[i])] = i
     arrays = named_arrays(whole(leaves))
     parameters = {name: arrays[name] for name in parameter_names(arrays)}

@@ -11,6 +11,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from plateaux.kernels.lanczos import norm
 from plateaux.models.frameworks import to_numpy
@@ -32,9 +34,6 @@ def torch_derivatives(
 
     Buffers are put back at the end, since a graph that is kept may hold them.
     """
-    import torch
-    from torch.nn.attention import SDPBackend, sdpa_kernel
-
     require_arguments(
         batches, 0, "A PyTorch loss takes no argument, as in lambda: criterion(model(x), y)."
     )
@@ -52,8 +51,6 @@ def torch_derivatives(
 
 class _TorchDerivatives(Derivatives):
     def __init__(self, batches: Batches, parameters: Mapping[str, Any], keep_graph: bool) -> None:
-        import torch
-
         trained = {k: v for k, v in parameters.items() if getattr(v, "requires_grad", False)}
         if not trained:
             raise ValueError(
@@ -63,7 +60,7 @@ class _TorchDerivatives(Derivatives):
         self.shapes = {name: tuple(tensor.shape) for name, tensor in trained.items()}
         self._tensors, self._batches = list(trained.values()), batches
         self._sizes = [tensor.numel() for tensor in self._tensors]
-        self._mode = _exact_mode(_autocast_devices(parameters.values()))
+        self._mode = _ExactMode(_autocast_devices(parameters.values()))
         double = any(tensor.dtype == torch.float64 for tensor in self._tensors)
         self._kind = {
             "dtype": torch.float64 if double else torch.float32,
@@ -77,8 +74,6 @@ class _TorchDerivatives(Derivatives):
         self.precision = max(torch.finfo(kind).eps for kind in kinds)
 
     def vector(self, values: np.ndarray) -> Any:
-        import torch
-
         return torch.tensor(values, **self._kind)
 
     def basis(self, rows: int) -> Any:
@@ -104,8 +99,6 @@ class _TorchDerivatives(Derivatives):
                 yield from self._computed()
 
     def _computed(self) -> Iterator[tuple[Any, ...]]:
-        import torch
-
         with _same_randomness(self._tensors):
             for loss, share in self._batches:
                 with self._mode:
@@ -148,8 +141,6 @@ class _TorchDerivatives(Derivatives):
 
     def _derivative(self, gradient: tuple[Any, ...], vector: Any, by: list[Any]) -> Any:
         """Return the derivative of ``gradient · vector`` by each tensor; None where it is 0."""
-        import torch
-
         outputs, directions = [], []
         for part, piece in zip(gradient, vector.split(self._sizes), strict=True):
             if part is not None and part.requires_grad:
@@ -160,8 +151,6 @@ class _TorchDerivatives(Derivatives):
         return torch.autograd.grad(outputs, by, directions, retain_graph=True, allow_unused=True)
 
     def _flat(self, parts: Any) -> Any:
-        import torch
-
         return torch.cat(
             [
                 torch.zeros(size, **self._kind)
@@ -174,47 +163,39 @@ class _TorchDerivatives(Derivatives):
 
 def _autocast_devices(tensors: Iterable[Any]) -> set[str]:
     """Return where to turn autocast off: nowhere if weights in half precision may rely on it."""
-    import torch
-
     tensors = [tensor for tensor in tensors if isinstance(tensor, torch.Tensor)]
     if any(tensor.dtype.itemsize < 4 for tensor in tensors):
         return set()
     return set(filter(torch.amp.is_autocast_available, {one.device.type for one in tensors}))
 
 
-def _exact_mode(devices: set[str]) -> Any:
-    """Return a mode for the loss, which turns off any autocast that the loss itself begins.
+class _ExactMode(torch.overrides.TorchFunctionMode):
+    """A mode for the loss, which turns off any autocast that the loss itself begins.
 
     It also notes the `short_types` of half precision that remain, and spells out weight
     normalisation, whose kernel has a wrong Hessian.
     """
-    import torch
 
-    class Exact(torch.overrides.TorchFunctionMode):
-        def __init__(self) -> None:
-            super().__init__()
-            self.short_types: set[Any] = set()
+    def __init__(self, devices: set[str]) -> None:
+        super().__init__()
+        self._devices, self.short_types = devices, set[Any]()
 
-        def __torch_function__(
-            self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-        ) -> Any:
-            for kind in devices:
-                torch.set_autocast_enabled(kind, False)
-            if getattr(function, "__name__", "") == "_weight_norm":
-                direction, length, *_ = args
-                return direction * (length / direction.square().sum_to_size(length.shape).sqrt())
-            out = function(*args, **(kwargs or {}))
-            if isinstance(out, torch.Tensor) and out.requires_grad and out.dtype.itemsize < 4:
-                self.short_types.add(out.dtype)
-            return out
-
-    return Exact()
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        for kind in self._devices:
+            torch.set_autocast_enabled(kind, False)
+        if getattr(function, "__name__", "") == "_weight_norm":
+            direction, length, *_ = args
+            return direction * (length / direction.square().sum_to_size(length.shape).sqrt())
+        out = function(*args, **(kwargs or {}))
+        if isinstance(out, torch.Tensor) and out.requires_grad and out.dtype.itemsize < 4:
+            self.short_types.add(out.dtype)
+        return out
 
 
 @contextmanager
 def _same_randomness(tensors: list[Any]) -> Iterator[None]:
-    import torch
-
     devices = list({tensor.device for tensor in tensors if tensor.device.type != "cpu"})
     kind = devices[0].type if devices else "cpu"
     of_python, of_numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
@@ -229,8 +210,6 @@ def _same_randomness(tensors: list[Any]) -> Iterator[None]:
 @contextmanager
 def _same_buffers(weights: Any = None) -> Iterator[None]:
     """Put back the buffers of every module that runs, such as the statistics of a batch norm."""
-    import torch
-
     saved: dict[int, list[tuple[Any, ...]]] = {}
 
     def save(outer: Any, *inputs: Any) -> None:

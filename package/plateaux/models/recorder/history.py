@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from plateaux.io.folding import columns, stem
-from plateaux.models.frameworks import FRAMEWORKS, to_numpy
+from plateaux.models.frameworks import operations, to_numpy
 from plateaux.models.recorder.log_file import LogFile, Row
 from plateaux.models.recorder.metrics import Metrics, RunningMeans
 from plateaux.models.recorder.options import Options
@@ -38,7 +38,6 @@ class History:
         self._bad_losses = np.zeros(options.n_seeds, int)  # the latest in a row that are not finite
         self._has_recovered = np.zeros(options.n_seeds, bool)  # from a loss that was not finite
         self._bad_weights = np.zeros(options.n_seeds, bool)  # at the latest step
-        self._unwritten_from = 0  # the first step whose row the file may lack
         self._closed_at: int | None = None
 
     def step(self, values: Mapping[str, Any], weights: Any) -> None:
@@ -81,7 +80,7 @@ class History:
         rows = self._final_rows()
         if self.file and self.file.is_open and not self.file.has_another_writer():
             self._closed_at = self.time
-            self._write(rows)
+            self._write()
         return rows
 
     def close_at_exit(self) -> None:
@@ -120,7 +119,7 @@ class History:
             return {"records": json.dumps(saved)}
         saved["trail"], vectors = self.trajectory.state()
         stacked = np.stack([*self.recorded_weights.values(), *vectors])
-        weights = FRAMEWORKS[self.trajectory.framework].for_checkpoint(stacked)
+        weights = operations(self.trajectory.framework).for_checkpoint(stacked)
         return {"records": json.dumps(saved), "weights": weights}
 
     def restore(self, state: Mapping[str, Any]) -> None:
@@ -156,7 +155,8 @@ class History:
                 time: {column: one for column, one in row.items() if stem(column) != "weight_norm"}
                 for time, row in self.rows.items()
             }
-            self._unwritten_from = 0
+            if self.file:
+                self.file.rewrite()
         return held
 
     def _count_bad_losses(self, is_finite: np.ndarray) -> None:
@@ -218,9 +218,7 @@ class History:
         if self.file and not self.file.is_open:
             self._write()
 
-    def _write(self, rows: dict[int, Row] | None = None) -> None:
+    def _write(self) -> None:
         if self.file:
-            if rows is None:
-                rows = self._final_rows() if self._closed_at == self.time else self.rows
-            self.file.write(rows, self._unwritten_from)
-            self._unwritten_from = self.time
+            is_closed = self._closed_at == self.time
+            self.file.write(self._final_rows() if is_closed else self.rows, self.time)

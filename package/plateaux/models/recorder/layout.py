@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from plateaux.models.frameworks import FRAMEWORKS, Snapshot, fetch, framework_of, to_numpy
+from plateaux.models.frameworks import fetch, framework_of, operations, to_numpy
+from plateaux.models.frameworks.with_numpy import Snapshot
 from plateaux.models.parameters import Shapes, real_shape
 from plateaux.models.recorder.options import Options
 
@@ -16,7 +17,7 @@ _DOUBLE_PRECISION = ("float64", "int64", "complex128")
 
 
 class Layout:
-    """Copies and measures the `arrays` with these `names`, in their own framework.
+    """Has the `operations` that copy and measure the `arrays` with these `names`.
 
     Parameters of the same groups on the same device make a block. A group's squared distance is
     the sum of its blocks', so groups may overlap at no cost.
@@ -26,8 +27,7 @@ class Layout:
         self.shapes: Shapes = {name: real_shape(arrays[name]) for name in names}
         self.framework = _common_framework([arrays[name] for name in names])
         is_double = any(str(arrays[name].dtype).endswith(_DOUBLE_PRECISION) for name in names)
-        self._dtype = "float64" if is_double else "float32"
-        self._seeds = options.n_seeds
+        self._seeds, self._device = options.n_seeds, operations(self.framework).device
         self._signature = self._signature_of(arrays)
 
         groups = {"all": names}
@@ -41,9 +41,10 @@ class Layout:
         blocks, members = defaultdict(list), list(map(set, groups.values()))
         for name in names:
             membership = tuple(name in group for group in members)
-            blocks[membership, FRAMEWORKS[self.framework].device(arrays[name])].append(name)
+            blocks[membership, self._device(arrays[name])].append(name)
         self._blocks = list(blocks.values())
-        self._devices = [device for _, device in blocks]
+        devices, dtype = [device for _, device in blocks], "float64" if is_double else "float32"
+        self.operations = operations(self.framework)(self._blocks, devices, self._seeds, dtype)
         self._membership = np.array([membership for membership, _ in blocks])  # (block, group)
 
     @property
@@ -54,17 +55,6 @@ class Layout:
     def fits(self, arrays: Mapping[str, Any]) -> bool:
         """Say whether `arrays` have the same names, shapes, types and devices as the first."""
         return self._signature_of(arrays) == self._signature
-
-    def snapshot(self, arrays: Mapping[str, Any]) -> Snapshot:
-        return FRAMEWORKS[self.framework].snapshot(*self._arguments(arrays))
-
-    def advance(self, previous: Snapshot, arrays: Mapping[str, Any]) -> tuple[Snapshot, Any]:
-        """Return a snapshot, and its squared distances from `previous`, which is used up."""
-        return FRAMEWORKS[self.framework].advance(previous, *self._arguments(arrays))
-
-    def squared_distances(self, weights: Snapshot, origin: Snapshot | None) -> Any:
-        """Return those of each block from `origin` or from 0, still on the device."""
-        return FRAMEWORKS[self.framework].squared_distances(weights, origin, self._seeds)
 
     def distances(self, squares: list[Any]) -> np.ndarray:
         """Bring blocks' squared distances to the host; return distances as (item, seed, group)."""
@@ -81,14 +71,10 @@ class Layout:
         return np.hstack([parts[name].reshape(self._seeds, -1) for name in self.shapes])
 
     def from_vector(self, vector: np.ndarray) -> Snapshot:
-        return self.snapshot(unflatten(vector, self.shapes))
-
-    def _arguments(self, arrays: Mapping[str, Any]) -> tuple[Any, ...]:
-        blocks = [[arrays[name] for name in block] for block in self._blocks]
-        return blocks, self._devices, self._seeds, self._dtype
+        return self.operations.snapshot(unflatten(vector, self.shapes))
 
     def _signature_of(self, arrays: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
-        device = FRAMEWORKS[self.framework].device
+        device = self._device
         return {
             name: (type(one), one.shape, one.dtype, device(one)) for name, one in arrays.items()
         }

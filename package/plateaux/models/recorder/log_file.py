@@ -33,35 +33,40 @@ class LogFile:
         self._seeds = options.seed if options.n_stacked else None
         self._header = _line({"config": options.conditions if self._seeds else labels})
         self._overwrite = overwrite
-        self._offsets: dict[int, int] = {}  # where the lines of each step begin
-        self._size = 0  # of the file after the last write, if that succeeded
+        self._size = 0  # of the file after the last write; 0 if it is to be written whole
+        # Only the row of the latest step can still change. Its lines begin at this offset.
+        self._latest_step = self._latest_offset = 0
         self.is_open = self._resumed = False
 
     def resume(self) -> None:
         """Let the next `write` replace the file, if that is of this run."""
         self.is_open, self._resumed = False, True
 
+    def rewrite(self) -> None:
+        """Let the next `write` write all rows, since earlier ones have changed."""
+        self._latest_step, self._latest_offset = 0, len(self._header)
+
     def has_another_writer(self) -> bool:
         """Say whether something else has written to the file since our last write."""
         return bool(self._size) and self.path.is_file() and self.path.stat().st_size != self._size
 
-    def write(self, rows: dict[int, Row], since: int) -> None:
-        """Bring the file up to `rows`, of which those before the step `since` have not changed."""
+    def write(self, rows: dict[int, Row], now: int) -> None:
+        """Bring the file up to `rows`, at the step `now`."""
         if not self.is_open:
             self._refuse_another_run()
-            self._write_all(rows)
+            self._write_all(rows, now)
             if earlier := _WRITERS.get(self.path):
                 earlier.is_open = earlier._resumed = False
             self.is_open, _WRITERS[self.path] = True, self
-        else:
-            try:
-                if self._size and self.path.exists():
-                    self._rewrite_from(rows, since)
-                else:
-                    self._write_all(rows)
-            except OSError as error:  # A full disk should not end the training.
-                self._size = 0
-                warnings.warn(f"{error} The next record will try again.", stacklevel=2)
+            return
+        try:
+            if self._size and self.path.exists():
+                self._write_end(rows, now)
+            else:
+                self._write_all(rows, now)
+        except OSError as error:  # A full disk should not end the training.
+            self._size = 0
+            warnings.warn(f"{error} The next record will try again.", stacklevel=2)
 
     def _refuse_another_run(self) -> None:
         if self._overwrite or not self.path.exists():
@@ -74,41 +79,39 @@ class LogFile:
                 "resume with load_state_dict; or give overwrite=True."
             )
 
-    def _write_all(self, rows: dict[int, Row]) -> None:
+    def _write_all(self, rows: dict[int, Row], now: int) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        self._offsets = {}
-        text = self._header + self._lines(rows, list(rows), len(self._header))
+        self.rewrite()
         with replacing(self.path) as temporary:
-            temporary.write_bytes(text)
-        self._size = len(text)
+            temporary.write_bytes(self._header + self._unsettled_lines(rows, now))
 
-    def _rewrite_from(self, rows: dict[int, Row], since: int) -> None:
+    def _write_end(self, rows: dict[int, Row], now: int) -> None:
         if self.has_another_writer():
             raise RuntimeError(
                 f"Something else writes to {self.path}; give each run its own seed or file, and "
                 "in distributed training record in one process only."
             )
-        start = self._size
-        while self._offsets and next(reversed(self._offsets)) >= since:
-            _, start = self._offsets.popitem()
-        steps = list(takewhile(lambda step: step >= since, reversed(rows)))
-        text = self._lines(rows, steps[::-1], start)
         with self.path.open("r+b") as file:
-            file.seek(start)
-            file.write(text)
+            file.seek(self._latest_offset)
+            file.write(self._unsettled_lines(rows, now))
             file.truncate()
-        self._size = start + len(text)
 
-    def _lines(self, rows: dict[int, Row], steps: list[int], offset: int) -> bytes:
-        """Return the lines of these `steps`, and note where they lie if they begin at `offset`."""
+    def _unsettled_lines(self, rows: dict[int, Row], now: int) -> bytes:
+        """Return the lines from the last write's step on, and note where those of `now` begin."""
+        steps = list(takewhile(lambda step: step >= self._latest_step, reversed(rows)))
+        settled = b"".join(self._lines(step, rows[step]) for step in steps[::-1] if step < now)
+        latest = self._lines(now, rows[now]) if now in rows else b""
+        self._latest_step, self._latest_offset = now, self._latest_offset + len(settled)
+        self._size = self._latest_offset + len(latest)
+        return settled + latest
+
+    def _lines(self, step: int, row: Row) -> bytes:
         labels = [{}] if self._seeds is None else [{"seed": seed} for seed in self._seeds]
-        text = bytearray()
-        for step in steps:
-            self._offsets[step] = offset + len(text)
-            for i, label in enumerate(labels):
-                values = {name: one[i] for name, one in rows[step].items() if one[i] is not None}
-                text += _line({"step": step} | label | values)
-        return bytes(text)
+        lines = []
+        for i, label in enumerate(labels):
+            values = {name: one[i] for name, one in row.items() if one[i] is not None}
+            lines.append(_line({"step": step} | label | values))
+        return b"".join(lines)
 
 
 def _line(record: dict[str, Any]) -> bytes:

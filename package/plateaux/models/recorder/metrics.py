@@ -10,7 +10,7 @@ import xarray as xr
 
 from plateaux.io.folding import columns
 from plateaux.io.readers.vocabulary import CLOCKS, OTHER_CLOCKS, named_as
-from plateaux.models.frameworks import fetch, hold, to_numpy
+from plateaux.models.frameworks import fetch, framework_of, operations, to_numpy
 from plateaux.models.recorder.options import RESERVED_NAMES, Options
 
 MOST_ENTRIES = 10_000  # of one metric; each is a column of the log
@@ -97,7 +97,7 @@ class Metrics:
 def _held(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple):  # Only a stacked tensor can wait on its device.
         value = list(map(to_numpy, value))
-    array = hold(value)
+    array = operations(framework_of(value)).hold(value)
     if not _is_real(array.dtype):
         raise TypeError(f"{name} must be a real number, not {value!r:.60}.")
     return array

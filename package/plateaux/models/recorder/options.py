@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from plateaux.io.readers.privacy import public_labels
 from plateaux.io.readers.vocabulary import RESERVED
 from plateaux.models.frameworks import to_numpy
+from plateaux.simulation.settings.checks import whole
 from plateaux.validate import as_names
 
 DEFAULT_INTERVAL = 500  # steps in a record, and in a window
@@ -20,6 +20,7 @@ _OPTIONAL = ("displacement", "weights", "final_weights")
 _ALWAYS_RECORDED = ("loss", "step_size", "coherence", "weight_norm")
 # No metric or condition may have these names.
 RESERVED_NAMES = {"step_size", "coherence", "parameter", "weight_group", *_OPTIONAL, *RESERVED}
+_STEPS = whole(1, 10**15)
 
 Names = str | Sequence[str]
 
@@ -42,9 +43,11 @@ class Options:
     ) -> None:
         if record_every is None and records_per_decade is None:
             record_every = DEFAULT_INTERVAL
-        self.record_every = _optional_count("record_every", record_every)
-        self.records_per_decade = _optional_count("records_per_decade", records_per_decade)
-        self.steps = _optional_count("steps", steps)
+        self.record_every = None if record_every is None else _STEPS("record_every", record_every)
+        if records_per_decade is not None:
+            records_per_decade = _STEPS("records_per_decade", records_per_decade)
+        self.records_per_decade = records_per_decade
+        self.steps = None if steps is None else _STEPS("steps", steps)
         self.windows = _windows(window) or [self.record_every or DEFAULT_INTERVAL]
         self.groups = _weight_groups(weight_group)
         self.record = _optional_variables(record)
@@ -87,19 +90,9 @@ class Options:
         }
 
 
-def _count(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{name} must be a whole number, at least 1, not {value!r}.")
-    return int(value)
-
-
-def _optional_count(name: str, value: Any) -> int | None:
-    return None if value is None else _count(name, value)
-
-
 def _windows(window: Any) -> list[int]:
     listed = np.array([] if window is None else window, object).ravel()
-    return sorted({_count("window", size) for size in listed})
+    return sorted({_STEPS("window", size) for size in listed})
 
 
 def _weight_groups(groups: Names | Mapping[str, Names] | None) -> dict[str, list[str]]:

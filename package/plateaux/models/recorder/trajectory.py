@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from plateaux.kernels.formulas import coherence_ratio
-from plateaux.models.frameworks import Snapshot
+from plateaux.models.frameworks.with_numpy import Snapshot
 from plateaux.models.parameters import Shapes, named_arrays, parameter_names, real_shape
 from plateaux.models.recorder.layout import Layout, unflatten
 from plateaux.models.recorder.metrics import running_sum
@@ -82,14 +82,14 @@ class Trajectory:
     def move(self, time: int, arrays: Mapping[str, Any]) -> None:
         """Go to `arrays`, and keep them if a window starts there."""
         if self.has_begun:
-            self._latest, squares = self.layout.advance(self._latest, arrays)
+            self._latest, squares = self.layout.operations.advance(self._latest, arrays)
             self._buffered_steps.append(squares)
         else:
-            self._latest, self.has_begun = self.layout.snapshot(arrays), True
+            self._latest, self.has_begun = self.layout.operations.snapshot(arrays), True
         if self._starts_open_window(time, time):
             is_open = [self._starts_open_window(began, time) for began in self._starts]
             self._starts = dict(itertools.compress(self._starts.items(), is_open))
-            self._starts[time] = self.layout.snapshot(arrays)
+            self._starts[time] = self.layout.operations.snapshot(arrays)
             new_path = np.zeros((1, *self._path_lengths.shape[1:]))
             self._path_lengths = np.vstack([self._path_lengths[np.array(is_open, bool)], new_path])
 
@@ -110,7 +110,9 @@ class Trajectory:
         windows = self._options.windows
         full = {i: time - size for i, size in enumerate(windows) if time - size in self._starts}
         origins = [None, *(self._starts[began] for began in full.values())]
-        squares = [self.layout.squared_distances(self._latest, origin) for origin in origins]
+        squares = [
+            self.layout.operations.squared_distances(self._latest, origin) for origin in origins
+        ]
         norm, *distances = self.layout.distances(squares)
         net, path = np.full((2, len(norm), len(windows), norm.shape[1]), np.nan)
         for (i, began), distance in zip(full.items(), distances, strict=True):
