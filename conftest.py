@@ -6,6 +6,8 @@ import pytest
 
 # PyTorch has no wheel for every Python, and one example needs it.
 collect_ignore = [] if find_spec("torch") else ["package/plateaux/models/hessian/__init__.py"]
+# These import their framework, and have no examples.
+collect_ignore_glob = ["*/models/*/with_*.py", "*/models/*/of_*.py"]
 
 
 @pytest.fixture(autouse=True)

@@ -273,3 +273,11 @@ def test_one_batch_is_in_memory_at_a_time():
 
     result = model_hessian([loss] * 3, w, exact=False)
     np.testing.assert_allclose(ends(result), [-4 * np.sin(2), 0], atol=1e-5)
+
+
+def test_a_flat_direction_is_damped_by_the_sharpest_curvature_at_the_weights_precision():
+    weights = torch.zeros(2, requires_grad=True)
+    result = model_hessian(lambda: 2 * weights[0] ** 2 + weights[1], weights)
+    epsilon = float(np.finfo("float32").eps)
+    assert result["newton_distance"].item() == pytest.approx(1 / (4 * np.sqrt(epsilon)))
+    assert result["eigenvalue_uncertainty"].item() == pytest.approx(8 * epsilon * 4)

@@ -70,7 +70,7 @@ def simulate_problem(
     frozen : str
         Layers that do not learn: ``"none"``, ``"output"``, ``"layer1+layer2"`` and so on.
     dtype : str
-        The precision of training, ``"float32"`` (the default) or ``"float64"``. Results are float64.
+        The precision of training: ``"float32"`` (the default) or ``"float64"``.
     loss_function : str
         ``"squared"`` (½·error², the default for numbers), ``"cross_entropy"`` (for classes) or
         ``"hinge"``, as a mean over the batch. Two classes share one output, with the targets ±1.
