@@ -1,13 +1,15 @@
 """Labelled curves as plain tables with one run in each row, and back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterator
 
 import numpy as np
 import xarray as xr
 
-from plateaux.pieces import by_pieces
+from plateaux import pieces
 from plateaux.validate import require_dim
 from plateaux.variables import Labelled
+
+Columns = dict[str, np.ndarray]
 
 
 def in_time_order(data: Labelled) -> Labelled:
@@ -56,13 +58,12 @@ def only_curve(data: xr.Dataset | xr.DataArray, usual: str) -> xr.DataArray:
 class Rows:
     """Curves that fit in memory, with `values` of shape (runs, records)."""
 
-    def __init__(self, curves: xr.DataArray) -> None:
+    def __init__(self, curves: xr.DataArray, first: int = 0) -> None:
         curves = self._curves = curves.transpose(..., "time")
-        along_time = [name for name, x in curves.coords.variables.items() if "time" in x.dims]
-        self.runs = curves.drop_vars(along_time).isel(time=0)  # for their labels
         self.time = curves["time"].values.astype(float, copy=False)
         dtype = curves.dtype if curves.dtype.kind == "f" else float
         self.values = np.ascontiguousarray(curves.values, dtype).reshape(-1, len(self.time))
+        self.place = slice(first, first + len(self.values))  # of these runs among all
         # Logs whose runs hardly share a step have the exact step of each value.
         self.steps = self.curve("step")
 
@@ -72,38 +73,63 @@ class Rows:
 
     def curve(self, name: str) -> np.ndarray | None:
         """Return the coordinate `name` in the shape of the values, if it lies along time."""
-        if name not in self._curves.coords or "time" not in self._curves[name].dims:
+        variable = self._curves.coords.variables.get(name)
+        if variable is None or "time" not in variable.dims:
             return None
-        variable = self._curves[name].variable.set_dims(dict(self._curves.sizes))
-        return variable.values.reshape(self.values.shape)
+        return variable.set_dims(dict(self._curves.sizes)).values.reshape(self.values.shape)
 
     def coordinate(self, name: str) -> np.ndarray:
         """Return the coordinate `name` of each run, or NaN if there is none."""
-        if name not in self.runs.coords:
+        variable = self._curves.coords.variables.get(name)
+        if variable is None or "time" in variable.dims:
             return np.full(len(self.values), np.nan)
-        sizes = dict(self.runs.sizes)
-        return self.runs[name].variable.set_dims(sizes).values.astype(float).ravel()
+        return variable.set_dims(run_sizes(self._curves)).values.astype(float).ravel()
+
+
+def run_sizes(curves: xr.DataArray) -> dict[Hashable, int]:
+    return {dim: size for dim, size in curves.sizes.items() if dim != "time"}
 
 
 def by_rows(
-    function: Callable[[Rows], Mapping[str, np.ndarray]],
-    curves: xr.DataArray,
-    extra: str = "",
-    growth: float = 4,
-) -> xr.Dataset:
-    """Apply `function` to the rows of `curves`, a piece at a time, and label what it returns.
+    function: Callable[[Rows], Columns], curves: xr.DataArray, growth: float = 4
+) -> Columns:
+    """Apply `function` to the rows of `curves`, a piece at a time, and join what it returns.
 
-    It returns arrays of shape (runs,), or (runs, n) for the dimension `extra`. Its working memory
-    is `growth` times its input.
+    Its results have one row for each run, and its working memory is `growth` times its input.
     """
+    results, done = [], 0
+    for piece in _pieces(curves, growth):
+        rows = Rows(piece, done)
+        results.append(function(rows))
+        done = rows.place.stop
+    return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
 
-    def on_piece(piece: xr.DataArray) -> xr.Dataset:
-        rows = Rows(piece)
-        dims, shape = rows.runs.dims, rows.runs.shape
-        results = {
-            name: (dims if x.ndim == 1 else (*dims, extra), x.reshape(shape + x.shape[1:]))
-            for name, x in function(rows).items()
-        }
-        return xr.Dataset(results, rows.runs.drop_vars(results, errors="ignore").coords)
 
-    return by_pieces(on_piece, curves, whole=["time"], growth=growth)
+def _pieces(curves: xr.DataArray, growth: float) -> Iterator[xr.DataArray]:
+    """Yield the runs in their order, in pieces that fit in memory."""
+    excess = curves.nbytes * growth / pieces.PIECE_BYTES
+    dim = next((dim for dim, size in run_sizes(curves).items() if size > 1), None)
+    if excess <= 1 or dim is None:
+        yield curves.compute()
+        return
+    length = max(1, int(curves.sizes[dim] / excess))
+    for start in range(0, curves.sizes[dim], length):
+        yield from _pieces(curves.isel({dim: slice(start, start + length)}), growth)
+
+
+def label_rows(results: Columns, curves: xr.DataArray, extra: str = "") -> xr.Dataset:
+    """Give the labels of the runs of `curves` to `results`; a second axis is called `extra`."""
+    sizes = run_sizes(curves)
+    variables = {
+        name: (
+            (*sizes, extra) if x.ndim > 1 else tuple(sizes),
+            x.reshape((*sizes.values(), *x.shape[1:])),
+        )
+        for name, x in results.items()
+    }
+    coords = {
+        name: variable
+        for name, variable in curves.coords.variables.items()
+        if "time" not in variable.dims and name not in results
+    }
+    return xr.Dataset(variables, coords).compute()

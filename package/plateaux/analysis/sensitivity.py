@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._rows import as_curves
+from plateaux.analysis._arrays import at, last_true
+from plateaux.analysis._rows import Columns, Rows, as_curves, by_rows
 from plateaux.analysis.events.detection.metrics import choose_metric
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.analysis.overview import Overview, survey
-from plateaux.pieces import by_pieces
 
 
 class Sensitivity(NamedTuple):
@@ -76,15 +76,12 @@ def _around(chosen: float, curves: xr.DataArray, way: str) -> list[float]:
     """Return `chosen`, with looser levels towards the start and stricter ones towards the best."""
     metric = choose_metric(curves, way)
 
-    def ends(piece: xr.DataArray) -> xr.Dataset:
-        piece = (metric.sign * piece).where(np.isfinite(piece))
-        logged, backwards = piece.notnull(), piece.isel(time=slice(None, None, -1))
-        first = piece.isel(time=logged.argmax("time"))
-        last = backwards.isel(time=backwards.notnull().argmax("time"))
-        return xr.Dataset({"first": first.drop_vars("time"), "last": last.drop_vars("time")})
+    def ends(rows: Rows) -> Columns:
+        logged = np.isfinite(rows.values)
+        places = np.column_stack([logged.argmax(axis=1), last_true(logged)])
+        return {"ends": metric.sign * at(rows.values, places)[logged.any(axis=1)]}
 
-    found = by_pieces(ends, curves, whole=["time"], growth=3)
-    first, last = (found[name].values[found[name].notnull().values] for name in ("first", "last"))
+    first, last = by_rows(ends, curves)["ends"].T
     if not first.size:
         return []
     # Gaps are distances to the best level or, where runs go beyond that or it is unknown, theirs.

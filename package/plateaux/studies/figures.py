@@ -29,11 +29,6 @@ _REFERENCE: dict[str, Any] = {"color": "grey", "linewidth": 0.8, "linestyle": "-
 _TESTS = ["negative_diagonal_rate", "negative_eigenvalue_rate"]
 
 
-def _figure(label: str, name: str, caption: str, axes: list[Axes]) -> Figure:
-    """Return the block for the figure that holds `axes`."""
-    return Figure(axes[0], caption, name, label)
-
-
 def _panels(rows: int = 1, columns: int = 2) -> list[Axes]:
     """Return panels with one legend, larger than a paper’s, as this page is for screens."""
     return plots.figure(
@@ -68,7 +63,7 @@ def opening(evidence: Evidence) -> Figure:
         "input in order and at random (r = 1.999). Asakawa’s: are networks that have learned XOR "
         "at a minimum? The shares that fail each test."
     )
-    return _figure("Both papers", "opening", caption, axes)
+    return Figure(axes[0], caption, "opening", "Both papers")
 
 
 def loss(plateau: Ensemble) -> Figure:
@@ -80,7 +75,7 @@ def loss(plateau: Ensemble) -> Figure:
         "The loss at r = 1.9: the first few runs under the mean of all (black), and all runs "
         "aligned on their own critical times."
     )
-    return _figure("Hondou’s Figure 1", "loss", caption, axes)
+    return Figure(axes[0], caption, "loss", "Hondou’s Figure 1")
 
 
 def learned_map(plateau: Ensemble, maps: xr.DataArray) -> Figure:
@@ -94,7 +89,7 @@ def learned_map(plateau: Ensemble, maps: xr.DataArray) -> Figure:
         "The learned map at r = 1.9 before, at and after each run’s critical time, over the "
         "range of its input; and its slope, beside that of the target’s best straight line."
     )
-    return _figure("Hondou’s Figure 2", "learned-map", caption, axes)
+    return Figure(axes[0], caption, "learned-map", "Hondou’s Figure 2")
 
 
 def weights(geometry: Ensemble) -> Figure:
@@ -104,7 +99,7 @@ def weights(geometry: Ensemble) -> Figure:
     caption = (
         f"The weights every {WINDOW} steps, in the run with the median critical time at r = 1.99."
     )
-    return _figure("Hondou’s Figure 3", "weights", caption, [drawn])
+    return Figure(drawn, caption, "weights", "Hondou’s Figure 3")
 
 
 def step_size(geometry: Ensemble) -> Figure:
@@ -112,7 +107,7 @@ def step_size(geometry: Ensemble) -> Figure:
     steps, net = geometry.runs["step_size"], geometry.displacement()
     plots.step_and_displacement(_aligned(steps, geometry), _aligned(net, geometry), ax=axes[0])
     caption = f"The size of single steps at r = 1.99, beside their net effect over {WINDOW} steps."
-    return _figure("Hondou’s Figure 4", "step-size", caption, axes)
+    return Figure(axes[0], caption, "step-size", "Hondou’s Figure 4")
 
 
 def coherence_peak(geometry: Ensemble) -> Figure:
@@ -126,7 +121,7 @@ def coherence_peak(geometry: Ensemble) -> Figure:
         "The peak of the coherence in the transition against the window, at r = 1.99, and how "
         "often it is the highest of the whole run. Where it is not, noise is higher."
     )
-    return _figure("Hondou’s Figure 5", "coherence-peak", caption, axes)
+    return Figure(axes[0], caption, "coherence-peak", "Hondou’s Figure 5")
 
 
 def coherence(geometry: Ensemble) -> Figure:
@@ -145,7 +140,7 @@ def coherence(geometry: Ensemble) -> Figure:
         "The coherence at r = 1.99: over the loss of the run with the median critical time, and "
         "in all runs for three windows. Each value stands at its window’s end."
     )
-    return _figure("Hondou’s Figure 6", "coherence", caption, axes)
+    return Figure(axes[0], caption, "coherence", "Hondou’s Figure 6")
 
 
 def direction_cosine(geometry: Ensemble, dimensions: xr.DataArray) -> Figure:
@@ -157,7 +152,7 @@ def direction_cosine(geometry: Ensemble, dimensions: xr.DataArray) -> Figure:
         "Histograms of the direction cosines at r = 1.99, with all runs pooled, and the number "
         "of directions that the steps take."
     )
-    return _figure("Hondou’s Figure 7", "direction-cosine", caption, axes)
+    return Figure(axes[0], caption, "direction-cosine", "Hondou’s Figure 7")
 
 
 def order(evidence: Evidence) -> Figure:
@@ -177,7 +172,7 @@ def order(evidence: Evidence) -> Figure:
         "at each r. Shuffled input has the orbit’s density without its order; reversed input has "
         "its spectrum too."
     )
-    return _figure("Hondou’s Figure 8", "order", caption, axes)
+    return Figure(axes[0], caption, "order", "Hondou’s Figure 8")
 
 
 def cosines_by_input(cosines: Ensemble) -> Figure:
@@ -191,7 +186,7 @@ def cosines_by_input(cosines: Ensemble) -> Figure:
     plots.direction_cosine(tent, uniform, ax=axes[2])
     plots.band(estimate(oblique_share(counts.to_dataset()), "median"), ax=axes[3])
     caption = "The direction cosines at r = 1.999, with each run aligned on its own critical time."
-    return _figure("Hondou’s Figure 9", "cosines-by-input", caption, axes)
+    return Figure(axes[0], caption, "cosines-by-input", "Hondou’s Figure 9")
 
 
 def learning_rate(rates: xr.Dataset) -> Figure:
@@ -201,7 +196,7 @@ def learning_rate(rates: xr.Dataset) -> Figure:
     plots.band(speedups, name="speedup", palette=colours, yscale="linear", ax=axes[1])
     axes[1].set(ylabel="speed-up over shuffled", ylim=(0, None))
     caption = "The time to learn and the effect of order against the learning rate, at r = 1.999."
-    return _figure("Not in the paper", "learning-rate", caption, axes)
+    return Figure(axes[0], caption, "learning-rate", "Not in the paper")
 
 
 def convergence(xor: xr.Dataset, curvature: xr.Dataset) -> Figure:
@@ -209,7 +204,7 @@ def convergence(xor: xr.Dataset, curvature: xr.Dataset) -> Figure:
     plots.rates(hessian_statistics(curvature), "convergence_rate", ax=axes[0])
     plots.band(summarize(xor), name="median_time", ax=axes[1]).set_ylabel("median epochs")
     caption = "The share of XOR runs that converge, and how long they take."
-    return _figure("Asakawa’s Figure 2", "xor-convergence", caption, axes)
+    return Figure(axes[0], caption, "xor-convergence", "Asakawa’s Figure 2")
 
 
 def hessian_tests(curvature: xr.Dataset) -> Figure:
@@ -221,7 +216,7 @@ def hessian_tests(curvature: xr.Dataset) -> Figure:
         f"spectrum: by size, and at {int(largest['hidden_size'])} hidden units by the tolerance "
         "for “negative”, as a share of the largest eigenvalue."
     )
-    return _figure("Asakawa’s Figure 3", "xor-hessian", caption, axes)
+    return Figure(axes[0], caption, "xor-hessian", "Asakawa’s Figure 3")
 
 
 def initial_scale(curvature: xr.Dataset) -> Figure:
@@ -230,4 +225,4 @@ def initial_scale(curvature: xr.Dataset) -> Figure:
     caption = (
         "Converged runs that fail the test on the diagonal, by the scale of the initial weights."
     )
-    return _figure("Not in the paper", "xor-scale", caption, axes)
+    return Figure(axes[0], caption, "xor-scale", "Not in the paper")

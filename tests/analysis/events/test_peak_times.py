@@ -53,3 +53,19 @@ def test_peaks_are_times_on_any_clock_with_blanks_and_missing_runs():
     np.testing.assert_equal(times["resolution"].values, [80, 4000, np.nan])
     assert times["status"].values.tolist() == ["learned", "learned", "missing"]
     assert plx.summarize(times)["n_learned"] == 2
+
+
+def test_a_faint_peak_of_a_long_run_is_found_by_a_wide_window():
+    time = np.arange(1.0, 20_001)
+    times = peak_time(curves(noisy(1 + 0.3 * bump(12_000, 1500, time), 10, 0.2), time))
+    np.testing.assert_allclose(times["critical_time"], 12_000, rtol=0.04)
+
+
+def test_a_run_that_is_averaged_first_is_timed_at_the_middle_of_a_block(monkeypatch):
+    monkeypatch.setattr(peak_times, "_MOST_RECORDS", 200)
+    assert peak_time(curves(bump(3030)))["critical_time"] == 3030
+
+
+def test_the_noise_of_a_moving_mean_is_that_of_the_closed_form():
+    means = peak_times._MovingMeans(noisy(np.ones(50_000), 1, 0.2))
+    assert peak_times._noise(means, 9, 50_000) == pytest.approx(0.2 / 3, rel=0.06)

@@ -458,3 +458,14 @@ def test_a_success_rate_of_zero_has_no_noise():
     successes = np.random.default_rng(0).binomial(10, 0.7, (200, 21)) / 10
     successes[:, 0] = 0
     assert share(alone(successes, np.arange(21), "success"), "censored") <= 0.1
+
+
+def test_a_noisy_loss_that_is_all_but_gone_after_a_few_records_has_learned():
+    loss = noisy(4 * 0.4 ** np.arange(24) + 0.01, 200, 0.3)
+    assert share(alone(loss, np.arange(24)), "censored") <= 0.1
+
+
+def test_a_loss_that_goes_below_zero_is_judged_by_its_own_range():
+    found = one(stairs([2000, 6000], [3, -4, -4.2]) + noisy(np.ones_like(T), 1, 0.05)[0] - 1)
+    assert found["critical_time"] == 2000
+    assert one(-5 - 1e-3 * T / T[-1] + noisy(np.ones_like(T), 1)[0])["status"] == "censored"

@@ -134,3 +134,27 @@ def test_times_keep_the_settings_of_their_runs_so_that_a_clash_shows():
     )
     with pytest.raises(ValueError, match=r"learning_rate is 0\.05"):
         plx.combine([slow, fast])
+
+
+@given(
+    st.lists(
+        st.lists(st.sampled_from([0, 1, 2, np.nan]), min_size=6, max_size=6), min_size=1, max_size=4
+    ),
+    st.sampled_from([False, True, 2, 3]),
+    st.sampled_from([1, -1]),
+)
+def test_thresholds_agree_with_a_plain_search(rows, sustained, sign):
+    time = np.array([-5, 10, 20, 40, 80, 160])
+    data = xr.DataArray(sign * np.array(rows), {"time": time}, ("seed", "time"))
+    times = plx.critical_time(data, sign, "down" if sign > 0 else "up", sustained=sustained)
+    for seed, row in enumerate(np.array(rows)):
+        steps, past = time[~np.isnan(row)], row[~np.isnan(row)] <= 1
+        needed = [len(past) - i if sustained is True else sustained or 1 for i in range(len(past))]
+        starts = [i for i, n in enumerate(needed) if past[i : i + n].sum() == n]
+        found = times.isel(seed=seed)
+        assert found["relapsed"] == (past[:-1] & ~past[1:]).any()
+        assert np.isfinite(found["critical_time"]) == bool(starts)
+        if starts:
+            previous = steps[starts[0] - 1] if starts[0] else min(steps[0], 0)
+            assert found["critical_time"] == steps[starts[0]]
+            assert found["resolution"] == steps[starts[0]] - previous

@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import special
 
 from plateaux.analysis._arrays import at, last_true, quantiles, ratio
-from plateaux.analysis._rows import Rows, as_curves, by_rows
+from plateaux.analysis._rows import Rows, as_curves, by_rows, label_rows
 from plateaux.variables import labelled
 
 _FALSE_ALARMS = 0.05  # the share of runs in which noise may pass its ceiling
@@ -71,7 +71,8 @@ def coherence_peak(runs: xr.Dataset | xr.DataArray) -> xr.Dataset:
         steps = as_curves(runs, "step_size")
         if set(steps.dims) <= set(coherence.dims):
             coherence = coherence.assign_coords({_STEP_SIZE: steps.variable})
-    return labelled(by_rows(lambda rows: _peaks(rows, rows.coordinate(window)), coherence))
+    peaks = by_rows(lambda rows: _peaks(rows, rows.coordinate(window)), coherence)
+    return labelled(label_rows(peaks, coherence))
 
 
 def window_name(data: xr.Dataset | xr.DataArray) -> str:

@@ -7,7 +7,7 @@ import xarray as xr
 from scipy import special
 
 from plateaux.analysis._arrays import at
-from plateaux.analysis._rows import Rows, by_rows, only_curve
+from plateaux.analysis._rows import Rows, by_rows, label_rows, only_curve
 from plateaux.analysis.events.detection.bins import median_of_three
 from plateaux.analysis.events.detection.metrics import bounded
 from plateaux.analysis.events.detection.records import watched
@@ -66,7 +66,7 @@ def peak_time(
     """
     data, curves = curves, only_curve(curves, "weight_norm")
     attrs = {"metric": str(curves.name or "value"), "direction": "up", "rule": "at the peak"}
-    return as_outcomes(by_rows(_of_rows, curves), data, attrs, clock)
+    return as_outcomes(label_rows(by_rows(_of_rows, curves), curves), data, attrs, clock)
 
 
 def _of_rows(rows: Rows) -> dict[str, np.ndarray]:

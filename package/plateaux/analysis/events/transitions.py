@@ -1,12 +1,13 @@
 """When each run leaves its plateau."""
 
 from collections.abc import Sequence
+from functools import partial
 from numbers import Integral, Real
 
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._rows import by_rows, only_curve
+from plateaux.analysis._rows import by_rows, label_rows, only_curve
 from plateaux.analysis.events.detection.detector import detect
 from plateaux.analysis.events.detection.metrics import choose_metric
 from plateaux.analysis.events.outcomes import as_outcomes
@@ -127,11 +128,14 @@ def critical_time(
     else:
         levels = _as_thresholds(threshold)
         metric = choose_metric(curves, direction, threshold=float(np.median(levels)))
-        found = by_rows(
-            lambda rows: first_passages(rows, levels.ravel(), metric.direction, sustained),
-            curves,
-            "threshold",
-        ).assign_coords(threshold=levels.ravel())
+        passages = partial(
+            first_passages,
+            thresholds=levels.ravel(),
+            direction=metric.direction,
+            sustained=sustained,
+        )
+        found = label_rows(by_rows(passages, curves), curves, "threshold")
+        found = found.assign_coords(threshold=levels.ravel())
         if levels.ndim == 0:
             found = found.isel(threshold=0)
         rule = "the first logged step at or past the threshold"

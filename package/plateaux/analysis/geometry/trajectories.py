@@ -14,7 +14,6 @@ from plateaux.validate import require_dims, type_checked
 from plateaux.variables import labelled, on_time
 
 _BLOCK = 2**15  # numbers that are worked on at once, so that they stay in the cache
-_SMALL_MATRIX = 48  # up to this size, all eigenvectors of a batch cost less than a few of each
 
 
 @type_checked
@@ -186,20 +185,12 @@ def _principal_scores(centred: np.ndarray, components: int) -> np.ndarray:
     With more parameters than times, XXᵀ is the smaller matrix. It has the same eigenvalues, and its
     eigenvectors are the positions but for their lengths.
     """
-    from scipy.linalg import eigh
-
     is_wide = centred.shape[2] > centred.shape[1]
-    gram = centred @ centred.mT if is_wide else centred.mT @ centred
-    size = gram.shape[1]
-    count = min(components, size)
-    if size <= _SMALL_MATRIX:
-        values, vectors = np.linalg.eigh(gram)
-    else:
-        leading = [eigh(one, subset_by_index=(size - count, size - 1)) for one in gram]
-        values, vectors = map(np.array, zip(*leading, strict=True))
-    values, vectors = values[:, None, ::-1][..., :count], vectors[..., ::-1][..., :count]
+    values, vectors = np.linalg.eigh(centred @ centred.mT if is_wide else centred.mT @ centred)
+    leading = np.s_[..., : -components - 1 : -1]
+    values, vectors = values[:, None][leading], vectors[leading]
     scores = vectors * np.sqrt(values.clip(min=0)) if is_wide else centred @ vectors
-    return np.pad(scores, [(0, 0), (0, 0), (0, components - count)])
+    return np.pad(scores, [(0, 0), (0, 0), (0, components - scores.shape[2])])
 
 
 def _trajectories(weights: Any) -> xr.DataArray:

@@ -1,11 +1,11 @@
 """From labelled curves to the labelled measures of their transitions."""
 
-from collections.abc import Callable
+import math
 
 import numpy as np
 import xarray as xr
 
-from plateaux.analysis._rows import Rows, by_rows
+from plateaux.analysis._rows import Columns, Rows, by_rows, label_rows, run_sizes
 from plateaux.analysis.events.detection.conditions import at_common_stage, without_start_ups
 from plateaux.analysis.events.detection.fit import fit_runs
 from plateaux.analysis.events.detection.metrics import Metric
@@ -14,11 +14,6 @@ from plateaux.analysis.events.detection.seeds import choose, pick, shared_stage
 from plateaux.analysis.events.detection.stages import Stages, find_stages
 from plateaux.analysis.events.detection.timing import Passage, time_passage
 
-Found = dict[str, np.ndarray]
-
-# Working values travel under names that no condition of a user's has.
-_PRIVATE = "detector:"
-_BEFORE, _AFTER = f"{_PRIVATE}before", f"{_PRIVATE}after"
 _TABLES, _USUAL_BINS = 16, 150  # the working memory of a run, beside copies of its records
 
 
@@ -26,10 +21,11 @@ def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
     """Measure the ``"last"``, the ``"first"`` or ``"all"`` transitions, for `as_outcomes`."""
     if curves.name != "loss" or not metric.is_loss:
         curves = curves.drop_vars("chance_loss", errors="ignore")
-    runs = _Runs(curves)
-    found = runs.apply(lambda rows: _stages(rows, metric), curves)
-    stages = Stages(*(found[name] for name in Stages._fields))
+    growth = 4 + _TABLES * min(1, _USUAL_BINS / curves.sizes["time"])
+    found = by_rows(lambda rows: _stages(rows, metric), curves, growth)
 
+    runs = _by_condition(curves)
+    stages = Stages(*(found[name][runs] for name in Stages._fields))
     stage = shared_stage(stages, transition == "first", metric.is_loss)
     if transition == "last" and metric.kind != "unbounded":  # each reward has a scale of its own
         stage = at_common_stage(stage)
@@ -37,15 +33,15 @@ def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
     if metric.is_loss:
         choice = without_start_ups(choice, stages, stage)
 
-    chosen = {name: pick(found[name], choice.column) for name in Passage._fields}
-    if (passes := choice.passes).any():
-        levels = {
-            _BEFORE: runs.label(np.where(passes, stage.before, np.nan)),
-            _AFTER: runs.label(np.maximum(stage.after, stages.lowest)),
-        }
-        passed = runs.apply(lambda rows: _passages(rows, metric), curves.assign_coords(levels))
+    in_rows = runs.argsort(axis=None)
+    column, passes, plateau, stalled = (x.take(in_rows) for x in choice)
+    chosen = {name: pick(found[name], column) for name in Passage._fields}
+    if passes.any():
+        before = np.where(choice.passes, stage.before, np.nan).take(in_rows)
+        after = np.maximum(stage.after, stages.lowest).take(in_rows)
+        passed = by_rows(lambda rows: _passages(rows, metric, before, after), curves, growth)
         chosen = {name: np.where(passes, passed[name], chosen[name]) for name in chosen}
-    chosen |= {"no_plateau": ~choice.plateau, "stalled": choice.stalled}
+    chosen |= {"no_plateau": ~plateau, "stalled": stalled}
     if transition == "all":
         chosen = _every_stage(found, chosen)
 
@@ -62,12 +58,7 @@ def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
         "last_time": found["last_time"],
         "diverged": found["diverged"],
     }
-    coords = {
-        name: coordinate.variable
-        for name, coordinate in curves.coords.items()
-        if "time" not in coordinate.dims and name not in measures
-    }
-    times = xr.Dataset({name: runs.label(x) for name, x in measures.items()}, coords).compute()
+    times = label_rows(measures, curves, "transition")
     if transition == "all":
         return times.assign_coords(transition=np.arange(1, times.sizes["transition"] + 1))
     return times
@@ -83,37 +74,15 @@ def fitted_curve(run: xr.DataArray, metric: Metric) -> tuple[np.ndarray, np.ndar
     return fit.bins.time[0], metric.sign * fit.level[0]
 
 
-class _Runs:
-    """Between the dimensions of some curves and plain arrays of shape (conditions, seeds, ...)."""
-
-    def __init__(self, curves: xr.DataArray) -> None:
-        self.dims = [dim for dim in curves.dims if dim != "time"]
-        self.seed_last = sorted(self.dims, key=lambda dim: dim == "seed")
-        self.shape = [curves.sizes[dim] for dim in self.seed_last]
-        self.seeds = curves.sizes.get("seed", 1)
-
-    def apply(self, function: Callable[[Rows], Found], curves: xr.DataArray) -> Found:
-        """Return what `function` gives for the rows of `curves`, which it gets in pieces."""
-
-        def renamed(rows: Rows) -> Found:
-            return {_PRIVATE + name: values for name, values in function(rows).items()}
-
-        growth = 4 + _TABLES * min(1, _USUAL_BINS / curves.sizes["time"])
-        results = {}
-        for name, result in by_rows(renamed, curves, _PRIVATE, growth).data_vars.variables.items():
-            values = result.transpose(*self.seed_last, ...).values
-            shape = (-1, self.seeds, *values.shape[len(self.dims) :])
-            results[str(name).removeprefix(_PRIVATE)] = values.reshape(shape)
-        return results
-
-    def label(self, values: np.ndarray) -> xr.Variable:
-        """Give the curves' dimensions back to `values`; a third axis is ``transition``."""
-        extra = ["transition"] if values.ndim == 3 else []
-        values = values.reshape([*self.shape, *values.shape[2:]])
-        return xr.Variable([*self.seed_last, *extra], values).transpose(*self.dims, *extra)
+def _by_condition(curves: xr.DataArray) -> np.ndarray:
+    """Return the row of each run, in the shape (conditions, seeds)."""
+    sizes = run_sizes(curves)
+    sizes.setdefault("seed", 1)
+    rows = np.arange(math.prod(sizes.values())).reshape(tuple(sizes.values()))
+    return np.moveaxis(rows, list(sizes).index("seed"), -1).reshape(-1, sizes["seed"])
 
 
-def _stages(rows: Rows, metric: Metric) -> Found:
+def _stages(rows: Rows, metric: Metric) -> Columns:
     """Fit each run and find its stages, without regard to any other run."""
     logged, facts = watched(rows)
     # A run without records is given one, so that it has its row in every table.
@@ -137,9 +106,9 @@ def _chance_loss(rows: Rows) -> np.ndarray:
     return np.where(fits, rows.coordinate("chance_loss"), np.nan)
 
 
-def _passages(rows: Rows, metric: Metric) -> Found:
+def _passages(rows: Rows, metric: Metric, before: np.ndarray, after: np.ndarray) -> Columns:
     """Time the runs that have been given two levels on their way from one to the other."""
-    before, after = rows.coordinate(_BEFORE), rows.coordinate(_AFTER)
+    before, after = before[rows.place], after[rows.place]
     tables = np.full((len(Passage._fields), len(before)), np.nan)
     runs, records = logged_records(rows, watched(rows)[0] & ~np.isnan(before)[:, None], metric.sign)
     if len(runs):
@@ -148,7 +117,7 @@ def _passages(rows: Rows, metric: Metric) -> Found:
     return dict(zip(Passage._fields, tables, strict=True))
 
 
-def _every_stage(found: Found, chosen: Found) -> Found:
+def _every_stage(found: Columns, chosen: Columns) -> Columns:
     """List each run's transitions; a run that has none keeps what was chosen for it."""
     count = (~np.isnan(found["time"][..., 1:])).sum(axis=-1, keepdims=True)
     most = max(1, int(count.max()))

@@ -40,18 +40,23 @@ class Fit(NamedTuple):
         same = self.level == self.level[runs, position][:, None]
         return standard_error(self.noise[runs, position], np.vecdot(same, self.bins.size))
 
-    def z_score(self, end: np.ndarray) -> np.ndarray:
+    def z_score(self, end: np.ndarray, is_loss: bool) -> np.ndarray:
         """Return how many standard errors each run falls by, up to its bin `end`.
 
         This is a two-sample test of the records before the fall's midpoint against those after it.
         """
         size = self.bins.size * (np.arange(self.level.shape[1]) <= end[:, None])
-        past = self.level <= (self.level[:, 0] + at(self.level, end))[:, None] / 2
+        midpoint = (self.level[:, 0] + at(self.level, end))[:, None] / 2
+        past = self.level <= midpoint
         weights = np.array([size * ~past, size * past])
         weights = weights / np.maximum(weights.sum(axis=2, keepdims=True), 1)
         before, after = np.vecdot(weights, self.level)
         # The fit leaves out passing gains, which would flatter the fall.
         before = np.minimum(before, np.vecdot(weights[0], self.bins.mean))
+        if (
+            is_loss
+        ):  # Its noise goes with its level, which with no fall would be about the midpoint.
+            weights[0] *= np.where(~past & (midpoint > 0), ratio(midpoint, self.level), 1)
         variances = variance_of_mean(weights, self.bins, self.bins.mean - self.level, self.noise)
         return np.where(past[:, 0], 0, ratio(before - after, np.sqrt(variances.sum(axis=0))))
 

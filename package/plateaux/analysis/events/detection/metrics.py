@@ -54,7 +54,7 @@ def choose_metric(
         return Metric("down", "loss", best or 0.0, min_change)
 
     survey = by_rows(_survey, curves)
-    start, end, noise = (survey[name].values.ravel() for name in ("start", "end", "noise"))
+    start, end, noise = (survey[name] for name in ("start", "end", "noise"))
     logged = np.isfinite(start)
     start, end, noise = (x[logged] if logged.any() else np.zeros(1) for x in (start, end, noise))
     if (direction or _direction(kind, start, end, noise, threshold)) == "down":

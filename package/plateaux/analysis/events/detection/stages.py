@@ -63,7 +63,7 @@ def find_stages(fit: Fit, metric: Metric, chance: np.ndarray) -> Stages:
     end = _end_of_fit(fit)
     lowest = at(fit.level, end)
     end[run[unfinished]] = start[unfinished]
-    z_score = fit.z_score(end)
+    z_score = fit.z_score(end, metric.is_loss)
 
     own_z_score = ratio(passages.before - passages.after, fit.bin_error(run, start))
     counts = _is_large(fit, scale, run, passages, own_z_score) & ~unfinished
