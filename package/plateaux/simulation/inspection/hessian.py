@@ -152,11 +152,7 @@ def _exact(networks: Networks, size: int, matrix: bool) -> dict[str, Any]:
 
 
 def _lanczos(networks: Networks) -> dict[str, Any]:
-    """Find both ends of each spectrum by the Lanczos method."""
-    found = [
-        _lanczos_of_one(_Objective(networks._replace(weights=weights[None])))
-        for weights in networks.weights
-    ]
+    found = [_lanczos_of_one(_Objective(networks, [i])) for i in range(len(networks.weights))]
     return {name: [one[name] for one in found] for name in _LANCZOS_RESULTS}
 
 
@@ -185,12 +181,13 @@ def _lanczos_of_one(loss: "_Objective") -> dict[str, Any]:
 class _Objective:
     """What training lowers, as a function of the parameters that are not frozen."""
 
-    def __init__(self, networks: Networks) -> None:
+    def __init__(self, networks: Networks, chosen: Any = slice(None)) -> None:
         self._networks, architecture = networks, networks.architecture
         blocks, optimizer = architecture.blocks, networks.condition.optimizer
         layers = np.repeat([b.layer for b in blocks], [b.units * b.inputs for b in blocks])
         self.trained = np.flatnonzero(np.isin(layers, networks.condition.network.trained_layers))
-        self.weights = networks.weights[:, self.trained]
+        self.weights = networks.weights[chosen][:, self.trained]
+        self._vectors = networks.in_lanes(networks.weights[chosen])
         self.counts: dict[str, Any] = {
             "n_parameters": len(self.trained),
             "n_data": len(networks.sample) * architecture.sizes[-1],
@@ -230,14 +227,14 @@ class _Objective:
     def _plain_products(
         self, directions: np.ndarray, with_error: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        networks, kernel, table = self._networks, self._networks.kernel, self._networks.sample
+        kernel, table = self._networks.kernel, self._networks.sample
         slots, count = kernel.architecture.slots[self.trained], directions.shape[-2]
         directions = np.broadcast_to(directions, (len(self.weights), count, len(slots)))
         gradients, products = np.empty(self.weights.shape), np.empty(directions.shape)
         lanes = kernel.packing.lanes
         shape = (kernel.architecture.n_slots, lanes)
         gradient, packed, sums = aligned(*shape), aligned(count, *shape), aligned(count, *shape)
-        for first, weights in zip(itertools.count(0, lanes), networks.in_lanes()):
+        for first, weights in zip(itertools.count(0, lanes), self._vectors):
             used = min(lanes, len(self.weights) - first)
             chosen, sums[...] = slice(first, first + used), 0
             packed[:, slots, :used] = directions[chosen].transpose(1, 2, 0)

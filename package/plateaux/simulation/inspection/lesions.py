@@ -72,9 +72,8 @@ def lesion(
         losses = np.full((len(networks.weights), *shape), np.nan)
         for index in np.ndindex(shape):
             if (cut := cuts(networks, *index)) is not None:
-                damaged = networks._replace(weights=np.where(cut, 0, networks.weights))
-                losses[:, *index] = damaged.loss()
-        return {"intact_loss": networks.loss(), "lesion_loss": losses}
+                losses[:, *index] = networks.loss(np.where(cut, 0, networks.weights))
+        return {"intact_loss": networks.loss(networks.weights), "lesion_loss": losses}
 
     layout = {"intact_loss": {}, "lesion_loss": dict(zip(coords, shape, strict=True))}
     result = measure(runs, weights, damage, layout).assign_coords(coords)

@@ -3,7 +3,8 @@
 import functools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,41 +27,51 @@ _BATCH_NETWORKS, _BATCH_ENTRIES = 512, 2**20
 _TIMES = ("weights_time", "time")
 
 
-class Networks(NamedTuple):
+@dataclass
+class Networks:
     """Networks that share their settings and examples. Those with NaN weights are left out."""
 
     condition: Condition
-    architecture: Architecture
-    sample: np.ndarray  # rows of inputs and targets
     weights: np.ndarray  # (network, parameter)
-    columns: np.ndarray  # where those parameters lie along the result's `parameter`
     seeds: np.ndarray
+    rows: np.ndarray  # where the networks lie among all that are measured
+    columns: np.ndarray  # and their parameters along the result's `parameter`
+
+    @functools.cached_property
+    def architecture(self) -> Architecture:
+        return self.condition.architecture
+
+    @functools.cached_property
+    def sample(self) -> np.ndarray:
+        """The examples that stand for the training loss, as rows of inputs and targets."""
+        problem = self.condition.problem
+        return problem.as_rows(problem.sample(int(self.seeds[0])))
 
     @property
     def kernel(self) -> derivatives.Evaluation:
         packing = self.architecture.packing
         return derivatives.Evaluation(self.architecture, packing, self.condition.loss.loss_function)
 
-    def in_lanes(self) -> np.ndarray:
-        """Return the weights as kernels take them: (vector, slot, lane), a network in each lane."""
+    def in_lanes(self, weights: np.ndarray) -> np.ndarray:
+        """Return `weights` as kernels take them: (vector, slot, lane), a network in each lane."""
         architecture, lanes = self.architecture, self.kernel.packing.lanes
-        vector, lane = np.divmod(np.arange(len(self.weights)), lanes)
+        vector, lane = np.divmod(np.arange(len(weights)), lanes)
         memory = aligned(vector[-1] + 1, architecture.n_slots, lanes)
-        memory[vector[:, None], architecture.slots, lane[:, None]] = self.weights
+        memory[vector[:, None], architecture.slots, lane[:, None]] = weights
         return memory
 
     def outputs(self, table: np.ndarray) -> np.ndarray:
         """Return the outputs for a `table` like `sample`, as (network, row, output)."""
-        kernel, vectors = self.kernel, self.in_lanes()
+        kernel, vectors = self.kernel, self.in_lanes(self.weights)
         shape = (len(table), self.architecture.sizes[-1])
         outputs = np.empty((len(vectors), *shape, kernel.packing.lanes))
         for weights, out in zip(vectors, outputs, strict=True):
             derivatives.respond(kernel, weights, table, len(table), out)
         return np.moveaxis(outputs, -1, 1).reshape(-1, *shape)[: len(self.weights)]
 
-    def loss(self) -> np.ndarray:
-        """Return each network's mean loss on the sample."""
-        vectors, rows = self.in_lanes(), len(self.sample)
+    def loss(self, weights: np.ndarray) -> np.ndarray:
+        """Return each network's mean loss on the sample, if it had these `weights`."""
+        vectors, rows = self.in_lanes(weights), len(self.sample)
         count, stride = len(vectors), vectors[0].size
         sums = np.empty((count, self.kernel.packing.lanes))
         derivatives.summed_losses(
@@ -126,8 +137,8 @@ def measure(
             name: np.full((grid.size, *sizes.values()), np.nan) for name, sizes in layout.items()
         }
 
-        def fill(batch: _Batch) -> None:
-            for name, values in function(batch.networks(flat)).items():
+        def fill(batch: Networks) -> None:
+            for name, values in function(batch).items():
                 found[name][batch.rows] = values
 
         with threads(available_cores()) as pool:
@@ -142,24 +153,9 @@ def measure(
     return labelled(result).assign_attrs(runs.attrs)
 
 
-class _Batch(NamedTuple):
-    """Some networks of one condition. Their weights and examples are gathered when it starts."""
-
-    condition: Condition
-    rows: np.ndarray  # their places among all networks
-    columns: np.ndarray
-    seeds: np.ndarray
-
-    def networks(self, flat: np.ndarray) -> Networks:
-        problem, weights = self.condition.problem, flat[np.ix_(self.rows, self.columns)]
-        sample = problem.as_rows(problem.sample(int(self.seeds[0])))
-        architecture = self.condition.architecture
-        return Networks(self.condition, architecture, sample, weights, self.columns, self.seeds)
-
-
 def _batches(
     runs: xr.Dataset, grid: xr.DataArray, parameters: pd.Index, flat: np.ndarray
-) -> Iterator[_Batch]:
+) -> Iterator[Networks]:
     """Split the networks of a `grid`, whose weights are `flat` as (network, parameter)."""
     problem, fixed = problem_of(runs), fixed_settings(runs)
     swept = sorted(shaping_settings(runs) & set(map(str, grid.coords)))
@@ -187,7 +183,8 @@ def _batches(
         for alike in _groups(rows, [seeds[rows]] if problem.seeded else []):
             for first in range(0, len(alike), size):
                 chosen = alike[first : first + size]
-                yield _Batch(condition, chosen, columns, seeds[chosen])
+                weights = flat[np.ix_(chosen, columns)]
+                yield Networks(condition, weights, seeds[chosen], chosen, columns)
 
 
 def _groups(rows: np.ndarray, keys: list[np.ndarray]) -> list[np.ndarray]:

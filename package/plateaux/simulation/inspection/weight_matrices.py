@@ -24,6 +24,12 @@ def weight_matrices(runs: xr.Dataset, time: Any = None) -> xr.Dataset:
     time
         None for the final weights, ``"all"`` for every recorded time, or one or more such times.
 
+    Returns
+    -------
+    xarray.Dataset
+        Over the dimensions of the runs. In a sweep of both kinds of bias, the shared one is
+        ``b1_shared``.
+
     Examples
     --------
     >>> from plateaux import simulate_patterns
