@@ -50,7 +50,7 @@ def number(value: float) -> str:
     elif 100 <= abs(significant(value)) < 1e15:
         text = _with_suffix(significant(value))
     else:
-        text = f"{value:.3g}"
+        text = f"{value:z.3g}"
     return text.replace("inf", "∞").replace("-", "−")
 
 

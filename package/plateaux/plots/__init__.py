@@ -12,6 +12,10 @@ palette
     subset; or your own ``{level: colour}``.
 xscale, yscale
     ``"linear"``, ``"log"`` or ``"symlog"``; by default whatever suits the values.
+
+To read the code, start at ``_traces``, which takes labelled results to plain lines, and ``_chart``,
+which draws those with ``_axes``, ``_marks``, ``_colours`` and ``_legend``. Most public functions
+only choose a ``Chart``.
 """
 
 from plateaux.plots._colours import palette

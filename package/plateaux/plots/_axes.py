@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, YAxis
 
 from plateaux.formatting import numbers
 from plateaux.plots._text import LETTERS_PER_INCH, level_texts, wrapped
@@ -32,7 +32,7 @@ class BriefNumbers(ticker.Formatter):
 
 
 class LogTicks(ticker.Locator):
-    """Round numbers on a logarithmic axis, however little or much it spans."""
+    """Round numbers on a logarithmic axis. `LogLocator` leaves a short one with no tick at all."""
 
     def __call__(self) -> Sequence[float]:
         assert isinstance(self.axis, Axis)
@@ -53,19 +53,19 @@ class LogTicks(ticker.Locator):
 
 def finite(*arrays: Any) -> np.ndarray:
     """Return all finite values of some arrays as one."""
-    values = np.concatenate([np.empty(0), *map(np.ravel, arrays)]).astype(float)
+    values = np.concatenate([np.empty(0), *map(np.ravel, arrays)], dtype=float)
     return values[np.isfinite(values)]
 
 
 def worth_showing(curves: Sequence[np.ndarray], diverged: Sequence[bool] = ()) -> np.ndarray:
     """Return the values that an axis must show, so that a blow-up does not flatten all others."""
     values = [finite(curve).clip(-_LARGEST, _LARGEST) for curve in curves]
-    wild = [np.abs(one).max(initial=0) > _BLOWN_UP for one in values]
-    wild = np.logical_or(wild, diverged or False).tolist()
-    everything, tame = finite(*values), finite(*compress(values, np.logical_not(wild)))
-    if not any(wild) or not everything.size:
+    blown_up = [np.abs(one).max(initial=0) > _BLOWN_UP for one in values]
+    wild = np.logical_or(blown_up, diverged or False)
+    everything, tame = finite(*values), finite(*compress(values, ~wild))
+    if not wild.any() or not everything.size:
         return everything
-    if not tame.any():
+    if not tame.any():  # All runs blew up, so their starts set the scale.
         starts = np.abs([one[0] for one in values if one.size])
         tame = 10 * np.array([starts.min(), np.median(np.abs(everything))])
     return everything[np.abs(everything) / 10 <= np.abs(tame).max()]
@@ -89,13 +89,30 @@ def curve_scale(curves: Sequence[np.ndarray], values: np.ndarray) -> str:
     return suited_scale(np.quantile(values[values > 0], [0.02, 1]))
 
 
+def spacing_scale(values: np.ndarray) -> str:
+    """Choose the scale on which rising `values` are the more evenly spaced."""
+    if len(values) < 3 or suited_scale(values, ratio=7) == "linear":
+        return "linear"
+    middle = np.median(values)
+    geometric = np.log(middle / values[0]) / np.log(values[-1] / values[0])
+    arithmetic = (middle - values[0]) / np.ptp(values)
+    return "log" if abs(geometric - 0.5) < abs(arithmetic - 0.5) else "linear"
+
+
+def time_scale(steps: np.ndarray, critical: np.ndarray) -> str:
+    """Choose a logarithmic time if the transitions come early, or the records are spaced so."""
+    steps = np.unique(steps[steps > 0])
+    early = critical.size and len(steps) > 50 and np.quantile(critical, 0.25) < steps[-1] / 15
+    return "log" if early else spacing_scale(steps)
+
+
 def set_axis(
     axis: Axis, label: str, scale: str, values: np.ndarray, margin: float = 0.04
 ) -> tuple[float, float]:
     """Label and scale `axis` so that it shows `values`, and return its limits."""
     if scale not in SCALES:
         raise ValueError(f"The scale {scale!r} is not known; choose one of {list(SCALES)}.")
-    ax, name = axis.axes, axis.axis_name  # type: ignore[attr-defined]
+    ax, name = axis.axes, "y" if isinstance(axis, YAxis) else "x"
     values = (values[values > 0] if scale == "log" else values).clip(-_LARGEST, _LARGEST)
     options = {"linthresh": _linear_range(values)} if scale == "symlog" else {}
     # Panels that share this axis, and earlier plots on it, must stay in view.
@@ -109,7 +126,7 @@ def set_axis(
     elif scale == "log":
         axis.set_major_locator(LogTicks())
     else:
-        bins = int(np.clip(2 * panel_size(ax)[name == "y"], 3, 7))
+        bins = int(np.clip(2 * _length(axis), 3, 7))
         whole = name == "x" and bool((values % 1 == 0).all() and max(limits) - min(limits) > 2)
         axis.set_major_locator(ticker.MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10], integer=whole))
     axis.set_minor_locator(ticker.NullLocator())
@@ -143,11 +160,17 @@ def _signed_powers(values: np.ndarray, smallest: float) -> list[float]:
     return [*-powers[::-1], 0, *powers]
 
 
+def _length(axis: Axis) -> float:
+    width, height = panel_size(axis.axes)
+    return height if isinstance(axis, YAxis) else width
+
+
 def set_label(axis: Axis, label: str, indent: float = 0.3) -> None:
     """Label an axis, in the width of its panel less `indent` inches."""
-    vertical = axis.axis_name == "y"  # type: ignore[attr-defined]
-    room = panel_size(axis.axes)[vertical] - indent
-    if vertical:  # The label is centred on the axes, which stand above their ticks and label.
+    room = _length(axis) - indent
+    if isinstance(
+        axis, YAxis
+    ):  # The label is centred on the axes, which stand above their ticks and label.
         room -= 0.45
     axis.set_label_text(wrapped(label, max(18, int(room * LETTERS_PER_INCH))), parse_math=False)
 
@@ -164,7 +187,7 @@ def set_levels(ax: Axes, levels: Sequence[Any]) -> None:
     upright = not levels_fit(ax, labels, 1 / len(labels))
     every = int(np.ceil(len(labels) / (6 * max(1, panel_size(ax)[0] - 1.1)))) if upright else 1
     positions = range(0, len(labels), every)
-    ax.set_xticks(positions, labels[::every], rotation=90 * upright, parse_math=False)
+    ax.set_xticks(positions, labels[::every], rotation=90 if upright else 0, parse_math=False)
     if upright:
         make_room(ax, extra=min(24, max(map(len, labels))) / LETTERS_PER_INCH)
 
@@ -178,7 +201,7 @@ def as_percent(axis: Axis) -> None:
     axis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
 
 
-def say(ax: Axes, text: str) -> None:
+def explain(ax: Axes, text: str) -> None:
     """Explain, in the middle of the axes, why they hold little or nothing."""
     ground = {"facecolor": "white", "linewidth": 0}
     ax.annotate(text, (0.5, 0.6), xycoords="axes fraction", ha="center", color=GREY, bbox=ground)

@@ -9,12 +9,27 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
 from plateaux.plots import _axes, _marks
-from plateaux.plots._axes import curve_scale, finite, set_axis, suited_scale, worth_showing
+from plateaux.plots._axes import (
+    curve_scale,
+    finite,
+    set_axis,
+    spacing_scale,
+    suited_scale,
+    worth_showing,
+)
 from plateaux.plots._colours import Key, Looks, Palette
 from plateaux.plots._legend import NO_INTERVAL, add_legend, interval_text, symbol
 from plateaux.plots._text import QUANTITY, level_texts, title
 from plateaux.plots._theme import GREY, RULE, canvas
-from plateaux.plots._traces import Quantities, Trace, estimates
+from plateaux.plots._traces import (
+    Quantities,
+    Seeds,
+    Trace,
+    estimates,
+    given_estimates,
+    is_estimate,
+    single_runs,
+)
 from plateaux.variables import CLOCKS
 
 _CONTINUOUS = (*CLOCKS, "x")
@@ -53,39 +68,49 @@ def plot_estimates(ax: Axes | None, quantities: Quantities, along: str, chart: C
     return ax
 
 
+def plot_runs(
+    ax: Axes | None, data: Any, values: xr.DataArray, along: str, seeds: Seeds, chart: Chart
+) -> Axes:
+    """Draw the `values` of single runs or, if `data` is an `estimate` of them, that."""
+    if is_estimate(data):
+        return plot_estimates(ax, given_estimates({"": data}), along, chart)
+    traces = single_runs(values, along, seeds)
+    with canvas(ax) as ax:
+        draw(ax, traces, values[along], chart)
+    return ax
+
+
 def draw(
     ax: Axes, traces: list[Trace], axis: xr.DataArray, chart: Chart, interval: str = ""
 ) -> None:
     """Draw `traces` along the coordinate `axis`: as curves in bands, or as points with bars."""
     looks = Looks([trace.labels for trace in traces], chart.hue, chart.palette, chart.quantities)
-    names = {_condition(looks, trace): None for trace in traces}
+    names = dict.fromkeys(_condition(looks, trace) for trace in traces)
     traces = [trace for trace in traces if not trace.empty]
-    for trace in traces:
-        names.pop(_condition(looks, trace), None)
+    drawn = {_condition(looks, trace) for trace in traces}
+    absent = [name for name in names if name not in drawn]
     numeric = axis.dtype.kind in "iuf"
     continuous = numeric and (axis.name in _CONTINUOUS or axis.size > _MOST_POINTS)
     curves = chart.curves or (continuous and axis.size > 1)
     traces = _place(ax, traces, axis, chart.xscale, curves)
     if not (numeric or curves):  # Only among names can points stand apart and still be right.
-        shifts = min(0.12, 0.6 / max(len(traces), 1)) * (
-            np.arange(len(traces)) - (len(traces) - 1) / 2
-        )
-        traces = [one._replace(x=one.x + shift) for one, shift in zip(traces, shifts, strict=True)]
+        gap, middle = min(0.12, 0.6 / max(len(traces), 1)), (len(traces) - 1) / 2
+        traces = [one._replace(x=one.x + gap * (i - middle)) for i, one in enumerate(traces)]
     _set_y(ax, traces, chart, curves)
     if axis.name == "lag":
         ax.axvline(0, **RULE)
     if chart.reference is not None:
         ax.axhline(chart.reference, **RULE)
     if not traces:
-        _axes.say(ax, "no runs to show")
+        _axes.explain(ax, "no runs to show")
         return
     if interval and not any((trace.lower <= trace.upper).any() for trace in traces):
         interval, chart = "", chart._replace(keys=[*chart.keys, symbol(NO_INTERVAL)])
     chart = chart._replace(joined=chart.joined and numeric)
     explained = (_curves if curves else _points)(ax, traces, looks, chart, interval)
     keys = [] if chart.named else looks.keys(markers=not curves)
-    if names:
-        which = "; ".join(names) if len(names) <= 3 else f"{len(names)} conditions"
+    if absent:
+        which = "; ".join(absent) if len(absent) <= 3 else f"{len(absent)} conditions"
         explained.append(symbol(f"no values for {which}"))
     add_legend(ax, [*keys, *chart.keys, *explained])
 
@@ -166,16 +191,6 @@ def _place(
     return [trace._replace(x=np.array([place[x] for x in trace.x.tolist()])) for trace in traces]
 
 
-def spacing_scale(values: np.ndarray) -> str:
-    """Choose the scale on which rising `values` are the more evenly spaced."""
-    if len(values) < 3 or suited_scale(values, ratio=7) == "linear":
-        return "linear"
-    middle = np.median(values)
-    geometric = np.log(middle / values[0]) / np.log(values[-1] / values[0])
-    arithmetic = (middle - values[0]) / np.ptp(values)
-    return "log" if abs(geometric - 0.5) < abs(arithmetic - 0.5) else "linear"
-
-
 def _set_y(ax: Axes, traces: list[Trace], chart: Chart, curves: bool) -> None:
     values = worth_showing([trace.value for trace in traces])
     ends = finite(*(end for trace in traces for end in (trace.lower, trace.upper)))
@@ -194,6 +209,7 @@ def _set_y(ax: Axes, traces: list[Trace], chart: Chart, curves: bool) -> None:
     if chart.reference is not None:
         include.append(chart.reference)
     unbounded = not curves and any(np.isinf(trace.upper).any() for trace in traces)
-    set_axis(ax.yaxis, chart.ylabel, scale, finite(values, ends, include), 0.04 + 0.08 * unbounded)
+    margin = 0.12 if unbounded else 0.04  # with room for the arrows
+    set_axis(ax.yaxis, chart.ylabel, scale, finite(values, ends, include), margin)
     if chart.percent:
         _axes.as_percent(ax.yaxis)

@@ -54,7 +54,8 @@ def palette(data: xr.Dataset | xr.DataArray) -> dict[Hashable, dict[Any, str]]:
 
     Examples
     --------
-    >>> palette(xr.Dataset(coords={"optimizer": ["sgd", "adam"]}))
+    >>> import xarray as xr, plateaux as plx
+    >>> plx.plots.palette(xr.Dataset(coords={"optimizer": ["sgd", "adam"]}))
     {'optimizer': {'adam': '#0173b2', 'sgd': '#de8f05'}}
     """
     if not isinstance(data, xr.Dataset | xr.DataArray):
@@ -91,7 +92,10 @@ class Look(NamedTuple):
 
 
 class Looks:
-    """The looks of some conditions: colours for one dimension, dashes for the others."""
+    """The looks of some conditions: colours for one dimension, `hue`, and dashes for the others.
+
+    If the others have more combinations than there are dashes, they stay `unnamed`.
+    """
 
     def __init__(
         self,
@@ -110,17 +114,19 @@ class Looks:
         self.varying = [dim for dim in levels if len(levels[dim]) > 1]
         if hue is not None and conditions and hue not in levels:
             raise ValueError(f"hue={hue!r} is not among the conditions, {list(levels)}.")
-        self.hue = hue or min(self.varying or self._recognised(), key=self._rank, default=None)
+        self.hue = hue or min(
+            self.varying or self._coloured_elsewhere(), key=self._rank, default=None
+        )
         self.colours = self._hue_colours()
         self.dashed = [dim for dim in self.varying if dim != self.hue]
         self.unnamed: list[Hashable] = []
-        if len({self._rest(labels) for labels in conditions}) > len(_DASHES):
+        if len({self._dashed_levels(labels) for labels in conditions}) > len(_DASHES):
             self.unnamed = [dim for dim in self.dashed if dim != QUANTITY]
             self.dashed = [dim for dim in self.dashed if dim == QUANTITY]
-        self.rests = list(dict.fromkeys(map(self._rest, conditions)))
+        self.dashes = list(dict.fromkeys(map(self._dashed_levels, conditions)))
         self.distinct = list(dict.fromkeys(map(self._distinction, conditions)))
 
-    def _recognised(self) -> list[Hashable]:
+    def _coloured_elsewhere(self) -> list[Hashable]:
         """Return the dimensions whose one level has a colour of its own in other figures."""
         if len(self.quantities) > 1 and self.levels:
             return [QUANTITY]
@@ -128,6 +134,7 @@ class Looks:
         return given or [dim for dim in self.levels if dim == "input_type"]
 
     def _rank(self, dim: Hashable) -> tuple[Any, ...]:
+        """Prefer for colours the input type, then text to numbers, then many levels to few."""
         numeric = all(map(is_real, self.levels[dim]))
         whole = self.palette.get(dim)
         size = len(whole if isinstance(whole, Mapping) else self.levels[dim])
@@ -142,12 +149,14 @@ class Looks:
             for level, colour in _colours(self.hue, levels).items()
         }
 
-    def _rest(self, labels: Labels) -> tuple[tuple[Hashable, Any], ...]:
+    def _dashed_levels(self, labels: Labels) -> tuple[tuple[Hashable, Any], ...]:
         return tuple((dim, labels[dim]) for dim in self.dashed if dim in labels)
 
     def __call__(self, labels: Labels) -> Look:
         colour = self.colours.get(labels.get(self.hue), INK if self.hue else BLUE)
-        index = self.rests.index(rest) if (rest := self._rest(labels)) in self.rests else 0
+        index = (
+            self.dashes.index(rest) if (rest := self._dashed_levels(labels)) in self.dashes else 0
+        )
         if self.hue == QUANTITY and not self.dashed:  # so that they differ in grey print too
             index = self.quantities.index(labels[QUANTITY])
         elif len(self.colours) <= MOST_KEYS and not self.dashed and self.colours:
@@ -186,7 +195,7 @@ class Looks:
             )
             for level in levels
         ]
-        for rest in self.rests if self.dashed else []:
+        for rest in self.dashes if self.dashed else []:
             keys.append((line(self(dict(rest))._replace(color=INK)), _named(rest)))
         if unnamed:
             names = " and ".join(f"{title(dim)} ({len(self.levels[dim])})" for dim in unnamed)

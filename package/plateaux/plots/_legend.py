@@ -13,12 +13,14 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
 
+from plateaux.formatting import confidence
 from plateaux.plots._colours import Key
 from plateaux.plots._text import LETTERS_PER_INCH, wrapped
 from plateaux.plots._theme import GREY, ElasticFigure
 
 NO_INTERVAL = "these runs allow no interval"
 
+_OR_LESS = " (less where runs are few)"
 _HANDLE_LETTERS = 7  # the width of an entry's symbol and spacing
 _KEYS: WeakKeyDictionary[Legend, list[Key]] = WeakKeyDictionary()  # of the legends that we made
 
@@ -35,8 +37,8 @@ def interval_text(results: Sequence[tuple[xr.Dataset, str]]) -> str:
     levels = np.minimum(np.concatenate(known), wanted)
     levels = levels[levels > 0] if (levels > 0).any() else np.array([wanted])
     kind = "simultaneous band" if results[0][0].attrs.get("band") == "simultaneous" else "CI"
-    text = f"{np.floor(levels.max() * 1000 + 1e-6) / 10:g}% {kind}"
-    return text if np.ptp(levels) < 1e-3 else f"{text} (less where runs are few)"
+    text = f"{confidence(levels.max())} {kind}"
+    return text if np.ptp(levels) < 1e-3 else text + _OR_LESS
 
 
 def add_legend(ax: Axes, keys: Sequence[Key]) -> None:
@@ -78,6 +80,8 @@ def _below_panels(figure: Figure, old: Legend | None, new: list[Key]) -> None:
     if old:
         keys, taken = [*_KEYS[old], *new], _height(old)
         old.remove()
+    texts = {text for _, text in keys}
+    keys = [key for key in keys if key[1] + _OR_LESS not in texts]  # One entry does for both.
     keys.sort(key=lambda key: _look(key) is None)  # conditions first
     width = figure.get_figwidth()
     columns = next(n for n in range(len(keys), 0, -1) if n == 1 or _width(keys, n) <= width)

@@ -15,12 +15,35 @@ BAND_OPACITY = 0.18
 _COLUMNS = 300  # Detail finer than this share of the axis costs bytes and shows nothing.
 
 
+def column_starts(places: np.ndarray, columns: int) -> np.ndarray:
+    """Return the first index in each narrow column, of rising `places` from 0 to 1."""
+    return np.flatnonzero(np.diff(np.floor(places * columns), prepend=-np.inf))
+
+
+def envelope(x: np.ndarray, y: np.ndarray, starts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Keep the ends of a curve, and the lowest and highest point of each stretch, so spikes stay.
+
+    Matplotlib's own simplification keeps nearly every point of a noisy curve.
+    """
+    index, kept = np.arange(len(y)), [np.array([0, len(y) - 1])]
+    for extreme in (np.fmin, np.fmax):
+        wanted = extreme.reduceat(y, starts).repeat(np.diff(starts, append=len(y)))
+        found = (y == wanted) | np.isnan(wanted)  # A stretch without values stays a gap.
+        kept.append(np.minimum.reduceat(np.where(found, index, len(y)), starts))
+    index = np.unique(np.concatenate(kept))
+    return x[index], y[index]
+
+
+def short_stretches(size: int, count: int) -> np.ndarray:
+    """Return the starts of up to `count` stretches that are short on a linear and a log axis."""
+    starts = np.r_[np.linspace(0, size - 1, count // 2), np.geomspace(1, size - 1, count // 2)]
+    return np.unique(starts.astype(int))
+
+
 def _columns(ax: Axes, x: np.ndarray) -> np.ndarray:
-    """Return the first index of each narrow column of the axes that holds points."""
-    transform = ax.xaxis.get_transform()
-    left, right = transform.transform(np.array(ax.get_xlim()))
-    column = np.floor((transform.transform(x.astype(float)) - left) / (right - left) * _COLUMNS)
-    return np.flatnonzero(np.diff(column, prepend=-np.inf))
+    scaled = ax.xaxis.get_transform().transform
+    left, right = scaled(np.array(ax.get_xlim()))
+    return column_starts((scaled(x.astype(float)) - left) / (right - left), _COLUMNS)
 
 
 def _near_view(axis: Axis, values: np.ndarray) -> np.ndarray:
@@ -33,16 +56,10 @@ def _near_view(axis: Axis, values: np.ndarray) -> np.ndarray:
 
 def line(ax: Axes, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
     """Draw a curve that breaks where it is not finite; a long one keeps each column's extremes."""
+    if len(x) > 2 * _COLUMNS:
+        x, y = envelope(x, y, _columns(ax, x))
     known = np.isfinite(y)
     beside = np.pad(known, 1)
-    if len(x) > 2 * _COLUMNS:
-        starts = _columns(ax, x)
-        column = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(x)))
-        kept = ~(beside[:-2] & beside[2:]) & (known | beside[:-2])  # the ends of each stretch
-        for sign in (1, -1):
-            kept[np.lexsort((sign * y, column))[starts]] = True
-        x, y, known = x[kept], y[kept], known[kept]
-        beside = np.pad(known, 1)
     y = np.where(known, _near_view(ax.yaxis, y), np.nan)
     if (alone := known & ~beside[:-2] & ~beside[2:]).any() and "marker" not in style:
         style |= {"marker": ".", "markevery": alone.tolist()}
@@ -71,7 +88,8 @@ def ribbon(ax: Axes, trace: Trace, look: Look, steps: bool) -> None:
 def error_bars(ax: Axes, trace: Trace, look: Look, *, across: bool, joined: bool = False) -> None:
     """Draw points with intervals, upright or `across`.
 
-    A bound is hollow, and an interval that leaves the axes ends in an arrow.
+    A bound is hollow, and an interval that leaves the axes ends in an arrow. `Axes.errorbar` cannot
+    do that: its arrow replaces the other half of the bar.
     """
     low, high = sorted(ax.get_xlim() if across else ax.get_ylim())
 

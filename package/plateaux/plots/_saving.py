@@ -49,8 +49,8 @@ def save_figure(
 
     Examples
     --------
-    >>> from plateaux.plots import figure
-    >>> save_figure(figure(), page := io.BytesIO(), format="svg")
+    >>> import io, plateaux as plx
+    >>> plx.plots.save_figure(plx.plots.figure(), page := io.BytesIO(), format="svg")
     >>> b"<svg" in page.getvalue()
     True
     """

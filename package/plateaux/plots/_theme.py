@@ -98,8 +98,9 @@ def theme() -> Iterator[None]:
 
     Examples
     --------
-    >>> with theme():
-    ...     title = figure().suptitle("from $1 to $2")
+    >>> import plateaux as plx
+    >>> with plx.plots.theme():
+    ...     title = plx.plots.figure().suptitle("from $1 to $2")
     >>> title.get_parse_math()
     False
     """
@@ -130,7 +131,8 @@ def figure(
 
     Examples
     --------
-    >>> left, right = figure(1, 2).axes
+    >>> import plateaux as plx
+    >>> left, right = plx.plots.figure(1, 2).axes
     """
     require_positive(rows=rows, columns=columns, width=width, height=height)
     size = (width or WIDTH, height or rows * (_HEIGHT if columns == 1 else _LOW_HEIGHT))
@@ -146,7 +148,8 @@ def panel(title: str = "", *, half: bool = True) -> Axes:
 
     Examples
     --------
-    >>> panel("Single runs").get_title("left")
+    >>> import plateaux as plx
+    >>> plx.plots.panel("Single runs").get_title("left")
     'Single runs'
     """
     (ax,) = figure(width=_HALF_WIDTH if half else WIDTH).axes

@@ -10,8 +10,8 @@ import xarray as xr
 from plateaux.analysis.events.times import Times, as_times
 from plateaux.plots._colours import Labels
 from plateaux.plots._text import QUANTITY
-from plateaux.validate import require_dims
-from plateaux.variables import CI_BOUNDS, CLOCKS, RUN_COORDINATES, Labelled, on_time
+from plateaux.validate import require_dim, require_dims
+from plateaux.variables import CI_BOUNDS, CLOCKS, RUN_COORDINATES, Labelled, on_time, with_seeds
 
 MOST_CONDITIONS = 500
 _RUN_FACTS = (*RUN_COORDINATES, "critical_time", "target", "ci_bound")
@@ -47,9 +47,22 @@ def require_result(result: Any, name: str, maker: str, *others: str) -> xr.Datas
     return result
 
 
+def is_estimate(data: Any) -> bool:
+    return isinstance(data, xr.Dataset) and "estimate" in data
+
+
+def curves_of(data: Any) -> xr.DataArray:
+    """Return an array over time; of a dataset, its only variable or else ``loss``."""
+    only = isinstance(data, xr.Dataset) and len(data) == 1
+    curves = variable(data, str(next(iter(data))) if only else "loss")
+    require_dim(curves, "time")
+    return with_axis(with_seeds(curves), "time")
+
+
 def variable(data: Any, name: str) -> xr.DataArray:
-    """Return `data` itself if it is an array, or else its variable `name`."""
+    """Return `data` itself if it is an array, or else its variable `name`, or its estimate."""
     if isinstance(data, xr.Dataset):
+        name = "estimate" if is_estimate(data) else name
         if name not in data:
             raise ValueError(f"The data has no {name!r}; select one of {list(data)}.")
         data = data[name]
@@ -135,6 +148,7 @@ def drawn_values(result: xr.Dataset, name: str) -> list[xr.DataArray]:
     value = result[name].astype(float).compute()
     lower, upper = (result[f"{name}_ci"].sel(ci_bound=b, drop=True).compute() for b in CI_BOUNDS)
     least = 0 if name == "speedup" else -np.inf
+    # An estimate beyond all that was seen stands at the end of the records, or at its one limit.
     shown = value.where(value != np.inf, result.get("horizon", lower)).where(value != least, upper)
     runs = result.get("n_runs", np.inf)
     if "horizon" in result and "n_diverged" in result:  # Never is not "not yet".

@@ -7,11 +7,11 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.plots._axes import finite
-from plateaux.plots._chart import Chart, draw, plot_estimates
+from plateaux.plots._chart import Chart, plot_estimates, plot_runs
 from plateaux.plots._colours import Palette
 from plateaux.plots._legend import symbol
 from plateaux.plots._text import title
-from plateaux.plots._theme import INK, canvas
+from plateaux.plots._theme import INK
 from plateaux.plots._traces import (
     Seeds,
     choose_axis,
@@ -47,12 +47,14 @@ def band(
         The dimension on the x axis: by default ``lag``, ``time``, ``x``, ``window`` or a setting.
     name
         The variable to draw. Any that comes with ``_ci`` will do, such as ``"median_time"``.
+    hue, palette, xscale, yscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> from plateaux import estimate
+    >>> import xarray as xr, plateaux as plx
     >>> loss = xr.DataArray([[9, 8, 1], [9, 2, 1]], {"seed": [0, 1], "time": [10, 20, 30]})
-    >>> band(estimate(loss.rename("loss"), "median")).get_ylabel()
+    >>> plx.plots.band(plx.estimate(loss.rename("loss"), "median")).get_ylabel()
     'median loss'
     """
     several = isinstance(result, Mapping) and not isinstance(result, xr.Dataset) and len(result)
@@ -87,15 +89,19 @@ def learned_map(
         From `learned_map`, perhaps aligned, or an `estimate` of that over seeds.
     seeds
         Of single runs, how many to show or a list of them.
+    hue, palette, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
+    >>> import xarray as xr, plateaux as plx
     >>> maps = xr.DataArray([0.4, 0.6, 0.4], {"x": [0, 0.5, 1], "target": ("x", [0, 1, 0])}, "x")
-    >>> [text.get_text() for text in learned_map(maps).figure.legends[0].get_texts()]
+    >>> [text.get_text() for text in plx.plots.learned_map(maps).figure.legends[0].get_texts()]
     ['target']
     """
-    estimated = isinstance(maps, xr.Dataset) and "estimate" in maps
-    values = variable(maps, "estimate" if estimated else "learned_map")
+    if isinstance(maps, xr.Dataset) and "weights_time" in maps.dims:
+        maps = maps.rename(weights_time="time")
+    values = variable(maps, "learned_map")
     along = "pattern" if "pattern" in values.dims else "x"
     require_dim(values, along)
     hue = hue or next((dim for dim in CLOCKS if values.sizes.get(dim, 1) > 1), None)
@@ -105,15 +111,9 @@ def learned_map(
         style = {"color": INK, "linestyle": "", "marker": "_", "markersize": 14}
     chart = Chart(title(values), hue, palette, "linear", "linear", joined=along == "x")._replace(
         include=finite(*(target.value for target in targets)).tolist(),
-        keys=[symbol("target", **style)] * bool(targets),
+        keys=[symbol("target", **style)] if targets else [],
     )
-    if isinstance(maps, xr.Dataset) and estimated:
-        maps = maps.rename(weights_time="time") if "weights_time" in maps.dims else maps
-        ax = plot_estimates(ax, {"": (maps, "estimate")}, along, chart)
-    else:
-        traces = single_runs(values, along, seeds)
-        with canvas(ax) as ax:
-            draw(ax, traces, values[along], chart)
+    ax = plot_runs(ax, maps, values, along, seeds, chart)
     for target in targets:
         ax.plot(target.x, target.value, zorder=3, **style)
     return ax

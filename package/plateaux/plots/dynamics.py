@@ -28,12 +28,14 @@ def coherence(
     result
         An `estimate` of the coherence along ``lag`` (see `align`) or ``time``. Each value stands
         at the end of its window, so the peak of a long window comes late.
+    hue, palette, yscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> from plateaux import estimate
+    >>> import xarray as xr, plateaux as plx
     >>> values = xr.DataArray([[0.1, 0.6], [0.2, 0.5]], {"seed": [0, 1], "lag": [-500, 0]})
-    >>> coherence(estimate(values, "median")).get_xlabel()
+    >>> plx.plots.coherence(plx.estimate(values, "median")).get_xlabel()
     'steps since the critical time'
     """
     quantities = given_estimates({"": result})
@@ -61,12 +63,14 @@ def coherence_peak(
     peak, plateau, ceiling
         An `estimate` each of ``peak_coherence``, ``plateau_coherence`` and ``noise_ceiling``,
         from `coherence_peak`.
+    hue, palette, yscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> from plateaux import estimate
+    >>> import xarray as xr, plateaux as plx
     >>> peaks = xr.DataArray([[0.2, 0.1], [0.3, 0.1]], {"seed": [0, 1], "window": [100, 500]})
-    >>> coherence_peak(estimate(peaks, "median")).get_xlabel()
+    >>> plx.plots.coherence_peak(plx.estimate(peaks, "median")).get_xlabel()
     'window T (steps)'
     """
     quantities = given_estimates({"peak": peak, "plateau": plateau, "noise ceiling": ceiling})
@@ -91,12 +95,14 @@ def step_and_displacement(
     ----------
     step_size, displacement
         An `estimate` of each, along ``lag`` (see `align`) or ``time``.
+    hue, palette, yscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> from plateaux import estimate
+    >>> import xarray as xr, plateaux as plx
     >>> steps = xr.DataArray([[3, 2], [4, 2]], {"seed": [0, 1], "lag": [-500, 0]})
-    >>> step_and_displacement(estimate(steps), estimate(steps / 10)).get_ylabel()
+    >>> plx.plots.step_and_displacement(plx.estimate(steps), plx.estimate(steps / 10)).get_ylabel()
     'mean length per step'
     """
     results = {title("step_size"): step_size, title("displacement"): displacement}

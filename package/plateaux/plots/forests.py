@@ -6,8 +6,13 @@ import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
 
-from plateaux.analysis.wording import describe, describe_factor, describe_speedup, describe_time
-from plateaux.formatting import percent
+from plateaux.analysis.wording import (
+    describe,
+    describe_factor,
+    describe_shares,
+    describe_speedup,
+    describe_time,
+)
 from plateaux.plots import _marks
 from plateaux.plots._axes import (
     as_factor,
@@ -20,7 +25,7 @@ from plateaux.plots._colours import Labels, Look, Looks, Palette
 from plateaux.plots._legend import NO_INTERVAL, add_legend, interval_text, symbol
 from plateaux.plots._text import LETTERS_PER_INCH, level_text, setting_text, title, wrapped
 from plateaux.plots._theme import RULE, canvas, fit_rows, panel_size
-from plateaux.plots._traces import Trace, at, conditions, drawn_values, require_result
+from plateaux.plots._traces import Trace, conditions, drawn_values, require_result
 from plateaux.plots.times import NOT_REACHED
 from plateaux.validate import type_checked
 
@@ -46,12 +51,14 @@ def summary(
     ----------
     name
         Another time in the result, such as ``"restricted_mean_time"``.
+    hue, palette, xscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
     >>> import plateaux as plx
     >>> times = plx.event_times({"sgd": [400, 520, 610], "adam": [100, 130, 150]})
-    >>> [label.get_text() for label in summary(plx.summarize(times)).get_yticklabels()]
+    >>> [label.get_text() for label in plx.plots.summary(plx.summarize(times)).get_yticklabels()]
     ['sgd', 'adam']
     """
     require_result(result, name, "summarize")
@@ -80,11 +87,16 @@ def speedup(
     A speed-up that is only bounded is a hollow point at the bound, with an arrow. Beside each row
     stand its factor and its verdict.
 
+    Parameters
+    ----------
+    hue, palette, ax
+        As for all `plateaux.plots`.
+
     Examples
     --------
     >>> import plateaux as plx
     >>> times = plx.event_times({"sgd": [400, 520, 610], "adam": [100, 130, 150]})
-    >>> speedup(plx.compare(times, "condition")).get_xlabel()
+    >>> plx.plots.speedup(plx.compare(times, "condition")).get_xlabel()
     'speed-up over sgd'
     """
     label = title(require_result(result, "speedup", "compare")["speedup"])
@@ -98,8 +110,7 @@ def speedup(
         if verdict in ("faster", "slower"):
             return describe_factor(cell).value
         if verdict in ("more_often", "less_often"):
-            shares = (percent(float(cell[f"fraction_of_{side}"])) for side in ("level", "baseline"))
-            return f"{verdict.replace('_', ' ')}:\n{' against '.join(shares)}"
+            return f"{verdict.replace('_', ' ')}:\n{describe_shares(cell, horizon=False)}"
         if verdict == "baseline" or 0 < cell["speedup"] < np.inf:
             factor = describe_speedup(cell, interval=False)
             return factor if verdict == "baseline" else f"{factor}, open"
@@ -124,13 +135,18 @@ def effects(
 
     The intercept is left out, and so is the baseline.
 
+    Parameters
+    ----------
+    hue, palette, ax
+        As for all `plateaux.plots`.
+
     Examples
     --------
-    >>> import plateaux as plx
+    >>> import xarray as xr, plateaux as plx
     >>> pace = xr.DataArray([4.0, 1.0], {"optimizer": ["sgd", "adam"]})
     >>> tasks = xr.DataArray([[90, 100, 120], [700, 900, 950]], dims=("task", "seed"))
     >>> result = plx.compare(plx.event_times(pace * tasks), "optimizer", across="task")
-    >>> effects(result).get_xlabel()
+    >>> plx.plots.effects(result).get_xlabel()
     'speed-up over optimizer = sgd, across task'
     """
     if "speedup" in result:
@@ -166,9 +182,7 @@ def _forest(
     cells = list(conditions(result[name], []))
     looks = Looks([labels for labels, _ in cells], hue, palette)
     arrays = drawn_values(result, name)
-    rows = Trace(
-        {}, np.arange(len(cells)), *(np.array([at(a, p) for _, p in cells]) for a in arrays)
-    )
+    rows = Trace({}, np.arange(len(cells)), *(array.values.ravel() for array in arrays))
     texts = [words(result.isel(position)) for _, position in cells]
     with canvas(ax) as ax:
         anchors = [0.8, 1.25] if name == "speedup" else [0]
@@ -192,8 +206,7 @@ def _forest(
         if (rows.bound & np.isfinite(rows.value) & (rows.value > 0)).any():
             keys.append(_marks.bound_key(NOT_REACHED if name.endswith("_time") else "only a bound"))
         letters = sum(max(map(len, "\n".join(side).split("\n"))) for side in (names, texts))
-        indent = 0.4 + letters / LETTERS_PER_INCH
-        set_label(ax.xaxis, label, indent - 0.4)
+        set_label(ax.xaxis, label, indent=letters / LETTERS_PER_INCH)
         add_legend(ax, keys)
     return ax
 
@@ -213,10 +226,6 @@ def _name_rows(ax: Axes, rows: list[Labels], dims: list[Hashable], texts: list[s
     lines = 1 + max(name.count("\n") for name in (*names, *texts))
     least = len(rows) * _ROW_HEIGHT * (0.25 + 0.75 * lines)
     fit_rows(ax, _FRAME_HEIGHT + max(least, min(0.3 + 0.3 * len(rows), 2)))
-    set_label(
-        ax.yaxis,
-        ", ".join(map(title, dims))
-        if brief and dims not in (["comparison"], ["condition"])
-        else "",
-    )
+    speak_for_themselves = not brief or dims in (["comparison"], ["condition"])
+    set_label(ax.yaxis, "" if speak_for_themselves else ", ".join(map(title, dims)))
     return names

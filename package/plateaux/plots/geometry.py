@@ -1,5 +1,6 @@
 """The path of the weights: histograms of direction cosines, and the path itself."""
 
+import math
 from collections.abc import Collection, Hashable
 from typing import Any
 
@@ -10,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
 from plateaux.analysis.events.times import Times
-from plateaux.plots._axes import BriefNumbers, finite, say, set_axis
+from plateaux.plots._axes import BriefNumbers, explain, finite, set_axis
 from plateaux.plots._colours import RAMP
 from plateaux.plots._text import title
 from plateaux.plots._theme import FAINT, GREY, RED, canvas, make_room, panel_size
@@ -43,11 +44,14 @@ def direction_cosine(
         Another condition's counts: draw the difference of the shares, on a diverging scale.
     vmax
         The end of the colour scale, to give several panels the same one.
+    ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
+    >>> import xarray as xr, plateaux as plx
     >>> counts = xr.DataArray([[9, 1], [5, 5]], {"time": [10, 20], "cosine": [-0.5, 0.5]})
-    >>> direction_cosine(counts).collections[0].get_array().tolist()
+    >>> plx.plots.direction_cosine(counts).collections[0].get_array().tolist()
     [[0.9, 0.5], [0.1, 0.5]]
     """
     import seaborn as sns  # for its colour maps; it is slow to import
@@ -60,7 +64,7 @@ def direction_cosine(
         if table.size == 0 or other.dims != table.dims:
             raise ValueError("counts and baseline share no times or bins; record them alike.")
     signed = bool((table < 0).any())
-    starts = np.arange(0, table.shape[1], -(-table.shape[1] // _MOST_COLUMNS))
+    starts = np.arange(0, table.shape[1], math.ceil(table.shape[1] / _MOST_COLUMNS))
     values = _merged(table.values, starts, signed)
     if baseline is not None:
         values, signed = values - _merged(other.values, starts, False), True
@@ -79,19 +83,18 @@ def direction_cosine(
         if clock == "lag":
             ax.axvline(0, color=GREY, linewidth=0.8)
         if np.isnan(values).all():
-            say(ax, "no steps to show")
+            explain(ax, "no steps to show")
         relative = baseline is not None or not signed or top <= 1
-        label = (
-            ("difference in share" if relative else "difference") if signed else "share of steps"
-        )
+        label = "share of steps"
+        if signed:
+            label = "difference in share" if relative else "difference"
         percent = ticker.FuncFormatter(lambda x, _: f"{100 * x:.3g}%".replace("-", "−"))
         _colour_bar(ax, mesh, label, percent if relative else BriefNumbers())
     return ax
 
 
 def _pooled(counts: Any) -> xr.DataArray:
-    estimated = isinstance(counts, xr.Dataset) and "estimate" in counts
-    counts = variable(counts, "estimate" if estimated else "direction_cosine")
+    counts = variable(counts, "direction_cosine")
     clock = next((dim for dim in CLOCKS if dim in counts.dims), "time")
     for dim in (clock, "cosine"):
         require_dim(counts, dim)
@@ -109,10 +112,10 @@ def _merged(table: np.ndarray, starts: np.ndarray, signed: bool) -> np.ndarray:
 
 
 def _edges(centres: np.ndarray) -> np.ndarray:
-    half = np.diff(centres.astype(float)) / 2 if len(centres) > 1 else np.array([0.5])
-    return np.concatenate(
-        [centres[:1] - half[0], centres + np.append(half, half[-1])[: len(centres)]]
-    )
+    """Return the edges halfway between `centres`, with the outer bins as wide as the next."""
+    gaps = np.diff(centres.astype(float)) if len(centres) > 1 else np.ones(1)
+    middles = (centres[:-1] + centres[1:]) / 2
+    return np.r_[centres[0] - gaps[0] / 2, middles, centres[-1] + gaps[-1] / 2]
 
 
 def _one_condition(data: xr.DataArray, core: Collection[Hashable]) -> xr.DataArray:
@@ -157,11 +160,13 @@ def weight_trajectory(
         From `critical_time`, to mark the transition.
     seed
         The run to show; by default the first.
+    ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> from plateaux import principal_components
-    >>> weight_trajectory(principal_components([[0, 0], [3, 4], [6, 8]])).get_xlabel()
+    >>> import plateaux as plx
+    >>> plx.plots.weight_trajectory(plx.principal_components([[0, 0], [3, 4], [6, 8]])).get_xlabel()
     'PC 1 (100%)'
     """
     position = variable(result, "position")
@@ -175,7 +180,7 @@ def weight_trajectory(
     known = np.isfinite(points).all(axis=1)
     points, time = points[known], position["time"].values[known]
     critical = finite([] if times is None else critical_times(times, position))
-    every = max(1, -(-len(time) // _MOST_POINTS))
+    every = max(1, math.ceil(len(time) / _MOST_POINTS))
     with canvas(ax) as flat:
         space = _in_three_dimensions(flat)
         make_room(space, min(3.6, panel_size(space)[0]))
@@ -189,7 +194,7 @@ def weight_trajectory(
                 (ring,) = space.plot(*place, "o", mfc="none", mec=RED, ms=10, mew=1.5, zorder=5)
                 space.legend([ring], ["critical time"], loc="upper left", borderaxespad=0)
         else:
-            say(space, "no weights to show")
+            explain(space, "no weights to show")
         for index, axis in enumerate((space.xaxis, space.yaxis, space.zaxis)):
             axis.set_label_text(_component(result, position, index))
             axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 5, 10]))

@@ -6,16 +6,15 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.geometry.hessians import mode_of
-from plateaux.plots._chart import Chart, draw, plot_estimates
+from plateaux.plots._chart import Chart, plot_estimates, plot_runs
 from plateaux.plots._colours import Palette
 from plateaux.plots._text import statistic_title, title
-from plateaux.plots._theme import canvas
 from plateaux.plots._traces import (
     Seeds,
     choose_axis,
     given_estimates,
+    is_estimate,
     require_result,
-    single_runs,
     variable,
 )
 from plateaux.validate import as_names, require_dim, type_checked
@@ -51,12 +50,14 @@ def rates(
         axis.
     along
         The x axis: by default ``relative_tolerance``, ``hidden_size`` or another setting.
+    hue, palette, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> from plateaux import hessian_statistics
-    >>> result = hessian_statistics([[-1e-3, 2.0], [0.1, 1.0]], tolerance=[1e-8, 1e-2])
-    >>> print(rates(result).get_ylabel())
+    >>> import plateaux as plx
+    >>> result = plx.hessian_statistics([[-1e-3, 2.0], [0.1, 1.0]], tolerance=[1e-8, 1e-2])
+    >>> print(plx.plots.rates(result).get_ylabel())
     share with a negative
     eigenvalue
     """
@@ -67,8 +68,9 @@ def rates(
         dims = {along} & set(result[always].dims)
         names = [n for n in list(_RATES)[:4] if n in result and dims <= set(result[n].dims)]
     names = as_names(names)
-    if not names or not set(names) <= set(known := [name for name in _RATES if name in result]):
-        raise ValueError(f"names={names} must be some of {[n for n in _RATES if n in result]}.")
+    known = [name for name in _RATES if name in result]
+    if not names or not set(names) <= set(known):
+        raise ValueError(f"names={names} must be some of {known}.")
     quantities = {
         _RATES[name]: (require_result(result, name, "hessian_statistics"), name)
         for name in known
@@ -101,25 +103,22 @@ def spectrum(
         or an `estimate` of its ``hessian_eigenvalues``.
     seeds
         Of single runs, how many to show or a list of them.
+    hue, palette, yscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
+    >>> import xarray as xr, plateaux as plx
     >>> values = xr.DataArray([[-1e-4, 0.01, 2.0]], dims=("seed", "mode"))
-    >>> spectrum(values).get_yscale()
+    >>> plx.plots.spectrum(values).get_yscale()
     'symlog'
     """
-    estimated = isinstance(result, xr.Dataset) and "estimate" in result
-    values = variable(result, "estimate" if estimated else "hessian_eigenvalues")
+    values = variable(result, "hessian_eigenvalues")
     mode = mode_of(values)
     require_dim(values, mode)
     label = title(values) if values.name else title("hessian_eigenvalues")
     chart = Chart(label, hue, palette, "linear", yscale, reference=0, curves=True, dots=True)
-    if isinstance(result, xr.Dataset) and estimated:
-        ax = plot_estimates(ax, given_estimates({"": result}), mode, chart)
-    else:
-        traces = single_runs(with_seeds(values), mode, seeds)
-        with canvas(ax) as ax:
-            draw(ax, traces, values[mode], chart)
+    ax = plot_runs(ax, result, with_seeds(values), mode, seeds, chart)
     ax.set_xlabel("rank of the eigenvalue, from the lowest")
     return ax
 
@@ -145,16 +144,18 @@ def curvature(
         With the latter, an `estimate` of ``max_eigenvalue``.
     along
         The dimension on the x axis: by default ``lag``, ``time`` or a setting.
+    hue, palette, yscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> from plateaux import hessian_statistics
+    >>> import xarray as xr, plateaux as plx
     >>> values = xr.DataArray([[[-0.1, 2.0], [0.1, 3.0]]], dims=("seed", "time", "mode"))
-    >>> curvature(hessian_statistics(values)).get_ylabel()
+    >>> plx.plots.curvature(plx.hessian_statistics(values)).get_ylabel()
     'median Hessian eigenvalue'
     """
     names = ("min_eigenvalue", "max_eigenvalue")
-    if isinstance(result, xr.Dataset) and "estimate" in result:
+    if is_estimate(result):
         quantities = given_estimates(dict(zip(map(title, names), (result, highest), strict=True)))
     else:
         maker = "hessian_statistics, or estimate of an eigenvalue"
@@ -184,12 +185,14 @@ def stationarity(
         From `hessian_statistics`. Below the line a run counts as stationary.
     along
         The dimension on the x axis: by default ``lag``, ``time`` or a setting.
+    hue, palette, yscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> from plateaux import hessian, hessian_statistics, simulate_patterns
-    >>> runs = simulate_patterns("xor", seeds=4, hidden_size=[3, 4])
-    >>> print(stationarity(hessian_statistics(hessian(runs))).get_ylabel())
+    >>> import plateaux as plx
+    >>> runs = plx.simulate_patterns("xor", seeds=4, hidden_size=[3, 4])
+    >>> print(plx.plots.stationarity(plx.hessian_statistics(plx.hessian(runs))).get_ylabel())
     median Newton step ÷
     weights
     """
@@ -223,12 +226,14 @@ def lesion(
         An `estimate` of ``intact_loss``, to draw beside it.
     along
         The dimension on the x axis: by default ``fraction``, ``lesion`` or a setting.
+    hue, palette, yscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> from plateaux import estimate
+    >>> import xarray as xr, plateaux as plx
     >>> loss = xr.DataArray([[0.1, 0.2], [0.1, 0.3]], {"seed": [0, 1], "fraction": [0.1, 0.5]})
-    >>> lesion(estimate(loss)).get_xlabel()
+    >>> plx.plots.lesion(plx.estimate(loss)).get_xlabel()
     'share of connections removed'
     """
     given_estimates({"damaged": result, "intact": intact})

@@ -1,5 +1,6 @@
 """Time and outcome against one setting or two."""
 
+import math
 from collections.abc import Hashable
 from typing import Any
 
@@ -11,11 +12,18 @@ from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.patches import Patch
 
 from plateaux import formatting
-from plateaux.analysis.cells import settings_along
+from plateaux.analysis.cells import setting_names, varied
 from plateaux.analysis.events.times import Times, as_times
 from plateaux.analysis.statistics.survival import summarize
-from plateaux.plots._axes import BriefNumbers, LogTicks, finite, say, set_axis, set_label
-from plateaux.plots._chart import spacing_scale
+from plateaux.plots._axes import (
+    BriefNumbers,
+    LogTicks,
+    explain,
+    finite,
+    set_axis,
+    set_label,
+    spacing_scale,
+)
 from plateaux.plots._colours import Key, Looks, Palette
 from plateaux.plots._legend import add_legend, symbol
 from plateaux.plots._text import LETTERS_PER_INCH, level_texts, title, wrapped
@@ -47,13 +55,15 @@ def phase_diagram(
         From `summarize`, or the times themselves.
     x, y
         The two settings; by default the only two, with the one that has more values along x.
+    ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> import plateaux as plx
+    >>> import numpy as np, xarray as xr, plateaux as plx
     >>> time = xr.DataArray([[[900], [400]], [[np.inf], [700]]], dims=("decay", "lr", "seed"))
     >>> times = plx.event_times(time.assign_coords(decay=[1, 0], lr=[0.1, 0.2]), last_time=1000)
-    >>> [text.get_text() for text in phase_diagram(times, "lr", "decay").texts]
+    >>> [text.get_text() for text in plx.plots.phase_diagram(times, "lr", "decay").texts]
     ['0/1', '700', '900', '400']
     """
     summary = (
@@ -78,8 +88,7 @@ def phase_diagram(
 
 
 def _two_settings(values: xr.DataArray, x: str | None, y: str | None) -> tuple[str, str]:
-    dims = [dim for dim, size in values.sizes.items() if size > 1]
-    names = [str(name) for dim in dims for name in settings_along(values, dim)]
+    dims, names = varied(values), list(map(str, setting_names(values)))
     names.sort(key=lambda name: -values[name].size)
     rest = iter(name for name in names if name not in (x, y))
     x, y = x or next(rest, None), y or next(rest, None)
@@ -107,7 +116,7 @@ def _cells(ax: Axes, summary: xr.Dataset, x: str, y: str, norm: LogNorm) -> tupl
     written = all(np.less_equal(runs.shape[::-1], _MOST_WRITTEN))
     for row, column in np.argwhere(runs > 0) if written else ():
         cell, median = (row, column), medians[row, column]
-        lines = formatting.numbers([float(f"{median:.2g}")]) if median < np.inf else []
+        lines = formatting.numbers([formatting.significant(median, 2)]) if median < np.inf else []
         if summary["n_diverged"].values[cell] == runs[cell]:
             lines = ["diverged"]
         elif learned[cell] < runs[cell]:
@@ -117,7 +126,7 @@ def _cells(ax: Axes, summary: xr.Dataset, x: str, y: str, norm: LogNorm) -> tupl
         ax.text(column + 0.5, row + 0.5, "\n".join(lines), color="white" if dark else INK, **style)
     for axis, name in ((ax.xaxis, x), (ax.yaxis, y)):
         labels = [wrapped(text, 24) for text in level_texts(summary[name].values.tolist())]
-        every = -(-len(labels) // 24)
+        every = math.ceil(len(labels) / 24)
         axis.set_ticks(np.arange(0.5, len(labels), every), labels[::every], parse_math=False)
         set_label(axis, title(name))
     room = (panel_size(ax)[0] - 1.8) * LETTERS_PER_INCH / len(ax.get_xticks())
@@ -182,12 +191,14 @@ def run_times(
         A dimension, or a setting of a random search.
     fit
         From `regress` on that setting, and on no other but `hue`, to draw its fitted medians.
+    hue, palette, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> import plateaux as plx
+    >>> import xarray as xr, plateaux as plx
     >>> time = xr.DataArray([[900, 800], [400, 500]], {"lr": [0.1, 0.2], "seed": [0, 1]})
-    >>> run_times(plx.event_times(time), "lr").get_yscale()
+    >>> plx.plots.run_times(plx.event_times(time), "lr").get_yscale()
     'log'
     """
     times = as_times(times)
@@ -225,6 +236,6 @@ def run_times(
         if fit is not None:
             keys.append(symbol("fitted median", linestyle="-", linewidth=1.1))
         if not seen:
-            say(ax, "no runs to show")
+            explain(ax, "no runs to show")
         add_legend(ax, [*looks.keys(markers=True), *(keys if len(keys) > 1 else [])])
     return ax

@@ -1,8 +1,7 @@
 """Every run in a small cell of its own, so that a reader can check its time."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -11,35 +10,41 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 
 from plateaux import formatting
-from plateaux.analysis.cells import settings_along
-from plateaux.analysis.events.times import Times, as_times
+from plateaux.analysis.cells import cells
+from plateaux.analysis.events.times import Times
 from plateaux.pieces import by_pieces
-from plateaux.plots._axes import curve_scale, finite, say, worth_showing
+from plateaux.plots._axes import curve_scale, explain, finite, time_scale, worth_showing
 from plateaux.plots._legend import add_legend
+from plateaux.plots._marks import column_starts, envelope, short_stretches
 from plateaux.plots._text import LETTERS_PER_INCH, level_text, setting_text, title, wrapped
 from plateaux.plots._theme import BLUE, GREY, RED, SILVER, canvas, fit_rows, panel_size
-from plateaux.plots._traces import Seeds, critical_times, some_runs, variable, with_axis
-from plateaux.plots.learning import time_scale
-from plateaux.validate import require_dim, type_checked
+from plateaux.plots._traces import Seeds, critical_times, curves_of, some_runs
+from plateaux.validate import type_checked
 from plateaux.variables import with_seeds
 from plateaux.variables.metrics import kind_of
 
 MOST_RUNS = 2000
-
-_Runs = dict[str, np.ndarray]  # the arrays of one condition, each with seeds first
-_Scale = Callable[[np.ndarray], np.ndarray]
 
 _MOST_RECORDS = 2000  # of a run that are held at once
 _POINTS = 36  # columns of a cell, each drawn by its lowest and highest record
 _CELL, _LINE, _GAP = 0.42, 0.125, 0.05  # inches: a cell's height, a line of text, between cells
 _TEXT: dict[str, Any] = {"fontsize": 7.5, "va": "top", "in_layout": False}
 _CURVE, _TRAINING = "judged curve", "training curve"  # names that no setting has
-_FATES = {"censored": "not yet", "no_plateau": "smooth"}
+_FATES = {"learned": "", "censored": "not yet", "no_plateau": "smooth"}
 _STYLES: dict[str, dict[str, Any]] = {
     _TRAINING: {"color": SILVER, "linewidth": 0.7},
     _CURVE: {"color": BLUE, "linewidth": 0.8},
     "time": {"color": RED, "linewidth": 0.9},
 }
+
+
+class _Run(NamedTuple):
+    curves: dict[str, np.ndarray]  # the judged one, and any training curve
+    marks: np.ndarray  # its critical times
+    caption: str
+
+
+_Condition = tuple[str, list[_Run]]  # with its name
 
 
 @type_checked
@@ -67,18 +72,18 @@ def runs(
         The training curves of the same runs, to draw in grey.
     seeds
         How many runs of each condition to show, or a list of seeds; by default all, up to 2,000.
+    xscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> from plateaux import critical_time
+    >>> import xarray as xr, plateaux as plx
     >>> loss = xr.DataArray([[9, 8, 1], [9, 9, 9]], {"seed": [0, 1], "time": [10, 20, 30]})
-    >>> [text.get_text() for text in runs(loss, critical_time(loss, 5, "down")).texts]
+    >>> [text.get_text() for text in plx.plots.runs(loss, plx.critical_time(loss, 5, "down")).texts]
     ['0: 30', '1: not yet']
     """
-    only = isinstance(curves, xr.Dataset) and len(curves) == 1
-    curves = variable(curves, str(next(iter(curves))) if only else "loss")
-    require_dim(curves, "time")
-    data = with_axis(some_runs(with_seeds(curves), seeds), "time").to_dataset(name=_CURVE)
+    curves = curves_of(curves)
+    data = some_runs(curves, seeds).to_dataset(name=_CURVE)
     if data[_CURVE].size > MOST_RUNS * data.sizes["time"]:
         raise ValueError(f"A sheet shows up to {MOST_RUNS:,} runs; ask for fewer seeds.")
     if training is not None:
@@ -87,18 +92,20 @@ def runs(
         data = by_pieces(_thinned, data, whole=["time"], growth=4)
     if times is not None:
         for name in ("critical_time", "status"):
-            data[name] = critical_times(as_times(times), data[_CURVE], name).variable
-    found = finite(data.get("critical_time", []))
-    logarithmic = (xscale or time_scale(data["time"].values, found)) == "log"
+            data[name] = critical_times(times, data[_CURVE], name).variable
     data = data.compute()
-    rows = list(data[_CURVE].transpose(..., "time").values.reshape(-1, data.sizes["time"]))
+    time = data["time"].values.astype(float)
+    logarithmic = (xscale or time_scale(time, finite(data.get("critical_time", [])))) == "log"
+    rows = list(data[_CURVE].transpose(..., "time").values.reshape(-1, len(time)))
     rises = kind_of(curves.name) in ("share", "reward")
     log_values = not rises and curve_scale(rows, worth_showing(rows)) == "log"
+    conditions = _conditions(data)
 
     with canvas(ax) as ax:
-        sheet = _Sheet(ax, data.sizes["seed"], logarithmic, log_values)
-        for name, condition in _conditions(data):
-            sheet.add(name, condition)
+        columns = _columns(conditions, data.sizes["seed"])
+        sheet = _Sheet(ax, columns, time, logarithmic, log_values)
+        for row in _rows(conditions, columns):
+            sheet.add_row(row)
         height = sheet.finish()
         along = f"{'log ' if logarithmic else ''}{title(curves['time'])}"
         texts = {
@@ -114,9 +121,7 @@ def runs(
 
 def _thinned(data: xr.Dataset) -> xr.Dataset:
     """Average long curves over stretches that are short on a linear and a logarithmic axis."""
-    size, half = data.sizes["time"], _MOST_RECORDS // 2
-    places = np.r_[np.linspace(0, size - 1, half), np.geomspace(1, size - 1, half)]
-    starts = np.unique(places.astype(int))
+    starts = short_stretches(data.sizes["time"], _MOST_RECORDS)
 
     def means(curves: xr.DataArray) -> xr.DataArray:
         values = curves.transpose(..., "time").values.astype(float)
@@ -128,130 +133,129 @@ def _thinned(data: xr.Dataset) -> xr.Dataset:
     return data.map(means)
 
 
-def _conditions(data: xr.Dataset) -> Iterator[tuple[str, _Runs]]:
-    """Yield the name of each condition, and its runs."""
-    dims = [dim for dim in data[_CURVE].dims if dim not in ("seed", "time")]
+def _conditions(data: xr.Dataset) -> list[_Condition]:
+    """Return the name and the runs of each condition that has any."""
+    ran = data[_CURVE].notnull().any("time")
+    dims = [dim for dim in ran.dims if dim != "seed"]
     arrays = {
-        str(name): one.variable.set_dims({**data[_CURVE].isel(time=0).sizes, **one.sizes})
-        .transpose(*dims, "seed", ...)
-        .values
-        for name, one in data.data_vars.items()
+        name: one.variable.set_dims({**ran.sizes, **one.sizes}).transpose(*dims, "seed", ...).values
+        for name, one in data.assign(ran=ran).data_vars.items()
     }
-    shared = {"time": data["time"].values.astype(float), "seed": data["seed"].values}
-    settings = {dim: settings_along(data, dim) for dim in dims if data.sizes[dim] > 1}
-    for index in np.ndindex(*(data.sizes[dim] for dim in dims)):
-        place = dict(zip(dims, index, strict=True))
-        labels = [
-            (n, values[place[dim]]) for dim in settings for n, values in settings[dim].items()
-        ]
-        name = ", ".join(setting_text(*label) for label in labels)
-        yield name, {key: values[index] for key, values in arrays.items()} | shared
+    seeds, conditions = data["seed"].values.tolist(), []
+    for cell in cells(data, ran.any("seed")):
+        index, runs = tuple(cell.position.values()), []
+        for place in np.flatnonzero(arrays["ran"][index]):
+            run = {name: values[index][place] for name, values in arrays.items()}
+            curves = {name: run[name].astype(float) for name in (_TRAINING, _CURVE) if name in run}
+            marks, seed = finite(run.get("critical_time", [])), seeds[place]
+            status = str(np.ravel(run.get("status", ""))[0])
+            runs.append(
+                _Run(curves, marks, _caption(seed if len(seeds) > 1 else "", marks, status))
+            )
+        conditions.append((", ".join(setting_text(*one) for one in cell.settings.items()), runs))
+    return conditions
+
+
+def _caption(seed: Any, marks: np.ndarray, status: str) -> str:
+    times = ", ".join(formatting.numbers([formatting.significant(mark) for mark in marks]))
+    fate = f"{times} {_FATES.get(status, status)}".strip()
+    return ": ".join(filter(None, [level_text(seed)[-8:], fate]))
+
+
+def _columns(conditions: list[_Condition], seeds: int) -> int:
+    """Choose a number of columns that the seeds fill, and whose cells hold their captions."""
+    longest = max((len(run.caption) for _, runs in conditions for run in runs), default=0)
+    if seeds % 8 == 0 and seeds % 6 and longest <= 10:
+        return 8
+    return {1: 3, 2: 4, 4: 4, 5: 5}.get(seeds, 6)
+
+
+def _rows(conditions: list[_Condition], columns: int) -> list[list[_Condition]]:
+    """Let conditions flow like words on a page. One that is longer than a row has its own."""
+    rows: list[list[_Condition]] = []
+    for name, runs in conditions:
+        if not rows or sum(len(others) for _, others in rows[-1]) + len(runs) > columns:
+            rows.append([])
+        rows[-1].append((name, runs))
+    return rows
 
 
 class _Sheet:
-    """Cells that flow like words on a page. Lengths are in inches, and y runs down."""
+    """Cells in one pair of axes, which is far quicker than axes for each.
 
-    def __init__(self, ax: Axes, seeds: int, log_time: bool, log_values: bool) -> None:
-        self.ax, self.log_time, self.log_values, self.seeded = ax, log_time, log_values, seeds > 1
-        self.columns = {1: 3, 2: 4, 4: 4, 5: 5}.get(seeds, 6)
-        self.width = panel_size(ax)[0] / self.columns
+    Lengths are in inches, and y runs down.
+    """
+
+    def __init__(
+        self, ax: Axes, columns: int, time: np.ndarray, log_time: bool, log_values: bool
+    ) -> None:
+        self.ax, self.columns, self.time = ax, columns, time
+        self.log_time, self.log_values = log_time, log_values
+        self.width = panel_size(ax)[0] / columns
         self.lines: dict[str, list[np.ndarray]] = {name: [] for name in _STYLES}
-        self.frames: list[list[tuple[float, float]]] = []
-        self.row: list[tuple[str, _Runs]] = []
+        self.frames: list[np.ndarray] = []
         self.top = 0.0
 
-    def add(self, name: str, condition: _Runs) -> None:
-        ran = ~np.isnan(condition[_CURVE].astype(float)).all(axis=-1)
-        if not ran.any():
-            return
-        condition = {key: one if key == "time" else one[ran] for key, one in condition.items()}
-        if sum(len(one["seed"]) for _, one in self.row) + ran.sum() > self.columns:
-            self._end_row()
-        letters = int(min(ran.sum(), self.columns) * self.width * LETTERS_PER_INCH)
-        self.row.append((wrapped(name, letters), condition))
+    def add_row(self, row: list[_Condition]) -> None:
+        letters = self.width * LETTERS_PER_INCH
+        names = [wrapped(name, int(min(len(runs), self.columns) * letters)) for name, runs in row]
+        heading = 0.03 + _LINE * max(len(name.splitlines()) for name in names)
+        place, pitch = 0, _CELL + _LINE + _GAP
+        for name, (_, runs) in zip(names, row, strict=True):
+            if name:
+                self.ax.text(place * self.width, self.top, name, **_TEXT)
+            x = self._across(runs)
+            for run in _from_0_to_1(runs, self.log_values):
+                line, column = divmod(place, self.columns)
+                self._cell(
+                    np.array([column * self.width, self.top + heading + line * pitch]), run, x
+                )
+                place += 1
+        self.top += heading + math.ceil(place / self.columns) * pitch + _GAP
 
     def finish(self) -> float:
         """Draw what was laid out, and return its height."""
-        self._end_row()
         self.ax.add_collection(PolyCollection(self.frames, facecolor="#f4f4f4", linewidth=0))
         for name, lines in self.lines.items():
             self.ax.add_collection(LineCollection(lines, label=f"_{name}", **_STYLES[name]))
         self.ax.set(xlim=(0, self.columns * self.width), ylim=(self.top or 1, 0))
         self.ax.set_axis_off()
         if not self.frames:
-            say(self.ax, "no runs to show")
+            explain(self.ax, "no runs to show")
         return self.top or 1
 
-    def _end_row(self) -> None:
-        heading = 0.03 + _LINE * max((len(name.splitlines()) for name, _ in self.row), default=0)
-        place, pitch = 0, _CELL + _LINE + _GAP
-        for name, condition in self.row:
-            if name:
-                self.ax.text(place * self.width, self.top, name, **_TEXT)
-            x, scale = self._times(condition), _heights(condition, self.log_values)
-            for index in range(len(condition["seed"])):
-                line, column = divmod(place, self.columns)
-                corner = np.array([column * self.width, self.top + heading + line * pitch])
-                self._cell(
-                    corner, {k: v[index] for k, v in condition.items() if k != "time"}, x, scale
-                )
-                place += 1
-        self.top += (heading + math.ceil(place / self.columns) * pitch + _GAP) if place else 0
-        self.row = []
-
-    def _times(self, condition: _Runs) -> tuple[np.ndarray, np.ndarray]:
-        """Return the times of the records, and where each lies in a cell, from 0 to 1."""
-        time = condition["time"]
-        logged = time[~np.isnan(condition[_CURVE].astype(float)).all(axis=0)]
+    def _across(self, runs: list[_Run]) -> np.ndarray:
+        """Return where each record lies in the cells of one condition, from 0 to 1."""
+        logged = self.time[~np.isnan([run.curves[_CURVE] for run in runs]).all(axis=0)]
         if not (self.log_time and (logged > 0).any()):
-            return time, (time - logged[0]) / (np.ptp(logged) or 1)
+            return (self.time - logged[0]) / (np.ptp(logged) or 1)
         first = logged[logged > 0][0]
-        return time, np.log(time.clip(first) / first) / (np.log(logged[-1] / first) or 1)
+        return np.log(self.time.clip(first) / first) / (np.log(logged[-1] / first) or 1)
 
-    def _cell(
-        self,
-        corner: np.ndarray,
-        run: dict[str, Any],
-        x: tuple[np.ndarray, np.ndarray],
-        scale: _Scale,
-    ) -> None:
-        (time, places), size = x, np.array([self.width - _GAP, _CELL])
+    def _cell(self, corner: np.ndarray, run: _Run, across: np.ndarray) -> None:
+        size = np.array([self.width - _GAP, _CELL])
         self.frames.append(corner + size * [[0, 0], [1, 0], [1, 1], [0, 1]])
-        for name in filter(run.__contains__, (_TRAINING, _CURVE)):
-            points = _outline(places, 0.95 - 0.9 * scale(run[name].astype(float)))
-            self.lines[name].append(corner + size * points)
-        marks = finite(run.get("critical_time", []))
-        for place in np.interp(marks, time, places):
+        for name, heights in run.curves.items():
+            x, y = across[~np.isnan(heights)], heights[~np.isnan(heights)]
+            if len(x) > 2 * _POINTS:
+                x, y = envelope(x, y, column_starts(x, _POINTS))
+            self.lines[name].append(corner + size * np.column_stack([x, 0.95 - 0.9 * y]))
+        for place in np.interp(run.marks, self.time, across):
             self.lines["time"].append(corner + size * [[place, 0], [place, 1]])
-        status = str(np.ravel(run.get("status", ""))[0])
-        words = [", ".join(formatting.numbers([float(f"{mark:.3g}") for mark in marks]))]
-        if status not in ("", "learned"):
-            words.append(_FATES.get(status, status))
-        text = " ".join(filter(None, words))
-        if self.seeded:
-            text = ": ".join(filter(None, [level_text(run["seed"].item())[-8:], text]))
-        self.ax.text(corner[0], corner[1] + _CELL + 0.015, text, color=GREY, **_TEXT)
+        self.ax.text(corner[0], corner[1] + _CELL + 0.015, run.caption, color=GREY, **_TEXT)
 
 
-def _heights(condition: _Runs, logarithmic: bool) -> _Scale:
-    """Return the function that takes the values of a condition's runs to heights from 0 to 1."""
-    curves = [*condition[_CURVE], *condition.get(_TRAINING, [])]
-    values = worth_showing(curves)
+def _from_0_to_1(runs: list[_Run], logarithmic: bool) -> list[_Run]:
+    """Put the curves of a condition on one scale."""
+    values = worth_showing([curve for run in runs for curve in run.curves.values()])
     logarithmic = logarithmic and bool((values > 0).any())
     values = values[values > 0] if logarithmic else values
     low, high = (values.min(), values.max()) if values.size else (0, 1)
     if not logarithmic and low > 0:  # The noise of a level curve must not fill its cell.
         low = min(low, high / 2)
     warp = np.log if logarithmic else np.asarray
-    return lambda curve: (warp(curve.clip(low, high)) - warp(low)) / (warp(high) - warp(low) or 1)
 
+    def scaled(curve: np.ndarray) -> np.ndarray:
+        return (warp(curve.clip(low, high)) - warp(low)) / (warp(high) - warp(low) or 1)
 
-def _outline(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Return the points of a curve; of a long one, the extremes of each narrow column."""
-    x, y = x[~np.isnan(y)], y[~np.isnan(y)]
-    if len(x) > 2 * _POINTS:
-        column = np.floor(x * _POINTS)
-        starts = np.flatnonzero(np.diff(column, prepend=-np.inf))
-        kept = np.unique([np.lexsort((sign * y, column))[starts] for sign in (1, -1)])
-        x, y = x[kept], y[kept]
-    return np.column_stack([x, y])
+    return [run._replace(curves={k: scaled(v) for k, v in run.curves.items()}) for run in runs]

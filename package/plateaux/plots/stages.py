@@ -12,8 +12,14 @@ from plateaux.analysis.events.detection.detector import fitted_curve
 from plateaux.analysis.events.detection.metrics import choose_metric
 from plateaux.analysis.events.transitions import critical_time
 from plateaux.plots import _marks
-from plateaux.plots._axes import curve_scale, finite, say, set_axis, worth_showing
-from plateaux.plots._chart import spacing_scale
+from plateaux.plots._axes import (
+    curve_scale,
+    explain,
+    finite,
+    set_axis,
+    spacing_scale,
+    worth_showing,
+)
 from plateaux.plots._colours import Key
 from plateaux.plots._legend import add_legend, symbol
 from plateaux.plots._text import title
@@ -52,12 +58,15 @@ def stages(
         The run to show; by default the first.
     transition, direction, best, min_change
         As in `critical_time`.
+    xscale, yscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
+    >>> import numpy as np, xarray as xr, plateaux as plx
     >>> step = np.arange(1, 101) * 10
     >>> accuracy = 0.4 * (step >= 100) + 0.6 * (step >= 700)
-    >>> stages(xr.DataArray(accuracy, {"time": step}, name="accuracy")).get_ylabel()
+    >>> plx.plots.stages(xr.DataArray(accuracy, {"time": step}, name="accuracy")).get_ylabel()
     'accuracy'
     """
     curves = only_curve(curves, "loss")
@@ -84,7 +93,7 @@ def stages(
         )
         set_axis(ax.yaxis, title(run), yscale or curve_scale([values], shown), shown)
         if status == "missing":
-            say(ax, "this run has no records")
+            explain(ax, "this run has no records")
             return ax
         _marks.line(ax, steps, values, **_RECORDS)
         ax.plot(time, fit, **_FIT)

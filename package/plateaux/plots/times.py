@@ -5,7 +5,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 
 from plateaux.analysis.wording import describe
-from plateaux.plots._axes import as_factor, finite, say
+from plateaux.plots._axes import as_factor, explain, finite
 from plateaux.plots._chart import Chart, draw, plot_estimates
 from plateaux.plots._colours import Key, Looks, Palette
 from plateaux.plots._legend import interval_text, symbol
@@ -37,17 +37,22 @@ def survival(
 ) -> Axes:
     """Draw the fraction of runs that have learned over time, from `survival`, with its band.
 
+    Parameters
+    ----------
+    hue, palette, xscale, ax
+        As for all `plateaux.plots`.
+
     Examples
     --------
     >>> import plateaux as plx
-    >>> survival(plx.survival(plx.event_times([300, 450, 500]))).get_ylabel()
+    >>> plx.plots.survival(plx.survival(plx.event_times([300, 450, 500]))).get_ylabel()
     'fraction learned'
     """
     name = "fraction_learned"
     require_result(result, name, "survival")
     traces = [_while_watched(trace) for trace in estimates({"": (result, name)}, "time")]
-    if result["time"].attrs.get("largest_gap"):
-        traces = [_between_records(trace) for trace in traces]
+    if gap := result["time"].attrs.get("largest_gap"):
+        traces = [_between_records(trace, gap) for trace in traces]
     rises = finite(*(t.x[1:][np.diff(t.value) > 0] for t in traces))
     end = float(result["time"].max())
     early = (rises > 0).any() and result["time"].min() >= 0 and rises[rises > 0].min() < end / 15
@@ -57,7 +62,7 @@ def survival(
     with canvas(ax) as ax:
         draw(ax, traces, result["time"], chart, interval_text([(result, name)]))
         if result[name].max() == 0:
-            say(ax, "no run learned")
+            explain(ax, "no run learned")
     return ax
 
 
@@ -67,9 +72,12 @@ def _while_watched(trace: Trace) -> Trace:
     return Trace(trace.labels, *(array[:end] for array in trace[1:]))
 
 
-def _between_records(trace: Trace) -> Trace:
-    """Hold each upper limit from the time before, since its runs may have learned at once."""
-    return trace._replace(upper=np.append(trace.upper[1:], trace.upper[-1]))
+def _between_records(trace: Trace, gap: float) -> Trace:
+    """Raise each upper limit up to `gap` sooner, since runs learn between two records."""
+    x, value, lower, upper, bound = (array.repeat(2) for array in trace[1:])
+    x = x.astype(float)[:-1]
+    x[1::2] = np.maximum(trace.x[:-1], trace.x[1:] - gap)  # a further step before each time
+    return Trace(trace.labels, x, value[:-1], lower[:-1], upper[1:], bound[:-1])
 
 
 def _from(trace: Trace, start: float) -> Trace:
@@ -96,13 +104,15 @@ def scaling(
         From `scaling`.
     summary
         From `summarize` of the same times, to show the medians that the line should pass through.
+    hue, palette, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> import plateaux as plx
+    >>> import xarray as xr, plateaux as plx
     >>> rate = xr.DataArray([0.1, 0.2, 0.4], {"rate": [0.1, 0.2, 0.4]})
     >>> times = plx.event_times(rate**-2 * xr.DataArray([8, 9, 11, 14], dims="seed"))
-    >>> scaling(plx.scaling(times, "rate"), plx.summarize(times)).get_xlabel()
+    >>> plx.plots.scaling(plx.scaling(times, "rate"), plx.summarize(times)).get_xlabel()
     'rate'
     """
     fitted = require_result(result, "exponent", "scaling", "fitted_time")["fitted_time"]
@@ -153,13 +163,15 @@ def threshold_sensitivity(
     ----------
     result
         From `summarize` or `compare`, of critical times for a list of thresholds.
+    hue, palette, yscale, ax
+        As for all `plateaux.plots`.
 
     Examples
     --------
-    >>> import plateaux as plx
+    >>> import xarray as xr, plateaux as plx
     >>> loss = xr.DataArray([[9, 4, 1], [9, 2, 1]], {"seed": [0, 1], "time": [10, 20, 30]})
     >>> times = plx.critical_time(loss, threshold=[5, 3])
-    >>> threshold_sensitivity(plx.summarize(times)).get_xlabel()
+    >>> plx.plots.threshold_sensitivity(plx.summarize(times)).get_xlabel()
     'threshold'
     """
     compared = isinstance(result, xr.Dataset) and "speedup" in result

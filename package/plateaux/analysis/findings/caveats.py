@@ -11,6 +11,7 @@ from plateaux.analysis.statistics.aft.lack_of_fit import REJECTED
 from plateaux.analysis.wording import describe_p_value, describe_range, describe_time
 
 _TOPIC = "Caveats"
+_FEWEST_RECORDS = 5  # that can show a plateau, a transition and the level after it
 
 
 def assumptions(*results: xr.Dataset) -> list[str]:
@@ -31,6 +32,17 @@ def assumptions(*results: xr.Dataset) -> list[str]:
 def assumed(overview: Overview) -> list[Finding]:
     results = [one.result for one in (*overview.main_effects, *overview.among_learners)]
     return [Finding(_TOPIC, text) for text in assumptions(*results)]
+
+
+def too_few_records(overview: Overview) -> list[Finding]:
+    """Say so if no transition was found because the records could show none."""
+    if not overview.n_records or overview.n_records >= _FEWEST_RECORDS:
+        return []
+    text = (
+        f"A run has at most {formatting.count(overview.n_records, 'record')} of "
+        f"{overview.terms.curve}, too few to tell when it learned; record more often."
+    )
+    return [Finding(_TOPIC, text)]
 
 
 def lone_runs(overview: Overview) -> list[Finding]:

@@ -33,7 +33,8 @@ def find(overview: Overview) -> Findings:
         return Findings(hessians[:SENTENCES], hessians[SENTENCES:], [])
     outcome, delays = outcomes.outcome(overview), outcomes.training(overview)
     if not overview.learned.any():
-        found = [outcome, *outcomes.final_levels(overview), *delays, *hessians]
+        found = [*caveats.too_few_records(overview), outcome, *outcomes.final_levels(overview)]
+        found += [*delays, *hessians]
         return Findings(found[:SENTENCES], [*found[SENTENCES:], *caveats.of_runs(overview)], [])
 
     timing, answers = outcomes.timing(overview), _answers(overview)

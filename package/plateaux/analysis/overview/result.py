@@ -92,6 +92,8 @@ class Overview:
         The ordered against the shuffled input, where the baseline is another.
     if_never
         The `summary` if the runs that were stopped early never learn, if there are such runs.
+    n_records
+        If no transition was found, the most records that a run has.
     curvature
         The `hessian_statistics` of data that holds spectra.
     """
@@ -115,6 +117,7 @@ class Overview:
     unclocked: xr.Dataset = field(default_factory=xr.Dataset)
     stages: xr.Dataset = field(default_factory=xr.Dataset)
     other_clock: xr.Dataset = field(default_factory=xr.Dataset)
+    n_records: int | None = None
 
     @cached_property
     def worded(self) -> "Findings":

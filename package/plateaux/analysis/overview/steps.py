@@ -19,6 +19,7 @@ from plateaux.analysis.overview.effects import with_comparisons, with_effects
 from plateaux.analysis.overview.result import CONVERGENCE, Overview, never_learning, stopped_early
 from plateaux.analysis.statistics.survival import MOST_STEPS, summarize, survival
 from plateaux.io.sources import as_runs
+from plateaux.pieces import by_pieces
 from plateaux.variables import VARIABLES, Role, fixed_settings, provenance, with_role
 
 _OF_LESIONS = {"intact_loss", "lesion_loss"}
@@ -137,6 +138,10 @@ def _with_other_curves(overview: Overview, runs: xr.Dataset, rule: dict[str, Any
             training = training.assign_attrs(time_unit=unit)
         gaps = summarize(delay(training, times), confidence_level=level)
         overview = replace(overview, training=training, delay=gaps)
+    if "level_before" in times and not overview.learned.any():
+        curves = runs[[overview.metric]]
+        counts = by_pieces(lambda part: part.count("time"), curves, whole=["time"])
+        overview = replace(overview, n_records=int(counts[overview.metric].max()))
     return replace(
         overview,
         stages=_companions.unlike_stages(runs, times, rule, level),

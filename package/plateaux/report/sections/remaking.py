@@ -33,9 +33,10 @@ def remaking(runs: xr.Dataset, data: Any, path: Path, options: dict[str, Any]) -
         if lines != study.splitlines():
             text += " Its data is cut short here; plateaux.study_toml(runs) gives all of it."
         blocks += [Paragraph(text), Code("\n".join(lines), "toml")]
-        sources = [Path(sources[0]).name if sources else "runs.nc"]
+        sources = [Path(sources[0]).name.lstrip("-") if sources else "runs.nc"]
         commands.append(["plateaux", "simulate", "study.toml", "-o", *sources])
-    as_command = bool(sources) and not selection and all(map(_can_be_typed, options.values()))
+    typed = [*sources, path.name, *options.values()]
+    as_command = bool(sources) and not selection and all(map(_can_be_typed, typed))
     if as_command:
         commands.append(["plateaux", "report", *sources, "-o", path.name, *_flags(options)])
     blocks.append(Paragraph("Then run:" if study else "With the same data, run:"))
@@ -84,13 +85,15 @@ def _portable(paths: list[Path]) -> list[str]:
     if here in Path.home().parents or not all(path.is_relative_to(here) for path in whole):
         fixed = (Path(_WILDCARD.split(str(path))[0] + "_").parent for path in whole)
         here = Path(os.path.commonpath(list(fixed)))
-    return [path.relative_to(here).as_posix() for path in whole]
+    relative = [path.relative_to(here).as_posix() for path in whole]
+    return [f"./{name}" if name.startswith("-") else name for name in relative]  # and no option
 
 
 def _can_be_typed(value: Any) -> bool:
     if isinstance(value, list):
-        return bool(value) and all(isinstance(name, str) and "," not in name for name in value)
-    return isinstance(value, str | int | float)
+        names = [name for name in value if isinstance(name, str) and "," not in name]
+        return bool(value) and names == value and all(map(_can_be_typed, names))
+    return isinstance(value, str | int | float) and str(value).isprintable()
 
 
 def _flags(options: dict[str, Any]) -> list[str]:
@@ -107,4 +110,5 @@ def _flags(options: dict[str, Any]) -> list[str]:
 def _literal(value: Any) -> str:
     if value is ...:
         return "..."
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+    is_plain = isinstance(value, str) and value.isprintable()
+    return json.dumps(value, ensure_ascii=False) if is_plain else repr(value)

@@ -70,6 +70,6 @@ def selected(column: Column, **labels: float) -> Column:
 
 
 def verdict(cell: xr.Dataset) -> Verdict:
-    word = cell["verdict"].item()
+    word = cell.variables["verdict"].values.item()
     text = word.replace("_", " ")
     return Verdict(text, "yes" if word in BETTER else "no" if word in WORSE else "open")

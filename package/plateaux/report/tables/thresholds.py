@@ -32,7 +32,11 @@ def medians_table(overview: Overview, summary: xr.Dataset) -> Table:
 def speedups_table(overview: Overview, results: xr.Dataset) -> Table:
     def speedup(cell: xr.Dataset) -> str | Verdict:
         found = verdict(cell)
-        text = describe_speedup(cell, interval=False) if cell["speedup"] >= 0 else found.text
+        text = (
+            describe_speedup(cell, interval=False)
+            if float(cell.variables["speedup"]) >= 0
+            else found.text
+        )
         return text if found.tone == "open" else Verdict(text, found.tone)
 
     main = overview.comparisons[0]
