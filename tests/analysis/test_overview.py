@@ -138,3 +138,51 @@ def test_a_great_many_conditions_share_a_coarser_survival_grid():
     curves = analyze(times, by=[]).survival
     assert curves.sizes["time"] == 500
     assert (curves["fraction_learned"].isel(time=-1) == 1).all()
+
+
+def noisy(seeds=4, **factors):
+    time = times_of(**factors)["critical_time"].isel(seed=slice(seeds))
+    return time * np.random.default_rng(0).lognormal(0, 0.2, time.shape)
+
+
+def test_main_effects_are_adjusted_over_the_settings_by_holms_method():
+    time = noisy(a={"x": 1, "y": 1.5}, b={"x": 1, "y": 1.17}, c={"x": 1, "y": 1.17})
+    alone = [plx.compare(time, by, across=[*"abc".replace(by, "")])["p_value"][1] for by in "abc"]
+    expected = np.maximum.accumulate(np.sort(alone) * [3, 2, 1])
+    results = [one.result.isel({one.by: 1}) for one in analyze(time).effects]
+    np.testing.assert_allclose(sorted(one["adjusted_p_value"] for one in results), expected)
+    for level in (0.99 * expected[1], 1.01 * expected[1]):
+        effects = analyze(time, confidence_level=1 - level).effects
+        claims = sum((one.result["verdict"] == "slower").any() for one in effects)
+        assert claims == (expected <= level).sum()
+
+
+def test_an_exponent_is_a_second_question_and_gives_the_factor_between_the_ends():
+    time = noisy(lr={1: 1, 2: 0.8, 8: 0.5})
+    found = analyze(time).regression.squeeze()
+    direct = plx.regress(time, "log(lr)").sel(term="log(lr)")
+    assert found["adjusted_p_value"] == pytest.approx(2 * float(direct["p_value"]))
+    assert found["speedup"] == pytest.approx(8 ** -float(direct["coefficient"]))
+    np.testing.assert_allclose(found["speedup_ci"], 8 ** -direct["coefficient_ci"].values[::-1])
+
+
+def search(time):
+    lr = np.geomspace(1e-4, 1e-2, 40)
+    settings = {"lr": ("condition", lr), "decay": ("condition", np.arange(40) * 7 % 40 / 40)}
+    noise = np.random.default_rng(0).lognormal(7, 0.02, 40)
+    trials = xr.DataArray((time(lr) * noise)[:, None], settings, ("condition", "seed"))
+    return plx.event_times(trials.assign_coords(condition=range(40)), last_time=1e7)
+
+
+def test_an_optimum_is_set_against_the_worse_end():
+    times = search(lambda lr: np.exp(0.2 * np.log(lr / 2e-3) ** 2))
+    found = analyze(times).regression.swap_dims(term="term_setting").sel(term_setting="lr")
+    assert (found["term_start"], found["term_end"]) == ("0.002", "0.0001")
+    assert found["speedup"] == pytest.approx(np.exp(-0.2 * np.log(20) ** 2), rel=0.03)
+
+
+def test_a_split_allows_for_its_cuts_the_settings_and_the_regression():
+    split, _ = analyze(search(lambda lr: np.where(lr < 5e-3, 1, np.inf))).splits
+    assert split.times["critical_time"].count("seed").values.tolist() == [34, 6]
+    ratio = split.result["adjusted_p_value"] / split.result["p_value"]
+    assert ratio[1] == pytest.approx(3 * 2 * 2)

@@ -6,6 +6,7 @@ import xml.etree.ElementTree as ElementTree
 import matplotlib as mpl
 import numpy as np
 import pytest
+import seaborn
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
@@ -203,3 +204,9 @@ def test_an_unknown_format_leaves_the_file_alone(tmp_path):
     with pytest.raises(ValueError, match=r"\.png, \.svg or \.pdf"):
         plots.save_figure(plots.figure(), path)
     assert path.read_text() == "mine"
+
+
+def test_the_colours_are_seaborns_for_the_colour_blind():
+    with plots.theme():
+        cycle = mpl.rcParams["axes.prop_cycle"].by_key()["color"]
+    assert cycle == seaborn.color_palette("colorblind").as_hex()

@@ -130,3 +130,12 @@ def test_scaling_names_the_form_that_is_no_power_law_and_the_clock():
     ax = plots.scaling(result, plx.summarize(times), ax=axes())
     assert legend(ax)[0] == "no power law: an optimum"
     assert ax.get_ylabel() == "median time (epochs)"
+
+
+def test_the_band_of_the_fraction_learned_rises_one_gap_before_a_run_is_seen_to_learn():
+    result = plx.survival(plx.event_times([400] + [900] * 7, resolution=10))
+    band = plots.survival(result, xscale="linear", ax=axes()).collections[0].get_paths()[0]
+    none_of_eight = 1 - 0.025 ** (1 / 8)
+    assert band.contains_point((380, none_of_eight - 0.01))
+    assert not band.contains_point((380, none_of_eight + 0.01))
+    assert band.contains_point((395, none_of_eight + 0.1))

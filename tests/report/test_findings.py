@@ -205,7 +205,8 @@ def test_words_need_no_plotting_library_and_the_function_needs_nothing():
     code = (
         "import sys, plateaux.report; assert 'numpy' not in sys.modules;"
         "import plateaux.report.tables, plateaux.report.findings;"
-        "assert not {'matplotlib', 'seaborn', 'numba'} & set(sys.modules)"
+        "assert not {'matplotlib', 'seaborn', 'numba'} & set(sys.modules);"
+        "import plateaux.report.composition; assert 'seaborn' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 

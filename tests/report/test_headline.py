@@ -239,3 +239,27 @@ def test_the_terminal_and_both_pages_open_with_the_same_words(tmp_path, capsys):
     assert '<details id="condition-by-condition">' in page
     lines = plx.report(path, tmp_path / "page.md").read_text(encoding="utf-8").splitlines()
     assert lines[4 : 4 + len(sentences)] == ["- " + text.replace("<", r"\<") for text in sentences]
+
+
+@pytest.mark.parametrize("pace", [[np.inf, 3, 1], [np.inf, 1, 3]])
+def test_a_named_baseline_that_never_learns_leaves_the_factor_between_the_others(pace):
+    time = noise(5, opt=["sgd", "adam", "muon"]) * xr.DataArray(pace, dims="opt")
+    often, faster, _ = headline(plx.event_times(time, last_time=1e4), baseline="sgd")
+    quick, slow = ("muon", "adam") if pace[2] == 1 else ("adam", "muon")
+    direct = plx.compare(time.sel(opt=[slow, quick]), "opt").sel(opt=quick)
+    assert often.verdict == "more_often" and f"× faster than those with {slow}" in faster.text
+    assert faster.estimate == pytest.approx(float(direct["speedup"]))
+    assert faster.p_value == pytest.approx(2 * float(direct["p_value"]))
+
+
+@pytest.mark.parametrize(("records", "said"), [(1, True), (4, True), (5, False)])
+def test_too_few_records_are_no_failure_to_learn(records, said):
+    loss = (1 + 0 * STEP).where(100 * records >= STEP).rename("loss")
+    assert ("too few to tell" in analyze(loss).headline[0].text) == said
+
+
+def test_a_precursor_is_given_as_the_share_of_pairs_that_it_gets_right():
+    runs = grokking(5 * noise(12)).drop_vars("sharpness")
+    lower, higher = (analyze(runs.assign(norm=way * runs["norm"])).findings[-1] for way in (-1, 1))
+    assert lower.estimate == pytest.approx(1 - higher.estimate) and higher.estimate > 0.9
+    assert lower.text.replace("lower", "higher") == higher.text

@@ -38,8 +38,10 @@ class LogTicks(ticker.Locator):
         assert isinstance(self.axis, Axis)
         low, high = sorted(self.axis.get_view_interval())
         decades, room = np.log10(high) - np.log10(low), np.clip(self.axis.get_tick_space(), 4, 8)
-        if decades < 0.85:
-            return ticker.MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        if decades < (0.85 if room > 4 else 0.5):
+            return ticker.MaxNLocator(int(min(room - 1, 5)), steps=[1, 2, 5, 10]).tick_values(
+                low, high
+            )
         steps = next((s for s in ([1, 2, 5], [1, 3]) if len(s) * decades <= room), [1])
         stride = int(np.ceil(decades / room))
         powers = np.arange(np.log10(low) // stride * stride, np.log10(high) + 1, stride)

@@ -63,16 +63,14 @@ def _of_settings(evidence: Evidence) -> Figure | None:
     if len(groups) > 1 or not evidence.curve:
         return Figure(_forest(rows, evidence.axes()), caption, "answer")
     below = 0.3 * rows.sizes["comparison"]
-    figure = plots.figure(
-        2, width=evidence.width, height=3.1 + below, height_ratios=[1.7, below + 0.1]
-    )
-    draw_curves(evidence, groups[0], figure.axes[0])
-    _forest(rows, figure.axes[1])
-    return Figure(
-        figure,
-        f"{curves_caption(evidence)} Below, {formatting.lower(caption)}",
-        "curves-and-answer",
-    )
+    figure = plots.figure(width=evidence.width, height=3.1 + below)
+    figure.clear()  # In subfigures, the names of the rows take no width from the curves.
+    figure.subfigures(2, height_ratios=[2.1, below + 0.55])
+    upper, lower = figure.subfigs
+    draw_curves(evidence, groups[0], upper.add_subplot())
+    _forest(rows, lower.add_subplot())
+    caption = f"{curves_caption(evidence)} Below, {formatting.lower(caption)}"
+    return Figure(figure, caption, "curves-and-answer")
 
 
 def _forest_caption(overview: Overview, against: str = "") -> str:
