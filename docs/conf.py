@@ -101,16 +101,6 @@ def link_public_names(app: Sphinx, doctree: nodes.document) -> None:
             link += code
 
 
-def describe_fields(
-    app: Sphinx, kind: str, name: str, value: Any, _: Any, lines: list[str]
-) -> None:
-    """Add a problem's fields, whose meanings are declared with them and not in its docstring."""
-    if kind == "class" and issubclass(value, plateaux.problems.Problem):
-        fields = [f"   * **{field}** -- {one.meaning}" for field, one in value.declared().items()]
-        if fields:
-            lines += ["", ":Fields:", *fields]
-
-
 def link_pages(app: Sphinx, kind: str, name: str, value: Any, _: Any, lines: list[str]) -> None:
     """Make a page that a docstring names by its path a link."""
     lines[:] = [re.sub(r"`*(docs/[\w/-]+)\.md`*", r":doc:`/\1`", line) for line in lines]
@@ -120,5 +110,4 @@ def setup(app: Sphinx) -> None:
     app.connect("builder-inited", write_api_pages)
     app.connect("source-read", add_contents)
     app.connect("doctree-read", link_public_names)
-    app.connect("autodoc-process-docstring", describe_fields, priority=600)  # after napoleon
     app.connect("autodoc-process-docstring", link_pages)

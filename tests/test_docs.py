@@ -67,6 +67,17 @@ def test_pages_that_the_code_names_exist():
     assert [link for link in named if not leads_somewhere(link, ROOT / "README.md")] == []
 
 
+def test_files_and_classes_that_the_architecture_names_exist():
+    package, text = ROOT / "package" / "plateaux", read(ROOT / "docs" / "architecture.md")
+    paths = re.findall(r"`([\w/]+(?:/|\.pyi?))`", text)
+    assert [
+        one for one in paths if not (ROOT / one).exists() and not (package / one).exists()
+    ] == []
+    source = "".join(map(read, package.rglob("*.py")))
+    classes = re.findall(r"`([A-Z][a-z]\w+)`", text)
+    assert [name for name in classes if f"class {name}" not in source] == []
+
+
 def test_the_readme_lists_every_page():
     readme = read(ROOT / "README.md")
     assert [page for page in PAGES[1:] if f"]({relative(page)})" not in readme] == []
