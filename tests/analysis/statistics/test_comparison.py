@@ -5,9 +5,10 @@ import pytest
 import xarray as xr
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import differentiate, special, stats
 
 import plateaux as plx
+from plateaux.analysis.statistics.two_sample import verdicts
 
 INF, NAN = np.inf, np.nan
 SLOW, QUICK = [910, 1480, 1150, 2020, 1260], [640, 890, 790, 1180, 700]
@@ -444,6 +445,74 @@ def test_with_one_run_a_cell_the_cells_are_the_pairs():
     assert result["p_value"] == pytest.approx(0.00051787829125)
 
 
+def test_cells_of_unequal_size_and_spread_are_weighed_by_their_runs():
+    logs = np.full((2, 2, 7), NAN)
+    logs[0, :, :3] = 5 + np.array([-0.9, 0, 0.9]) - np.c_[[0, 1.0]]
+    logs[1] = 8 + np.linspace(-0.1, 0.1, 7) - np.c_[[0, 0.5]]
+    weights, n = np.array([0.3, 0.7]), np.array([3, 7])
+    parts = weights**2 * 2 * np.nanvar(logs[:, 0], axis=-1, ddof=1) / n
+    df = parts.sum() ** 2 / np.sum(parts**2 / (2 * n)) - 2
+    expected = stats.t.interval(0.95, df, weights @ [1, 0.5], np.sqrt(parts.sum()))
+    np.testing.assert_allclose(np.log(across(np.exp(logs))["speedup_ci"]), expected)
+
+
+def test_a_run_that_learns_at_the_horizon_beats_one_that_is_stopped_there():
+    result = against([50, INF, INF], [50, 100, 100], last_time=100, resolution=0)
+    assert result["probability_faster"] == pytest.approx((6 + 0.5) / 9)
+
+
+def test_diverged_runs_are_watched_for_as_long_as_the_others_of_their_level():
+    """Of the horizons 10, 30 and 50, the one diverged run gets the median."""
+    seen = {"baseline": [0, 0, 0, 0], "other": [1, 1, 1, 1]}
+    times = plx.event_times({"baseline": [10, 30, 50, 1], "other": [5, 20, 40, 60]}, seen, 0)
+    times["status"][0, 3] = "diverged"
+    wins = 1 + 2 + 3 + 2
+    result = plx.compare(times, "condition").sel(condition="other")
+    assert result["probability_faster"] == pytest.approx(0.5 + wins / 16 / 2)
+
+
+def test_before_the_learners_are_mostly_done_waiting_runs_are_taken_for_late():
+    slow, quick = (np.where(t < 850, t, INF) for t in (quantiles(40), quantiles(40, 750)))
+    assert against(slow, quick, last_time=850, resolution=0)["verdict"] == "faster"
+
+
+def test_a_few_quick_learners_among_stuck_runs_are_no_lead():
+    result = against(quantiles(5), [*quantiles(3, 100), *[INF] * 4], last_time=1e6)
+    assert result["verdict"] == "open" and np.isnan(result["speedup"])
+
+
+def test_each_question_is_held_to_the_level_that_the_adjustment_left():
+    tests = verdicts.Tests(*np.c_[[0.002, 0.02, 1, 0.001, 1, True, True]])
+    assert tests.verdicts(np.array([0.002]), 0.05) == "faster"
+    assert tests.verdicts(np.array([0.02]), 0.05) == "more_often"
+
+
+def test_the_shares_of_very_many_runs_keep_fishers_p_value():
+    arms = [np.where(np.arange(5000) < k, 100, INF) for k in (2500, 2600)]
+    chances = stats.hypergeom(10_000, 5100, 5000)
+    expected = 2 * chances.sf(2600) + chances.pmf(2600)
+    assert against(*arms, last_time=1e6)["fraction_p_value"] == pytest.approx(expected, rel=0.01)
+
+
+def test_a_coarse_log_with_a_censored_arm_has_the_error_of_maximum_likelihood():
+    slow, quick = (np.ceil(quantiles(1000, median) / 300) * 300 for median in (1300, 600))
+    result = against(
+        *(np.where(t > 900, INF, t) for t in (slow, quick)), last_time=900, resolution=300
+    )
+    edges = np.r_[-INF, np.log([300, 600, 900]), INF]
+    counts = [np.histogram(np.log(t - 1), edges)[0] for t in (slow, quick)]
+
+    def log_likelihood(point):
+        shift, mean, sigma = point[..., None]
+        shares = [np.diff(stats.norm.cdf(edges, mu, sigma)) for mu in (mean, mean - shift)]
+        return sum(np.log(share) @ count for share, count in zip(shares, counts, strict=True))
+
+    truth = [np.log(1300 / 600), np.log(1300), 0.4]
+    information = -differentiate.hessian(log_likelihood, truth, initial_step=0.02).ddf
+    half = np.ptp(np.log(result["speedup_ci"].values)) / 2
+    assert half == pytest.approx(1.96 * np.sqrt(np.linalg.inv(information)[0, 0]), rel=0.03)
+
+
 def test_all_levels_are_tested_together_and_p_values_are_adjusted():
     time = lognormal(4, 6) / np.c_[[1, 1.1, 2, 3]]
     result = plx.compare(plx.event_times(dict(zip("abcd", time, strict=True))), "condition")
@@ -518,7 +587,7 @@ def statistics(times):
     return xr.merge(results, compat="override")
 
 
-FEW = settings(max_examples=12, deadline=None, phases=[Phase.generate])
+FEW = settings(max_examples=settings().max_examples // 2, phases=[Phase.generate])
 
 
 @FEW

@@ -122,7 +122,7 @@ def test_a_name_with_a_dash_is_not_read_as_a_difference():
 PIECES = [*SETTINGS, "log(", "C(", "I(", "poly(", "**", "==", "True", "1e999", "'sgd'", "lambda"]
 
 
-@settings(max_examples=300, deadline=None)
+@settings(max_examples=10 * settings().max_examples)
 @given(st.lists(st.sampled_from([*PIECES, *"()))++-*:/~|,012`{}[].= \n\\é"]), max_size=8))
 def test_stray_text_gives_a_design_or_a_short_error(pieces):
     try:

@@ -53,6 +53,23 @@ def test_labelled_seeds_that_are_related_get_the_paired_test(b):
         assert fit["p_value"] == pytest.approx(test(np.log(b), np.log(a)).pvalue, rel=1e-3)
 
 
+def test_labelled_seeds_that_are_only_faintly_related_keep_welchs_test():
+    a, b = np.array([-2, -1, 0, 1, 2.0]), np.array([0, 1, 2.5, 4, 2.5])
+    time = xr.DataArray(np.exp([a, b]), {"arm": ["a", "b"], "seed": range(5)})
+    f = np.var(a + b) / np.var(a - b)
+    assert stats.f.sf(2 * f, 4, 4) < 0.01 < stats.f.sf(f, 4, 4)
+    fit = plx.regress(plx.event_times(time, resolution=0), "arm").isel(term=1)
+    assert fit["p_value"] == pytest.approx(stats.ttest_ind(b, a, equal_var=False).pvalue)
+
+
+def test_runs_that_were_stopped_at_once_add_no_certainty():
+    logs = np.array([4.6, 4.9, 5.1, 5.4])
+    times = plx.event_times([*np.exp(logs), *[1e-3] * 60], np.arange(64) < 4, resolution=0)
+    expected = stats.ttest_1samp(logs, 0).confidence_interval()
+    half = np.ptp(plx.regress(times, "1")["coefficient_ci"].values) / 2
+    assert 1 <= half / (np.ptp(expected) / 2) < 1.15
+
+
 def test_a_slope_has_the_hc2_variance_with_satterthwaites_freedom():
     time = noisy(1 / RATES, 5)
     x, y = np.log(RATES.values) - np.log(RATES.values).mean(), np.log(time.values)

@@ -32,6 +32,13 @@ def test_a_level_that_learns_within_the_first_record_does_not_flatten_the_expone
     assert result["n_used"].values.tolist() == [200, 200, 200, 0]
 
 
+def test_a_level_is_left_out_if_most_of_it_is_too_fast_and_two_others_remain():
+    time = [[10, 10, 10, 20], [10, 10, 20, 30], [30, 40, 50, 60]]
+    times = plx.event_times(xr.DataArray(time, {"size": [1, 2, 4]}, ("size", "seed")), None, 10)
+    with pytest.warns(UserWarning, match="leaves out 4 runs"):
+        assert plx.scaling(times, "size")["n_used"].values.tolist() == [0, 4, 4]
+
+
 @pytest.mark.parametrize("paired", [False, True])
 def test_the_limits_are_the_slopes_at_which_the_rank_test_starts_to_reject(paired):
     times = power_law(12).assign_coords({"seed": np.arange(12)} if paired else {})

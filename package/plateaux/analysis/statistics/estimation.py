@@ -218,11 +218,15 @@ def _choose(statistic: Any, q: float | None, resamples: Resamples) -> _Statistic
     return _quantile(0.5 if statistic == "median" else q)
 
 
-def _mean(resamples: Resamples) -> _Statistic:
-    def resampled(rows: np.ndarray, alpha: Any) -> Interval:
-        mean, _ = means.deviations(rows)
-        return bootstrap.interval(mean, bootstrap.means(rows, resamples), means.count(rows), alpha)
+def _bootstrap(point: Rows, draw: Callable, resamples: Resamples) -> Callable:
+    def interval(rows: np.ndarray, alpha: Any) -> Interval:
+        return bootstrap.interval(point(rows), draw(rows, resamples), means.count(rows), alpha)
 
+    return interval
+
+
+def _mean(resamples: Resamples) -> _Statistic:
+    resampled = _bootstrap(lambda rows: means.deviations(rows)[0], bootstrap.means, resamples)
     methods = {
         "skew-t": _Method(means.mean_interval, tail=1.5),
         "t": _Method(partial(means.mean_interval, skewed=False)),
@@ -232,20 +236,13 @@ def _mean(resamples: Resamples) -> _Statistic:
 
 
 def _interquartile_mean(resamples: Resamples) -> _Statistic:
-    def resampled(rows: np.ndarray, alpha: Any) -> Interval:
-        value = means.interquartile_mean(rows)
-        replicates = bootstrap.interquartile_means(rows, resamples)
-        return bootstrap.interval(value, replicates, means.count(rows), alpha)
-
     def reliable(rows: np.ndarray) -> np.ndarray:
-        if rows.shape[-1] <= means.FEWEST_EVEN:
+        if rows.shape[-1] <= means.FEWEST_EVEN:  # spares long curves of few seeds a second pass
             return np.zeros(len(rows), bool)
         return means.rule_out_skew(means.winsorised(rows))
 
-    methods = {
-        "skew-t": _Method(means.iqm_interval, tail=0.25),
-        "bootstrap": _Method(resampled, tail=0.25),
-    }
+    resampled = _bootstrap(means.interquartile_mean, bootstrap.interquartile_means, resamples)
+    methods = {"skew-t": _Method(means.iqm_interval, 0.25), "bootstrap": _Method(resampled, 0.25)}
     return _Statistic("interquartile mean", methods, means.winsorised, reliable)
 
 
@@ -265,10 +262,7 @@ def _quantile(q: Any) -> _Statistic:
 
 def _function(function: Callable, resamples: Resamples) -> _Statistic:
     reduce = bootstrap.over_rows(function)
-
-    def resampled(rows: np.ndarray, alpha: Any) -> Interval:
-        replicates = bootstrap.replicates(reduce, rows, resamples)
-        return bootstrap.interval(reduce(rows), replicates, means.count(rows), alpha)
+    resampled = _bootstrap(reduce, partial(bootstrap.replicates, reduce), resamples)
 
     def checked(rows: np.ndarray, alpha: Any) -> Interval:
         """Bootstrap the rows for which that holds, and leave the limits of the others open."""

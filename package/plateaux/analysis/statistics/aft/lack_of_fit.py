@@ -42,7 +42,7 @@ def _second_order_test(
 ) -> np.ndarray:
     """Test the columns that `wider` adds to `design`, by the sum of their squared scores."""
     full = Projection.of(scores, wider)
-    conditions = score_variance(scores, full.shift, full.leverage)
+    variance, df = score_variance(scores, full.shift, full.leverage)
     # The extra columns, less what `design` explains of them, and made orthonormal in each cell.
     # They are held as (cell, column, condition), which is the quicker layout.
     added, weight = wider[:, design.shape[1] :], scores.total_weight
@@ -51,10 +51,10 @@ def _second_order_test(
     kept = values > 1e-8 * weight.sum(axis=-1, keepdims=True)
     extra = (vectors * (kept / np.sqrt(np.where(kept, values, 1)))[:, None]).mT @ extra
     squares = np.sum((extra @ over_seeds(scores.score)[..., None]) ** 2, axis=(1, 2))
-    covariance = (extra * conditions.variance[:, None]) @ extra.mT
-    parts = np.einsum("kec,kec->kc", extra, extra) * conditions.variance
+    covariance = (extra * variance[:, None]) @ extra.mT
+    parts = np.einsum("kec,kec->kc", extra, extra) * variance
     residual_df = np.count_nonzero(scores.used, axis=(1, 2)) - design.shape[1] - kept.sum(axis=-1)
-    p = _f_test(squares, parts, np.sum(covariance**2, axis=(1, 2)), conditions.df, residual_df)
+    p = _f_test(squares, parts, np.sum(covariance**2, axis=(1, 2)), df, residual_df)
     return np.where(kept.any(axis=-1), p, np.nan)
 
 
@@ -64,16 +64,16 @@ def _pure_error_test(scores: Scores, design: np.ndarray, base: Projection) -> np
     # A condition that the fit puts wholly beyond the horizon, and that is so, tells nothing.
     informative = weight > 1e-3 * np.max(scores.exact_weight, axis=-1)
     each = np.where(informative, ratio(1, weight), 0)
-    conditions = score_variance(scores, total * each, each)
+    variance, df = score_variance(scores, total * each, each)
     squares = np.sum((total - weight * base.shift) ** 2 * each, axis=-1)
-    relative, leverage = conditions.variance * each, np.minimum(base.leverage * weight, 1)
+    relative, leverage = variance * each, np.minimum(base.leverage * weight, 1)
     # The trace of ((I − H) D)², for the hat matrix H and the diagonal D of relative variances.
-    product = base.loadings.mT * (conditions.variance * informative)[:, None] @ design
+    product = base.loadings.mT * (variance * informative)[:, None] @ design
     trace = np.sum(relative**2 * (1 - 2 * leverage), axis=-1)
     trace += np.sum(product * product.mT, axis=(1, 2))
     runs = np.count_nonzero(scores.used, axis=-1)
     residual_df = np.maximum(runs - 1, 0).sum(axis=-1)
-    p = _f_test(squares, (1 - leverage) * relative, trace, conditions.df, residual_df)
+    p = _f_test(squares, (1 - leverage) * relative, trace, df, residual_df)
     return np.where(np.sum((1 - leverage) * informative, axis=-1) > 0.5, p, np.nan)
 
 

@@ -44,13 +44,6 @@ class Scores(NamedTuple):
         return Scores(*(over_seeds(array)[..., None] for array in self))
 
 
-class ScoreVariance(NamedTuple):
-    """The variance of each condition's total score, and the degrees of freedom behind it."""
-
-    variance: np.ndarray
-    df: np.ndarray
-
-
 class Projection(NamedTuple):
     """The least-squares step from `scores` on the columns of a design."""
 
@@ -67,8 +60,8 @@ class Projection(NamedTuple):
         return cls(coefficients, loadings, coefficients @ design.T, leverage)
 
 
-def score_variance(scores: Scores, shift: np.ndarray, leverage: np.ndarray) -> ScoreVariance:
-    """Estimate each condition's variance from its residuals, Σ e² / (1 − h), after a `shift` of μ.
+def score_variance(scores: Scores, shift: np.ndarray, leverage: np.ndarray) -> list[np.ndarray]:
+    """Return each condition's Σ e² / (1 − h) after a `shift` of μ, and its degrees of freedom.
 
     Censored runs, or runs within one gap, all have the same residual, which shows no spread. So
     the estimate is shrunk towards the model's, the more the less the records tell.
@@ -90,7 +83,7 @@ def score_variance(scores: Scores, shift: np.ndarray, leverage: np.ndarray) -> S
     variance = own * observed + (1 - own) * weight * inflation
     # The square of one squared residual is too large on average, which a lone run makes up for.
     df = np.where(own > 0, df + borrowed + 0.5 * (n == 1), residual_df)
-    return ScoreVariance(variance, np.maximum(df, 1e-6))
+    return [variance, np.maximum(df, 1e-6)]
 
 
 def variances(
@@ -98,10 +91,10 @@ def variances(
 ) -> tuple[Projection, np.ndarray, np.ndarray]:
     """Return the projection on `design`, and its coefficients' variances with their df."""
     projection = Projection.of(scores, design)
-    conditions = score_variance(scores, projection.shift, projection.leverage)
-    parts = projection.loadings**2 * conditions.variance[..., None]
+    of_condition, condition_df = score_variance(scores, projection.shift, projection.leverage)
+    parts = projection.loadings**2 * of_condition[..., None]
     variance = parts.sum(axis=1)
-    df = ratio(variance**2, np.sum(parts**2 / conditions.df[..., None], axis=1))
+    df = ratio(variance**2, np.sum(parts**2 / condition_df[..., None], axis=1))
     if paired:
         return projection, *_clustered_if_evident(scores, projection.loadings, parts, df)
     return projection, variance, df

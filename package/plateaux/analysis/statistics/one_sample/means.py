@@ -88,7 +88,9 @@ def interquartile_mean(values: np.ndarray) -> np.ndarray:
 
 def mean_interval(values: np.ndarray, alpha: Any, skewed: bool = True) -> Interval:
     mean, spread, skew = moments(values)
-    return _student(mean, spread, skew, count(values), alpha, skewed, "Student's t")
+    if not skewed:
+        return _student(mean, spread, 0, count(values), alpha, "Student's t")
+    return _student(mean, spread, skew, count(values), alpha, "Student's t, widened for skew")
 
 
 def iqm_interval(values: np.ndarray, alpha: Any) -> Interval:
@@ -96,7 +98,7 @@ def iqm_interval(values: np.ndarray, alpha: Any) -> Interval:
     n, value = count(values), interquartile_mean(values)
     _, spread, skew = moments(winsorised(values, alpha))
     spread *= ratio(n, n - 2 * (n // 4))
-    result = _student(value, spread, skew, n, alpha, True, "winsorised t")
+    result = _student(value, spread, skew, n, alpha, "winsorised t, widened for skew")
     # A middle half that is tied or infinite has no variance, but lies between the quartiles.
     if (flat := (spread == 0) & (n > 1)).any():
         level = np.broadcast_to(alpha, n.shape)[flat]
@@ -106,24 +108,16 @@ def iqm_interval(values: np.ndarray, alpha: Any) -> Interval:
 
 
 def _student(
-    value: np.ndarray,
-    spread: np.ndarray,
-    skew: np.ndarray,
-    n: np.ndarray,
-    alpha: Any,
-    skewed: bool,
-    method: str,
+    value: np.ndarray, spread: np.ndarray, skew: Any, n: np.ndarray, alpha: Any, method: str
 ) -> Interval:
-    """Return t limits; if `skewed`, the one on the long side moves out by Johnson's correction.
+    """Return t limits, with the one on the long side moved out by Johnson's correction.
 
     That is g (2t² + 1) / (6√n) standard errors for a skewness g: the first term of the
     Cornish–Fisher expansion of t (Johnson 1978).
     """
-    if skewed:
-        method += ", widened for skew"
     error = ratio(spread, np.sqrt(n * (n - 1)))
     t = special.stdtrit(n - 1, 1 - alpha / 2)
-    shift = ratio(skew * (2 * t**2 + 1), 6 * np.sqrt(n)) if skewed else 0
+    shift = ratio(skew * (2 * t**2 + 1), 6 * np.sqrt(n))
     lower = value - error * (t - np.minimum(shift, 0))
     upper = value + error * (t + np.maximum(shift, 0))
     result = Interval(value, lower, upper, 1 - alpha, method)
