@@ -109,6 +109,13 @@ LAYOUTS = {
         f"exp{number(o, s)}/log.csv": csv(o, s),
         f"exp{number(o, s)}/args.txt": f"Namespace(opt={o!r}, seed={s}, betas=[0.9, 0.98])",
     },
+    "the tasks of a job array": lambda o, s: {
+        f"task_{number(o, s)}/log.csv": csv(o, s),
+        f"task_{number(o, s)}/args.json": {"opt": o, "seed": s},
+    },
+    "a list of trials": lambda o, s: {
+        "all.json": [{"opt": n, "trial": i, "its": STEPS, "test_acc": acc(n, i)} for n, i in RUNS]
+    },
     "a folder of settings": lambda o, s: {
         f"logs/exp{number(o, s)}.csv": csv(o, s),
         f"configs/exp{number(o, s)}.json": {"opt": o, "seed": s},
@@ -199,7 +206,7 @@ def test_other_files_are_passed_over_and_named(tmp_path, kind):
         return side | {f"{o}_s{s}/log.csv": csv(o, s)}
 
     with pytest.warns(UserWarning, match="Passed over"):
-        runs = plx.read_logs(save(tmp_path, layout))
+        runs = plx.read_logs(save(tmp_path / "s3" / "bucket", layout))  # no seed of theirs
     assert_study(runs)
     first, second = runs.attrs["read"].splitlines()
     assert (
@@ -603,3 +610,12 @@ def test_a_log_in_another_encoding_stops_the_import(tmp_path, line):
     (tmp_path / "sgd_s1.csv").write_text(csv("sgd", 1), encoding="utf-16")
     with pytest.raises(ValueError, match=r"sgd_s1\.csv is not UTF-8"):
         plx.read_logs(tmp_path, line=line)
+
+
+@pytest.mark.parametrize("cell", ["", "#DIV/0!"])
+@pytest.mark.parametrize("row", [0, 3])
+def test_a_lost_label_is_named_by_its_line(tmp_path, cell, row):
+    table = pd.concat(log("x", i, wd=str(wd), seed=0) for i, wd in enumerate([0.1, 0.2]))
+    table.iloc[row, 2] = cell
+    with pytest.raises(ValueError, match=f"line {row + 2}: 'wd' is blank or invalid"):
+        plx.read_logs(write(tmp_path / "x.csv", table.to_csv(index=False)))

@@ -1,5 +1,6 @@
 """What the name of one run or file states: a seed, a step, a date or an id."""
 
+import os
 import re
 
 _STAMP = re.compile(
@@ -41,6 +42,12 @@ def seed_in(name: str) -> int | None:
     """Return the seed that a name states."""
     seeds = SEED.findall(name) or SHORT_SEED.findall(name)
     return int(seeds[-1]) if seeds else None
+
+
+def seeds_in(paths: list[str]) -> list[int | None]:
+    """Return the seed in each path. The folders above them all, such as ``/mnt/s3``, have none."""
+    shared = os.path.commonprefix(paths).rfind("/") + 1  # noqa: RUF071
+    return [seed_in(path[shared:]) for path in paths]
 
 
 def without_seed(name: str) -> str:

@@ -57,18 +57,22 @@ def read_logs(
     Parameters
     ----------
     paths
-        A file, a folder, a glob or a data frame, or a list of those.
+        A file, a folder, a glob or a data frame, or a list of those. Text must be UTF-8, and files
+        may be compressed as ``.gz``, ``.bz2`` or ``.xz``.
     by
-        The columns or settings that are the conditions. By default, all that differ; if one may
-        as well tell repeats apart, the logs are refused with the option for each reading.
+        The columns or settings that are the conditions, or ``[]`` for none. By default, all that
+        differ; if one may as well tell repeats apart, the logs are refused with the option for
+        each reading.
     pattern
-        Takes the seed and conditions from paths or run names, as in ``"{optimizer}_s{seed}"``.
-        With a ``{step}``, each file is one checkpoint.
+        Takes the seed and conditions from paths or run names, as in ``"{optimizer}_s{seed}"``. It
+        fits whole parts of a path, and ``*`` passes over any text within one. With a ``{step}``,
+        each file is one checkpoint.
     step, seed
         The columns with the step and the seed, if their names are unusual. ``step="row"`` counts
         the rows.
     metrics
-        The metrics to keep; by default all. Files without them cannot stop the import.
+        The metrics to keep; by default all. They match without regard to case or separators, and
+        files without them cannot stop the import.
     repeated
         What to do if the steps of a log start over: keep the ``"last"`` values, or ``"split"`` it
         into runs. By default it is refused. A run that goes back part of the way keeps the later
@@ -78,7 +82,9 @@ def read_logs(
     columns
         The names of the columns in files without a header.
     line
-        One or several patterns for printed lines, as in ``"step {step} * loss {loss}"``.
+        One or several patterns for printed lines, as in ``"step {step} * loss {loss}"``. A name in
+        braces takes a value, ``*`` passes over any text, and spaces may be padded. Without it, a
+        printed log is refused with a proposal.
     reader
         Your own function from the path of a file to a data frame, or to None to pass it over.
     settings
@@ -95,27 +101,17 @@ def read_logs(
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> import plateaux as plx
     >>> log = pd.DataFrame({"seed": [0, 0, 1], "step": [0, 10, 0], "loss": [2.0, 0.5, 3.0]})
-    >>> runs = read_logs(log)
+    >>> runs = plx.read_logs(log)
     >>> runs["loss"].values.tolist(), runs["last_time"].values.tolist()
     ([[2.0, 0.5], [3.0, nan]], [10.0, 0.0])
     >>> runs.attrs["read"]
     'Read 2 runs: 1 condition, 2 seeds, by step. Metric: loss.'
     """
-    options = checked_options(
-        by=by,
-        pattern=pattern,
-        step=step,
-        seed=seed,
-        metrics=metrics,
-        repeated=repeated,
-        decimal=decimal,
-        columns=columns,
-        line=line,
-        reader=reader,
-        settings=settings,
-    )
-    return read_runs(paths, options)
+    options = {name: value for name, value in locals().items() if name != "paths"}
+    return read_runs(paths, checked_options(**options))
 
 
 @contextmanager

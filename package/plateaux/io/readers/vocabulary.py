@@ -23,7 +23,7 @@ _UNIT_OF_CLOCK = {
     r"(\w+_)?(total_?(time_?|env_?)steps|(time|env_)steps_total|num_env_steps_sampled\w*)": "step",
     f"{_TOTAL}(time_?|env_?)?steps?|total_?env_?interacts": "step",
     "training_iteration": "iteration",
-    f"{_TOTAL}(iterations?|iters?|itr?|updates?)(_num)?": "step",
+    f"{_TOTAL}(iterations?|iters?|it[rs]?|updates?)(_num)?": "step",
     "_step": "step",  # Weights & Biases counts its own calls.
     f"{_TOTAL}frames?": "frame",
     f"{_TOTAL}epochs?": "epoch",

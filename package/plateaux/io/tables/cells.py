@@ -17,6 +17,7 @@ import pandas as pd
 BLANKS = frozenset(
     ["", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "null", "NULL", "None", "-", "--"]
 )
+SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|Err:\d+")
 
 _NOTHING = BLANKS | {None}
 _FLAGS = {"true": True, "false": False}

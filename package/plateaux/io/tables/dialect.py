@@ -6,12 +6,11 @@ import re
 from statistics import median_low
 from typing import NamedTuple
 
-from plateaux.io.tables.cells import decimal_mark, is_number, is_text
+from plateaux.io.tables.cells import SPREADSHEET_ERROR, decimal_mark, is_number, is_text
 
 SPACES = " "
 _SEPARATORS = ("\t", ";", ",", "|")  # a comma may be a decimal mark, so it loses a tie
 _UNIT = re.compile(r"[(\[].*[)\]]|-?")
-_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]|Err:\d+")
 _NUMBER_IN_WORDS = re.compile(r"(.*\s)?\W?\d+\W\d+")  # as "about 0.5"
 _HEAD_LINES, _HEAD_CHARACTERS = 100, 2**22  # that are looked at
 _SAMPLE_LINES = 3  # rows that show the separator, and which columns hold numbers
@@ -97,7 +96,7 @@ def _header_position(
     scores = {}
     for i in filled:
         row = split(lines[i], separator)
-        if any(map(_SPREADSHEET_ERROR.fullmatch, row)):
+        if any(map(SPREADSHEET_ERROR.fullmatch, row)):
             break  # a bad value is no name
         if len(row) == 1 and _NUMBER_IN_WORDS.fullmatch(row[0]):
             continue

@@ -7,12 +7,12 @@ from collections.abc import Hashable
 import numpy as np
 
 from plateaux.io.readers.assembly.joining import merged, settings_differ
-from plateaux.io.readers.name_parts import seed_in, without_step
+from plateaux.io.readers.name_parts import seed_in, seeds_in, without_step
 from plateaux.io.readers.options import Options
 from plateaux.io.readers.runs import Run, Skipped
 from plateaux.variables.metrics import is_outcome
 
-_RANK = re.compile(r"(?i)(?<![a-z])rank[-_]?(\d+)")
+_RANK = re.compile(r"(?i).*(?<![a-z])rank[-_]?(\d+)")  # the last in a path
 _TELLING = 5  # distinct values; two runs do not share so many by chance
 _MOST_ALIKE = 200  # runs that begin alike, with which a run is compared
 
@@ -27,17 +27,21 @@ def drop_duplicates(runs: list[Run], options: Options, skipped: list[Skipped]) -
         return runs
     runs = _of_first_processes(runs, skipped)
     n_named = Counter(run.basename for run in runs)
+    in_names = zip(runs, seeds_in([run.name for run in runs]), strict=True)
+    seeds = {run: run.settings.get("seed", in_name) for run, in_name in in_names}
+    stem = {run: without_step(run.name) for run in runs}
+    folder = {run: f"{run.source.parent.as_posix()}/" for run in runs}
     is_in_table = {run: n_runs_in[run.source] > 1 for run in runs}
 
     def may_be_copy(run: Run, group: list[Run]) -> bool:
         first, name = group[0], run.basename
-        forms = {(copy.kind, is_in_table[copy]) for copy in group}
-        in_other_form = (run.kind, is_in_table[run]) not in forms
+        if all((run.kind, is_in_table[run]) != (copy.kind, is_in_table[copy]) for copy in group):
+            # It is in another format, or in a table of all.
+            return seeds[run] == seeds[first] or None in (seeds[run], seeds[first])
         is_moved = name == first.basename and n_named[name] == 2 and seed_in(name) is not None
-        is_below = first.source.parent in run.source.parent.parents
-        is_snapshot = run.name != first.name and without_step(run.name) == without_step(first.name)
-        has_same_seed = seed_in(run.name) == seed_in(first.name)
-        return in_other_form or is_moved or (is_below and has_same_seed) or is_snapshot
+        is_below = folder[run] != folder[first] and folder[run].startswith(folder[first])
+        is_snapshot = run.name != first.name and stem[run] == stem[first]
+        return seeds[run] == seeds[first] and (is_moved or is_below or is_snapshot)
 
     copies: dict[Run, list[Run]] = {}  # of each original, with itself
     by_first_value: dict[Hashable, list[Run]] = defaultdict(list)  # spares comparing all pairs
@@ -55,13 +59,13 @@ def drop_duplicates(runs: list[Run], options: Options, skipped: list[Skipped]) -
                 by_first_value[start].append(run)
     for original, group in copies.items():
         if len(group) > 1:
-            original.name = without_step(original.name)
+            original.name = stem[original]
     return [merged(copies[run], options, skipped) for run in runs if run in copies]
 
 
 def _of_first_processes(runs: list[Run], skipped: list[Skipped]) -> list[Run]:
     """In distributed training each process logs the run, under ``rank0``, ``rank1`` and so on."""
-    ranks = {run: int(found[1]) for run in runs if (found := _RANK.search(run.name))}
+    ranks = {run: int(found[1]) for run in runs if (found := _RANK.match(run.name))}
     distinct = set(ranks.values())
     if len(distinct) < 2 or distinct != set(range(len(distinct))):
         return runs
@@ -77,8 +81,7 @@ def _compared(run: Run, options: Options) -> list[str]:
 
 def _is_copy(one: Run, other: Run, metrics: list[str]) -> bool:
     """Say whether two runs are equal as far as both go, in too much for it to be chance."""
-    seeds = {run.settings.get("seed", seed_in(run.name)) for run in (one, other)} - {None}
-    if len(seeds) > 1 or settings_differ(one, other):
+    if settings_differ(one, other):
         return False
     n_values = 0
     for name in other.curves.keys() & metrics:
@@ -87,5 +90,6 @@ def _is_copy(one: Run, other: Run, metrics: list[str]) -> bool:
         if not np.allclose(first[:n], second[:n], rtol=1e-5, atol=0, equal_nan=True):
             return False
         n_values = max(n_values, len(np.unique(first[:n])))
-    is_stated_alike = bool(seeds) and len(one.settings.keys() & other.settings.keys()) > 1
+    stated = one.settings.keys() & other.settings.keys()
+    is_stated_alike = "seed" in stated and len(stated) > 1
     return n_values >= _TELLING or is_stated_alike

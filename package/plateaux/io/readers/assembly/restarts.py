@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import replace
 from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 
@@ -42,28 +43,28 @@ def join_resumed(runs: list[Run]) -> list[Run]:
         return runs
     joined = []
     for attempts in grouped(sorted(runs, key=lambda run: natural(run.name)), _identity).values():
+        steps = {run: _steps(run) for run in attempts}
+        beginning = min(own[0] for own in steps.values())
         chains: list[list[Run]] = []
         for run in attempts:
-            if chain := _chain_before(_steps(run), chains):
-                chain.append(run)
+            start, gap = steps[run][0], _regular_gap(steps[run])
+            ends = [
+                (abs(steps[chain[-1]][-1] - start), chain)
+                for chain in (reversed(chains) if beginning + 1.5 * gap <= start else ())
+                if steps[chain[0]][0] + 1.5 * gap <= start <= steps[chain[-1]][-1] + 2 * gap
+            ]
+            if ends:  # the one that ended nearest, and of those the latest
+                min(ends, key=itemgetter(0))[1].append(run)
             else:
                 chains.append([run])
         joined += [concatenated(chain) if len(chain) > 1 else chain[0] for chain in chains]
     return joined
 
 
-def _chain_before(steps: np.ndarray, chains: list[list[Run]]) -> list[Run] | None:
-    """Return the attempts that a log with these `steps` continues: those that ended nearest."""
+def _regular_gap(steps: np.ndarray) -> float:
+    """Return the steps between records, or NaN for a log of episodes, which begins at any step."""
     gaps = np.diff(steps[:6])
-    if not chains or not len(gaps) or np.ptp(gaps) > 0:  # Logs of episodes begin at any step.
-        return None
-    start, gap = steps[0], gaps[0]
-    earlier = [
-        chain
-        for chain in reversed(chains)
-        if _steps(chain[0])[0] + 1.5 * gap <= start <= _steps(chain[-1])[-1] + 2 * gap
-    ]
-    return min(earlier, key=lambda chain: abs(_steps(chain[-1])[-1] - start), default=None)
+    return gaps[0] if len(gaps) and np.ptp(gaps) == 0 else np.nan
 
 
 def _identity(run: Run) -> Hashable:

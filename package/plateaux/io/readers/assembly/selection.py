@@ -10,7 +10,7 @@ from statistics import mode
 import numpy as np
 
 from plateaux.io.folding import stem
-from plateaux.io.readers.name_parts import seed_in
+from plateaux.io.readers.name_parts import seeds_in
 from plateaux.io.readers.options import Options
 from plateaux.io.readers.runs import CHECKPOINTS, ROW, UNNAMED_METRIC, Run, Skipped
 from plateaux.io.readers.vocabulary import MEANS, is_counter
@@ -155,7 +155,9 @@ def _side_tables(runs: list[Run], with_metric: list[Run]) -> list[Run]:
 
 def _means(runs: list[Run], with_metric: list[Run]) -> list[Run]:
     """Beside runs with seeds, one without that is called ``mean`` sums them up."""
-    seedless = [run for run in runs if "seed" not in run.settings and seed_in(run.name) is None]
+    unstated = [run for run in runs if "seed" not in run.settings]
+    seeds = seeds_in([run.name for run in unstated])
+    seedless = [run for run, seed in zip(unstated, seeds, strict=True) if seed is None]
     if set(seedless).issuperset(with_metric):
         return []
     return [run for run in seedless if words(run.basename) & MEANS]

@@ -124,7 +124,9 @@ def _meaning(numbers: list[Any], names: list[str], rests: list[str], seeds: list
     values = {1 if numbers[i] is None else numbers[i] for i in rows}  # train, train2, train3
     if len(values) < 2:
         return "setting"
-    if numbers == seeds:
+    # Where seeds recur, only an index of the runs gives each another number, with few gaps.
+    is_index = len(set(numbers)) == len(numbers) and is_dense(values)
+    if numbers == seeds or (is_index and 1 < len(set(seeds)) < len(seeds)):
         return "count"
     has_seeds = len(set(seeds)) > 1
     before = {_before(names[i], rests[i]) for i, number in enumerate(numbers) if number in values}
@@ -138,7 +140,7 @@ def _meaning(numbers: list[Any], names: list[str], rests: list[str], seeds: list
 
     if has_seeds:  # Beside seeds, it can only be another name for each single run.
         is_id = min(values) > 999 and any(n % 10 for n in values) and not _are_sizes(values)
-        is_serial = len(set(numbers)) == len(numbers) and (is_dense(values) or is_id)
+        is_serial = is_index or (is_id and len(set(numbers)) == len(numbers))
         is_redundant = len(set(zip(stems, seeds, strict=True))) == len(set(names)) == len(names)
         return "count" if is_serial or (is_redundant and _are_counts(values)) else "setting"
 

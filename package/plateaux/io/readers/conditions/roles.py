@@ -9,7 +9,6 @@ of a full grid is none. What they cannot decide stays unclear, and if it matters
 import re
 from collections import Counter
 from enum import Enum, auto
-from typing import Any
 
 from plateaux.io.readers import vocabulary
 from plateaux.io.readers.conditions.names import NUMBER, is_dense
@@ -33,7 +32,7 @@ def choose_conditions(
     runs: list[Run], study: StudySettings, asked: list[str], options: Options
 ) -> tuple[list[str], list[str]]:
     """Return all that makes conditions, with what the user `asked` for, and what stays unclear."""
-    roles = {name: _role_by_name(name, own, study.seeds) for name, own in study.varying.items()}
+    roles = {name: _role_by_name(name, own) for name, own in study.varying.items()}
     if options.by is not None and not options.keep_others:
         if needed := _needed_to_tell_apart(runs, study, asked, roles):
             raise _indistinct(needed, study, options)
@@ -55,20 +54,19 @@ def choose_conditions(
     return chosen, unclear
 
 
-def _role_by_name(name: str, setting: Setting, seeds: list[Any]) -> Role:
+def _role_by_name(name: str, setting: Setting) -> Role:
     """Return the role that its name and its origin give to something that differs."""
-    values, origin = setting
+    origin = setting.origin
     if origin == Origin.USER:
         return Role.CONDITION
     if origin == Origin.NAME:  # A name that no two runs share may be no more than a name.
         return Role.UNCLEAR if setting.is_unique else Role.CONDITION
-    if vocabulary.is_incidental(name) or vocabulary.is_secret(name):
+    if vocabulary.is_incidental(name) or vocabulary.is_secret(name) or _is_a_seed(name):
         return Role.IGNORED
-    if _is_a_seed(name) or _counts_with_seed(name, values, seeds):
+    if setting.is_numeric and vocabulary.named_as([name], vocabulary.RUNS):
         return Role.IGNORED
     if origin == Origin.KEY_IN_NAME and not (setting.is_unique and is_outcome(name)):  # acc0.93
-        is_serial = setting.is_unique and is_dense(set(values)) and not is_usual_setting(name)
-        return Role.UNCLEAR if is_serial or name == NUMBER else Role.CONDITION
+        return Role.UNCLEAR if name == NUMBER else Role.CONDITION
     is_result = vocabulary.is_result(name, surely=origin == Origin.STATED)
     if is_result and (setting.is_numeric or not is_outcome(name)):  # but loss="mse" is a setting
         return Role.IGNORED
@@ -91,13 +89,6 @@ def _are_stamps(setting: Setting) -> bool:
 def _is_a_seed(name: str) -> bool:
     is_named_so = any(word.endswith("seed") for word in words(name))
     return is_named_so or bool(vocabulary.named_as([name], vocabulary.SEEDS + vocabulary.REPEATS))
-
-
-def _counts_with_seed(name: str, values: list[Any], seeds: list[Any]) -> bool:
-    """Say whether a setting is the seed plus a constant, as a port may be."""
-    if is_usual_setting(name) or not set(map(type, values + seeds)) <= {int, float}:
-        return False
-    return len({value - seed for value, seed in zip(values, seeds, strict=True)}) == 1
 
 
 def _needed_to_tell_apart(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from plateaux.io.readers.vocabulary import SCHEDULED, is_counter, is_usual_setting
-from plateaux.io.tables.cells import Levels, factorized, levels
+from plateaux.io.tables.cells import SPREADSHEET_ERROR, Levels, factorized, levels
 from plateaux.variables.metrics import is_outcome, words
 
 _SAMPLE = 4000  # rows that show whether a column has few enough values to label runs
@@ -53,6 +53,11 @@ def group_rows(columns: Sequence[Levels], n_rows: int) -> tuple[np.ndarray | sli
     group = _refined(np.zeros(n_rows, np.uint8), columns)
     order = _order(group)
     return order, np.append(0, np.flatnonzero(_changes(group[order])) + 1)
+
+
+def is_lost(label: Any) -> bool:
+    """Say whether a cell that should label its row is blank, not finite, or ``#REF!``."""
+    return label in (None, np.inf) or bool(SPREADSHEET_ERROR.fullmatch(str(label)))
 
 
 def _may_label(name: str, column: np.ndarray) -> bool:
@@ -107,7 +112,17 @@ def _steady(
         goes_on &= steps[1:] >= steps[:-1]
     if 2 * np.count_nonzero(goes_on) < len(goes_on):  # The runs take turns.
         return {}
-    return {n: c for n, c in columns.items() if not (_changes(c.codes[order]) & goes_on).any()}
+
+    def is_steady(column: Levels) -> bool:
+        codes = column.codes[order]
+        changes = _changes(codes) & goes_on
+        if changes.any() and len(column.labels) > 2:
+            lost = np.array(list(map(is_lost, column.labels)))[codes]
+            if np.count_nonzero(lost) == 1:  # The row will be alone in its run, and be named.
+                changes &= ~_changes(lost)
+        return not changes.any()
+
+    return {name: column for name, column in columns.items() if is_steady(column)}
 
 
 def _may_go_on_later(group: np.ndarray, steps: np.ndarray) -> bool:

@@ -1,7 +1,9 @@
 """Turn a table into runs: find its clock, the columns that tell its runs apart, and its curves."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from plateaux.io.readers.options import Options
 from plateaux.io.readers.parsing import layouts
 from plateaux.io.readers.parsing.clocks import take_clock
 from plateaux.io.readers.parsing.layouts import Columns
-from plateaux.io.readers.parsing.row_groups import group_rows, labelling_columns
+from plateaux.io.readers.parsing.row_groups import group_rows, is_lost, labelling_columns
 from plateaux.io.readers.runs import CHECKPOINTS, ROW, UNNAMED_METRIC, Curve, Run
 from plateaux.io.readers.vocabulary import REPEATS, RUNS, SEEDS, is_counter, label_text, named_as
 from plateaux.io.tables import UNNAMED, NoData, Table, not_a_number
@@ -110,9 +112,9 @@ def _runs_in_rows(rows: _Rows, run: Run, options: Options) -> list[Run]:
         name: np.fromiter(own, object)[codes[first_rows]].tolist()
         for name, (codes, own) in labels.items()
     }
-    if len(lines) > 2 * len(labels) + 1:  # A lone row with a blank label has lost it.
-        for i in np.flatnonzero(np.diff(starts, append=len(lines)) == 1):
-            for name in (name for name in varying if cells[name][i] in (None, np.inf)):
+    if len(lines) > 2 * len(labels) + 1:
+        for i in np.flatnonzero(np.diff(starts, append=len(lines)) == 1):  # runs of one row
+            for name in (name for name in varying if is_lost(cells[name][i])):
                 raise _no_label(name, lines[first_rows[i]], run)
     numbers = {
         name: column[order].astype(float, copy=False)
@@ -121,7 +123,7 @@ def _runs_in_rows(rows: _Rows, run: Run, options: Options) -> list[Run]:
     }
     steps = None if steps is None else steps[order]
     tags = tags and Levels(tags.codes[order], tags.labels)
-    curves = _curves(numbers, steps, tags, [*starts.tolist(), len(lines)])
+    curves = _curves(numbers, steps, tags, np.append(starts, len(lines)))
     runs = _labelled_runs(curves, cells, varying, seed, run_name, run)
     if UNNAMED_METRIC in numbers and not options.asks_for(UNNAMED_METRIC):
         for own in (own for own in runs if UNNAMED_METRIC in own.curves):
@@ -188,7 +190,7 @@ def _seed_and_name_columns(
 
 def _no_label(name: str, line: int, run: Run) -> ValueError:
     return ValueError(
-        f"{run.source}, line {line}: {name!r} is blank or not finite, so the row belongs "
+        f"{run.source}, line {line}: {name!r} is blank or invalid, so the row belongs "
         "to no run; fill it in."
     )
 
@@ -205,43 +207,61 @@ def _is_broken_metric(name: str, column: np.ndarray) -> bool:
 
 
 def _curves(
-    numbers: Columns, steps: np.ndarray | None, tags: Levels | None, bounds: list[int]
+    numbers: Columns, steps: np.ndarray | None, tags: Levels | None, bounds: np.ndarray
 ) -> list[dict[str, Curve]]:
     """Return the curves of each run. Its rows lie between two `bounds`."""
-    stretches = list(map(slice, bounds, bounds[1:]))
-    clocks = _steps_of_runs(steps, stretches)
-    runs: list[dict[str, Curve]] = [{} for _ in stretches]
-    is_long = UNNAMED_METRIC in numbers
-    for name, column in numbers.items():
-        if tags is None and not np.isnan(column).any():
-            for curves, at, rows in zip(runs, clocks, stretches, strict=True):
-                curves[name] = Curve(at, column[rows])
-            continue
-        for curves, at, rows in zip(runs, clocks, stretches, strict=True):
-            values = column[rows]
-            logged = ~np.isnan(values)
-            by_tag = _rows_by_tag(logged, tags, rows) if tags else {}
-            # A long table names its metrics by tag. Any other only where train and test share one.
-            if by_tag and (name == UNNAMED_METRIC if is_long else len(by_tag) > 1):
-                for tag, own in by_tag.items() if not is_counter(name) else ():
-                    own_steps = at[: own.sum()] if steps is None else at[own]
-                    curves[tag if is_long else f"{tag}/{name}"] = Curve(own_steps, values[own])
-            elif logged.any():
-                curves[name] = Curve(at if logged.all() else at[logged], values[logged])
+    if steps is None:
+        steps = _row_counts(bounds, tags)
+    runs: list[dict[str, Curve]] = [{} for _ in bounds[1:]]
+    steps_of_runs = _shared(_cut(steps, bounds))
+    for name, column, rows in _metrics(numbers, tags):
+        if rows is None:
+            clocks, values = steps_of_runs, _cut(column, bounds)
+        else:
+            own_bounds = rows.searchsorted(bounds)
+            clocks, values = _shared(_cut(steps[rows], own_bounds)), _cut(column[rows], own_bounds)
+        for curves, at, own in zip(runs, clocks, values, strict=True):
+            if len(at):
+                curves[name] = Curve(at, own)
     return runs
 
 
-def _rows_by_tag(logged: np.ndarray, tags: Levels, rows: slice) -> dict[str, np.ndarray]:
-    codes = tags.codes[rows]
-    used = np.flatnonzero(np.bincount(codes[logged]))
-    return {str(tags.labels[code]): logged & (codes == code) for code in used}
+def _row_counts(bounds: np.ndarray, tags: Levels | None) -> np.ndarray:
+    """Count the rows of each run from 0, and those of each tag apart."""
+    first_row = np.repeat(bounds[:-1], np.diff(bounds))
+    if tags is None:
+        return np.arange(len(first_row), dtype=float) - first_row
+    return pd.Series(first_row).groupby([first_row, tags.codes]).cumcount().to_numpy(float)
 
 
-def _steps_of_runs(steps: np.ndarray | None, stretches: list[slice]) -> list[np.ndarray]:
-    """Short runs with the same steps share one array, so that it is dealt with only once."""
-    if steps is None:
-        clocks = [np.arange(rows.stop - rows.start, dtype=float) for rows in stretches]
-    else:
-        clocks = [steps[rows] for rows in stretches]
+def _metrics(
+    numbers: Columns, tags: Levels | None
+) -> Iterator[tuple[str, np.ndarray, np.ndarray | None]]:
+    """Yield each metric with its column and the rows that have it, or None if all do.
+
+    A long table names its metrics by tag. Any other does so where train and test share a column.
+    """
+    is_long = UNNAMED_METRIC in numbers
+    for name, column in numbers.items():
+        is_blank = np.isnan(column)
+        rows = np.flatnonzero(~is_blank) if tags or is_blank.any() else None
+        by_tag = {}
+        if tags and rows is not None and (name == UNNAMED_METRIC or not is_long):
+            codes = tags.codes[rows]
+            pieces = np.split(rows[codes.argsort(kind="stable")], np.bincount(codes).cumsum()[:-1])
+            by_tag = {str(tags.labels[code]): own for code, own in enumerate(pieces) if len(own)}
+        if len(by_tag) < (1 if is_long else 2):
+            yield name, column, rows
+        elif not is_counter(name):
+            for tag, own in by_tag.items():
+                yield tag if is_long else f"{tag}/{name}", column, own
+
+
+def _cut(column: np.ndarray, bounds: np.ndarray) -> list[np.ndarray]:
+    return [column[start:stop] for start, stop in pairwise(bounds.tolist())]
+
+
+def _shared(clocks: list[np.ndarray]) -> list[np.ndarray]:
+    """Let short runs with the same steps share one array, so that it is dealt with only once."""
     seen: dict[bytes, np.ndarray] = {}
     return [seen.setdefault(at.tobytes(), at) if len(at) < _SHORT else at for at in clocks]
