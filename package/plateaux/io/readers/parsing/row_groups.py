@@ -1,6 +1,7 @@
 """Find which rows of a table are which run. A run has one row for a step, and its steps rise."""
 
 from collections.abc import Sequence
+from typing import Any
 from unicodedata import normalize
 
 import numpy as np
