@@ -71,3 +71,8 @@ def test_a_clock_made_from_the_time_axis_does_not_keep_its_unit():
     runs["time"].attrs["time_unit"] = "step"
     runs["tokens"] = (512 * runs["time"]).assign_attrs(runs["time"].attrs)
     assert plx.critical_time(runs, clock="tokens").attrs["time_unit"] == "token"
+
+
+def test_a_clock_goes_on_at_its_mean_rate_after_its_last_record(runs):
+    times = plx.critical_time(runs["loss"], clock=runs["tokens_seen"].sel(time=slice(3000)))
+    assert (times["critical_time"].sel(seed=0) == 4000 * runs["batch"]).all()

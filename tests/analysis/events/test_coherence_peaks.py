@@ -111,3 +111,17 @@ def test_a_condition_may_be_called_window():
     values = coherence(np.where(TIME == 60_000, 0.2, 0.01)).rename(window="coherence_window")
     peaks = plx.coherence_peak(values.expand_dims(window=[8, 16]))
     assert (peaks["peak_time"] == 59_750).all()
+
+
+def test_a_window_counts_if_the_weights_move_in_its_first_record():
+    rising = coherence(np.linspace(0.1, 0.9, len(TIME)), window=1500)
+    steps = rising.copy(data=[np.where(TIME <= 100_000, 1.0, 0.0)]).drop_vars("window")
+    peak = plx.coherence_peak(xr.Dataset({"coherence": rising, "step_size": steps}))
+    assert peak["peak_time"] == 101_000 - 1500 / 2
+
+
+@pytest.mark.parametrize(("records", "has_ceiling"), [(7, False), (8, True)])
+def test_a_ceiling_needs_eight_records(records, has_ceiling):
+    values = np.full(len(TIME), np.nan)
+    values[:records], values[100] = np.linspace(0.01, 0.012, records), 0.5
+    assert plx.coherence_peak(coherence(values))["noise_ceiling"].notnull() == has_ceiling

@@ -175,3 +175,25 @@ def test_seeds_that_were_never_run_do_not_outvote_the_others():
 def test_a_reward_that_wanders_seldom_has_a_transition():
     wander = noisy(np.full(100, 30.0), 600, 0.3, 0.9)
     assert share(alone(wander, np.arange(100), "reward"), "learned") <= 0.02
+
+
+def test_a_smooth_fall_is_timed_at_the_late_stage_of_others_and_still_has_no_plateau():
+    times = alone([stairs([1000, 8000], [3, 1, 0.01]), 0.01 + 2.99 * np.exp(-T / 500)])
+    assert times["critical_time"].values == pytest.approx(
+        [8000, 500 * np.log(2.99 / 0.495)], abs=10
+    )
+    assert times["status"].values.tolist() == ["learned", "no_plateau"]
+
+
+def ending(*levels, time=100.0):
+    runs = {"critical_time": time, "level_before": 1.0, "final_level": ("seed", list(levels))}
+    return xr.broadcast(xr.Dataset(runs, attrs={"direction": "down"}))[0]
+
+
+def test_a_shortfall_within_the_scatter_of_the_seeds_is_none():
+    assert ends_worse(ending(0.29, 0.3, 0.31), ending(0, 0, 0))
+    assert not ends_worse(ending(-0.2, 0.3, 0.8), ending(0, 0, 0))
+
+
+def test_runs_that_never_learned_do_not_make_their_arm_end_worse():
+    assert not ends_worse(ending(0, 1, 1, time=("seed", [9, np.inf, np.inf])), ending(0, 0, 0))

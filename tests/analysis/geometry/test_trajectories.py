@@ -56,10 +56,22 @@ def test_labels_pass_through_in_any_order_and_from_dask():
     xr.testing.assert_allclose(found.isel(time=slice(50, None)).transpose(*expected.dims), expected)
 
 
-def test_principal_components_match_the_covariance():
-    walk = np.random.default_rng(0).normal(size=(200, 6)).cumsum(axis=0)
+def test_a_path_of_many_blocks_has_the_measures_of_the_formulas():
+    w = np.random.default_rng(0).normal(size=(300, 400)).cumsum(axis=0)
+    steps, drift = np.diff(w, axis=0), w[6:] - w[:-6]
+    lengths, net = np.linalg.norm(steps, axis=1), np.linalg.norm(drift, axis=1)
+    np.testing.assert_allclose(
+        plx.coherence(w, 6)[6:], net / np.convolve(lengths, [1] * 6, "valid")
+    )
+    cosines = (steps[3:-2] * drift).sum(axis=1) / lengths[3:-2] / net
+    np.testing.assert_allclose(plx.direction_cosine(w, 6)[6:], cosines)
+
+
+@pytest.mark.parametrize("size", [6, 300])
+def test_principal_components_match_the_covariance(size):
+    walk = np.random.default_rng(0).normal(size=(200, size)).cumsum(axis=0)
     variances = np.linalg.eigvalsh(np.cov(walk.T, bias=True))[::-1]
-    found = plx.principal_components(np.vstack([walk, np.full(6, np.nan)]))
+    found = plx.principal_components(np.vstack([walk, np.full(size, np.nan)]))
     np.testing.assert_allclose(found["position"].var("time"), variances[:3])
     np.testing.assert_allclose(found["explained_variance"], variances[:3] / variances.sum())
     assert (found["position"][-2] > found["position"][0]).all()

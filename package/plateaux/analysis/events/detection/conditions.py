@@ -23,13 +23,14 @@ def at_common_stage(stage: SharedStage) -> SharedStage:
     median = order[is_late.sum() // 2]
 
     same_end = abs(stage.lowest - stage.lowest[median]) <= constants.MATERIAL_SHARE * size[median]
-    alike = stage.is_transition & same_end & (size[median] >= constants.MATERIAL_SHARE * way)
+    alike = same_end & (size[median] >= constants.MATERIAL_SHARE * way)
     earlier = alike & (stage.midpoint > stage.before[median])
     if (alike & is_late).sum() < constants.WITNESSES * alike.sum():
         return stage
     return stage._replace(
         before=np.where(earlier, stage.before[median], stage.before),
         after=np.where(earlier, stage.after[median], stage.after),
+        borrowed=earlier,
     )
 
 

@@ -22,6 +22,7 @@ class SharedStage(NamedTuple):
     lowest: np.ndarray
     is_transition: np.ndarray  # and not a whole fall
     start_up: np.ndarray  # a whole fall that has the shape of one
+    borrowed: np.ndarray | np.bool = np.False_  # its levels are those of another condition
 
     @property
     def midpoint(self) -> np.ndarray:
@@ -143,5 +144,5 @@ def _overlap(runs: Stages, stage: SharedStage, is_loss: bool) -> np.ndarray:
     matches = (low <= midpoint) & (midpoint <= high)
     matches[..., 1:] &= (intersection >= constants.MIN_CHANGE * (high - low))[..., 1:]
     matches[..., WHOLE] = ~stage.is_transition | (matches[..., WHOLE] & (not is_loss))
-    matches[..., WHOLE] &= runs.before[..., WHOLE] >= stage.midpoint
+    matches[..., WHOLE] &= (runs.before[..., WHOLE] >= stage.midpoint) & ~stage.borrowed
     return np.where(matches, intersection / np.where(union > 0, union, 1), -np.inf)
