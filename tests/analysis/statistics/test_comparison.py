@@ -472,8 +472,8 @@ def test_diverged_runs_are_watched_for_as_long_as_the_others_of_their_level():
 
 
 def test_before_the_learners_are_mostly_done_waiting_runs_are_taken_for_late():
-    slow, quick = (np.where(t < 850, t, INF) for t in (quantiles(40), quantiles(40, 750)))
-    assert against(slow, quick, last_time=850, resolution=0)["verdict"] == "faster"
+    slow, quick = (np.where(t < 750, t, INF) for t in (quantiles(40), quantiles(40, 700)))
+    assert against(slow, quick, last_time=750, resolution=0)["verdict"] == "faster"
 
 
 def test_a_few_quick_learners_among_stuck_runs_are_no_lead():

@@ -121,9 +121,9 @@ def compare(
 
     Examples
     --------
-    >>> from plateaux import event_times
-    >>> times = event_times({"sgd": [400, 520, 700], "adam": [100, 130, 175]})
-    >>> adam = compare(times, "condition", baseline="sgd").sel(condition="adam")
+    >>> import plateaux as plx
+    >>> times = plx.event_times({"sgd": [400, 520, 700], "adam": [100, 130, 175]})
+    >>> adam = plx.compare(times, "condition", baseline="sgd").sel(condition="adam")
     >>> adam["speedup"].values.round(1), adam["speedup_ci"].values.round(1)
     (np.float64(4.0), array([2.1, 7.5]))
     >>> adam["verdict"].item(), adam["assumption"].item()

@@ -63,9 +63,9 @@ def contenders(
 
     Examples
     --------
-    >>> from plateaux import event_times
-    >>> times = event_times({"a": [90, 120, 150], "b": [100, 130, 140], "c": [700, 800, 950]})
-    >>> contenders(times, "condition")["contender"].values
+    >>> import plateaux as plx
+    >>> times = plx.event_times({"a": [90, 120, 150], "b": [100, 130, 140], "c": [700, 800, 950]})
+    >>> plx.contenders(times, "condition")["contender"].values
     array([ True,  True, False])
     """
     alpha = error_rate(confidence_level)

@@ -109,7 +109,8 @@ def estimate(
     Examples
     --------
     >>> import numpy as np, xarray as xr
-    >>> result = estimate(xr.DataArray([3.0, 1.0, np.nan, 2.0], dims="seed"), "median")
+    >>> import plateaux as plx
+    >>> result = plx.estimate(xr.DataArray([3.0, 1.0, np.nan, 2.0], dims="seed"), "median")
     >>> result["estimate_ci"].values, float(result["estimate_confidence"]), int(result["n_runs"])
     (array([1., 3.]), 0.75, 3)
     """

@@ -89,9 +89,9 @@ def seeds_needed(
     Examples
     --------
     >>> import numpy as np
-    >>> from plateaux import event_times
-    >>> pilot = event_times(np.random.default_rng(1).lognormal(10, 0.5, size=40))
-    >>> plan = seeds_needed(pilot, precision=0.05)
+    >>> import plateaux as plx
+    >>> pilot = plx.event_times(np.random.default_rng(1).lognormal(10, 0.5, size=40))
+    >>> plan = plx.seeds_needed(pilot, precision=0.05)
     >>> bool(plan["seeds_needed_ci"][0] < 620 < plan["seeds_needed_ci"][1])  # 620 by theory
     True
     """

@@ -74,10 +74,10 @@ def precursors(
     Examples
     --------
     >>> import numpy as np, xarray as xr
-    >>> from plateaux import event_times
+    >>> import plateaux as plx
     >>> time = xr.DataArray(np.arange(100, 1100, 100), dims="seed")
     >>> norm = (xr.DataArray([10, 50], {"time": [10, 50]}) / time).rename("norm")
-    >>> found = precursors(norm, event_times(time)).sel(measure="norm")
+    >>> found = plx.precursors(norm, plx.event_times(time)).sel(measure="norm")
     >>> found["concordance"].values, float(found["foretold_from"]), float(found["lead_time"])
     (array([1., 1.]), 10.0, 540.0)
     """

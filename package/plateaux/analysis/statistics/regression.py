@@ -98,11 +98,11 @@ def regress(
     Examples
     --------
     >>> import xarray as xr
-    >>> from plateaux import event_times
+    >>> import plateaux as plx
     >>> lr = xr.DataArray([0.1, 0.2, 0.4], {"lr": [0.1, 0.2, 0.4]})
     >>> optimizer = xr.DataArray([1.0, 0.25], {"optimizer": ["adam", "muon"]})
     >>> noise = xr.DataArray([80, 90, 110, 140], dims="seed")
-    >>> fit = regress(event_times(optimizer * noise / lr), "log(lr) + optimizer")
+    >>> fit = plx.regress(plx.event_times(optimizer * noise / lr), "log(lr) + optimizer")
     >>> fit["coefficient"].round(3).to_series().to_dict()
     {'Intercept': 4.631, 'log(lr)': -1.0, 'optimizer[T.muon]': -1.386}
     """

@@ -73,10 +73,10 @@ def scaling(
     Examples
     --------
     >>> import xarray as xr
-    >>> from plateaux import event_times
+    >>> import plateaux as plx
     >>> rate = xr.DataArray([0.1, 0.2, 0.4], {"rate": [0.1, 0.2, 0.4]})
-    >>> times = event_times(rate**-2 * xr.DataArray([8, 9, 11, 14], dims="seed"))
-    >>> round(float(scaling(times, "rate")["exponent"]), 6)
+    >>> times = plx.event_times(rate**-2 * xr.DataArray([8, 9, 11, 14], dims="seed"))
+    >>> round(float(plx.scaling(times, "rate")["exponent"]), 6)
     -2.0
     """
     alpha = error_rate(confidence_level)

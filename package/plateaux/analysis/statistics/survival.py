@@ -82,8 +82,8 @@ def summarize(
     Examples
     --------
     >>> import numpy as np
-    >>> from plateaux import event_times
-    >>> summary = summarize(event_times([300, 450, 500, 800, np.inf], last_time=1000))
+    >>> import plateaux as plx
+    >>> summary = plx.summarize(plx.event_times([300, 450, 500, 800, np.inf], last_time=1000))
     >>> float(summary["median_time"]), summary["median_time_ci"].values
     (500.0, array([300.,  inf]))
     >>> float(summary["median_time_confidence"]), int(summary["n_censored"])
@@ -170,8 +170,8 @@ def survival(
     Examples
     --------
     >>> import numpy as np
-    >>> from plateaux import event_times
-    >>> curve = survival(event_times([300, 450, 500, np.inf], last_time=1000))
+    >>> import plateaux as plx
+    >>> curve = plx.survival(plx.event_times([300, 450, 500, np.inf], last_time=1000))
     >>> curve["fraction_learned"].to_series().to_dict()
     {0.0: 0.0, 300.0: 0.25, 450.0: 0.5, 500.0: 0.75, 1000.0: 0.75}
     """
