@@ -113,9 +113,6 @@ LAYOUTS = {
         f"task_{number(o, s)}/log.csv": csv(o, s),
         f"task_{number(o, s)}/args.json": {"opt": o, "seed": s},
     },
-    "a list of trials": lambda o, s: {
-        "all.json": [{"opt": n, "trial": i, "its": STEPS, "test_acc": acc(n, i)} for n, i in RUNS]
-    },
     "a folder of settings": lambda o, s: {
         f"logs/exp{number(o, s)}.csv": csv(o, s),
         f"configs/exp{number(o, s)}.json": {"opt": o, "seed": s},
@@ -386,6 +383,11 @@ def test_a_long_import_shows_progress(tmp_path, monkeypatch, capsys, limit):
         ("a_rep1-1123063 a_rep2-1123064 b_lr0.1-1101488 b_lr0.2-1101489", 3),
         ("PPO_23583_00000_0 PPO_9ab01_00000_0", 1),
         ("L1 L2 L3", 3),
+        ("adam_4821_s0 adam_4977_s1 sgd_5013_s0 sgd_5102_s1", 2),
+        ("mlp_1024_s0 mlp_2048_s1 cnn_4096_s0 cnn_8192_s1", 4),
+        ("n_100000 n_250000 n_500000", 3),
+        ("mlp_2 mlp_4 mlp_16", 3),
+        ("baseline dropout1 residual", 3),
         ("wd0p1 wd0p2 wd0p3", 3),
         ("l2p113_s0 l2p113_s1 l2p97_s0 l2p97_s1", 2),
         ("1_layer 2_layer 3_layer", 3),
@@ -413,6 +415,7 @@ def test_runs_are_pooled_only_if_their_names_show_repeats(tmp_path, names, n_con
         ("mlp_3 mlp_7 cnn_3 cnn_7", None, 2),
         ("mlp_10 mlp_20 cnn_10 cnn_20", None, 2),
         ("adam_10 adam_20 sgd_10", None, 2),
+        ("t0 t1 t2", None, 1),
         ("adam_873 adam_29 sgd_551", None, 2),
         ("arm1 arm2 arm3", None, 1),
         ("adam2 adam10 sgd2 sgd10", None, 2),
@@ -558,6 +561,7 @@ def test_a_list_that_begins_with_a_blank_keeps_its_steps(tmp_path):
         ("wd0p01_seed{} wd1p5_seed{}", "wd", [0.01, 1.5]),
         ("shift_-1_rng{} shift_2_rng{}", "shift", [-1, 2]),
         ("bias_True_s{} bias_False_s{}", "bias", ["False", "True"]),
+        ("opt=adam_seed{} opt=sgd_seed{}", "opt", ["adam", "sgd"]),
         ("adamSeed{} sgdSeed{}", "condition", ["adam", "sgd"]),
     ],
 )

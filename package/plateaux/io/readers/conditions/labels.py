@@ -17,8 +17,6 @@ from plateaux.io.readers.runs import Run
 from plateaux.io.readers.vocabulary import is_incidental, is_secret, is_usual_setting
 from plateaux.variables.names import name_key
 
-_FEW = 8  # labels, which say more as text than the numbers that follow from them
-
 
 class Labels(NamedTuple):
     """The labels of a study, each as a list over its runs."""
@@ -96,7 +94,7 @@ def _fewest(study: StudySettings, chosen: list[str]) -> list[str]:
             has_a_key,
             -setting.n_levels,
             has_a_key and is_usual_setting(name),
-            not setting.is_numeric and setting.n_levels <= _FEW,
+            not setting.is_numeric,
             setting.origin,
             -len(name),
         )

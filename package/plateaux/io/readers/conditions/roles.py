@@ -57,8 +57,6 @@ def choose_conditions(
 def _role_by_name(name: str, setting: Setting) -> Role:
     """Return the role that its name and its origin give to something that differs."""
     origin = setting.origin
-    if origin == Origin.USER:
-        return Role.CONDITION
     if origin == Origin.NAME:  # A name that no two runs share may be no more than a name.
         return Role.UNCLEAR if setting.is_unique else Role.CONDITION
     if vocabulary.is_incidental(name) or vocabulary.is_secret(name) or _is_a_seed(name):
