@@ -119,3 +119,11 @@ def test_integers_that_do_not_count_from_0_or_1_need_a_task():
 def test_a_long_sample_is_represented_by_the_middles_of_equal_parts():
     examples = problems.Examples(np.arange(30), np.arange(30))
     assert examples.spread(3).inputs.tolist() == [5, 15, 25]
+
+
+def test_weight_decay_adds_to_the_curvature_unless_it_is_adamws():
+    sweep = {"optimizer": ["sgd", "adamw"], "weight_decay": [0, 0.5], "weights_every": 1}
+    runs = plx.simulate_problem(problems.ModularAddition(5), 1, 1, hidden_size=4, **sweep)
+    added = plx.hessian(runs, time=0)["hessian_diagonal"].diff("weight_decay")
+    np.testing.assert_allclose(added.sel(optimizer="sgd"), 0.5)
+    np.testing.assert_allclose(added.sel(optimizer="adamw"), 0)
