@@ -74,8 +74,7 @@ class Layer:
     def _sum_of_lines(self, factors: Units, start: Units | None, then: Update = None) -> Units:
         """Return ``start + Σₖ factors[k]·line[k]``."""
         packing, size = self._packing, self._matrix.line_length
-        # Adding to minus zero changes no value, so the compiler drops it.
-        first = [packing.constant(-0.0)] * packing.packs(size) if start is None else start.packs
+        first = [packing.empty_sum()] * packing.packs(size) if start is None else start.packs
         sums, numbers = [Cell(pack) for pack in first], factors.spilled()
         for line in each(self._matrix.lines, unrolled=self._unrolled):
             factor = packing.number(numbers, line)
@@ -89,7 +88,7 @@ class Layer:
         results, products = packing.scratch(lines), packing.scratch(span * span)
         for first, count in tiles(lines, span, unrolled=self._unrolled):
             for k in each(count, unrolled=self._unrolled or count == 1):
-                total = packing.constant(-0.0)
+                total = packing.empty_sum()
                 for pack, weights in zip(
                     vector.packs, self._packs_of(first + k, then), strict=True
                 ):

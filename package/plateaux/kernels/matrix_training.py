@@ -12,7 +12,6 @@ from typing import NamedTuple
 from plateaux.kernels.architecture import Block
 from plateaux.kernels.compiler import traced
 from plateaux.kernels.generators import Generator
-from plateaux.kernels.matrices import SPAN
 from plateaux.kernels.minibatches import CHUNK, Chunk, Model, chunks, convert
 from plateaux.kernels.optimizers import OPTIMIZERS, Optimizer
 from plateaux.kernels.state import StateLayout, count_cosine, steps_with_snapshots
@@ -62,7 +61,7 @@ def train(
     those of `lane_training.train`.
     """
     descent = _Descent(kernel, state, work, controls)
-    convert(state, work, kernel.layout.architecture.n_slots, kernel.model.table.dtype)
+    convert(state, work, kernel.layout.architecture.n_slots, kernel.model.table.packing)
     for step in steps_with_snapshots(
         kernel.layout,
         state,
@@ -112,18 +111,18 @@ class _Descent:
 
     def add_gradient(self, examples: Memory, count: Value, batch_size: Value) -> None:
         """Add the share that the first `count` examples of a chunk have in the batch's mean."""
-        kernel, size = self.kernel, batch_size.repeated(SPAN).to(self.packing.dtype)
+        kernel, size = self.kernel, batch_size.to(self.packing.dtype)
         if kernel.chunk < CHUNK:  # As constants, these cost the smallest batches nothing.
             count, size = count.like(kernel.chunk), size.like(kernel.chunk)
         chunk = Chunk(kernel.model, self.weights, self.signals, examples, kernel.chunk)
         chunk.forward(with_slopes=True)
-        loss, right = chunk.score(count, size.like(1) / size)
+        loss, right = chunk.score(count, 1 / size)
         if kernel.running_scores:
             self._tally(kernel.layout.loss_slot, loss)
             self._tally(kernel.layout.correct_slot, right)
         # A hinge loss of 0 has no slope, and late in training that is the rule.
         is_hinge = kernel.model.loss == "hinge"
-        with when(loss.first.like(0) < loss.first) if is_hinge else contextlib.nullcontext():
+        with when(loss > 0) if is_hinge else contextlib.nullcontext():
             chunk.backward(self.gradient, kernel.trained)
 
     def update(self) -> None:
@@ -140,12 +139,10 @@ class _Descent:
                 changes.append(self._step(block, optimizer))
         for group, blocks in enumerate(layout.groups):
             squared = functools.reduce(operator.add, (changes[block] for block in blocks))
-            self._tally(
-                layout.path_slots(group).recent, self.packing.total(squared).picked([0]).sqrt()
-            )
+            self._tally(layout.path_slots(group).recent, self.packing.total(squared).first.sqrt())
 
     def copy_weights_to_state(self) -> None:
-        convert(self.weights, self.state, self.slots, "float64")
+        convert(self.weights, self.state, self.slots, self.kernel.layout.packing)
 
     def _step(self, block: Block, optimizer: Optimizer) -> Value:
         """Return a pack that sums to the step's squared length."""
@@ -159,7 +156,7 @@ class _Descent:
     def _step_on_sphere(self, block: Block, optimizer: Optimizer) -> Value:
         """Step along the gradient's part that is tangent to the sphere, then return to it."""
         packing, squared = self.packing, Cell(self.packing.constant(0))
-        packs = block.line_slots // SPAN
+        packs = packing.packs(block.line_slots)
         for unit in each(block.units, unrolled=block.units == 1):
             first, end = unit * packs, (unit + 1) * packs
             radial, length = Cell(packing.constant(0)), Cell(packing.constant(0))
@@ -172,7 +169,7 @@ class _Descent:
                 new = old + optimizer.step(i, old, inward.fma(old, packing.pack(self.gradient, i)))
                 packing.set_pack(self.gradient, i, new)
                 length.value = new.fma(new, length.value)
-            shrink = packing.constant(1) / packing.total(length.value).sqrt()
+            shrink = 1 / packing.total(length.value).sqrt()
             for i in loop(first, end):
                 new = packing.pack(self.gradient, i) * shrink
                 squared.value = self._replace(i, new, squared.value)
@@ -186,4 +183,4 @@ class _Descent:
         return squared + change * change  # An addition is done sooner than an fma.
 
     def _tally(self, slot: int, number: Value) -> None:
-        self.state.store(slot, self.state.load(slot, 1) + number.picked([0]).to("float64"))
+        self.state.store(slot, self.state[slot] + number.to("float64"))

@@ -46,6 +46,10 @@ class Packing(NamedTuple):
     def constant(self, number: float) -> Value:
         return vector([number] * self.width, self.dtype)
 
+    def empty_sum(self) -> Value:
+        """Return minus zero: adding to it changes no value, so the compiler drops the addition."""
+        return self.constant(-0.0)
+
     def pack(self, memory: Memory, index: Index) -> Value:
         return memory.load(index * (self.span * self.stride), self.width)
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plateaux.kernels.compiler import traced
-from plateaux.kernels.matrices import SPAN, Matrix
+from plateaux.kernels.matrices import Matrix
 from plateaux.kernels.minibatches import CHUNK, Chunk, Model, block_matrix, chunks, convert
 from plateaux.kernels.tracing import Cell, Memory, Value, loop, tiles, vector
 
@@ -44,6 +44,10 @@ class ScoreKernel(NamedTuple):
             loss,
         )
 
+    @property
+    def scratch_slots(self) -> int:
+        return self.model.architecture.n_slots + self.model.signal_slots
+
     def table_inputs(self, inputs: np.ndarray) -> np.ndarray:
         """Return rows of inputs as the scored model takes them."""
         if not self.by_lookup:
@@ -59,28 +63,27 @@ class ScoreKernel(NamedTuple):
 def summed_scores(
     kernel: ScoreKernel,
     snapshots: Memory,
-    stride: Value,
-    places: Memory,
+    offsets: Memory,
     count: Value,
     table: Memory,
     examples: Value,
     scratch: Memory,
     out: Memory,
 ) -> None:
-    """Write the summed loss and the number right, for each of the `count` weights at `places`.
+    """Write the summed loss and the number right, for each of the `count` snapshots at `offsets`.
 
     `scratch` has room for the scored model's weights and signals.
     """
     model = kernel.model
     for number in loop(0, count):
-        _load_weights(kernel, snapshots.after(places[number] * stride), scratch)
+        _load_weights(kernel, snapshots.after(offsets[number]), scratch)
         sums = [Cell(vector([0.0])) for _ in range(2)]
         for first in chunks(examples, CHUNK):
             rows = table.after(first * model.table.row_length)
             chunk = Chunk(model, scratch, scratch.after(model.architecture.n_slots), rows, CHUNK)
             chunk.forward(with_slopes=False)
             for total, part in zip(sums, chunk.score(examples - first), strict=True):
-                total.value += part.picked([0]).to("float64")
+                total.value += part.to("float64")
         for column, total in enumerate(sums):
             out.store(2 * number + column, total.value)
 
@@ -88,19 +91,19 @@ def summed_scores(
 def _load_weights(kernel: ScoreKernel, snapshot: Memory, weights: Memory) -> None:
     trained, model = kernel.trained.architecture, kernel.model
     if not kernel.by_lookup:
-        convert(snapshot, weights, trained.n_slots, model.table.dtype)
+        convert(snapshot, weights, trained.n_slots, model.table.packing)
         return
     given, summed = trained.blocks[0], model.architecture.blocks[0]
     packing = model.table.packing
     _sum_patterns(block_matrix(packing, snapshot, given), block_matrix(packing, weights, summed))
     rest = trained.n_slots - given.end_slot
-    convert(snapshot.after(given.end_slot), weights.after(summed.end_slot), rest, packing.dtype)
+    convert(snapshot.after(given.end_slot), weights.after(summed.end_slot), rest, packing)
 
 
 def _sum_patterns(matrix: Matrix, out: Matrix) -> None:
     """Write, for each group of rows, its sum under every pattern of signs."""
     for first_row, size in tiles(matrix.rows, _GROUP):
-        for first, _ in tiles(matrix.columns, SPAN):
+        for first in matrix.each_pack():
             sums = [out.packing.constant(0)]
             for bit in range(size):
                 row = matrix.pack(first_row + bit, first).to(out.packing.dtype)

@@ -27,7 +27,7 @@ def empty_table(form: TableFormat, rows: int) -> np.ndarray:
 
 
 def unpacked(form: TableFormat, table: np.ndarray) -> Examples:
-    return Examples(table[:, : form.inputs], table[:, padded(form.inputs) :][:, : form.targets])
+    return Examples(table[:, : form.inputs], table[:, form.first_target :][:, : form.targets])
 
 
 def packed(form: TableFormat, examples: Examples) -> np.ndarray:
