@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from harness import in_process, print_table, race
+from training import multiply_add
 
 import plateaux as plx
-from plateaux.kernels.compiler import register_width, traced
-from plateaux.kernels.tracing import Cell, Memory, Value, loop
+from plateaux.kernels.compiler import register_width
 
 
 class Job(NamedTuple):
@@ -63,16 +63,6 @@ def ours(job: Job, workers: int, repeats: int = 1) -> Any:
     return partial(
         plx.simulate_problem, job.problem, seeds, job.steps, workers=workers, **job.settings
     )
-
-
-@traced
-def multiply_add(width: int, sums: Memory, turns: Value) -> None:
-    cells = [Cell(sums.load(i * width, width)) for i in range(12)]
-    for _ in loop(0, turns):
-        for cell in cells:
-            cell.value = cell.value.fma(0.5, 1)
-    for i, cell in enumerate(cells):
-        sums.store(i * width, cell.value)
 
 
 def one_core(name: str) -> list[float]:

@@ -63,10 +63,10 @@ def rates(peer: str, seeds: int, steps: int, size: int, every: int = 500) -> lis
 
 def against_peers() -> Iterator[list[str]]:
     jobs: list[tuple[str, tuple[Any, ...], dict[str, Any], str]] = [
-        ("One core, size 3", ("JAX", 256, 200_000, 3), {"cores": 1}, "6"),
-        ("One core, size 10", ("JAX", 256, 200_000, 10), {"cores": 1}, "10"),
+        ("One core, size 3", ("JAX", 256, 200_000, 3), {"cores": 1}, "8"),
+        ("One core, size 10", ("JAX", 256, 200_000, 10), {"cores": 1}, "12"),
         ("One core, size 10, short runs", ("JAX", 256, 40_000, 10), {"cores": 1}, "10"),
-        ("One core, size 32", ("JAX", 64, 20_000, 32), {"cores": 1}, "5"),
+        ("One core, size 32", ("JAX", 64, 20_000, 32), {"cores": 1}, "9"),
         ("Two cores, size 3", ("JAX", 256, 200_000, 3), {"cores": 2}, "10"),
         ("One core, size 3", ("C", 256, 200_000, 3), {"cores": 1}, "2"),
         ("One core, size 10", ("C", 256, 200_000, 10), {"cores": 1}, "2"),
@@ -77,7 +77,7 @@ def against_peers() -> Iterator[list[str]]:
             "3",
         ),
         ("33 seeds, size 5", ("JAX", 33, 300_000, 5), {}, ""),
-        ("A record at every step", ("JAX", 64, 100_000, 3, 1), {}, ""),
+        ("A record at every step", ("JAX", 64, 100_000, 3, 1), {}, "3"),
     ]
     for size in (1, 2, 3, 10, 23, 32, 128):
         steps = 500 * (400_000 // (200 + size * size))
@@ -114,6 +114,7 @@ def option_costs() -> Iterator[list[str]]:
 
 @traced
 def multiply_add(width: int, sums: Memory, turns: Value) -> None:
+    """Keep the multipliers busy, with twelve independent vectors of `width` numbers."""
     cells = [Cell(sums.load(i * width, width)) for i in range(12)]
     for _ in loop(0, turns):
         for cell in cells:

@@ -31,7 +31,7 @@ def _hermite_polynomial(x: Value, degree: int) -> Value:
 
 
 def _hermite(k: int) -> Activation:
-    """``Heₖ(x)/√k!``, which has variance 1 for a standard normal x."""
+    """``Heₖ(x)/√k!``, which has variance 1 for a standard normal x. ``Heₖ′ = k·Heₖ₋₁``."""  # noqa: RUF002
     scale = 1 / math.sqrt(math.factorial(k))
     return Activation(
         lambda x: _hermite_polynomial(x, k) * scale,
@@ -41,15 +41,19 @@ def _hermite(k: int) -> Activation:
 
 
 ACTIVATIONS = {
-    "tanh": Activation(tanh, lambda x, a: (-a).fma(a, 1), lambda x, a: (-a).fma(a, 1) * (a * -2)),
+    "tanh": Activation(
+        tanh,
+        slope=lambda x, a: (-a).fma(a, 1),  # 1 − a²
+        curvature=lambda x, a: (-a).fma(a, 1) * (a * -2),
+    ),
     "logistic": Activation(
-        logistic, lambda x, a: (-a).fma(a, a), lambda x, a: (-a).fma(a, a) * a.fma(-2, 1)
+        logistic,
+        slope=lambda x, a: (-a).fma(a, a),  # a − a²
+        curvature=lambda x, a: (-a).fma(a, a) * a.fma(-2, 1),
     ),
     "linear": Activation(lambda x: x, lambda x, a: x.like(1), lambda x, a: x.like(0)),
     "relu": Activation(
-        lambda x: larger(x, 0),
-        lambda x, a: where(x.like(0) < x, x.like(1), 0),
-        lambda x, a: x.like(0),
+        lambda x: larger(x, 0), lambda x, a: where(x > 0, x.like(1), 0), lambda x, a: x.like(0)
     ),
     "erf": Activation(scaled_erf, _erf_slope, lambda x, a: -x * _erf_slope(x, a)),
     "quadratic": Activation(lambda x: x * x, lambda x, a: x + x, lambda x, a: x.like(2)),

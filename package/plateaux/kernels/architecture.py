@@ -7,15 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plateaux.kernels.compiler import aligned, register_width
+from plateaux.kernels.compiler import register_width
 from plateaux.kernels.packing import WIDE_SPAN, Packing
 
-# Past this many connections, a register's worth of runs no longer fits the first-level cache.
+# Past this many connections, a register's worth of runs no longer fits the first-level cache. It
+# decides the order of sums, so another value would change the last bits of some runs.
 _WIDE_FROM = 600
 
 
 class Block(NamedTuple):
-    """A layer's matrix or its biases. A matrix lies in lines, as a rule along its longer side."""
+    """A layer's matrix or its biases.
+
+    It lies in memory in *lines*, which are its rows or its columns: as a rule the longer of the
+    two. Each line is padded with zeros to a multiple of `span` slots.
+    """
 
     layer: int
     is_bias: bool
@@ -54,6 +59,8 @@ class Block(NamedTuple):
 
 
 class Architecture(NamedTuple):
+    """A network's shape. Its weights lie block after block, from the first layer on."""
+
     sizes: tuple[int, ...]  # from the input to the output
     activations: tuple[str, ...]  # for each layer after the input
     biases: tuple[str, ...]  # likewise: "unit", "shared" or "none"
@@ -86,12 +93,6 @@ class Architecture(NamedTuple):
         """The packing that fills one register: with runs, or with the units of one wide run."""
         span = self.blocks[0].span
         return Packing(lanes=register_width() if span == 1 else 1, span=span)
-
-    def packed(self, weights: np.ndarray, packing: Packing) -> np.ndarray:
-        """Lay out (run, parameter) weights as (slot, lane), with zeros in spare lanes."""
-        memory = aligned(self.n_slots, packing.lanes)
-        memory[self.slots, : len(weights)] = weights.T
-        return memory
 
 
 @functools.cache

@@ -24,13 +24,12 @@ _CACHE_LINE = 64
 def traced(function: Callable[..., None]) -> Callable[..., None]:
     """Compile ``function(shape, *arguments)`` once for each value of `shape`.
 
-    `shape` is a hashable constant. The arguments are integers and C-contiguous
-    arrays of floats, int64 or uint64, and reach `function` as `Value` and `Memory`.
+    `shape` is a hashable constant. The arguments are integers and C-contiguous arrays, and reach
+    `function` as `Value` and `Memory`. The result is called as `function` would be.
     """
-
     kernels: dict[Hashable, Callable[..., None]] = {}
 
-    def specialised(shape: Hashable, arguments: tuple[Any, ...]) -> Callable[..., None]:
+    def compile_for(shape: Hashable, arguments: tuple[Any, ...]) -> Callable[..., None]:
         from plateaux.kernels.with_numba import compiled, processor_features
 
         body = functools.partial(function, shape)
@@ -44,7 +43,7 @@ def traced(function: Callable[..., None]) -> Callable[..., None]:
         if shape not in kernels:
             with _TRACING:
                 if shape not in kernels:
-                    kernels[shape] = specialised(shape, arguments)
+                    kernels[shape] = compile_for(shape, arguments)
         kernels[shape](*arguments)
 
     return call
@@ -52,12 +51,12 @@ def traced(function: Callable[..., None]) -> Callable[..., None]:
 
 def trace(body: Callable[..., None], arguments: Sequence[Any]) -> ir.Module:
     """Return the LLVM instructions that `body` writes for arguments like these."""
-    word = ir.IntType(64)
+    integer = ir.IntType(64)
     elements = [
-        tracing.TYPES.get(one.dtype.name, word) if isinstance(one, np.ndarray) else None
+        tracing.TYPES.get(one.dtype.name, integer) if isinstance(one, np.ndarray) else None
         for one in arguments
     ]
-    kinds = [word if element is None else element.as_pointer() for element in elements]
+    kinds = [integer if element is None else element.as_pointer() for element in elements]
     function = ir.Function(ir.Module(), ir.FunctionType(ir.VoidType(), kinds), "kernel")
     builder = ir.IRBuilder(function.append_basic_block())
     with tracing.emitting(builder):

@@ -1,7 +1,12 @@
 """Outputs, losses, gradients and exact Hessians of trained networks on a table of examples.
 
 A row of the Hessian is the gradient's derivative along one parameter. It comes from running the
-ordinary forward and backward pass on dual numbers.
+ordinary forward and backward pass on dual numbers: each signal carries its change along a
+direction in weight space, and a product changes by the product rule.
+
+References
+----------
+B. A. Pearlmutter (1994), "Fast exact multiplication by the Hessian", Neural Computation 6, 147.
 """
 
 from __future__ import annotations
@@ -19,6 +24,8 @@ from plateaux.kernels.tracing import Cell, Memory, Value, loop
 
 
 class _Dual(NamedTuple):
+    """Signals and their change, with those methods of `Units` that a pass needs."""
+
     value: Units
     change: Units
 
@@ -36,6 +43,8 @@ class _Dual(NamedTuple):
 
 
 class _DualLayer(NamedTuple):
+    """A layer's weights and the direction in which they change."""
+
     value: Layer
     change: Layer
     gradient: Layer  # where its gradient is added up
@@ -77,7 +86,7 @@ def respond(kernel: Evaluation, weights: Memory, table: Memory, rows: Value, out
     packing = kernel.packing
     for row in loop(0, rows):
         inputs, _ = kernel.example(table, row)
-        outputs = forward(kernel.architecture, kernel.layers(weights), inputs).activity[-1]
+        outputs = forward(kernel.architecture, kernel.layers(weights), inputs).outputs
         numbers = outputs.spilled()
         for unit in range(outputs.size):
             packing.set_number(out, row * outputs.size + unit, packing.number(numbers, unit))
@@ -100,7 +109,7 @@ def summed_losses(
         total = Cell(kernel.packing.constant(0))
         for row in loop(0, rows):
             inputs, targets = kernel.example(table, row)
-            outputs = forward(kernel.architecture, layers, inputs).activity[-1]
+            outputs = forward(kernel.architecture, layers, inputs).outputs
             total.value += LOSSES[kernel.loss](outputs, targets).value
         kernel.packing.set_number(out, number, total.value)
 
@@ -124,13 +133,13 @@ def hessian_product(
     the summed gradient.
     """
     packing, slots = kernel.packing, kernel.architecture.n_slots
-    factor = with_error.repeated(packing.width).to("float64")
+    factor = with_error.to("float64")
     for i in loop(0, count):
         for pack in loop(0, packing.packs(slots)):
             packing.set_pack(gradient, pack, packing.constant(0))
         offset = i * (slots * packing.lanes)
         memories = (weights, directions.after(offset), gradient, products.after(offset))
-        layers = list(map(_DualLayer, *map(kernel.layers, memories)))
+        layers = [_DualLayer(*four) for four in zip(*map(kernel.layers, memories), strict=True)]
         for row in loop(0, rows):
             _add_example(kernel, layers, *kernel.example(table, row), factor)
 
@@ -139,7 +148,7 @@ def _add_example(
     kernel: Evaluation, layers: list[_DualLayer], inputs: Units, targets: Units, factor: Value
 ) -> None:
     signals = forward(kernel.architecture, layers, _Dual(inputs, inputs.map(lambda x: x.like(0))))
-    outputs = signals.activity[-1]
+    outputs = signals.outputs
     loss = LOSSES[kernel.loss](outputs.value, targets)
-    error = _Dual(loss.slope.map(factor.__mul__), loss.slope_change(outputs.change))
+    error = _Dual(loss.slope.scaled(factor), loss.slope_change(outputs.change))
     backward(kernel.architecture, signals, error, lambda i, *pair: layers[i].backward(*pair))

@@ -50,36 +50,42 @@ def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return terms[0]
 
 
-def _exp_twice(x: Value, most: int) -> tuple[Value, Value, Value]:
-    """Return (scale, p, q) such that exp(2x) = scale·(q + p)/(q − p), with scale within 2^±most.
+def _exponential_parts(x: Value, most: int) -> tuple[Value, Value, Value]:
+    """Return (2ᵏ, p, q) such that ``exp(2x) = 2ᵏ·(q + p)/(q − p)``, with k within ±`most`.
 
-    Only the scale is bounded, which keeps the bounds off the longest chain of operations. NaN gives
-    NaN, and so may a magnitude over 1e60 (1e13 in float32), which only a diverging run reaches.
+    Write ``x = k·½·ln 2 + t`` with the nearest integer k. Then ``exp(2x) = 2ᵏ·exp(2t)``, where
+    ``exp(2t) = (1 + tanh t)/(1 − tanh t)`` and the small t has ``tanh t = p/q``. So each function
+    below takes a single division.
+
+    Only k is bounded, which keeps the bounds off the longest chain of operations. NaN gives NaN,
+    and so may a magnitude over 1e60 (1e13 in float32), which only a diverging run reaches.
     """
     bits = _FRACTION_BITS[x.dtype]
-    # Adding this rounds a small number to an integer k, and leaves 2**k's exponent in the low bits.
+    # Adding this rounds a small number to an integer k, and leaves 2ᵏ's exponent in the low bits.
     rounder = 1.5 * 2**bits + _EXPONENT_BIAS[x.dtype]
     rounded = x.fma(1 / _HALF_LN2, rounder)
     t = (rounded - rounder).fma(-_HALF_LN2, x)
     s = t * t
     bounded = larger(smaller(rounded, rounder + most), rounder - most)
-    scale = (bounded.view() << bits).view()
-    return scale, t * (s + _P1).fma(s, _C), s.fma(_Q2, _Q1).fma(s, _C)
+    power = (bounded.view() << bits).view()
+    return power, t * (s + _P1).fma(s, _C), s.fma(_Q2, _Q1).fma(s, _C)
 
 
 def exp(x: Value) -> Value:
-    scale, p, q = _exp_twice(x * 0.5, _LARGEST_POWER[x.dtype])
-    return scale * (q + p) / (q - p)
+    power, p, q = _exponential_parts(x * 0.5, _LARGEST_POWER[x.dtype])
+    return power * (q + p) / (q - p)
 
 
 def tanh(x: Value) -> Value:
-    scale, p, q = _exp_twice(x, 64)
-    return (scale - 1).fma(q + p, p + p) / scale.fma(q + p, q - p)
+    """``(exp(2x) − 1)/(exp(2x) + 1)``, with a numerator that does not cancel near 0."""
+    power, p, q = _exponential_parts(x, 64)
+    return (power - 1).fma(q + p, p + p) / power.fma(q + p, q - p)
 
 
 def logistic(x: Value) -> Value:
-    scale, p, q = _exp_twice(x * 0.5, _LARGEST_POWER[x.dtype])
-    return scale * (q + p) / scale.fma(q + p, q - p)
+    """``exp(x)/(exp(x) + 1)``."""
+    power, p, q = _exponential_parts(x * 0.5, _LARGEST_POWER[x.dtype])
+    return power * (q + p) / power.fma(q + p, q - p)
 
 
 def scaled_erf(x: Value) -> Value:
@@ -102,5 +108,6 @@ def log(x: Value) -> Value:
 
 def sine_and_cosine(x: Value) -> tuple[Value, Value]:
     """Return both to 5e-7, for x within ±π/2, by their Taylor series."""
-    odd, even = ([(-1) ** k / math.factorial(2 * k + shift) for k in range(6)] for shift in (1, 0))
+    odd = [(-1) ** k / math.factorial(2 * k + 1) for k in range(6)]
+    even = [(-1) ** k / math.factorial(2 * k) for k in range(6)]
     return x * polynomial(x * x, odd), polynomial(x * x, even)

@@ -31,24 +31,27 @@ class NormalInputs(NamedTuple):
     def fill(
         self, source: Memory, key: Value, example: Value, inputs: Matrix, targets: Matrix
     ) -> None:
+        """Write a row of `inputs` and `targets` for each example from number `example` on."""
+        self._draw_inputs(key, example, inputs)
+        packing, rows, stride = inputs.packing, inputs.rows, padded(self.units)
+        teacher = Matrix(packing, source, self.units, inputs.columns, padded(inputs.columns))
+        fields = Matrix(packing, packing.scratch(rows * stride), rows, self.units, stride)
+        multiply(inputs, teacher.transposed, fields)
+        for row in inputs.each_row():
+            outputs = fields.units(row).padded().activated(ACTIVATIONS[self.activation])
+            targets.set_pack(row, 0, packing.first_slots(outputs.total(), 1))
+
+    def _draw_inputs(self, key: Value, example: Value, inputs: Matrix) -> None:
         packing, slots = inputs.packing, padded(inputs.columns)
         for row in inputs.each_row():
             for first, count in tiles(inputs.columns, _NORMALS_AT_ONCE):
-                half = padded(count) // 2
+                half = padded(count) // 2  # Each word gives two numbers.
                 positions = vector(range(half), "int64") + ((example + row) * slots + first)
                 cosines, sines = normal_pairs(word(key.repeated(half), positions))
                 for at in range(0, count, SPAN):
                     pack = cosines.picked(range(at, at + SPAN), sines) * self.deviation
                     pack = packing.first_slots(pack, count - at).to(packing.dtype)
                     inputs.set_pack(row, first + at, pack)
-        stride = padded(self.units)
-        fields = Matrix(
-            packing, packing.scratch(inputs.rows * stride), inputs.rows, self.units, stride
-        )
-        multiply(inputs, Matrix(packing, source, inputs.columns, self.units, slots, True), fields)
-        for row in inputs.each_row():
-            outputs = fields.units(row).padded().activated(ACTIVATIONS[self.activation])
-            targets.set_pack(row, 0, packing.first_slots(outputs.total(), 1))
 
 
 class RandomSigns(NamedTuple):
@@ -62,6 +65,7 @@ class RandomSigns(NamedTuple):
     def fill(
         self, source: Memory, key: Value, example: Value, inputs: Matrix, targets: Matrix
     ) -> None:
+        """Write a row of `inputs` and `targets` for each example from number `example` on."""
         packing, words = inputs.packing, math.ceil(inputs.columns / _WORD_BITS)
         for row in inputs.each_row():
             for first, count in tiles(inputs.columns, _WORD_BITS):
@@ -71,9 +75,9 @@ class RandomSigns(NamedTuple):
                     inputs.set_pack(row, first + at, packing.first_slots(signs, count - at))
         columns = Memory.on_stack(self.degree, "int64")
         for i in each(self.degree, unrolled=self.degree <= SPAN):
-            columns.store(i, source.load(i, 1).to("int64"))
+            columns.store(i, source[i].to("int64"))
         for row in inputs.each_row():
-            product = Cell(packing.constant(0.5))
+            product = Cell(packing.constant(0.5))  # so that adding ½ gives the class
             for i in each(self.degree, unrolled=self.degree <= SPAN):
                 product.value *= inputs.entry(row, columns[i])
             targets.set_pack(row, 0, packing.first_slots(product.value + 0.5, 1))

@@ -60,7 +60,7 @@ def train(
     generator, `table` is what that draws from, and `key` names its stream. The other arguments are
     those of `lane_training.train`.
     """
-    descent = _Descent(kernel, state, work, controls)
+    run = _Run(kernel, state, work, controls)
     convert(state, work, kernel.layout.architecture.n_slots, kernel.model.table.packing)
     for step in steps_with_snapshots(
         kernel.layout,
@@ -70,23 +70,23 @@ def train(
         schedule,
         schedule_rows,
         snapshots,
-        descent.copy_weights_to_state,
+        run.copy_weights_to_state,
     ):
         for first in chunks(batch_size, kernel.chunk) if kernel.chunk == CHUNK else [0]:
             if kernel.generator is None:
                 row = (step - start) * advance + first
                 examples = table.after(row * kernel.model.table.row_length)
             else:
-                examples = descent.generate(table, key, step * batch_size + first, step - start)
-            descent.add_gradient(examples, batch_size - first, batch_size)
-        descent.update()
+                examples = run.generate(table, key, step * batch_size + first, step - start)
+            run.add_gradient(examples, batch_size - first, batch_size)
+        run.update()
         if kernel.layout.cosines:
-            descent.copy_weights_to_state()
+            run.copy_weights_to_state()
             count_cosine(kernel.layout, state, history, step + 1, cosine_window)
 
 
-class _Descent:
-    """The instructions of one step."""
+class _Run:
+    """The instructions that train one run."""
 
     def __init__(self, kernel: MatrixKernel, state: Memory, work: Memory, controls: Memory) -> None:
         self.kernel, self.state, self.controls = kernel, state, controls
@@ -154,7 +154,7 @@ class _Descent:
         return squared.value
 
     def _step_on_sphere(self, block: Block, optimizer: Optimizer) -> Value:
-        """Step along the gradient's part that is tangent to the sphere, then return to it."""
+        """Step each unit's w along the tangent gradient ``g − (w·g)·w``, then normalise it."""
         packing, squared = self.packing, Cell(self.packing.constant(0))
         packs = packing.packs(block.line_slots)
         for unit in each(block.units, unrolled=block.units == 1):

@@ -112,7 +112,7 @@ class Chunk:
             if self._model.table.class_targets:
                 right.value += where(counts, is_correct(units, targets), 0)
             if factor is not None:
-                delta = loss.slope.scaled(where(counts, factor.repeated(self._packing.span), 0))
+                delta = loss.slope.scaled(where(counts, factor, 0))
                 if not self._is_linear(-1):
                     delta = delta.times(self._slopes[-1].units(row))
                 delta.store(outputs.line(row))

@@ -28,10 +28,11 @@ def _normals(width: int, drawn: Memory, packs: Value, out: Memory) -> None:
 
 
 def normal_pairs(drawn: Value) -> tuple[Value, Value]:
-    """Return two independent normal numbers for each random word, in float32 (Box and Muller).
+    """Return two independent normal numbers for each random word, in float32.
 
-    One half of a word gives the radius, which reaches 6.6. The other gives an angle within ±π/2,
-    and the sign of its cosine.
+    They are ``√(−2·log u)`` times the cosine and the sine of a uniform angle (Box and Muller).
+    The low half of a word gives u, so the radius reaches 6.6, and the cosine's sign. The high half
+    gives an angle within ±π/2.
     """
     halves = drawn.view("int32")
     low, high = (halves.picked(range(side, halves.width, 2)) for side in (0, 1))

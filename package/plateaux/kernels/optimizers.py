@@ -21,22 +21,24 @@ def control_values(settings: Mapping[str, Any]) -> np.ndarray:
 
 
 class Optimizer:
+    """Plain gradient descent: ``δw = −rate·g``."""
+
     def __init__(self, packing: Packing, controls: Memory, moments: tuple[Memory, Memory]) -> None:
         self._packing, self._controls, self._moments = packing, controls, moments
-        self._rate = self._spread(self._control("learning_rate"))
-        self._decay = self._spread(self._control("weight_decay"))
+        self._rate = self._in_pack(self._control("learning_rate"))
+        self._decay = self._in_pack(self._control("weight_decay"))
 
     def step(self, index: Index, weights: Value, gradient: Value) -> Value:
-        """Plain descent: ``δw = −rate·g``."""
+        """Return the change of the pack of `weights` at `index`."""
         return -self._rate * gradient
 
     def _control(self, name: str) -> Value:
-        return self._controls.load(_CONTROLS.index(name), 1)
+        return self._controls[_CONTROLS.index(name)]
 
-    def _spread(self, number: Value) -> Value:
-        return number.to(self._packing.dtype).picked([0] * self._packing.width)
+    def _in_pack(self, number: Value) -> Value:
+        return number.to(self._packing.dtype).repeated(self._packing.width)
 
-    def _renew(self, moment: int, index: Index, kept: Value, added: Value) -> Value:
+    def _update_moment(self, moment: int, index: Index, kept: Value, added: Value) -> Value:
         """Replace a moment by `kept` times itself plus `added`, and return it."""
         value = kept.fma(self._packing.pack(self._moments[moment], index), added)
         self._packing.set_pack(self._moments[moment], index, value)
@@ -48,34 +50,38 @@ class Momentum(Optimizer):
 
     def __init__(self, packing: Packing, controls: Memory, moments: tuple[Memory, Memory]) -> None:
         super().__init__(packing, controls, moments)
-        self._momentum = self._spread(self._control("momentum"))
+        self._momentum = self._in_pack(self._control("momentum"))
 
     def step(self, index: Index, weights: Value, gradient: Value) -> Value:
         push = -self._rate * self._decay.fma(weights, gradient)
-        return self._renew(0, index, self._momentum, push)
+        return self._update_moment(0, index, self._momentum, push)
 
 
 class Adam(Optimizer):
-    """Adam (Kingma and Ba, arXiv:1412.6980), with ``decay·w`` added to the gradient."""
+    """Adam (Kingma and Ba, arXiv:1412.6980), with ``decay·w`` added to the gradient g.
+
+    With the running means ``m ← β₁·m + (1 − β₁)·g`` and ``v ← β₂·v + (1 − β₂)·g²``, step t is
+    ``δw = −rate·(m/c₁) / (√(v/c₂) + ε)``. The corrections are ``c = 1 − βᵗ``.
+    """
 
     def __init__(self, packing: Packing, controls: Memory, moments: tuple[Memory, Memory]) -> None:
         super().__init__(packing, controls, moments)
         betas, corrections = [self._control("beta1"), self._control("beta2")], []
         for beta, name in zip(betas, ("correction1", "correction2"), strict=True):
-            corrections.append(beta.fma(self._control(name), 1 - beta))
+            corrections.append(beta.fma(self._control(name), 1 - beta))  # from t − 1 to t
             controls.store(_CONTROLS.index(name), corrections[-1])
-        self._kept = [self._spread(beta) for beta in betas]
-        self._added = [self._spread(1 - beta) for beta in betas]
-        self._size = self._spread(-self._control("learning_rate") / corrections[0])
-        self._unbias = self._spread(corrections[1].like(1) / corrections[1].sqrt())
-        self._epsilon = self._spread(self._control("epsilon"))
+        self._kept = [self._in_pack(beta) for beta in betas]
+        self._added = [self._in_pack(1 - beta) for beta in betas]
+        self._size = self._in_pack(-self._control("learning_rate") / corrections[0])
+        self._unbias = self._in_pack(1 / corrections[1].sqrt())
+        self._epsilon = self._in_pack(self._control("epsilon"))
 
     def step(self, index: Index, weights: Value, gradient: Value) -> Value:
         return self._adaptive_step(index, self._decay.fma(weights, gradient))
 
     def _adaptive_step(self, index: Index, gradient: Value) -> Value:
-        mean = self._renew(0, index, self._kept[0], self._added[0] * gradient)
-        square = self._renew(1, index, self._kept[1], self._added[1] * gradient * gradient)
+        mean = self._update_moment(0, index, self._kept[0], self._added[0] * gradient)
+        square = self._update_moment(1, index, self._kept[1], self._added[1] * gradient * gradient)
         return self._size * mean / square.sqrt().fma(self._unbias, self._epsilon)
 
 

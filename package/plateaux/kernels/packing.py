@@ -127,7 +127,7 @@ class Units(NamedTuple):
         return self.map(operator.mul, other)
 
     def scaled(self, number: Value) -> Units:
-        return self.map(lambda pack: number * pack)
+        return self.map(lambda pack: pack * number)
 
     def activated(self, activation: Activation) -> Units:
         return self.map(activation.function).padded()

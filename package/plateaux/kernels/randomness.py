@@ -35,10 +35,12 @@ def word(key: Any, position: Any) -> Any:
 
 
 def words(keys: Any, positions: Any) -> np.ndarray:
+    """Return the word of each key and position, as these broadcast."""
     return word(*(np.array(x, dtype=np.uint64, ndmin=1) for x in (keys, positions)))
 
 
 def stream_keys(seeds: Any, purpose: Purpose) -> np.ndarray:
+    """Return the key of each seed's stream for a purpose."""
     if isinstance(seeds, int):  # For one, NumPy takes ten times as long.
         return np.array([word(word(0, seeds), purpose)], np.uint64)
     return words(words(0, seeds), purpose)

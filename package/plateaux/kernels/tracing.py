@@ -114,7 +114,7 @@ class Value:
     def like(self, other: Value | float) -> Value:
         """Return `other` in this value's type, repeating a scalar across a vector."""
         if isinstance(other, Value):
-            return other if other.width == self.width else other.repeated(self.width)
+            return other.repeated(self.width) if other.width == 1 else other
         return vector([float(other) if self.is_float else int(other)] * self.width, self.dtype)
 
     def fma(self, factor: Value | float, term: Value | float) -> Value:

@@ -12,23 +12,13 @@ from numba.extending import intrinsic
 
 from plateaux.kernels import tracing
 
-_BODIES: dict[str, Callable[..., None]] = {}
-
-
-def jit(function: Callable[..., Any]) -> Any:
-    """Compile `function` to run without the GIL. No fast-math: NaN means divergence."""
-    kernel = numba.njit(nogil=True, error_model="numpy")(function)
-    try:
-        kernel.enable_caching()
-    except RuntimeError:  # No cache folder is writable, so each process compiles for itself.
-        return kernel
-    return kernel
+_BODIES: dict[str, Callable[..., None]] = {}  # by name, which Numba can hold as a constant
 
 
 def compiled(name: str, body: Callable[..., None], example: tuple[Any, ...]) -> Callable[..., None]:
     """Return a function that does what `body` traces, for arguments like `example`.
 
-    It is cached under `name`.
+    It runs without the GIL, and its machine code is cached on disk under `name`.
     """
     _BODIES[name] = body
 
@@ -37,7 +27,9 @@ def compiled(name: str, body: Callable[..., None], example: tuple[Any, ...]) -> 
 
     # Numba names cache files after the function; sharing one would let processes mix them up.
     kernel.__qualname__ = name
-    dispatcher = jit(kernel)
+    dispatcher: Any = numba.njit(nogil=True)(kernel)
+    with contextlib.suppress(RuntimeError):  # With no folder to write to, each process compiles.
+        dispatcher.enable_caching()
     with _in_written_order():
         dispatcher.compile((numba.typeof(example),))
     return dispatcher
@@ -59,6 +51,8 @@ def _in_written_order() -> Iterator[None]:
 
 @intrinsic(prefer_literal=True)
 def _emit(typing_context: Any, name: Any, arguments: Any) -> Any:
+    """Stand, in a Numba function, for the instructions that the body called `name` traces."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def symbol(kind: Any, value: Any) -> tracing.Memory | tracing.Value:
             if isinstance(kind, types.Array):
@@ -77,5 +71,6 @@ def _emit(typing_context: Any, name: Any, arguments: Any) -> Any:
 
 @functools.cache
 def processor_features() -> str:
+    """Return the instruction sets that Numba compiles for, such as ``"+avx2,+fma"``."""
     chosen = numba.config.CPU_FEATURES  # type: ignore[attr-defined]
     return llvmlite.binding.get_host_cpu_features().flatten() if chosen is None else chosen

@@ -11,6 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from plateaux.kernels.compiler import aligned
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys, words
+from plateaux.kernels.shuffled_series import write_shuffled
 from plateaux.simulation.problems.base import (
     BLOCK,
     IN_ORDER,
@@ -174,15 +175,14 @@ class _ShuffledStream(LaneStream):
         return {"keys": stream_keys(seeds, Purpose.SHUFFLE)}
 
     def block(self, lanes: Lanes, number: int) -> tuple[np.ndarray, np.ndarray]:
-        from plateaux.kernels.gathering import gather  # Numba is slow to import.
-
         count = self._count
         first, skipped = divmod(number * BLOCK, count)
         passes = range(first, first + (skipped + BLOCK - 1) // count + 1)
         shifts = (words(lanes["keys"], np.c_[passes]) % count).view(np.int64)
         orders = _shuffles(range(passes.start + 1, passes.stop + 1), count)
-        gather(self._values, self._starts, orders, shifts, skipped, self._table)
-        return self._table, IN_ORDER
+        values, table = np.ascontiguousarray(self._values), self._table
+        write_shuffled(table.shape, values, self._starts, count, orders, shifts, skipped, table)
+        return table, IN_ORDER
 
     @functools.cached_property
     def _starts(self) -> np.ndarray:

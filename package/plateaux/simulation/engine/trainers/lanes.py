@@ -32,7 +32,8 @@ class LaneTrainer(Trainer):
             process=self._stream.process,
             keeps_input="input" in recording.names,
         )
-        self.block_steps, self.loss_scale = self._stream.block_steps, 2 * examples
+        self.block_steps = self._stream.block_steps
+        self.loss_scale = 2 * examples  # The kernel tallies squared errors, without the ½.
         self.step_updates = examples if update == "pattern" else 1
 
     @staticmethod
@@ -65,20 +66,28 @@ class LaneTrainer(Trainer):
             order = order[steps.start % self.block_steps :]
         train(
             self._kernel,
-            *(group.state, group.extras["velocity"], group.extras["controls"]),
-            *(table, len(table), order),
-            *(steps.start, steps.stop, schedule, len(schedule)),
-            *(group.snapshots, group.history, self.recording.cosine_window),
+            group.state,
+            group.extras["velocity"],
+            group.extras["controls"],
+            table,
+            len(table),
+            order,
+            steps.start,
+            steps.stop,
+            schedule,
+            len(schedule),
+            group.snapshots,
+            group.history,
+            self.recording.cosine_window,
         )
 
     def evaluate(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
         if "test" not in group.extras:
             return {}
         table, losses = group.extras["test"], np.empty((len(places), len(group.alive)))
-        summed_losses(
-            Evaluation(self.layout.architecture, self.layout.packing, shared_table=False),
-            *(group.snapshots, group.state.size, places, len(places), table, len(table), losses),
-        )
+        kernel = Evaluation(self.layout.architecture, self.layout.packing, shared_table=False)
+        points = group.snapshots, group.state.size, places, len(places)
+        summed_losses(kernel, *points, table, len(table), losses)
         return {"test_loss": losses / len(table)}
 
     def take_final_loss(self, group: RunGroup, examples: Any) -> None:
@@ -86,5 +95,5 @@ class LaneTrainer(Trainer):
         controls, now = group.extras["controls"].copy(), self.recording.steps
         controls[CONTROLS.index("stop_below")] = np.inf
         still = group._replace(extras=group.extras | {"controls": controls})
-        out_of_reach = np.array([[now + 2, 0, 0]])
-        self.train(still, examples, range(now, now + 1), out_of_reach)
+        no_snapshot = np.array([[now + 2, 0, 0]])  # The next one lies beyond this epoch.
+        self.train(still, examples, range(now, now + 1), no_snapshot)
