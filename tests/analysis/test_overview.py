@@ -4,6 +4,7 @@ import xarray as xr
 
 import plateaux as plx
 from plateaux import analyze
+from plateaux.analysis.overview.result import stopped_early
 from plateaux.io.tidy import to_table
 
 SPREAD = xr.DataArray(np.linspace(1, 1.5, 10), {"seed": np.arange(10)})
@@ -147,6 +148,7 @@ def noisy(seeds=4, **factors):
 
 def test_main_effects_are_adjusted_over_the_settings_by_holms_method():
     time = noisy(a={"x": 1, "y": 1.5}, b={"x": 1, "y": 1.17}, c={"x": 1, "y": 1.17})
+    time = np.sqrt(time * time.rename(b="c", c="b"))  # Equal p-values must stay equal.
     alone = [plx.compare(time, by, across=[*"abc".replace(by, "")])["p_value"][1] for by in "abc"]
     expected = np.maximum.accumulate(np.sort(alone) * [3, 2, 1])
     results = [one.result.isel({one.by: 1}) for one in analyze(time).effects]
@@ -186,3 +188,20 @@ def test_a_split_allows_for_its_cuts_the_settings_and_the_regression():
     assert split.times["critical_time"].count("seed").values.tolist() == [34, 6]
     ratio = split.result["adjusted_p_value"] / split.result["p_value"]
     assert ratio[1] == pytest.approx(3 * 2 * 2)
+
+
+def test_failures_that_do_not_crowd_leave_the_split_at_the_median():
+    fails = np.isin(np.arange(40), [5, 15, 25, 38])
+    split, _ = analyze(search(lambda lr: np.where(fails, np.inf, 1))).splits
+    assert split.times["critical_time"].count("seed").values.tolist() == [20, 20]
+
+
+@pytest.mark.parametrize(("levels", "ranked"), [(4, False), (5, True)])
+def test_from_five_levels_on_the_contenders_are_named(levels, ranked):
+    assert bool(analyze(times_of(opt=dict.fromkeys("abcde"[:levels], 1))).contenders) == ranked
+
+
+def test_a_run_is_stopped_early_only_if_it_ended_sound_before_another_learned():
+    times = plx.event_times([500, 400, 500, 400], learned=[True, False, False, False])
+    times["status"] = "seed", ["learned", "censored", "censored", "diverged"]
+    assert stopped_early(times).values.tolist() == [False, True, False, False]

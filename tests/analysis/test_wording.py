@@ -60,3 +60,19 @@ def test_a_share_has_no_idle_digits_and_a_true_minus(share, text):
 def test_the_limits_of_a_time_are_rounded_outwards_to_three_digits():
     summary = plx.summarize(plx.event_times([21_871, 23_500, 1_230_001]))
     assert wording.describe_time(summary) == "23,500 (75% CI 21,800 to 1.24M)"
+
+
+def test_a_slower_level_has_its_limits_turned_over_too():
+    result = plx.compare(plx.event_times({"a": [50, 100, 101], "b": [200, 300, 400]}), "condition")
+    assert (
+        wording.describe_factor(result.sel(condition="b")) == "3.62× slower (95% CI 1.53× to 8.57×)"
+    )
+
+
+@pytest.mark.parametrize(
+    ("value", "limits", "text"),
+    [(INF, [7.49, INF], "at least 7.4×"), (0, [0, 0.131], "at most 0.14×")],
+)
+def test_a_bound_is_rounded_so_that_it_stays_true(value, limits, text):
+    cell = xr.Dataset({"speedup": value, "speedup_ci": ("ci_bound", limits), "p_value": 0.01})
+    assert wording.describe_speedup(cell) == text

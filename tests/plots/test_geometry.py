@@ -58,3 +58,8 @@ def test_a_run_without_weights_says_so(tmp_path):
     ax = plots.weight_trajectory(plx.principal_components(np.full((4, 5), np.nan)), ax=axes())
     plots.save_figure(ax, tmp_path / "path.png")
     assert [text.get_text() for text in ax.texts] == ["no weights to show"]
+
+
+def test_a_single_time_has_a_width():
+    ax = plots.direction_cosine(COUNTS.isel(time=[0]), ax=axes())
+    assert np.ptp(ax.collections[0].get_coordinates()[..., 0]) > 0

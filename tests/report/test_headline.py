@@ -263,3 +263,22 @@ def test_a_precursor_is_given_as_the_share_of_pairs_that_it_gets_right():
     lower, higher = (analyze(runs.assign(norm=way * runs["norm"])).findings[-1] for way in (-1, 1))
     assert lower.estimate == pytest.approx(1 - higher.estimate) and higher.estimate > 0.9
     assert lower.text.replace("lower", "higher") == higher.text
+
+
+def test_the_widest_gain_comes_first_and_a_setting_is_as_large_as_its_range():
+    time = noise(6, opt=list("abcd"), act=["p", "q"])
+    time = time * xr.DataArray([1, 0.6, 0.3, 3], dims="opt") * xr.DataArray([1, 6], dims="act")
+    assert headline(time)[0].subject == {"opt": "c"}  # 10× from c to d, though 3.3× from a
+
+
+def test_a_turning_effect_allows_for_being_a_further_question():
+    time = noise(8, opt=["a", "b"], task=["x", "y"])
+    time = time * xr.DataArray([[1, 1], [0.7, 1.5]], dims=["opt", "task"])
+    (turn,) = [one for one in headline(time) if one.verdict == "depends"]
+    direct = plx.compare(time, "opt", across="task")["heterogeneity_p_value"].sel(opt="b")
+    assert turn.p_value / float(direct) == pytest.approx(5)
+
+
+def test_a_delay_that_could_be_none_stays_out_of_the_headline():
+    overview = analyze(grokking(noise(8) / 2.2))
+    assert "delay" in repr(overview) and "delay" not in " ".join(map(str, overview.headline))

@@ -284,3 +284,8 @@ def test_a_log_by_epoch_never_speaks_of_steps(tmp_path):
 def test_a_list_of_thresholds_is_refused(compose):
     with pytest.raises(TypeError, match="threshold must be a number"):
         compose(logs({"a": 300}), threshold=[0.5, 0.9])
+
+
+def test_a_verdict_that_is_lost_at_some_threshold_is_not_reversed(compose):
+    sections = compose(logs({"a": 600, "b": 300}, tops={"a": 0.96, "b": 0.96}), threshold=0.95)
+    assert "at 0.975 and 0.99, and is never reversed" in said(sections)

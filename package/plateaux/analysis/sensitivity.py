@@ -9,7 +9,8 @@ from plateaux.analysis._arrays import at, last_true
 from plateaux.analysis._rows import Columns, Rows, as_curves, by_rows
 from plateaux.analysis.events.detection.metrics import choose_metric
 from plateaux.analysis.events.transitions import critical_time
-from plateaux.analysis.overview import Overview, survey
+from plateaux.analysis.overview import Overview
+from plateaux.analysis.overview.effects import compare_settings
 
 
 class Sensitivity(NamedTuple):
@@ -43,7 +44,7 @@ def at_other_thresholds(
 
     def again(found: xr.Dataset) -> Overview:
         found, level = found.drop_vars("threshold"), overview.confidence_level
-        return survey(found, by=list(main), baseline=main, confidence_level=level, detail_only=True)
+        return compare_settings(found, list(main), main, level)
 
     others = [again(times.sel(threshold=level)) for level in levels]
     labels = xr.DataArray(levels, {"threshold": levels})

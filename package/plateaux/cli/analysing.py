@@ -1,22 +1,13 @@
 """The commands that analyse runs or logs."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from plateaux.cli.files import (
-    Columns,
-    Decimal,
-    Line,
-    Pattern,
-    Reader,
-    Repeated,
-    Seed,
-    Settings,
-    Step,
-    log_options,
-)
+from plateaux.cli import files
 from plateaux.cli.parsing import Overwrite, check_result_file, given, option, output_option, parsed
 from plateaux.cli.printing import show, write
 
@@ -24,45 +15,71 @@ Sources = Annotated[
     list[str],
     typer.Argument(metavar="DATA...", help="A netCDF file, or logs: files, folders, globs."),
 ]
-Metric = Annotated[str | None, option("The curve to judge; by default the one on test data.")]
-Threshold = Annotated[
-    float | None, option("Count the first step at or past this level as learning.", "LEVEL")
-]
-Direction = Annotated[str | None, option("Which way learning goes, if not as guessed.", "up|down")]
-Sustained = Annotated[
-    str | None, option("Stay past the threshold for N records, or to the end.", "N|end")
-]
-MinChange = Annotated[
-    float | None,
-    option("The share of the way to the best value that a transition must cover.", "SHARE"),
-]
-Best = Annotated[
-    float | None, option("The metric's best possible value, if not as guessed.", "LEVEL")
-]
-Transition = Annotated[
-    str | None, option("Which transition to time; by default the last.", "first|last")
-]
-AllTransitions = Annotated[bool, typer.Option("--all-transitions", help="Time each transition.")]
-Clock = Annotated[str | None, option("Give times in this logged measure, such as tokens.")]
-By = Annotated[str | None, option("The conditions to compare; by default all.", "NAMES")]
-Baseline = Annotated[
-    str | None, option("The condition that the others are compared with.", "LABEL")
-]
-Level = Annotated[float | None, option("Of every interval, in place of 0.95.", "LEVEL")]
 
-_AS_TYPED = (
-    *("metric", "threshold", "direction", "best", "min_change", "transition", "all_transitions"),
-    *("clock", "baseline", "confidence_level"),
-)
+
+def _shared(
+    metric: Annotated[str | None, option("The curve to judge; by default the one on test data.")],
+    threshold: Annotated[
+        float | None, option("Count the first step at or past this level as learning.", "LEVEL")
+    ],
+    direction: Annotated[
+        str | None, option("Which way learning goes, if not as guessed.", "up|down")
+    ],
+    sustained: Annotated[
+        str | None, option("Stay past the threshold for N records, or to the end.", "N|end")
+    ],
+    best: Annotated[
+        float | None, option("The metric's best possible value, if not as guessed.", "LEVEL")
+    ],
+    min_change: Annotated[
+        float | None,
+        option("The share of the way to the best value that a transition must cover.", "SHARE"),
+    ],
+    transition: Annotated[
+        str | None, option("Which transition to time; by default the last.", "first|last")
+    ],
+    all_transitions: Annotated[
+        bool | None, typer.Option("--all-transitions", help="Time each transition.")
+    ],
+    clock: Annotated[str | None, option("Give times in this logged measure, such as tokens.")],
+    by: Annotated[str | None, option("The conditions to compare; by default all.", "NAMES")],
+    baseline: Annotated[
+        str | None, option("The condition that the others are compared with.", "LABEL")
+    ],
+    confidence_level: Annotated[
+        float | None, option("Of every interval, in place of 0.95.", "LEVEL")
+    ],
+    pattern: files.Pattern,
+    step: files.Step,
+    seed: files.Seed,
+    repeated: files.Repeated,
+    decimal: files.Decimal,
+    columns: files.Columns,
+    line: files.Line,
+    reader: files.Reader,
+    settings: files.Settings,
+) -> None:
+    """The options that both commands take. Each is None unless it is typed."""
+
+
+def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the `_shared` options in place of the command's ``**typed``."""
+    *own, _ = inspect.signature(command).parameters.values()
+    shared = [one.replace(default=None) for one in inspect.signature(_shared).parameters.values()]
+    command.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    return command
 
 
 def _analysis_options(typed: dict[str, Any]) -> dict[str, Any]:
-    options = {name: typed[name] for name in _AS_TYPED}
-    if typed["sustained"] is not None:
-        options["sustained"] = typed["sustained"] == "end" or parsed(typed["sustained"])
-    return given(options) | log_options(typed)
+    from plateaux.io.sources import LOG_OPTIONS
+
+    options = given({name: value for name, value in typed.items() if name not in LOG_OPTIONS})
+    if "sustained" in options:
+        options["sustained"] = options["sustained"] == "end" or parsed(options["sustained"])
+    return options | files.log_options(typed)
 
 
+@_with_shared_options
 def analyze(
     sources: Sources,
     output: Annotated[
@@ -74,28 +91,8 @@ def analyze(
     details: Annotated[
         bool, typer.Option("--details", help="Print every table, cell by cell.")
     ] = False,
-    metric: Metric = None,
-    threshold: Threshold = None,
-    direction: Direction = None,
-    sustained: Sustained = None,
-    best: Best = None,
-    min_change: MinChange = None,
-    transition: Transition = None,
-    all_transitions: AllTransitions = False,
-    clock: Clock = None,
-    by: By = None,
-    baseline: Baseline = None,
-    confidence_level: Level = None,
-    pattern: Pattern = None,
-    step: Step = None,
-    seed: Seed = None,
-    repeated: Repeated = None,
-    decimal: Decimal = None,
-    columns: Columns = None,
-    line: Line = None,
-    reader: Reader = None,
-    settings: Settings = None,
     overwrite: Overwrite = False,
+    **typed: Any,
 ) -> None:
     """Print when runs learn, and which condition is faster.
 
@@ -103,7 +100,6 @@ def analyze(
     plateaux analyze runs.nc -o results.csv
     plateaux analyze logs/ --metric test_acc --threshold 0.95
     """
-    typed = dict(locals())
     import plateaux
     from plateaux.report.tables import brief_tables, overview_tables
 
@@ -123,40 +119,21 @@ def analyze(
     show(overview.headline, tables, overview.worded.rest)  # Last, since a pipe may close early.
 
 
+@_with_shared_options
 def report(
     sources: Sources,
     output: Annotated[Path, output_option("The page: .html, or .md.")] = Path("report.html"),
-    metric: Metric = None,
-    threshold: Threshold = None,
-    direction: Direction = None,
-    sustained: Sustained = None,
-    best: Best = None,
-    min_change: MinChange = None,
-    transition: Transition = None,
-    all_transitions: AllTransitions = False,
-    clock: Clock = None,
-    by: By = None,
-    baseline: Baseline = None,
-    confidence_level: Level = None,
     title: Annotated[str | None, option("The page's heading.", "TEXT")] = None,
     figures: Annotated[str | None, option("Also save each figure.", "pdf|svg|png")] = None,
     tables: Annotated[bool, typer.Option("--tables", help="Also save each table as CSV.")] = False,
     latex: Annotated[
         bool, typer.Option("--latex", help="Also save tables and text as LaTeX.")
     ] = False,
-    pattern: Pattern = None,
-    step: Step = None,
-    seed: Seed = None,
-    repeated: Repeated = None,
-    decimal: Decimal = None,
-    columns: Columns = None,
-    line: Line = None,
-    reader: Reader = None,
-    settings: Settings = None,
     overwrite: Annotated[
         bool,
         typer.Option("--overwrite", help="Replace the output even if it is no report, or edited."),
     ] = False,
+    **typed: Any,
 ) -> None:
     """Write one page with findings, figures, tables and methods.
 
@@ -164,9 +141,8 @@ def report(
     plateaux report runs.nc -o report.html
     plateaux report logs/ --metric test_acc --pattern '{optimizer}_s{seed}'
     """
-    typed = dict(locals())
     import plateaux
 
-    options = {name: typed[name] for name in ("title", "figures", "tables", "latex", "overwrite")}
-    page = plateaux.report(sources, output, **_analysis_options(typed), **options)
+    options = _analysis_options(typed) | {"title": title, "figures": figures, "tables": tables}
+    page = plateaux.report(sources, output, latex=latex, overwrite=overwrite, **options)
     typer.echo(f"The report is {page}")

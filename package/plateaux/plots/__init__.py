@@ -21,8 +21,13 @@ only choose a ``Chart``.
 from plateaux.plots._colours import palette
 from plateaux.plots._saving import save_figure
 from plateaux.plots._theme import figure, panel, theme
-from plateaux.plots.curves import band, learned_map
-from plateaux.plots.dynamics import coherence, coherence_peak, step_and_displacement
+from plateaux.plots.curves import (
+    band,
+    coherence,
+    coherence_peak,
+    learned_map,
+    step_and_displacement,
+)
 from plateaux.plots.forests import effects, speedup, summary
 from plateaux.plots.geometry import direction_cosine, weight_trajectory
 from plateaux.plots.learning import learning_curves

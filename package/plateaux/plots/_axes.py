@@ -116,7 +116,7 @@ def set_axis(
         raise ValueError(f"The scale {scale!r} is not known; choose one of {list(SCALES)}.")
     ax, name = axis.axes, "y" if isinstance(axis, YAxis) else "x"
     values = (values[values > 0] if scale == "log" else values).clip(-_LARGEST, _LARGEST)
-    options = {"linthresh": _linear_range(values)} if scale == "symlog" else {}
+    options = {"linthresh": _linear_range(values), "linscale": 2} if scale == "symlog" else {}
     # Panels that share this axis, and earlier plots on it, must stay in view.
     earlier = [] if getattr(ax, f"get_autoscale{name}_on")() else list(axis.get_view_interval())
     getattr(ax, f"set_{name}scale")(scale, **options)
@@ -124,7 +124,7 @@ def set_axis(
     limits += [limit for limit in earlier if limit > 0 or scale != "log"]
     getattr(ax, f"set_{name}lim")(min(limits), max(limits))
     if scale == "symlog":
-        axis.set_major_locator(ticker.FixedLocator(_signed_powers(values, options["linthresh"])))
+        axis.get_major_locator().set_params(numticks=7)
     elif scale == "log":
         axis.set_major_locator(LogTicks())
     else:
@@ -152,14 +152,6 @@ def _linear_range(values: np.ndarray) -> float:
     if not sizes.size:
         return 1
     return 10 ** np.floor(np.log10(max(sizes.min(), sizes.max() / 10**_SYMLOG_DECADES)))
-
-
-def _signed_powers(values: np.ndarray, smallest: float) -> list[float]:
-    decades = np.ceil(np.log10(np.abs(values).max(initial=smallest) / smallest))
-    sides = int((values < 0).any()) + int((values > 0).any())
-    stride = max(1, int(np.ceil(decades * sides / 8)))
-    powers = smallest * 10.0 ** np.arange(stride - 1, decades + 1, stride)
-    return [*-powers[::-1], 0, *powers]
 
 
 def _length(axis: Axis) -> float:

@@ -64,22 +64,25 @@ def direction_cosine(
         if table.size == 0 or other.dims != table.dims:
             raise ValueError("counts and baseline share no times or bins; record them alike.")
     signed = bool((table < 0).any())
-    starts = np.arange(0, table.shape[1], math.ceil(table.shape[1] / _MOST_COLUMNS))
-    values = _merged(table.values, starts, signed)
+    width = math.ceil(table.shape[1] / _MOST_COLUMNS)
+    values = _merged(table, width, signed)
     if baseline is not None:
-        values, signed = values - _merged(other.values, starts, False), True
+        values, signed = values - _merged(other, width, False), True
+    if values.sizes[clock] == 1:  # A mesh takes its widths from the gaps between its columns.
+        values = values.reindex({clock: values[clock].item() + np.arange(-1, 2)})
     top = vmax or float(np.abs(finite(values)).max(initial=0)) or 1
     # The two outer bins hold most steps; a square root keeps the middle ones visible.
     norm = colors.Normalize(-top, top) if signed else colors.PowerNorm(0.5, 0, top)
     shades = sns.color_palette("vlag" if signed else "mako_r", as_cmap=True)
-    edges = _edges(table[clock].values)[np.append(starts, table.shape[1])]
-    bins = _edges(table["cosine"].values)
     with canvas(ax) as ax:
-        set_axis(ax.xaxis, title(table[clock]), "linear", edges, margin=0)
-        set_axis(ax.yaxis, title(table["cosine"]), "linear", bins.round(9), margin=0)
+        mesh = ax.pcolormesh(
+            values[clock], values["cosine"], values, cmap=shades, norm=norm, rasterized=True
+        )
+        edges = np.asarray(mesh.get_coordinates()).round(9)
+        set_axis(ax.xaxis, title(table[clock]), "linear", edges[0, :, 0], margin=0)
+        set_axis(ax.yaxis, title(table["cosine"]), "linear", edges[:, 0, 1], margin=0)
         ax.grid(False)
         ax.set_facecolor(FAINT)
-        mesh = ax.pcolormesh(edges, bins, values, cmap=shades, norm=norm, rasterized=True)
         if clock == "lag":
             ax.axvline(0, color=GREY, linewidth=0.8)
         if np.isnan(values).all():
@@ -104,18 +107,12 @@ def _pooled(counts: Any) -> xr.DataArray:
     return with_axis(with_axis(counts, clock), "cosine").transpose("cosine", clock).compute()
 
 
-def _merged(table: np.ndarray, starts: np.ndarray, signed: bool) -> np.ndarray:
-    """Join neighbouring columns: differences into their mean, counts into shares."""
-    sums = np.add.reduceat(np.nan_to_num(table.astype(float)), starts, axis=1)
-    total = np.add.reduceat(~np.isnan(table), starts, axis=1, dtype=int) if signed else sums.sum(0)
-    return sums / np.where(total > 0, total, np.nan)
-
-
-def _edges(centres: np.ndarray) -> np.ndarray:
-    """Return the edges halfway between `centres`, with the outer bins as wide as the next."""
-    gaps = np.diff(centres.astype(float)) if len(centres) > 1 else np.ones(1)
-    middles = (centres[:-1] + centres[1:]) / 2
-    return np.r_[centres[0] - gaps[0] / 2, middles, centres[-1] + gaps[-1] / 2]
+def _merged(table: xr.DataArray, width: int, signed: bool) -> xr.DataArray:
+    """Join `width` neighbouring columns: differences into their mean, counts into shares."""
+    blocks: Any = table.astype(float).coarsen({table.dims[1]: width}, boundary="pad")
+    sums = blocks.sum()
+    total = blocks.count() if signed else sums.sum("cosine")
+    return sums / total.where(total > 0)
 
 
 def _one_condition(data: xr.DataArray, core: Collection[Hashable]) -> xr.DataArray:
@@ -210,8 +207,7 @@ def weight_trajectory(
 def _in_three_dimensions(ax: Axes) -> Any:
     if ax.name == "3d":
         return ax
-    figure, place = ax.figure, ax.get_subplotspec()
-    box = ax.get_position().bounds
+    figure, place, box = ax.figure, ax.get_subplotspec(), ax.get_position().bounds
     ax.remove()
     if place is None:
         return figure.add_axes(box, projection="3d", computed_zorder=False)

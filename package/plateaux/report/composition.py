@@ -16,7 +16,6 @@ from plateaux.report.document import Block, Document, Figure, Findings, Section
 from plateaux.report.sections import Part, answer, appendix, dynamics, hessians, learning
 from plateaux.report.sections.evidence import Evidence
 from plateaux.report.sections.methods import methods
-from plateaux.report.sections.thresholds import thresholds
 
 _PHONE_WIDTH = 4.1  # inches, at which 9-point text is 11 pixels high on a screen of 375
 
@@ -73,7 +72,7 @@ def _parts(evidence: Evidence, lead: str, sustained: bool | int) -> list[Part]:
         *of_networks,
         answer.cell_by_cell(evidence),
         learning.every_run(evidence),
-        thresholds(evidence, sustained),
+        learning.thresholds(evidence, sustained),
     ]
 
 

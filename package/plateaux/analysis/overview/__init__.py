@@ -1,11 +1,9 @@
-"""The usual analysis of any dataset, which `plateaux.analyze` gives.
+"""The parts of the usual analysis, which `plateaux.analyze` puts together.
 
 Read the modules in this order:
 
 result
     `Overview`, which holds all that was found.
-steps
-    `survey`, which fills it: times, their summary, comparisons, and what other curves add.
 design
     Which dimensions are settings to compare, and which level of each is the baseline.
 effects
@@ -15,6 +13,5 @@ trends
 """
 
 from plateaux.analysis.overview.result import Comparison, Overview
-from plateaux.analysis.overview.steps import survey
 
-__all__ = ["Comparison", "Overview", "survey"]
+__all__ = ["Comparison", "Overview"]

@@ -11,6 +11,7 @@ from plateaux.analysis.overview import design, trends
 from plateaux.analysis.overview.result import Comparison, Overview
 from plateaux.analysis.statistics.comparison import compare_jointly
 from plateaux.analysis.statistics.contenders import contenders
+from plateaux.analysis.statistics.survival import summarize
 
 MANY_LEVELS = 5  # from so many on, the question is which could be the fastest
 
@@ -18,9 +19,11 @@ _UNRANKED = ["faster", "more_often", "not_comparable"]  # Two such levels may be
 _UNTESTED = ["baseline", "not_comparable"]  # verdicts that rest on no p-value
 
 
-def with_comparisons(overview: Overview, by: Sequence[str] | None, baseline: Any) -> Overview:
-    """Add a comparison along each setting, cell by cell."""
-    times, level = overview.times, overview.confidence_level
+def compare_settings(
+    times: xr.Dataset, by: Sequence[str] | None, baseline: Any, level: float
+) -> Overview:
+    """Start an overview with the summary, and a comparison along each setting, cell by cell."""
+    overview = Overview(level, times, summarize(times, confidence_level=level))
     compared = design.compared_dims(times, by)
     baselines = design.choose_baselines(overview.summary["n_runs"], compared, baseline)
     if trends.searched_settings(times) and baseline is None and not overview.replicated:

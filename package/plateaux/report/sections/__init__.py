@@ -4,7 +4,7 @@ evidence
     The data, and which conditions share a panel. Start here.
 answer
     The figure of the first screen, and what each setting does.
-learning, thresholds
+learning
     The curves, every run, and other levels that might count as learning.
 dynamics, hessians
     How the weights move, and whether they end at a minimum.

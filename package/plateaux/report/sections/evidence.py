@@ -37,6 +37,9 @@ class Group(NamedTuple):
         return data.isel(self.positions, missing_dims="ignore")
 
 
+Draw = Callable[[Group, Axes], Axes]
+
+
 @dataclass
 class Evidence:
     """The `runs`, which may be lazy, their `overview`, and the `width` of figures in inches."""
@@ -129,7 +132,7 @@ class Evidence:
     def panels(
         self,
         groups: list[Group],
-        draw: Callable[[Group, Axes], Axes],
+        draw: Draw,
         caption: str,
         name: str,
         most: int = MOST_PANELS,
@@ -145,6 +148,10 @@ class Evidence:
         axes = [draw(group, ax) for group, ax in zip(shown, blank, strict=True)]
         _share_axes(axes)
         return Figure(axes[0], caption, name)
+
+    def plotted(self, plot: Callable[..., Axes], result: xr.Dataset, **options: Any) -> Draw:
+        """Return what draws one group's part of `result`, in the colours of the whole page."""
+        return lambda group, ax: plot(group.of(result), ax=ax, **self.colours(group), **options)
 
 
 def evenly(groups: list[Group], most: int) -> list[Group]:

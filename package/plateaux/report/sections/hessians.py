@@ -1,10 +1,8 @@
 """The sections on trained networks: are they at a minimum, and what do lesions do?"""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import xarray as xr
-from matplotlib.axes import Axes
 
 from plateaux import plots
 from plateaux.analysis.cells import latest, varied
@@ -85,19 +83,15 @@ def _minima(evidence: Evidence, data: xr.Dataset, part: Part, scope: str = "") -
 
 
 def _course(evidence: Evidence, course: xr.Dataset, last: str) -> list[Figure]:
-    def figure(plot: Callable[..., Axes], caption: str, name: str) -> Figure:
-        def draw(group: Group, ax: Axes) -> Axes:
-            return plot(group.of(course), along="time", ax=ax, **evidence.colours(group))
-
-        return evidence.panels(evidence.groups(), draw, caption, name)
-
     caption = f"The extreme eigenvalues through training. The tables are for {last}."
-    figures = [figure(plots.curvature, caption, "curvature")]
+    draw = evidence.plotted(plots.curvature, course, along="time")
+    figures = [evidence.panels(evidence.groups(), draw, caption, "curvature")]
     if "newton_distance" in course:
         caption = "The distance from a stationary point through training."
         if is_bound(course):
             caption += " Without the whole spectrum it is a lower bound."
-        figures.append(figure(plots.stationarity, caption, "stationarity"))
+        draw = evidence.plotted(plots.stationarity, course, along="time")
+        figures.append(evidence.panels(evidence.groups(), draw, caption, "stationarity"))
     return figures
 
 

@@ -1,5 +1,6 @@
-"""The sections that show the curves: of some runs together, of other measures, and of every run."""
+"""The sections that show the curves: a few runs, other measures, every run, other thresholds."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,13 @@ from matplotlib.axes import Axes
 
 from plateaux import formatting, plots
 from plateaux.analysis._companions import other_measures
-from plateaux.report.document import Block, Figure
+from plateaux.analysis.findings.thresholds import threshold_findings
+from plateaux.analysis.sensitivity import at_other_thresholds
+from plateaux.report.document import Block, Figure, Findings
 from plateaux.report.sections import Part
 from plateaux.report.sections.evidence import MOST_PANELS, Evidence, Group
-from plateaux.report.tables.overview import precursor_tables
+from plateaux.report.tables.overview import precursor_tables, threshold_medians, threshold_speedups
+from plateaux.variables import is_simulated
 from plateaux.variables.metrics import is_loss, is_outcome, kind_of
 
 _RUNS_A_PANEL, _MOST_SEEDS = 16, 8
@@ -27,19 +31,15 @@ def curves(evidence: Evidence, *, in_lead: bool) -> Part:
     """Show single curves, unless the first screen did, and the share that has learned."""
     overview, groups = evidence.overview, evidence.groups()
     learned = overview.terms.learned
-
-    def survival(group: Group, ax: Axes) -> Axes:
-        result = group.of(overview.survival)
-        shares = result["fraction_learned"].assign_attrs(long_name=f"fraction {learned}")
-        options: dict[str, Any] = evidence.colours(group) | {"xscale": _time_scale(overview.times)}
-        return plots.survival(result.assign(fraction_learned=shares), ax=ax, **options)
-
     blocks = [] if in_lead else list(filter(None, [curves_figure(evidence)]))
     # A few seeds make a staircase that says less than the curves do.
     enough = evidence.n_runs.max() >= _MOST_SEEDS or not evidence.curve
     if enough and len(groups) <= MOST_PANELS and any(group.learners for group in groups):
         caption = f"The share of runs that have {learned} over time."
-        blocks.append(evidence.panels(groups, survival, caption, "fraction-learned"))
+        result = overview.survival.copy()
+        result["fraction_learned"].attrs["long_name"] = f"fraction {learned}"
+        draw = evidence.plotted(plots.survival, result, xscale=_time_scale(overview.times))
+        blocks.append(evidence.panels(groups, draw, caption, "fraction-learned"))
     return Part(f"When runs {overview.terms.learn}", blocks)
 
 
@@ -190,3 +190,28 @@ def every_run(evidence: Evidence) -> Part:
         title = "Run by run"
         caption += f" These are the first {count:,} of {total:,} runs."
     return Part(title, [Figure(ax, caption, "runs")], folded=count > _MOST_UNFOLDED)
+
+
+def thresholds(evidence: Evidence, sustained: bool | int) -> Part:
+    """Repeat the analysis at other thresholds, or at some where none was given."""
+    overview = replace(evidence.overview, comparisons=evidence.comparisons)
+    metric, title = overview.metric, "Does the threshold matter?"
+    if metric not in evidence.runs or {"threshold", "transition"} & set(overview.times.dims):
+        return Part()
+    # Simulated conditions differ in their plateaus, so one threshold would not suit them all.
+    if overview.threshold is None and is_simulated(evidence.runs):
+        return Part()
+    if not (found := at_other_thresholds(evidence.runs[metric], overview, sustained)):
+        return Part()
+    medians = found.summary["median_time"].where(found.summary["median_time"] < np.inf)
+    scale = "log" if 0 < 4 * medians.min() < medians.max() else None
+    draw = evidence.plotted(plots.threshold_sensitivity, found.summary, yscale=scale)
+    caption = f"The median time at which {metric} first reaches each level."
+    blocks: list[Block] = [evidence.panels(evidence.groups(), draw, caption, "thresholds", 2)]
+    blocks.append(threshold_medians(overview, found.summary))
+    if found.comparison:
+        blocks.append(threshold_speedups(overview, found.comparison))
+    findings = threshold_findings(overview, found)
+    if overview.threshold is None:  # The findings rest on no threshold, so this is a side check.
+        return Part(title, [Findings([one.text for one in findings]), *blocks], folded=True)
+    return Part(title, blocks, findings, folded=True)

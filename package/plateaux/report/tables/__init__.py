@@ -1,7 +1,7 @@
 """Results as tables of worded cells, for the terminal and every kind of page.
 
-`tabulation.tabulate` makes each of them: those of an `overview`, those of `networks`, and those at
-other `thresholds`. Nothing here needs Matplotlib.
+`tabulation.tabulate` makes each of them: those of an `overview`, and those of `networks`. Nothing
+here needs Matplotlib.
 """
 
 from plateaux.report.tables.networks import curvature_tables, lesion_table
