@@ -93,3 +93,13 @@ def test_a_condition_without_values_is_named():
 def test_close_settings_get_ticks_that_do_not_collide(levels):
     result = plx.estimate(falling_curves(window=levels).sel(time=5000))
     assert_tidy(plots.band(result, ax=axes(width=4.5)))
+
+
+def test_a_long_band_keeps_its_widest_place():
+    spread = xr.DataArray(np.ones(5000), {"time": np.arange(5000)})
+    result = plx.estimate(
+        xr.DataArray([-1, 0, 1], dims="seed") * spread.where(spread.time != 777, 1.2)
+    )
+    heights = plots.band(result, ax=axes()).collections[0].get_paths()[0].vertices[:, 1]
+    limits = result["estimate_ci"].sel(time=777).values
+    np.testing.assert_allclose([heights.min(), heights.max()], limits)

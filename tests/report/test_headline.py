@@ -272,8 +272,8 @@ def test_the_widest_gain_comes_first_and_a_setting_is_as_large_as_its_range():
 
 
 def test_a_turning_effect_allows_for_being_a_further_question():
-    time = noise(8, opt=["a", "b"], task=["x", "y"])
-    time = time * xr.DataArray([[1, 1], [0.7, 1.5]], dims=["opt", "task"])
+    time = noise(6, opt=["a", "b"], task=["x", "y"])
+    time = time * xr.DataArray([[1, 1], [0.5, 2]], dims=["opt", "task"])
     (turn,) = [one for one in headline(time) if one.verdict == "depends"]
     direct = plx.compare(time, "opt", across="task")["heterogeneity_p_value"].sel(opt="b")
     assert turn.p_value / float(direct) == pytest.approx(5)

@@ -143,6 +143,7 @@ def report(
     """
     import plateaux
 
-    options = _analysis_options(typed) | {"title": title, "figures": figures, "tables": tables}
-    page = plateaux.report(sources, output, latex=latex, overwrite=overwrite, **options)
+    options = _analysis_options(typed)
+    options.update(title=title, figures=figures, tables=tables, latex=latex, overwrite=overwrite)
+    page = plateaux.report(sources, output, **options)
     typer.echo(f"The report is {page}")

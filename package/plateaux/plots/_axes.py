@@ -124,7 +124,9 @@ def set_axis(
     limits += [limit for limit in earlier if limit > 0 or scale != "log"]
     getattr(ax, f"set_{name}lim")(min(limits), max(limits))
     if scale == "symlog":
-        axis.get_major_locator().set_params(numticks=7)
+        powers = ticker.SymmetricalLogLocator(base=10, linthresh=options["linthresh"])
+        powers.set_params(numticks=7)
+        axis.set_major_locator(powers)
     elif scale == "log":
         axis.set_major_locator(LogTicks())
     else:
