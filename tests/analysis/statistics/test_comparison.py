@@ -427,6 +427,11 @@ def test_runs_are_compared_only_within_their_cell():
     ] == pytest.approx(0, abs=1e-3)
 
 
+def test_cells_that_lie_wholly_apart_are_no_surer_than_their_order():
+    time = quantiles(8, sigma=0.05) * np.array([[1, 0.5], [1, 2]])[..., None]
+    assert across(time)["heterogeneity_p_value"] == pytest.approx(2 / special.comb(16, 8) ** 2)
+
+
 def test_shares_across_cells_get_mantel_and_haenszels_exact_test():
     learners = np.array([[1, 4], [2, 3], [2, 5]])
     result = across(np.where(np.arange(5) < learners[..., None], lognormal(3, 2, 5), INF))

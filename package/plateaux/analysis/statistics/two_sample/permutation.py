@@ -38,8 +38,7 @@ def _shuffle_test(scores: np.ndarray, n: np.ndarray, continuity: np.ndarray) -> 
     """Approximate the test from z = (|the level's sum| − continuity) / its standard deviation.
 
     Far in the tail the normal distribution of z gives too large a p-value, and Student's t on the
-    scores too small a one, so we take a weighted geometric mean; for few runs, the normal one. The
-    result is never below the chance of the most extreme order, in either direction.
+    scores too small a one, so we take a weighted geometric mean; for few runs, the normal one.
     """
     total = n.sum(axis=-1)
     observed = np.maximum(np.abs(scores[:, :, 0].sum(axis=(1, 2))) - continuity, 0)
@@ -50,8 +49,13 @@ def _shuffle_test(scores: np.ndarray, n: np.ndarray, continuity: np.ndarray) -> 
     student = special.stdtr(df - 1, -np.sqrt(ratio(r_squared * (df - 1), 1 - r_squared)))
     blend = normal**_NORMAL_WEIGHT * student ** (1 - _NORMAL_WEIGHT)
     tail = np.where(df + 1 < 2 * RANKS_FROM, normal, blend)
-    log_orders = special.gammaln(total + 1) - special.gammaln(n + 1).sum(axis=-1)
-    return np.minimum(2 * np.fmax(tail, np.exp(-log_orders.sum(axis=-1))), 1)
+    return np.minimum(np.fmax(2 * tail, least_p_value(n)), 1)
+
+
+def least_p_value(n: np.ndarray) -> np.ndarray:
+    """Return the chance of the most extreme order of the runs in all cells, in either direction."""
+    log_orders = special.gammaln(n.sum(axis=-1) + 1) - special.gammaln(n + 1).sum(axis=-1)
+    return 2 * np.exp(-log_orders.sum(axis=-1))
 
 
 def _shuffle_variance(scores: np.ndarray, n: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from plateaux.analysis.statistics.ranks.gehan import LogTimes, Ranking
 from plateaux.analysis.statistics.ranks.inversion import confidence_limits, point_estimate
 from plateaux.analysis.statistics.sample import Sample
 from plateaux.analysis.statistics.two_sample.contrast import ARMS, Contrast, Shift, cell_weights
-from plateaux.analysis.statistics.two_sample.permutation import permutation_test
+from plateaux.analysis.statistics.two_sample.permutation import least_p_value, permutation_test
 
 
 def contrast(logs: LogTimes) -> Contrast:
@@ -44,7 +44,9 @@ def shift(sample: Sample, labelled: bool, alpha: float) -> Shift:
     known = np.isfinite(value)
     if logs.value.shape[1] > 1 and known.any():
         rest = contrast(logs.select(known).residuals(value[known], ARMS))
-        heterogeneity[known] = rest.heterogeneity(rest.cell_variances(labelled))
+        p_value = rest.heterogeneity(rest.cell_variances(labelled))
+        # Arms that lie wholly apart have no variance, which would give p = 0.
+        heterogeneity[known] = np.maximum(p_value, least_p_value(rest.n))
     return Shift(value, lower, upper, heterogeneity)
 
 
