@@ -1,6 +1,6 @@
 """Labelled curves as plain tables with one run in each row, and back."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 
 import numpy as np
 import xarray as xr
@@ -98,23 +98,11 @@ def by_rows(
     Its results have one row for each run, and its working memory is `growth` times its input.
     """
     results, done = [], 0
-    for piece in _pieces(curves, growth):
+    for piece in pieces.each_piece(curves, whole=["time"], growth=growth):
         rows = Rows(piece, done)
         results.append(function(rows))
         done = rows.place.stop
     return {name: np.concatenate([result[name] for result in results]) for name in results[0]}
-
-
-def _pieces(curves: xr.DataArray, growth: float) -> Iterator[xr.DataArray]:
-    """Yield the runs in their order, in pieces that fit in memory."""
-    excess = curves.nbytes * growth / pieces.PIECE_BYTES
-    dim = next((dim for dim, size in run_sizes(curves).items() if size > 1), None)
-    if excess <= 1 or dim is None:
-        yield curves.compute()
-        return
-    length = max(1, int(curves.sizes[dim] / excess))
-    for start in range(0, curves.sizes[dim], length):
-        yield from _pieces(curves.isel({dim: slice(start, start + length)}), growth)
 
 
 def label_rows(results: Columns, curves: xr.DataArray, extra: str = "") -> xr.Dataset:

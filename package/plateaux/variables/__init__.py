@@ -42,7 +42,7 @@ def labelled(data: Labelled) -> Labelled:
 
     ``x_ci`` and ``x_confidence`` are named after ``x``. Attributes that are already there stay.
     """
-    data = data.copy()
+    data = data.copy(deep=False)
     arrays = data.variables if isinstance(data, xr.Dataset) else {**data.coords, data.name: data}
     for name, array in arrays.items():
         array.attrs = _attributes(str(name)) | array.attrs
