@@ -23,6 +23,9 @@ print("digest", hashlib.sha256(b"".join(one.values.tobytes() for one in arrays))
 """
 
 
+DIGEST = "cb3ac3f8dcb12d2c4e7497b18515116bdf9710417c5f8b9d6202e822406f086f"
+
+
 def run(cache, before="", **environment):
     environment = (
         os.environ | {"NUMBA_CACHE_DIR": str(cache), "NUMBA_DEBUG_CACHE": "1"} | environment
@@ -45,6 +48,11 @@ def test_a_second_process_compiles_nothing(first_run):
     assert "data saved" in first
     assert "data loaded" in second
     assert "saved" not in second
+
+
+def test_runs_keep_their_bits_from_release_to_release(first_run):
+    """Checkpoints are resumed and stored runs remade, so not even the order of a sum may change."""
+    assert first_run[1].split()[-1] == DIGEST
 
 
 def test_an_activation_edited_elsewhere_is_compiled_anew(first_run):

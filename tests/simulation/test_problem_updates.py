@@ -140,6 +140,8 @@ CASES = [
         },
     ),
     (InTurn(6, classes=2), {"loss_function": "hinge", "hidden_size": 70}),
+    (InTurn(4, classes=2), {"activation": "tanh", "hidden_size": 3, "batch_size": 16}),
+    (InTurn(7, 5), {"activation": "tanh", "hidden_size": 6, "batch_size": 5}),
     (
         InTurn(6, classes=2),
         {"activation": "logistic", "optimizer": "adamw", "weight_decay": 1, "batch_size": 70},

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,8 @@ def _option(default: Any, meaning: str, check: Any) -> Any:
 
 @dataclass(frozen=True)
 class RecordSettings(Part):
+    """The length of the runs, and what the user asked to be kept of them."""
+
     steps: int = _option(1, "The most updates in a run; epochs for patterns.", _interval)
     record_every: int = _option(1, "The steps that each record covers.", _interval)
     records_per_decade: int | None = _option(
@@ -64,7 +66,8 @@ class Recording:
     """The variables that a study keeps over time, and their times.
 
     `usual` are kept in any case, and `optional` on request. `own` has the dimensions of those that
-    the problem measures, which ``"overlaps"`` asks for together.
+    the problem measures, which ``"overlaps"`` asks for together. With `from_zero`, there is a
+    record before the first step.
     """
 
     def __init__(
@@ -83,26 +86,16 @@ class Recording:
         if self.weights_every == self.every and given.records_per_decade is None:
             self.weights_every = None  # They are kept along `time`.
 
-        recordable, names = list(dict.fromkeys([*usual, *optional, *own])), set(usual)
-        overlaps = own.keys() - {"norm_by_layer"}
-        if given.record:
-            known = choice(*recordable, *(["overlaps"] if overlaps else []))
-            names |= set(values("record", given.record, known))
-        if "overlaps" in names:
-            names |= overlaps
-        if given.weights_every is not None:
-            names.add("weights")
-        if given.weight_group is not None or given.window is not None:
-            names.add("coherence")
-        self.names = [name for name in recordable if name in names]
+        self.names = _recorded_names(given, usual, optional, own)
         self.groups: tuple[str, ...] = ()
         if given.weight_group is not None:
             self.groups = values("weight_group", given.weight_group, choice(*known_groups))
-        is_windowed = bool(names & {"coherence", "displacement"})
+        is_windowed = "coherence" in self.names or "displacement" in self.names
         self.windows = given.window or ((self.every,) if is_windowed else ())
 
-        regular = [self.weights_every, None if given.records_per_decade else self.every]
-        if (count := self.steps // min(filter(None, [self.steps, *regular]))) > MOST_RECORDS:
+        interval = self.steps if given.records_per_decade else self.every
+        count = self.steps // min(interval, self.weights_every or interval)
+        if count > MOST_RECORDS:
             raise ValueError(
                 f"A run would have {count:,} records, and the limit is {MOST_RECORDS:,}; "
                 "raise record_every or weights_every."
@@ -110,6 +103,7 @@ class Recording:
 
     @functools.cached_property
     def times(self) -> np.ndarray:
+        """The step at which each record ends."""
         if (per_decade := self._given.records_per_decade) is None:
             return self._multiples(self.every)
         powers = np.arange(math.ceil(math.log10(self.steps) * per_decade)) / per_decade
@@ -117,6 +111,7 @@ class Recording:
 
     @functools.cached_property
     def weights_times(self) -> np.ndarray:
+        """The steps at which the weights are needed; the last step is always among them."""
         if "weights" not in self.names:
             return self.times[-1:]
         return self.times if self.weights_every is None else self._multiples(self.weights_every)
@@ -171,3 +166,22 @@ class Recording:
         if "direction_cosine" in self.names:
             settings["cosine_window"] = self.cosine_window
         return settings
+
+
+def _recorded_names(
+    given: RecordSettings, usual: Sequence[str], optional: Sequence[str], own: Iterable[str]
+) -> list[str]:
+    """Return the usual variables, those asked for, and those that another setting implies."""
+    recordable = list(dict.fromkeys([*usual, *optional, *own]))
+    overlaps = set(own) - {"norm_by_layer"}
+    names = set(usual)
+    if given.record:
+        known = [*recordable, "overlaps"] if overlaps else recordable
+        names.update(values("record", given.record, choice(*known)))
+    if "overlaps" in names:
+        names.update(overlaps)
+    if given.weights_every is not None:
+        names.add("weights")
+    if given.weight_group is not None or given.window is not None:
+        names.add("coherence")
+    return [name for name in recordable if name in names]

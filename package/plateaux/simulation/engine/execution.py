@@ -49,19 +49,11 @@ def execute(
 
     If `out` has room for the whole study, local tasks write straight into it where they can.
     """
-    if workers is not None:
-        workers = whole(1, 100_000)("workers", workers)
-    if hasattr(executor, "get_executor"):  # a Dask client
-        workers = workers or max(1, sum(executor.nthreads().values()))
-        executor = executor.get_executor(pure=False)
-    if executor is not None and not isinstance(executor, futures.Executor):
-        raise TypeError(
-            f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r}."
-        )
-    workers = workers or available_cores()
+    executor, workers = _checked(executor, workers)
     tasks = plan(study, wanted, workers)
     _warn(study)
-    waiting, running = iter(tasks), dict[futures.Future, _Watch]()
+    waiting = iter(tasks)
+    running: dict[futures.Future, _Monitor] = {}
     cancelled, done = threading.Event(), 0
     with contextlib.ExitStack() as stack:
         pool = executor or stack.enter_context(threads(workers))
@@ -71,20 +63,34 @@ def execute(
             while True:
                 # Only a few tasks are out at a time, so finished ones never pile up in memory.
                 for task in itertools.islice(waiting, 2 * workers - len(running)):
-                    watch = _Watch(task, cancelled)
-                    local = () if executor else (watch, _rows_of(task, out))
-                    running[pool.submit(run_task, task, *local)] = watch
+                    monitor = _Monitor(task, cancelled)
+                    local = () if executor else (monitor, _rows_of(task, out))
+                    running[pool.submit(run_task, task, *local)] = monitor
                 if not running:
                     return
                 for future in futures.wait(running, 0.1, futures.FIRST_COMPLETED).done:
                     task = running.pop(future).task
                     keep(task.runs, future.result())
                     done += task.work
-                show(done + sum(watch.share * watch.task.work for watch in running.values()))
+                show(done + sum(monitor.share * monitor.task.work for monitor in running.values()))
         finally:
             cancelled.set()
             for future in running:
                 future.cancel()
+
+
+def _checked(executor: Any, workers: Any) -> tuple[futures.Executor | None, int]:
+    """Return the user's executor, if any, and the number of tasks that can run at once."""
+    if workers is not None:
+        workers = whole(1, 100_000)("workers", workers)
+    if hasattr(executor, "get_executor"):  # a Dask client
+        workers = workers or max(1, sum(executor.nthreads().values()))
+        executor = executor.get_executor(pure=False)
+    if executor is not None and not isinstance(executor, futures.Executor):
+        raise TypeError(
+            f"executor must be a Dask Client or a concurrent.futures executor, not {executor!r}."
+        )
+    return executor, workers or available_cores()
 
 
 def _rows_of(task: Task, out: Arrays | None) -> Arrays | None:
@@ -103,7 +109,7 @@ def _warn(study: Study) -> None:
         warnings.warn(text, stacklevel=7)  # at the user's call
 
 
-class _Watch:
+class _Monitor:
     """Hears how far a local task has come, and ends it once the study is cancelled."""
 
     def __init__(self, task: Task, cancelled: threading.Event) -> None:

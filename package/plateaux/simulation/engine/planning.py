@@ -22,17 +22,9 @@ _FEWEST_TO_MERGE, _MOST_TO_MERGE, _MERGING_WORK = 4, 32, 100 * _TASK_WORK
 def plan(study: Study, wanted: np.ndarray, workers: int) -> list[Task]:
     """Return tasks for the runs where `wanted` is true, the costliest kinds first."""
     _require_room(study, 1, 0)  # before a schedule is even made
-    declared = declared_for(study.problem)
-    compiled_in = [name for name in study.swept if not declared[name].by_lane]
-    kinds = defaultdict[Any, list[int]](list)
-    for number in range(study.n_conditions):
-        settings = study.settings_at(number)
-        has_velocity = bool(settings["momentum"] or settings["weight_decay"])
-        kind = (has_velocity, *(settings[name] for name in compiled_in))
-        kinds[kind].append(number)
     wholes = []
-    for numbers in kinds.values():
-        runs = np.concatenate(list(map(study.runs_of, numbers)))
+    for numbers in _by_kernel(study):
+        runs = np.concatenate([study.runs_of(number) for number in numbers])
         if wanted[runs].any():
             condition = study.condition(numbers[0])
             run_work = study.recording.steps * trainer_class(condition).step_work(condition)
@@ -40,6 +32,18 @@ def plan(study: Study, wanted: np.ndarray, workers: int) -> list[Task]:
     wholes.sort(key=lambda task: task.run_work, reverse=True)
     worker_share = sum(task.work for task in wholes) / workers
     return [task for whole in wholes for task in _split(whole, worker_share, workers)]
+
+
+def _by_kernel(study: Study) -> list[list[int]]:
+    """Return the numbers of the conditions, in lists that can share a compiled trainer."""
+    declared = declared_for(study.problem)
+    compiled_in = [name for name in study.swept if not declared[name].by_lane]
+    kinds: dict[tuple[Any, ...], list[int]] = defaultdict(list)
+    for number in range(study.n_conditions):
+        settings = study.settings_at(number)
+        has_velocity = bool(settings["momentum"] or settings["weight_decay"])
+        kinds[has_velocity, *(settings[name] for name in compiled_in)].append(number)
+    return list(kinds.values())
 
 
 def _require_room(study: Study, tasks: int, group_bytes: int) -> None:
