@@ -218,6 +218,7 @@ def simulate(
 
     Examples
     --------
+    >>> from plateaux import simulate
     >>> runs = simulate(seeds=4, steps=2000, input_type=["tent", "uniform"])
     >>> dict(runs["loss"].sizes)
     {'r': 1, 'input_type': 2, 'hidden_size': 1, 'seed': 4, 'time': 4}
@@ -261,6 +262,8 @@ def simulate_series(
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from plateaux import simulate_series
     >>> runs = simulate_series(np.sin(np.arange(300)), embedding=2, seeds=2, steps=1000)
     >>> runs.sizes["parameter"]
     20
@@ -317,6 +320,7 @@ def simulate_patterns(
 
     Examples
     --------
+    >>> from plateaux import simulate_patterns
     >>> runs = simulate_patterns("xor", seeds=8, hidden_size=4)
     >>> bool(runs["converged"].all())
     True

@@ -41,9 +41,10 @@ def read_study(path: PathLike, **overrides: Any) -> dict[str, Any]:
 
     Examples
     --------
-    >>> path = getfixture("tmp_path") / "study.toml"
-    >>> _ = path.write_text("seeds = 1024\\nr = [1.9, 1.99]")
-    >>> read_study(path, seeds=8)
+    >>> from pathlib import Path
+    >>> from plateaux import read_study
+    >>> _ = Path("study.toml").write_text("seeds = 1024\\nr = [1.9, 1.99]")
+    >>> read_study("study.toml", seeds=8)
     {'seeds': 8, 'r': [1.9, 1.99]}
     """
     arguments = _read_toml(path)
@@ -109,7 +110,7 @@ def study_toml(runs: xr.Dataset) -> str:
 
     Examples
     --------
-    >>> from plateaux import simulate
+    >>> from plateaux import simulate, study_toml
     >>> print(*study_toml(simulate(seeds=2, steps=500, r=[1.9, 2])).splitlines()[:2], sep="\\n")
     seeds = 2
     r = [1.9, 2.0]

@@ -107,6 +107,7 @@ def model_hessian(
     Examples
     --------
     >>> import torch
+    >>> from plateaux import model_hessian
     >>> w = torch.tensor([3.0, 4.0], requires_grad=True)
     >>> saddle = model_hessian(lambda: w[0] ** 2 - w[1] ** 2 / 2, w)
     >>> saddle["hessian_eigenvalues"].values, round(saddle["newton_distance"].item(), 3)

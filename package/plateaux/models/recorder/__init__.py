@@ -80,6 +80,7 @@ class Recorder:
 
     Examples
     --------
+    >>> from plateaux import Recorder
     >>> recorder = Recorder([0, 0], record_every=2)
     >>> recorder.step(1.0, [3, 0], accuracy=0.5)
     >>> recorder.step(0.5, [3, 4], accuracy=1.0)

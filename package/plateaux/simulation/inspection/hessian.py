@@ -79,7 +79,7 @@ def hessian(
 
     Examples
     --------
-    >>> from plateaux import simulate_patterns
+    >>> from plateaux import hessian, simulate_patterns
     >>> curvature = hessian(simulate_patterns("xor", seeds=1, hidden_size=4)).squeeze()
     >>> int(curvature["n_parameters"]), bool(curvature["min_eigenvalue"] < 0)
     (17, True)

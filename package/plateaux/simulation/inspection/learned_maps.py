@@ -38,7 +38,7 @@ def learned_map(runs: xr.Dataset, time: Any = None, *, x: ArrayLike | None = Non
 
     Examples
     --------
-    >>> from plateaux import simulate
+    >>> from plateaux import learned_map, simulate
     >>> curve = learned_map(simulate(seeds=1, steps=200_000), x=[0.25, 0.5]).squeeze()
     >>> curve.values.round(1), curve["target"].values
     (array([0.5, 0.9]), array([0.4975, 0.995 ]))

@@ -54,7 +54,7 @@ def lesion(
 
     Examples
     --------
-    >>> from plateaux import simulate_patterns
+    >>> from plateaux import lesion, simulate_patterns
     >>> damage = lesion(simulate_patterns("xor", seeds=4, hidden_size=3))
     >>> damage["lesion"].values.tolist()
     ['L1[000]', 'L1[001]', 'L1[002]']

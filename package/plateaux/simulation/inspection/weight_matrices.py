@@ -32,7 +32,7 @@ def weight_matrices(runs: xr.Dataset, time: Any = None) -> xr.Dataset:
 
     Examples
     --------
-    >>> from plateaux import simulate_patterns
+    >>> from plateaux import weight_matrices, simulate_patterns
     >>> layers = weight_matrices(simulate_patterns("xor", seeds=4, hidden_size=3))
     >>> dict(layers["W1"].sizes)
     {'hidden_size': 1, 'seed': 4, 'unit1': 3, 'unit0': 2}
