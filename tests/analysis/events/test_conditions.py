@@ -197,3 +197,8 @@ def test_a_shortfall_within_the_scatter_of_the_seeds_is_none():
 
 def test_runs_that_never_learned_do_not_make_their_arm_end_worse():
     assert not ends_worse(ending(0, 1, 1, time=("seed", [9, np.inf, np.inf])), ending(0, 0, 0))
+
+
+def test_a_seed_that_rises_as_far_from_a_lower_start_is_not_stalled():
+    seeds = [*[step(3000, T, 0, 1000)] * 2, step(4000, T, -300, 380)]
+    assert plx.critical_time(curves(seeds, name="reward"))["critical_time"][2] == 4000

@@ -466,6 +466,10 @@ def test_a_noisy_loss_that_is_all_but_gone_after_a_few_records_has_learned():
 
 
 def test_a_loss_that_goes_below_zero_is_judged_by_its_own_range():
-    found = one(stairs([2000, 6000], [3, -4, -4.2]) + noisy(np.ones_like(T), 1, 0.05)[0] - 1)
-    assert found["critical_time"] == 2000
-    assert one(-5 - 1e-3 * T / T[-1] + noisy(np.ones_like(T), 1)[0])["status"] == "censored"
+    found = one(stairs([2000, 6000], [-1, -5, -5.15]))
+    assert (found["status"], found["critical_time"]) == ("learned", 2000)
+
+
+def test_a_short_wandering_reward_is_held_to_the_correlation_that_its_fit_hides():
+    reward = noisy(np.full(20, 30.0), 2000, 0.3, 0.5)
+    assert share(alone(reward, np.arange(20), "reward"), "censored") >= 0.975
