@@ -240,7 +240,6 @@ def test_a_pickle_is_never_loaded(tmp_path):
 
 
 def test_parquet(tmp_path):
-    pytest.importorskip("pyarrow")
     pd.concat(log(o, s, opt=o, seed=s) for o, s in RUNS).to_parquet(tmp_path / "runs.parquet")
     assert_study(plx.read_logs(tmp_path))
 

@@ -212,8 +212,6 @@ def _read_by_function(reader: Callable[[Path], Any], run: Run, options: Options)
 def _load_parquet(path: Path) -> pd.DataFrame:
     try:
         return pd.read_parquet(BytesIO(read_bytes(path)))
-    except ImportError:
-        raise ImportError(f"To read {path}, run `pip install pyarrow`.") from None
     except (ValueError, OSError) as error:
         raise NoData(f"{path} is no whole Parquet file ({error}).") from None
 

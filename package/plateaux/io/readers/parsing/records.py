@@ -3,6 +3,7 @@
 import json
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from io import BytesIO
 from itertools import chain, repeat
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.json
+from pyarrow import compute, types
 
 from plateaux.io.readers.config_files import holds_settings, stated_in
 from plateaux.io.readers.runs import UNNAMED_METRIC, Run
@@ -18,7 +21,7 @@ from plateaux.io.tables import NoData, Table
 from plateaux.io.tables.cells import column_of, typed
 
 _MAX_LIST = 64  # longer lists within a record are data, not a few metrics
-_LARGE = 2**20  # bytes of JSON Lines, from which it pays to load Arrow's parser
+_LARGE = 2**20  # bytes of JSON Lines, from which it pays to start Arrow's threads
 _SUMMARY = "_summary"  # the key of a closing record, which repeats the last values
 
 
@@ -42,22 +45,23 @@ def parse_json(text: str, path: Path) -> Any:
 
 
 def _parse_lines(text: str, path: Path) -> Lines:
-    lines = text.split("\n")
-    numbers = [number for number, line in enumerate(lines, 1) if line and not line.isspace()]
-    try:  # One call of the parser is twice as fast as one for each line.
-        values = Lines(json.loads(f"[{','.join([lines[number - 1] for number in numbers])}]"))
-    except json.JSONDecodeError:
-        values = Lines()
-    if len(values) != len(numbers):
-        values = Lines()
-        for number in numbers:
-            try:
-                values.append(json.loads(lines[number - 1]))
-            except json.JSONDecodeError as error:
-                if number < len(lines) or not values:
-                    raise _invalid(path, number, error) from None
-                warnings.warn(f"{path}: the last line is cut off, and was left out.", stacklevel=2)
-    values.numbers = np.array(numbers[: len(values)])
+    joined = text.removesuffix("\n").replace("\n", ",")
+    with suppress(json.JSONDecodeError):  # One call of the parser is twice as fast as many.
+        values = Lines(json.loads(f"[{joined}]"))
+        values.numbers = np.arange(1, len(values) + 1)
+        if len(values) == text.count("\n", 0, -1) + 1:
+            return values
+    lines, by_number = text.split("\n"), {}
+    for number, line in enumerate(lines, 1):
+        try:
+            if line.strip():
+                by_number[number] = json.loads(line)
+        except json.JSONDecodeError as error:
+            if number < len(lines) or not by_number:
+                raise _invalid(path, number, error) from None
+            warnings.warn(f"{path}: the last line is cut off, and was left out.", stacklevel=2)
+    values = Lines(by_number.values())
+    values.numbers = np.array(list(by_number))
     return values
 
 
@@ -71,16 +75,14 @@ def _invalid(path: Path, line: int, error: json.JSONDecodeError) -> ValueError:
 def table_by_arrow(data: bytes) -> Table | None:
     """Parse large JSON Lines with PyArrow, which is several times faster than the `json` module.
 
-    Return None if it is not installed, or unless every line is a record of single values.
+    Return None unless every line is a record of single values.
     """
     if len(data) < _LARGE:
         return None
     try:
-        import pyarrow.json
-
         table = pyarrow.json.read_json(BytesIO(data))
         columns = dict(_arrow_columns(table.column_names, table.columns))
-    except (ImportError, ValueError, NotImplementedError):
+    except (ValueError, NotImplementedError):
         return None
     n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
     has_other_lines = any(name == _SUMMARY or holds_settings(name) for name in table.column_names)
@@ -92,8 +94,6 @@ def table_by_arrow(data: bytes) -> Table | None:
 
 
 def _arrow_columns(names: list[str], columns: list[Any]) -> Iterator[tuple[str, np.ndarray]]:
-    from pyarrow import compute, types
-
     for name, column in zip(names, columns, strict=True):
         if types.is_struct(column.type):
             inner = [f"{name}/{field.name}" for field in column.type]
