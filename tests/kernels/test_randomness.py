@@ -1,7 +1,10 @@
 import numpy as np
 from scipy import stats
 
+from plateaux.kernels.compiler import traced
+from plateaux.kernels.normals import normal_pairs
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys, uniform, words
+from plateaux.kernels.tracing import loop
 
 
 def test_words_are_splitmix64():
@@ -26,3 +29,18 @@ def test_every_permutation_is_equally_likely():
     assert (np.sort(distinct) == np.arange(4)).all()
     assert len(counts) == 24
     assert stats.chisquare(counts).pvalue > 0.01
+
+
+@traced
+def draw_pairs(width, drawn, packs, out):
+    for i in loop(0, packs):
+        for side, normal in enumerate(normal_pairs(drawn.load(i * width, width))):
+            out.store((2 * i + side) * width, normal.to("float64"))
+
+
+def test_a_word_gives_two_independent_normal_numbers():
+    found = np.empty((10_000, 2, 8))
+    draw_pairs(8, words(1, np.arange(80_000)), len(found), found)
+    x, y = found[:, 0].ravel(), found[:, 1].ravel()
+    assert stats.kstest(x**2 + y**2, "chi2", (2,)).pvalue > 0.01
+    assert stats.kstest(np.arctan2(y, x), "uniform", (-np.pi, 2 * np.pi)).pvalue > 0.01

@@ -130,3 +130,30 @@ def test_a_late_window_keeps_its_digits_beside_the_whole_path():
     assert (steps > 0).all() and (steps < 1e-9).all()
     last = late.isel(time=-1)
     np.testing.assert_allclose(last["displacement"] / last["coherence"], steps, rtol=1e-12)
+
+
+def test_a_straight_step_has_coherence_one_and_no_step_has_none():
+    moving = simulate(3, record_every=1, window=1)["coherence"]
+    assert 1 - 1e-9 < moving.min() <= moving.max() <= 1
+    still = plx.simulate(1, 10, initial_weights=np.zeros(17), record_every=5)
+    assert still["coherence"].isnull().all()
+
+
+def test_a_window_that_begins_before_the_run_has_no_displacement():
+    run = simulate(3, record_every=100, window=200, record="displacement").squeeze()
+    assert run["displacement"].notnull().values.tolist() == [False] + [True] * 5
+
+
+def test_an_epoch_of_updates_by_pattern_counts_as_many_steps():
+    options = {"update": "pattern", "stop_below": None, "record_every": 1, "window": 1}
+    record = ["weights", "step_size", "displacement"]
+    run = plx.simulate_patterns("xor", 1, 5, record=record, **options).squeeze()
+    moved = np.linalg.norm(np.diff(run["weights"], axis=0), axis=1)
+    np.testing.assert_allclose(run["displacement"][1:], moved / 4)
+    np.testing.assert_allclose(run["step_size"] * run["coherence"], run["displacement"])
+
+
+def test_the_recorded_input_of_an_embedding_is_its_latest_value():
+    options = {"seeds": 1, "steps": 3, "record_every": 1, "record": "input", "scale": "none"}
+    runs = plx.simulate_series([0.1, 0.5, 0.2, 0.9, 0.4], embedding=2, **options)
+    assert runs["input"].squeeze().values.tolist() == [0.5, 0.2, 0.9]
