@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure as Drawing
 
 from plateaux import formatting, plots
 from plateaux.analysis.cells import varied
@@ -63,8 +64,8 @@ def _of_settings(evidence: Evidence) -> Figure | None:
     if len(groups) > 1 or not evidence.curve:
         return Figure(_forest(rows, evidence.axes()), caption, "answer")
     below = 0.3 * rows.sizes["comparison"]
-    figure = plots.figure(width=evidence.width, height=3.1 + below)
-    figure.clear()  # In subfigures, the names of the rows take no width from the curves.
+    figure = Drawing(figsize=(evidence.width, 3.1 + below), layout="constrained")
+    # In subfigures, the names of the rows take no width from the curves.
     figure.subfigures(2, height_ratios=[2.1, below + 0.55])
     upper, lower = figure.subfigs
     draw_curves(evidence, groups[0], upper.add_subplot())
