@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plateaux.io.tables import read_columns, read_table
+from plateaux.io.tables.cells import seems_cut
 
 CLEAN = "name,step,loss\na,0,2.5\na,1000,0.125\nb,2000,1e-05\n"
 SEMICOLONS = CLEAN.replace(",", ";")
@@ -166,3 +167,11 @@ def test_a_large_file_tells_a_late_blank_from_nan(tmp_path, late_line, value, fi
     table = read_table(tmp_path / "x.csv")
     expected = {20_003: 1.5} if value is None else {20_002: value, 20_003: 1.5}
     assert table["loss"].loc[20_002:].to_dict() == pytest.approx(expected, nan_ok=True)
+
+
+def test_a_small_table_of_numbers_keeps_a_large_seed(saved):
+    assert read_table(saved(f"seed,loss\n{2**53 + 3},0.5\n"))["seed"].item() == 2**53 + 3
+
+
+def test_a_last_number_with_all_its_digits_is_not_cut():
+    assert not seems_cut("0.11", ["2.51", "2.48"])

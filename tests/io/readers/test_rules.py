@@ -8,6 +8,7 @@ import pytest
 from log_files import points, write
 
 import plateaux as plx
+from plateaux.io.readers.dataset.time_axis import time_axis
 
 
 def table(run, steps=range(0, 60, 10), header="step,loss"):
@@ -227,3 +228,44 @@ def test_seeds_too_large_for_arrow_stay_apart(tmp_path, monkeypatch):
     rows = pd.DataFrame({"seed": np.uint64([2**63, 2**63 + 1]), "step": 0, "loss": 1.5})
     runs = read(tmp_path, {"x.jsonl": rows.to_json(orient="records", lines=True)})
     assert runs.sizes["seed"] == 2
+
+
+@pytest.mark.parametrize(("start", "n_runs"), [(60, 1), (70, 1), (80, 2)])
+def test_a_log_resumes_only_one_that_got_that_far(tmp_path, start, n_runs):
+    files = {"version_0.csv": table(0), "version_1.csv": table(1, range(start, 200, 10))}
+    assert read(tmp_path, files)["last_time"].count() == n_runs
+
+
+def test_a_short_second_attempt_leaves_what_came_after_it(tmp_path):
+    rows = table(0, range(0, 100, 10)) + "40,7\n50,8\n"
+    found = points(read(tmp_path, {"x.csv": rows}), "loss")
+    assert (found[40], found[50], found[90]) == (7, 8, 0.91)
+
+
+def test_a_run_diverges_with_the_first_of_its_losses(tmp_path):
+    text = "step,loss,val_loss\n0,2,2\n1,1,nan\n2,nan,nan\n3,nan,nan\n"
+    assert read(tmp_path, {"x.csv": text})["diverged_at"].item() == 1
+
+
+def test_conditions_that_fill_half_of_their_grid_share_a_dimension(tmp_path):
+    cells = [(1, 1), (1, 2), (2, 2), (2, 3), (3, 3), (3, 4)]
+    files = jobs(*({"lr": lr, "wd": wd} for lr, wd in cells))
+    assert read(tmp_path, files).sizes["condition"] == 6
+
+
+def test_a_coarse_axis_has_each_record_at_the_next_time():
+    steps = [np.array([1.0, 11, 21]) + late for late in range(4)]
+    axis = time_axis(steps, n_runs=10**6)
+    assert axis.times.tolist() == [4, 14, 24]
+    assert [own.tolist() for own in axis.positions] == [[0, 1, 2]] * 4
+
+
+def test_a_thinned_axis_keeps_the_steps_of_the_run_that_lasts_longest():
+    steps = [np.array([0.0, 1, 2]) + 3 * i for i in range(20)]
+    axis = time_axis(steps, n_runs=10**6)
+    assert axis.times[axis.positions[-1]].tolist() == steps[-1].tolist()
+
+
+def test_a_run_diverges_if_its_training_loss_goes_no_further(tmp_path):
+    text = "step,loss,val_loss\n0,2,2\n1,1,nan\n"
+    assert read(tmp_path, {"x.csv": text})["diverged_at"].item() == 1
