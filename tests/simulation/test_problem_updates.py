@@ -55,6 +55,12 @@ class Twin:
     def loss(self, w, x, y):
         return losses(self.settings["loss_function"], self.outputs(w, x), y).mean(axis=-1)
 
+    def accuracy(self, w, x, y):
+        outputs = self.outputs(w, x)
+        if y.shape[-1] == 1:
+            return (outputs * y > 0)[..., 0].mean(axis=-1)
+        return (outputs.argmax(axis=-1) == y.argmax(axis=-1)).mean(axis=-1)
+
     def gradient(self, w, x, y):
         return self.loss(w + 1e-30j * np.eye(len(w)), x, y).imag * 1e30
 
@@ -193,9 +199,9 @@ def test_training_and_its_records_equal_the_twins(problem, settings):
     coherence = np.linalg.norm(path[6] - path[3]) / lengths[3:].sum()
     np.testing.assert_allclose(run["coherence"][-1], coherence, **close)
     if problem.classes:
-        outputs = twin.outputs(path[::2], x)
-        found = outputs[..., 0] > 0 if problem.classes == 2 else outputs.argmax(axis=-1)
-        np.testing.assert_allclose(run["test_accuracy"], (found == labels[:, 0]).mean(axis=1))
+        np.testing.assert_allclose(run["test_accuracy"], twin.accuracy(path[::2], x, y))
+        right = [twin.accuracy(w, *batch) for w, batch in zip(path, batches, strict=False)]
+        np.testing.assert_allclose(run["accuracy"][1:], np.reshape(right, (3, 2)).mean(axis=1))
 
     w, direction = run["final_weights"].values, np.random.default_rng(0).normal(size=len(trained))
     decay = 0 if twin.settings["optimizer"] == "adamw" else twin.settings["weight_decay"]

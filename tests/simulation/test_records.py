@@ -41,19 +41,20 @@ def test_coherence_for_any_windows(size, every, windows):
     assert run["time"][-1] == STEPS
 
 
-@given(size=st.sampled_from([3, 25]), every=st.integers(1, 700), half=st.integers(1, 200))
-def test_direction_cosine_counts(size, every, half):
-    run = simulate(size, record_every=every, cosine_window=2 * half, record="direction_cosine")
+@given(size=st.sampled_from([3, 25]), every=st.integers(1, 700), window=st.integers(2, 400))
+def test_direction_cosine_counts(size, every, window):
+    run = simulate(size, record_every=every, cosine_window=window, record="direction_cosine")
     path = full_path(size)
-    t = np.arange(half, STEPS - half + 1)
-    step, drift = path[t + 1] - path[t], path[t + half] - path[t - half]
+    start = np.arange(STEPS - window + 1)
+    centre, end = start + window // 2, start + window
+    step, drift = path[centre + 1] - path[centre], path[end] - path[start]
     alpha = (
         (step * drift).sum(axis=1) / np.linalg.norm(step, axis=1) / np.linalg.norm(drift, axis=1)
     )
     edges = [np.append(0, run["time"]) + 0.5, np.linspace(-1, 1, 21)]
-    expected, _, _ = np.histogram2d(t + half, alpha.clip(-1, 1), edges)
+    expected, _, _ = np.histogram2d(end, alpha.clip(-1, 1), edges)
     np.testing.assert_array_equal(run["direction_cosine"], expected)
-    np.testing.assert_allclose(plx.direction_cosine(path, 2 * half)[2 * half :], alpha, atol=1e-9)
+    np.testing.assert_allclose(plx.direction_cosine(path, window)[window:], alpha, atol=1e-9)
 
 
 @pytest.mark.parametrize("size", [3, 25])
@@ -74,6 +75,11 @@ def test_a_record_is_the_mean_of_its_steps():
     for name in ("loss", "step_size"):
         means = [part.mean() for part in np.split(fine[name].values, [250, 500])]
         np.testing.assert_allclose(coarse[name], means, rtol=1e-13)
+
+
+def test_a_record_may_end_one_step_after_a_block_of_examples():
+    whole, parts = (plx.simulate(1, 20_001, record_every=every) for every in (20_001, 6667))
+    assert whole["loss"].item() == pytest.approx(parts["loss"].mean().item(), rel=1e-12)
 
 
 def test_sparse_weights_have_their_own_times():

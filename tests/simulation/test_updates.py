@@ -84,3 +84,14 @@ def test_the_xor_run_of_the_pdp_handbook():
     assert run["stop_time"] == 288
     assert 8 * run["final_loss"] == pytest.approx(0.0397644, abs=1e-7)
     assert spectrum[[0, -1]] == pytest.approx([0.000853, 0.209612], abs=1e-6)
+
+
+@pytest.mark.parametrize("update", ["batch", "pattern"])
+def test_a_run_that_meets_its_criterion_moves_no_further(update):
+    run = plx.simulate_patterns("xor", 1, hidden_size=4, update=update).squeeze()
+    x, y = np.array([[0, 0], [0, 1], [1, 0], [1, 1.0]]), np.array([[0], [1], [1], [0.0]])
+    twin = Twin((2, 4, 1), "logistic", "logistic", "unit", output_bias=True)
+    at_the_end = twin.loss(run["final_weights"].values, x, y)
+    assert run["converged"]
+    assert 0.0049 < at_the_end < 0.005
+    assert run["final_loss"] == pytest.approx(at_the_end, rel=1e-12)

@@ -214,15 +214,18 @@ def _declared(name: str, signature: ir.FunctionType) -> ir.Function:
     return module.globals.get(name) or ir.Function(module, signature, name)
 
 
-def _integer(index: Index) -> ir.Value:
-    return index.ir if isinstance(index, Value) else _INT64(index)
-
-
 class Memory:
     """A flat array. Nothing checks its bounds."""
 
-    def __init__(self, pointer: ir.Value, element: ir.Type) -> None:
-        self.pointer, self._element = pointer, element
+    def __init__(self, pointer: ir.Value, element: ir.Type, offset: int = 0) -> None:
+        # Constant offsets are added up here, since each instruction costs time at every start.
+        self._base, self._element, self._offset = pointer, element, offset
+
+    @property
+    def pointer(self) -> ir.Value:
+        if self._offset == 0:
+            return self._base
+        return _BUILDER.get().gep(self._base, [_INT64(self._offset)])
 
     @classmethod
     def on_stack(cls, size: int, dtype: str = "float64") -> Memory:
@@ -234,7 +237,9 @@ class Memory:
 
     def after(self, offset: Index) -> Memory:
         """Return the array from `offset` on."""
-        return Memory(_BUILDER.get().gep(self.pointer, [_integer(offset)]), self._element)
+        if isinstance(offset, Value):
+            return Memory(_BUILDER.get().gep(self._base, [offset.ir]), self._element, self._offset)
+        return Memory(self._base, self._element, self._offset + offset)
 
     def __getitem__(self, offset: Index) -> Value:
         return self.load(offset, 1)
@@ -247,7 +252,7 @@ class Memory:
 
     def prefetch(self) -> None:
         """Start fetching the first cache line, for an access that the processor cannot foresee."""
-        signature = ir.FunctionType(ir.VoidType(), [self.pointer.type, *[_INT32] * 3])
+        signature = ir.FunctionType(ir.VoidType(), [self._base.type, *[_INT32] * 3])
         for_reading, to_first_level, of_data = _INT32(0), _INT32(3), _INT32(1)
         function = _declared("llvm.prefetch.p0", signature)
         _BUILDER.get().call(function, [self.pointer, for_reading, to_first_level, of_data])
@@ -278,7 +283,7 @@ def loop(start: Index, stop: Index) -> Iterator[Value]:
     """Like `range`, but the loop is in the compiled code: its body is traced once."""
     from numba.core import cgutils
 
-    bounds = _integer(start), _integer(stop), _INT64(1)
+    bounds = [one.ir if isinstance(one, Value) else _INT64(one) for one in (start, stop, 1)]
     with cgutils.for_range_slice(_BUILDER.get(), *bounds) as (index, _):
         yield Value(index)
 
