@@ -254,10 +254,10 @@ def test_conditions_that_fill_half_of_their_grid_share_a_dimension(tmp_path):
 
 
 def test_a_coarse_axis_has_each_record_at_the_next_time():
-    steps = [np.array([1.0, 11, 21]) + late for late in range(4)]
+    steps = [np.array([1.0, 11, 21]) + late for late in range(4)] + [np.array([4.0])]
     axis = time_axis(steps, n_runs=10**6)
     assert axis.times.tolist() == [4, 14, 24]
-    assert [own.tolist() for own in axis.positions] == [[0, 1, 2]] * 4
+    assert [own.tolist() for own in axis.positions] == [[0, 1, 2]] * 4 + [[0]]
 
 
 def test_a_thinned_axis_keeps_the_steps_of_the_run_that_lasts_longest():
