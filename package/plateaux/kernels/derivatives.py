@@ -18,7 +18,7 @@ from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.compiler import traced
 from plateaux.kernels.layers import Layer, layers_in
 from plateaux.kernels.losses import LOSSES
-from plateaux.kernels.network import backward, forward, read_example
+from plateaux.kernels.network import Example, ExampleTable, backward, forward
 from plateaux.kernels.packing import Packing, Units
 from plateaux.kernels.tracing import Cell, Memory, Value, loop
 
@@ -74,10 +74,8 @@ class Evaluation(NamedTuple):
     def layers(self, memory: Memory) -> list[Layer]:
         return layers_in(memory, self.architecture, self.packing)
 
-    def example(self, table: Memory, row: Value) -> tuple[Units, Units]:
-        columns = self.architecture.sizes[0] + self.architecture.sizes[-1]
-        start = table.after(row * columns * (1 if self.shared_table else self.packing.lanes))
-        return read_example(self.architecture, self.packing, start, shared=self.shared_table)
+    def example(self, table: Memory, row: Value) -> Example:
+        return ExampleTable(self.architecture, self.packing, table, self.shared_table).example(row)
 
 
 @traced

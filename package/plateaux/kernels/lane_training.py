@@ -9,16 +9,16 @@ So online, the lanes are split into *strands*, whose instructions take turns lay
 
 import functools
 import operator
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.compiler import register_width, traced
 from plateaux.kernels.layers import Layer, layers_in
-from plateaux.kernels.network import Pass, backward, forward, read_example
+from plateaux.kernels.network import Example, ExampleTable, Pass, backward, forward
 from plateaux.kernels.packing import Packing, Units
 from plateaux.kernels.processes import Process, ProcessState
-from plateaux.kernels.state import StateLayout, add_to, count_cosine, steps_with_snapshots
+from plateaux.kernels.state import StateLayout, Stretch, add_to
 from plateaux.kernels.tracing import Cell, Memory, Value, loop, where
 
 LOOK_AHEAD = 8  # `order` must go on for this many entries past the last step
@@ -63,50 +63,40 @@ def train(
     table: Memory,
     rows: Value,
     order: Memory,
-    start: Value,
-    until: Value,
-    schedule: Memory,
-    schedule_rows: Value,
-    snapshots: Memory,
-    history: Memory,
-    cosine_window: Value,
+    *stretch_fields: Any,
 ) -> None:
-    """Train from step `start` to `until`, with the snapshots of the `schedule` on the way.
+    """Take the steps of a `Stretch`.
 
-    Online, the k-th step of the call sees row ``order[k]`` of `table`; an epoch sees all `rows`.
-    With a process, `table` holds its variables and `order` its keys. `history` is a ring of the
-    last ``cosine_window + 1`` weights.
+    Online, its k-th step sees row ``order[k]`` of `table`; an epoch sees all `rows`. With a
+    process, `table` holds its variables and `order` its keys.
     """
-    layout, all_lanes = kernel.layout, kernel.layout.packing.lanes
-    lanes = all_lanes // kernel.strands
-    packing = layout.packing._replace(lanes=lanes, skipped_lanes=all_lanes - lanes)
-    firsts = range(0, all_lanes, lanes)
-    strands = [
-        _Strand(kernel, packing, state.after(lane), velocity.after(lane), controls.after(lane))
-        for lane in firsts
-    ]
-    tables = [_Table(kernel, packing, table, lane, order, start) for lane in firsts]
-    processes = [
-        _Drawn(kernel.process, packing, table.after(lane), order.after(lane))
-        for lane in firsts
-        if kernel.process is not None
-    ]
-    sources: Sequence[_Table | _Drawn] = processes or tables
+    layout, stretch = kernel.layout, Stretch(*stretch_fields)
+    lanes = layout.packing.lanes // kernel.strands
+    packing = layout.packing._replace(lanes=lanes, skipped_lanes=layout.packing.lanes - lanes)
+    strands, tables, processes = [], [], []
+    for lane in range(0, layout.packing.lanes, lanes):
+        arrays = (array.after(lane) for array in (state, velocity, controls))
+        strands.append(_Strand(kernel, packing, *arrays))
+        if kernel.process is None:
+            memory = table if kernel.shared_table else table.after(lane)
+        else:  # Each step's example is written into a table of one row.
+            memory = packing.scratch(kernel.process.inputs + 1)
+            variables, keys = table.after(lane), order.after(lane)
+            processes.append(ProcessState(kernel.process, packing, variables, keys))
+        tables.append(ExampleTable(layout.architecture, packing, memory, kernel.shared_table))
 
-    for step in steps_with_snapshots(
-        layout, state, start, until, schedule, schedule_rows, snapshots
-    ):
-        if kernel.update == "online":
-            _online_step(strands, [source.at_step(step) for source in sources])
-        else:
+    for step in stretch.steps(layout, state):
+        if kernel.update != "online":
             _epoch(strands[0], tables[0], rows)
-        if layout.cosines:
-            count_cosine(layout, state, history, step + 1, cosine_window)
+        elif processes:
+            for process, one_row in zip(processes, tables, strict=True):
+                process.write_example(step, one_row.memory)
+            _online_step(strands, [one_row.example(0) for one_row in tables])
+        else:
+            tables[0].prefetch(order[step - stretch.start + LOOK_AHEAD])
+            _online_step(strands, [one.example(order[step - stretch.start]) for one in tables])
     for process in processes:
         process.save()
-
-
-Example = tuple[Units, Units]  # inputs and targets
 
 
 def _online_step(strands: list["_Strand"], examples: list[Example]) -> None:
@@ -118,14 +108,14 @@ def _online_step(strands: list["_Strand"], examples: list[Example]) -> None:
         strand.learn_example(signals, targets)
 
 
-def _epoch(strand: "_Strand", table: "_Table", rows: Value) -> None:
+def _epoch(strand: "_Strand", table: ExampleTable, rows: Value) -> None:
     """Go through all examples, unless the loss at the present weights meets the criterion."""
     packing, is_batch = strand.packing, strand.kernel.update == "batch"
     count = rows.repeated(packing.width).to("float64")
 
     def each_example() -> Iterator[tuple[Pass, Units]]:
         for row in loop(0, rows):
-            inputs, targets = table.in_row(row)
+            inputs, targets = table.example(row)
             yield forward(strand.architecture, strand.layers, inputs), targets
 
     if is_batch:
@@ -228,59 +218,3 @@ class _Strand:
         for group, blocks in enumerate(self.layout.groups):
             length = functools.reduce(operator.add, (changes[block] for block in blocks)).sqrt()
             add_to(self.packing, self.state, self.layout.path_slots(group).recent, length)
-
-
-class _Table:
-    """A strand's examples, read from a table."""
-
-    def __init__(
-        self,
-        kernel: LaneKernel,
-        packing: Packing,
-        table: Memory,
-        lane: int,
-        order: Memory,
-        start: Value,
-    ) -> None:
-        self._architecture, self._packing = kernel.layout.architecture, packing
-        self._shared, self._order, self._start = kernel.shared_table, order, start
-        self._table = table if self._shared else table.after(lane)
-        self._columns = self._architecture.sizes[0] + self._architecture.sizes[-1]
-        self._stride = 1 if self._shared else packing.stride
-
-    def at_step(self, step: Value) -> Example:
-        coming = self._row(self._order[step - self._start + LOOK_AHEAD])
-        for offset in self._first_cache_lines():
-            coming.after(offset).prefetch()
-        return self.in_row(self._order[step - self._start])
-
-    def in_row(self, row: Value) -> Example:
-        return read_example(self._architecture, self._packing, self._row(row), shared=self._shared)
-
-    def _row(self, row: Value) -> Memory:
-        return self._table.after(row * (self._columns * self._stride))
-
-    def _first_cache_lines(self) -> list[int]:
-        """Return where the strand's part of a row begins a line of eight numbers, up to 8 times."""
-        own = 1 if self._shared else self._packing.lanes
-        offsets = range(0, self._columns * self._stride, 8)
-        return [offset for offset in offsets if offset % self._stride < own][:8]
-
-
-class _Drawn(ProcessState):
-    """A strand's examples, drawn from a process."""
-
-    def __init__(self, process: Process, packing: Packing, variables: Memory, keys: Memory) -> None:
-        super().__init__(process, packing, variables, keys)
-        self._units_packing = packing
-
-    def at_step(self, step: Value) -> Example:
-        *inputs, target = self.example(step)
-        return self._as_units(inputs), self._as_units([target])
-
-    def _as_units(self, values: list[Value]) -> Units:
-        packing = self._units_packing
-        memory = packing.scratch(len(values))
-        for unit, value in enumerate(values):
-            packing.set_number(memory, unit, value)
-        return packing.units(memory, len(values))

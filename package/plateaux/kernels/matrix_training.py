@@ -7,14 +7,14 @@ gradient and the optimizer's two moments), then the signals, then the examples t
 import contextlib
 import functools
 import operator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from plateaux.kernels.architecture import Block
 from plateaux.kernels.compiler import traced
 from plateaux.kernels.generators import Generator
 from plateaux.kernels.minibatches import CHUNK, Chunk, Model, chunks, convert
 from plateaux.kernels.optimizers import OPTIMIZERS, Optimizer
-from plateaux.kernels.state import StateLayout, count_cosine, steps_with_snapshots
+from plateaux.kernels.state import StateLayout, Stretch
 from plateaux.kernels.tracing import Cell, Memory, Value, each, loop, when
 
 
@@ -46,43 +46,24 @@ def train(
     key: Value,
     batch_size: Value,
     advance: Value,
-    start: Value,
-    until: Value,
-    schedule: Memory,
-    schedule_rows: Value,
-    snapshots: Memory,
-    history: Memory,
-    cosine_window: Value,
+    *stretch_fields: Any,
 ) -> None:
-    """Train from step `start` to `until`, with the snapshots of the `schedule` on the way.
+    """Take the steps of a `Stretch`.
 
-    The k-th step of the call sees `batch_size` rows of `table`, from row ``k·advance`` on. With a
-    generator, `table` is what that draws from, and `key` names its stream. The other arguments are
-    those of `lane_training.train`.
+    Its k-th step sees `batch_size` rows of `table`, from row ``k·advance`` on. With a generator,
+    `table` is what that draws from, and `key` names its stream.
     """
-    run = _Run(kernel, state, work, controls)
+    run, stretch = _Run(kernel, state, work, controls), Stretch(*stretch_fields)
     convert(state, work, kernel.layout.architecture.n_slots, kernel.model.table.packing)
-    for step in steps_with_snapshots(
-        kernel.layout,
-        state,
-        start,
-        until,
-        schedule,
-        schedule_rows,
-        snapshots,
-        run.copy_weights_to_state,
-    ):
+    for step in stretch.steps(kernel.layout, state, run.copy_weights_to_state):
         for first in chunks(batch_size, kernel.chunk) if kernel.chunk == CHUNK else [0]:
             if kernel.generator is None:
-                row = (step - start) * advance + first
+                row = (step - stretch.start) * advance + first
                 examples = table.after(row * kernel.model.table.row_length)
             else:
-                examples = run.generate(table, key, step * batch_size + first, step - start)
+                examples = run.generate(table, key, step * batch_size + first)
             run.add_gradient(examples, batch_size - first, batch_size)
         run.update()
-        if kernel.layout.cosines:
-            run.copy_weights_to_state()
-            count_cosine(kernel.layout, state, history, step + 1, cosine_window)
 
 
 class _Run:
@@ -97,13 +78,16 @@ class _Run:
         self.moments = first, second
         self.examples = self.signals.after(kernel.model.signal_slots)
 
-    def generate(self, source: Memory, key: Value, example: Value, steps_taken: Value) -> Memory:
-        """Return the examples from number `example` on. Small batches are drawn several at once."""
+    def generate(self, source: Memory, key: Value, example: Value) -> Memory:
+        """Return the examples from number `example` on.
+
+        Small batches are drawn several at once, and wait in `work` for their turn.
+        """
         kernel, table = self.kernel, self.kernel.model.table
         assert kernel.generator is not None
         rows = CHUNK - CHUNK % kernel.chunk
         skipped = example % rows if kernel.chunk < rows else example.like(0)
-        with when((skipped < 1) | (steps_taken < 1)):
+        with when(skipped < 1):
             kernel.generator.fill(
                 source, key, example - skipped, *table.matrices(self.examples, rows)
             )

@@ -6,14 +6,16 @@ the gradient of W is ``delta·inputsᵀ``, and the error of the layer below is `
 """  # noqa: RUF002
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from plateaux.kernels.activations import ACTIVATIONS
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.packing import Packing, Units
-from plateaux.kernels.tracing import Memory, each
+from plateaux.kernels.tracing import Index, Memory, each
 
 Signal = TypeVar("Signal", bound=Any)  # `Units`, or their dual numbers
+
+Example = tuple[Units, Units]  # inputs and targets
 
 _MOST_UNROLLED_COLUMNS = 64
 
@@ -58,17 +60,33 @@ def backward(
         error = learn(layer, error.times(slope), signals.activity[layer])
 
 
-def read_example(
-    architecture: Architecture, packing: Packing, row: Memory, *, shared: bool
-) -> tuple[Units, Units]:
-    """Read inputs and then targets from a row that is laid out as (column, lane), or is shared."""
+class ExampleTable(NamedTuple):
+    """Rows of inputs and then targets, as (row, column, lane), or shared by all lanes."""
 
-    def read(first: int, size: int) -> Units:
-        memory = packing.scratch(size)
+    architecture: Architecture
+    packing: Packing
+    memory: Memory
+    shared: bool
+
+    @property
+    def row_length(self) -> int:
+        columns = self.architecture.sizes[0] + self.architecture.sizes[-1]
+        return columns if self.shared else columns * self.packing.stride
+
+    def example(self, row: Index) -> Example:
+        memory, sizes = self.memory.after(row * self.row_length), self.architecture.sizes
+        return self._read(memory, 0, sizes[0]), self._read(memory, sizes[0], sizes[-1])
+
+    def prefetch(self, row: Index) -> None:
+        """Start fetching up to eight cache lines of a row."""
+        for offset in range(0, min(self.row_length, 64), 8):
+            self.memory.after(row * self.row_length + offset).prefetch()
+
+    def _read(self, row: Memory, first: int, size: int) -> Units:
+        packing, units = self.packing, self.packing.scratch(size)
         for unit in each(size, unrolled=size <= _MOST_UNROLLED_COLUMNS):
-            column = first + unit
-            number = row[column].repeated(packing.width) if shared else packing.number(row, column)
-            packing.set_number(memory, unit, number)
-        return packing.units(memory, size)
-
-    return read(0, architecture.sizes[0]), read(architecture.sizes[0], architecture.sizes[-1])
+            if self.shared:
+                packing.set_number(units, unit, row[first + unit].repeated(packing.width))
+            else:
+                packing.set_number(units, unit, packing.number(row, first + unit))
+        return packing.units(units, size)

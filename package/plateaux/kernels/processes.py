@@ -54,10 +54,11 @@ class ProcessState:
     def target(self, inputs: list[Value]) -> Value:
         return self.process.rule(*self.parameters, *inputs)
 
-    def example(self, step: Value) -> list[Value]:
-        """Return the inputs and then the target of `step`. Steps must come in turn."""
+    def write_example(self, step: Value, row: Memory) -> None:
+        """Write the inputs and then the target of `step`. Steps must come in turn."""
         inputs = self.process.draw(self, step)
-        return [*inputs, self.target(inputs)]
+        for column, value in enumerate([*inputs, self.target(inputs)]):
+            self._packing.set_number(row, column, value)
 
     def save(self) -> None:
         """Write the past values back, for the next call to go on from."""
@@ -98,10 +99,7 @@ def write_examples(
 ) -> None:
     """Write `rows` examples from step `start` on, as (row, column, lane)."""
     process, lanes = kernel
-    packing = Packing(lanes, span=1)
-    state = ProcessState(process, packing, variables, keys)
+    state = ProcessState(process, Packing(lanes, span=1), variables, keys)
     for row in loop(0, rows):
-        example = state.example(start + row)
-        for column, value in enumerate(example):
-            packing.set_number(table, row * len(example) + column, value)
+        state.write_example(start + row, table.after(row * ((process.inputs + 1) * lanes)))
     state.save()

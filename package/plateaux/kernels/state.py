@@ -12,7 +12,7 @@ import numpy as np
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.formulas import rounding_error
 from plateaux.kernels.packing import Packing
-from plateaux.kernels.tracing import Cell, Index, Memory, Value, loop, when, where
+from plateaux.kernels.tracing import Cell, Index, Memory, Value, loop, smaller, when, where
 
 COSINE_BINS = 20
 
@@ -84,36 +84,43 @@ class StateLayout(NamedTuple):
         return self.packs * self.packing.span, self.packing.lanes
 
 
-def steps_with_snapshots(
-    layout: StateLayout,
-    state: Memory,
-    start: Value,
-    until: Value,
-    schedule: Memory,
-    rows: Value,
-    snapshots: Memory,
-    before_snapshot: Callable[[], None] = lambda: None,
-) -> Iterator[Value]:
-    """Loop over the steps from `start` to `until`, and take the snapshots that are due on the way.
+class Stretch(NamedTuple):
+    """The steps that one call of a trainer takes, and what it is to keep of them."""
 
-    `schedule` has `rows` of (step, place among `snapshots`, whether a record ends there). Its last
-    step is not before `until`.
-    """
-    now = Cell(start)
-    for row in loop(0, rows):
-        due, place, ends_record = (schedule[3 * row + column] for column in range(3))
-        end = where(until < due, until, due)
-        yield from loop(now.value, end)
-        now.value = end
-        before_snapshot()
-        with when(due < until + 1):
-            snapshot = snapshots.after(place * math.prod(layout.shape))
-            _copy(layout.packing, state, snapshot, layout.packs)
-            with when(ends_record > 0):
-                _close_record(layout, state)
+    start: Value
+    until: Value
+    schedule: Memory  # rows of (step, place, whether a record ends); the last is not before `until`
+    schedule_rows: Value
+    snapshots: Memory  # (place, slot, lane)
+    history: Memory  # a ring of the last ``cosine_window + 1`` weights
+    cosine_window: Value
+
+    def steps(
+        self, layout: StateLayout, state: Memory, refresh: Callable[[], None] = lambda: None
+    ) -> Iterator[Value]:
+        """Loop over the steps, counting cosines and taking the snapshots that are due on the way.
+
+        `refresh` brings the weights in `state` up to date, if the trainer keeps them elsewhere.
+        """
+        now = Cell(self.start)
+        for row in loop(0, self.schedule_rows):
+            due, place, ends_record = (self.schedule[3 * row + column] for column in range(3))
+            end = smaller(due, self.until)
+            for step in loop(now.value, end):
+                yield step
+                if layout.cosines:
+                    refresh()
+                    _count_cosine(layout, state, self.history, step + 1, self.cosine_window)
+            now.value = end
+            refresh()
+            with when(due < self.until + 1):
+                snapshot = self.snapshots.after(place * math.prod(layout.shape))
+                _copy(layout.packing, state, snapshot, layout.packs)
+                with when(ends_record > 0):
+                    _close_record(layout, state)
 
 
-def count_cosine(
+def _count_cosine(
     layout: StateLayout, state: Memory, history: Memory, now: Value, window: Value
 ) -> None:
     """Add the weights to `history`, a ring of the last ``window + 1``, and bin their cosine.

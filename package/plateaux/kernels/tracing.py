@@ -83,7 +83,6 @@ class Value:
     __floordiv__ = _operator("", "udiv")
     __mod__ = _operator("", "urem")
     __and__ = _operator("", "and_")
-    __or__ = _operator("", "or_")
     __xor__ = _operator("", "xor")
     __lshift__ = _operator("", "shl")
     __rshift__ = _operator("", "lshr")

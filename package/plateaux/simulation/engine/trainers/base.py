@@ -52,6 +52,14 @@ class Trainer(abc.ABC):
         """About the memory that a run takes while it is trained."""
         return self._ring_bytes + self.extra_bytes
 
+    def _stretch(
+        self, group: RunGroup, steps: range, schedule: np.ndarray, lanes: int | slice
+    ) -> tuple[Any, ...]:
+        """Return the fields of a kernel's `Stretch`."""
+        rings = group.snapshots[..., lanes], group.history[..., lanes]
+        window = self.recording.cosine_window
+        return steps.start, steps.stop, schedule, len(schedule), *rings, window
+
     @staticmethod
     @abc.abstractmethod
     def step_work(condition: Condition) -> int:

@@ -64,22 +64,9 @@ class LaneTrainer(Trainer):
         table, order = examples
         if self._stream.process is None:
             order = order[steps.start % self.block_steps :]
-        train(
-            self._kernel,
-            group.state,
-            group.extras["velocity"],
-            group.extras["controls"],
-            table,
-            len(table),
-            order,
-            steps.start,
-            steps.stop,
-            schedule,
-            len(schedule),
-            group.snapshots,
-            group.history,
-            self.recording.cosine_window,
-        )
+        arrays = group.state, group.extras["velocity"], group.extras["controls"]
+        stretch = self._stretch(group, steps, schedule, slice(None))
+        train(self._kernel, *arrays, table, len(table), order, *stretch)
 
     def evaluate(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
         if "test" not in group.extras:

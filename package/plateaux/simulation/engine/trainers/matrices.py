@@ -143,23 +143,9 @@ class MatrixTrainer(Trainer):
         advance = self._batch if self._has_batch_tables else 0
         first_row = steps.start % self.block_steps * advance
         for lane, run in _living(group):
-            train(
-                self._kernel,
-                group.state[..., lane],
-                run.work,
-                run.controls,
-                examples[lane][first_row:],
-                run.key,
-                self._batch,
-                advance,
-                steps.start,
-                steps.stop,
-                schedule,
-                len(schedule),
-                group.snapshots[..., lane],
-                group.history[..., lane],
-                self.recording.cosine_window,
-            )
+            arrays = group.state[..., lane], run.work, run.controls
+            batches = examples[lane][first_row:], run.key, self._batch, advance
+            train(self._kernel, *arrays, *batches, *self._stretch(group, steps, schedule, lane))
 
     def evaluate(self, group: RunGroup, places: np.ndarray) -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {}
