@@ -83,15 +83,50 @@ def trends(times: xr.Dataset, compared: list[str], level: float, questions: int)
     times = times.squeeze([dim for dim in times.dims if dim not in (*dims, "seed")], drop=True)
     formula = [term.text for term in terms]
     fit = _regress(times, formula, level)
-    slopes = [term for term in wanted if term.scale != "levels"]
-    forms = {term.setting: _cell(fit, term.text)["form"].item() for term in slopes}
-    # A setting with an optimum gets its square, which places that and sharpens the other terms.
-    if bent := [term for term in slopes if searched and forms[term.setting] == "optimum"]:
-        fit = _regress(times, [*formula, *map(_square, bent)], level)
-        forms = {term.setting: _cell(fit, term.text)["form"].item() for term in slopes}
-        forms |= {term.setting: "optimum" for term in bent}
-    rows = [row for term in wanted for row in _rows(fit, term, forms, bool(searched))]
+    if searched:
+        wanted = [_where_runs_learn(term, times) for term in wanted]
+        fit = _with_squares(fit, times, formula, wanted, level)
+    rows = [row for term in wanted for row in _rows(fit, term, bool(searched))]
     return _judged(fit, rows, level, questions)
+
+
+def _where_runs_learn(term: _Term, times: xr.Dataset) -> _Term:
+    """Keep the values at which a run learned, so that no factor is claimed beyond them."""
+    learned, setting = times["critical_time"] < np.inf, times[term.setting]
+    values = np.unique(setting.values[learned.any(set(learned.dims) - set(setting.dims)).values])
+    return term if term.scale == "levels" or len(values) < 2 else term._replace(values=values)
+
+
+def _with_squares(
+    fit: xr.Dataset, times: xr.Dataset, formula: list[str], terms: list[_Term], level: float
+) -> xr.Dataset:
+    """Add the square of each term with an optimum, which places that and sharpens the others.
+
+    `regress` also sees an optimum where time falls until the runs fail, as at a high learning rate.
+    The parabola then has no turn among the runs that learn, and the term keeps its slope.
+    """
+    slopes = [term for term in terms if term.scale != "levels"]
+    bent = [term for term in slopes if _cell(fit, term.text)["form"] == "optimum"]
+    while bent:
+        curved = _regress(times, [*formula, *map(_square, bent)], level)
+        turning = [term for term in bent if not math.isnan(_turning_point(curved, term))]
+        if len(turning) == len(bent):
+            return curved
+        bent = turning
+    return fit
+
+
+def _ends(term: _Term) -> np.ndarray:
+    """Return the lowest and the highest value of a term, on the scale of the regression."""
+    ends = term.values[[0, -1]].astype(float)
+    return np.log(ends) if term.scale == "log" else ends
+
+
+def _turning_point(fit: xr.Dataset, term: _Term) -> float:
+    """Log time b x + c x² turns at x = −b / 2c. Return NaN if that is beyond the term's values."""
+    b, c = (float(_cell(fit, text)["coefficient"]) for text in (term.text, _square(term)))
+    low, high = _ends(term)
+    return -b / (2 * c) if c and low < -b / (2 * c) < high else math.nan
 
 
 def split(times: xr.Dataset, setting: str) -> tuple[xr.Dataset, int] | None:
@@ -185,7 +220,7 @@ def _cell(fit: xr.Dataset, term: str) -> xr.Dataset:
     return fit.isel(term=names.index(term)) if term in names else xr.Dataset()
 
 
-def _rows(fit: xr.Dataset, term: _Term, forms: dict[str, str], searched: bool) -> list[_Row]:
+def _rows(fit: xr.Dataset, term: _Term, searched: bool) -> list[_Row]:
     """Describe each coefficient of `term` by the two values that it sets against each other."""
     if term.scale == "levels":
         cells = {one: _cell(fit, f"{term.text}[T.{one}]") for one in term.values.tolist()}
@@ -195,18 +230,16 @@ def _rows(fit: xr.Dataset, term: _Term, forms: dict[str, str], searched: bool) -
             for one, cell in cells.items()
             if cell
         ]
-    ends, cell = term.values[[0, -1]].astype(float), _cell(fit, term.text)
-    low, high = np.log(ends) if term.scale == "log" else ends
+    cell, square, (low, high) = _cell(fit, term.text), _cell(fit, _square(term)), _ends(term)
+    ends = term.values[[0, -1]].astype(float)
     start, end = (f"{value:.3g}" if searched else formatting.value(value) for value in ends)
-    form = forms[term.setting]
+    form = "optimum" if square else cell["form"].item()
+    if searched and not square and form == "optimum":  # The turn lies where runs fail.
+        form = "curved"
     row = _Row(cell["term"].item(), term.setting, term.scale, start, end, high - low, form)
-    square = _cell(fit, _square(term))
     if not (square and square["coefficient"] > 0):
         return [row]
-    # Log time is b x + c x² = c (x − best)² + constant, which is least at best = −b / 2c.
-    best = -float(cell["coefficient"]) / (2 * float(square["coefficient"]))
-    if not low < best < high:
-        return [row]
+    best = _turning_point(fit, term)  # Log time is c (x − best)² + constant.
     optimum = np.exp(best) if term.scale == "log" else best
     distance, worse_end = max((best - low, start), (high - best, end))
     row = row._replace(term=square["term"].item(), optimum=optimum, span=distance**2)
