@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import stats
 
 import plateaux as plx
 from plateaux import analyze
@@ -183,6 +184,14 @@ def test_an_optimum_is_set_against_the_worse_end():
     assert found["speedup"] == pytest.approx(np.exp(-0.2 * np.log(20) ** 2), rel=0.03)
 
 
+def test_a_search_keeps_the_exponent_below_the_rate_at_which_trials_fail():
+    overview = analyze(search(lambda lr: np.where(lr < 5e-3, lr**-0.7, np.inf)))
+    found = overview.regression.swap_dims(term="term_setting").sel(term_setting="lr")
+    assert found["coefficient"] == pytest.approx(-0.7, abs=0.01)
+    assert (found["verdict"], found["term_end"]) == ("faster", "0.00492")
+    assert {"faster", "less_often"} <= {one.verdict for one in overview.headline}
+
+
 def test_a_split_allows_for_its_cuts_the_settings_and_the_regression():
     split, _ = analyze(search(lambda lr: np.where(lr < 5e-3, 1, np.inf))).splits
     assert split.times["critical_time"].count("seed").values.tolist() == [34, 6]
@@ -205,3 +214,11 @@ def test_a_run_is_stopped_early_only_if_it_ended_sound_before_another_learned():
     times = plx.event_times([500, 400, 500, 400], learned=[True, False, False, False])
     times["status"] = "seed", ["learned", "censored", "censored", "diverged"]
     assert stopped_early(times).values.tolist() == [False, True, False, False]
+
+
+def test_runs_that_end_a_few_steps_apart_all_count_in_the_share_that_learned():
+    ragged = plx.event_times([400, 500, 970, 980, 990, 1000], learned=[1, 1, 0, 0, 0, 0])
+    summary = analyze(ragged).summary
+    exact = stats.binomtest(2, 6).proportion_ci()
+    np.testing.assert_allclose(summary["fraction_learned_ci"], exact, rtol=1e-6)
+    assert summary["horizon"] == 970

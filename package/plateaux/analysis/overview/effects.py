@@ -8,7 +8,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis.overview import design, trends
-from plateaux.analysis.overview.result import Comparison, Overview
+from plateaux.analysis.overview.result import Comparison, Overview, ended_together
 from plateaux.analysis.statistics.comparison import compare_jointly
 from plateaux.analysis.statistics.contenders import contenders
 from plateaux.analysis.statistics.survival import summarize
@@ -23,7 +23,7 @@ def compare_settings(
     times: xr.Dataset, by: Sequence[str] | None, baseline: Any, level: float
 ) -> Overview:
     """Start an overview with the summary, and a comparison along each setting, cell by cell."""
-    overview = Overview(level, times, summarize(times, confidence_level=level))
+    overview = Overview(level, times, summarize(ended_together(times), confidence_level=level))
     compared = design.compared_dims(times, by)
     baselines = design.choose_baselines(overview.summary["n_runs"], compared, baseline)
     if trends.searched_settings(times) and baseline is None and not overview.replicated:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from plateaux.analysis.findings import Finding, Findings
 
 CONVERGENCE = "when the run met its stopping criterion"
+ALIKE_ENDS = 0.9  # the ratio from which two ends of records need not be told apart
 
 _OF_COMPARISONS = (
     "verdict",
@@ -61,7 +62,8 @@ class Overview:
     headline, findings
         The answer in at most three sentences, and all findings, which start with those.
     times, summary, survival
-        As from `critical_time`, `summarize` and `survival`.
+        As from `critical_time`, `summarize` and `survival`. Where the runs of a condition that
+        still wait end within a tenth of each other, the summary is taken at the earliest end.
     comparisons
         Along each compared dimension, cell by cell.
     effects
@@ -263,7 +265,22 @@ def never_learning(times: xr.Dataset) -> xr.Dataset:
     """Let the runs that were stopped early wait in vain for as long as any of their condition."""
     last = times["last_time"].reset_coords(drop=True)
     waited = last.where(~stopped_early(times), last.max("seed"))
-    return times.assign_coords(last_time=waited.variable)
+    return ended_together(times.assign_coords(last_time=waited.variable))
+
+
+def ended_together(times: xr.Dataset) -> xr.Dataset:
+    """Cut the runs of a condition that still wait near its end to the shortest of them.
+
+    Logs of episodes each end at a step of their own. At the very last, one run is left, which says
+    next to nothing about the share that learned. The cut passes no run's time, so no share moves.
+    """
+    time, last = times["critical_time"], times["last_time"].reset_coords(drop=True)
+    waits = (time == np.inf) & (times["status"] != "diverged")
+    late = waits & ~stopped_early(times) & (last >= ALIKE_ENDS * last.where(waits).max("seed"))
+    shortest = last.where(late).min("seed")
+    if not (late & (last > shortest)).any():
+        return times
+    return times.assign_coords(last_time=last.where(~late, shortest).variable)
 
 
 def _renamed(result: xr.Dataset, names: dict[str, str]) -> xr.Dataset:

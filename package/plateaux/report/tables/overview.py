@@ -10,7 +10,7 @@ from plateaux import formatting
 from plateaux.analysis.findings.caveats import assumptions
 from plateaux.analysis.findings.outcomes import flagged
 from plateaux.analysis.overview import Comparison, Overview
-from plateaux.analysis.overview.result import stopped_early
+from plateaux.analysis.overview.result import ALIKE_ENDS, stopped_early
 from plateaux.analysis.statistics.estimation import estimate
 from plateaux.analysis.statistics.results import result_name
 from plateaux.analysis.wording import (
@@ -44,7 +44,6 @@ _UNUSUAL = {
     "missing": "n_missing",
 }
 _SCREEN = 24  # rows
-_ALIKE = 0.9  # the ratio from which two horizons need not be told apart
 
 
 def overview_tables(overview: Overview) -> list[Table]:
@@ -112,7 +111,7 @@ def _share_learned(summary: xr.Dataset, unit: str) -> Column:
     """A share that is short of all means little without its horizon, where those differ."""
     horizon = result_name(summary, "horizon")
     earliest = summary[horizon].where(summary["fraction_learned"] < 1).min()
-    dated = bool(earliest < _ALIKE * summary[horizon].max())
+    dated = bool(earliest < ALIKE_ENDS * summary[horizon].max())
 
     def column(cell: xr.Dataset) -> str:
         text = describe_share(cell)
