@@ -82,7 +82,6 @@ class Value:
     __rtruediv__ = _operator("fdiv", "", swap=True)
     __floordiv__ = _operator("", "udiv")
     __mod__ = _operator("", "urem")
-    __and__ = _operator("", "and_")
     __xor__ = _operator("", "xor")
     __lshift__ = _operator("", "shl")
     __rshift__ = _operator("", "lshr")
