@@ -638,3 +638,12 @@ def test_every_estimate_lies_in_its_interval(times):
         lower, upper = results[f"{name}_ci"].transpose("ci_bound", ...)
         inside = (lower <= results[name] + 1e-12) & (results[name] <= upper + 1e-12)
         assert (inside | results[name].isnull()).all(), name
+
+
+@pytest.mark.parametrize("function", [plx.compare, plx.contenders])
+def test_one_run_a_cell_needs_no_seed_dimension(function):
+    time = np.random.default_rng(0).lognormal([[[5]], [[4]]], 0.2, (2, 9, 1))
+    times = plx.event_times(xr.DataArray(time, dims=("opt", "task", "seed")))
+    expected = function(times, "opt", across="task")
+    result = function(times.isel(seed=0), "opt", across="task")
+    assert result.identical(expected)

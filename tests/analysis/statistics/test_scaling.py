@@ -125,3 +125,16 @@ def test_runs_that_never_learn_leave_the_exponent_undefined():
 def test_levels_must_be_distinct_positive_numbers(levels):
     with pytest.raises(ValueError, match="by='rate'"):
         plx.scaling(power_law(3).assign_coords(rate=levels), "rate")
+
+
+def test_one_run_a_level_needs_no_seed_dimension():
+    times = power_law(1, rates=np.geomspace(0.01, 1, 8))
+    law = plx.scaling(times.isel(seed=0), "rate").reset_coords(drop=True)
+    assert law.identical(plx.scaling(times, "rate"))
+    with pytest.raises(ValueError, match="no 'seed' dimension"):
+        plx.scaling(power_law(3).rename(seed="run"), "rate")
+
+
+def test_a_setting_of_a_random_search_is_sent_to_regress():
+    with pytest.raises(ValueError, match=r"varies along 'condition'.*regress"):
+        plx.scaling(power_law(3).swap_dims(rate="condition"), "rate")

@@ -91,7 +91,7 @@ def precursors(
     if not grid.size or not np.isfinite(grid).all():
         raise ValueError(f"at={at!r} must be a finite time or a list of them.")
 
-    waiting = _waiting(sample, grid)
+    waiting = sample.earliest[:, None] > grid[:, None, None]  # (cell, time, condition, seed)
     by_measure = []
     for curves in measures.values():
         values = _values_at(curves, cells, grid).reshape(waiting.shape)
@@ -149,12 +149,6 @@ def _default_times(records: np.ndarray, sample: Sample) -> np.ndarray:
     linear = np.linspace(early[0], early[-1], _TIMES)
     wanted = np.append(linear, np.geomspace(early[early > 0][0], early[-1], _TIMES))
     return np.unique(early[np.searchsorted(early, wanted).clip(max=len(early) - 1)])
-
-
-def _waiting(sample: Sample, grid: np.ndarray) -> np.ndarray:
-    """Return, as (cell, time, condition, seed), whether each run is known not to have learned."""
-    start = sample.duration - sample.resolution * (1 - 1e-9)
-    return start[:, None] > grid[:, None, None]
 
 
 def _values_at(curves: xr.DataArray, cells: Cells, grid: np.ndarray) -> np.ndarray:

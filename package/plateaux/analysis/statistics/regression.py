@@ -15,7 +15,7 @@ from plateaux.analysis.statistics.aft.functional_form import functional_form
 from plateaux.analysis.statistics.aft.likelihood import Bounds
 from plateaux.analysis.statistics.aft.model_choice import ChosenFit, choose_fit
 from plateaux.analysis.statistics.results import Cells, Interval, error_rate, finished
-from plateaux.analysis.statistics.sample import Sample, sample_of
+from plateaux.analysis.statistics.sample import Sample, sample_of, with_seed_axis
 from plateaux.validate import require_choice, type_checked
 from plateaux.variables import with_role
 from plateaux.variables.declaration import Role
@@ -108,8 +108,7 @@ def regress(
     """
     alpha = error_rate(confidence_level)
     times = as_times(times)
-    if dim == "seed" and dim not in times.dims and times["critical_time"].ndim:
-        times = times.drop_vars(dim, errors="ignore").expand_dims(dim, -1)  # a run a condition
+    times = with_seed_axis(times, dim, times.dims)
     parsed = Formula(formula, _settings(times))
     for name in baseline or {}:
         require_choice(name, "baseline", parsed.settings)

@@ -1,5 +1,6 @@
 """Labelled times as the plain arrays of survival analysis."""
 
+from collections.abc import Collection, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ import xarray as xr
 from plateaux.analysis.events.times import is_delay
 from plateaux.analysis.statistics.results import Cells
 from plateaux.validate import require_dims
+
+JUST_AFTER = 1e-9  # of a gap: its start belongs to the record before
 
 
 class Sample(NamedTuple):
@@ -33,6 +36,11 @@ class Sample(NamedTuple):
     def censored(self) -> np.ndarray:
         """Whether each run was stopped before it learned."""
         return np.isfinite(self.duration) & ~self.event
+
+    @property
+    def earliest(self) -> np.ndarray:
+        """The earliest time at which each run may have learned: just after the start of its gap."""
+        return self.duration - self.resolution * (1 - JUST_AFTER)
 
     @property
     def n(self) -> np.ndarray:
@@ -67,6 +75,17 @@ class Sample(NamedTuple):
         return Sample(duration, event, np.where(event, self.resolution, 0), self.last_time)
 
 
+def with_seed_axis(times: xr.Dataset, dim: str, settings: Collection[Hashable]) -> xr.Dataset:
+    """Give the default `dim` to times that have just one run for each combination of `settings`.
+
+    Any further dimension may hold the runs under another name, so then none is added.
+    """
+    dims = set(times["critical_time"].dims)
+    if dim == "seed" and dim not in dims and dims and dims <= set(settings):
+        return times.drop_vars(dim, errors="ignore").expand_dims(dim, -1)
+    return times
+
+
 def sample_of(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:
     """Lay out the result of `as_times` with one cell in each row, and the `core` dimensions last.
 
@@ -92,6 +111,12 @@ def recorded_sample(times: xr.Dataset, *core: str) -> tuple[Cells, Sample]:
     if len(set(core)) < len(core):
         raise ValueError(f"by={core[0]!r} is the dimension of the runs; name a setting instead.")
     array = times["critical_time"]
+    for name in core[:-1]:
+        if name in array.coords and name not in array.dims and array[name].ndim:
+            raise ValueError(
+                f"{name!r} is no dimension, but varies along {array[name].dims[0]!r}, as in a "
+                "random search; use regress, which takes such settings."
+            )
     require_dims(array, *core)
     cells = Cells(array, *core)
     time, last_time, resolution = (

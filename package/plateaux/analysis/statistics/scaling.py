@@ -14,7 +14,7 @@ from plateaux.analysis.statistics.interval_censoring import without_too_fast
 from plateaux.analysis.statistics.one_sample.kaplan_meier import KaplanMeier
 from plateaux.analysis.statistics.ranks import rank_regression
 from plateaux.analysis.statistics.results import Interval, error_rate, finished
-from plateaux.analysis.statistics.sample import Sample, sample_of
+from plateaux.analysis.statistics.sample import Sample, sample_of, with_seed_axis
 from plateaux.validate import type_checked
 
 __all__ = ["scaling"]
@@ -80,7 +80,7 @@ def scaling(
     -2.0
     """
     alpha = error_rate(confidence_level)
-    times = as_times(times)
+    times = with_seed_axis(as_times(times), dim, [by])
     cells, given = sample_of(times, by, dim)
     x = _logarithms(times, by)
     grouped = given.select(np.s_[:, :, None])  # each level is a group of its own

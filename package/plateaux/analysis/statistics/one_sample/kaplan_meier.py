@@ -24,9 +24,7 @@ from plateaux.analysis.statistics.one_sample.order_statistics import (
     once_per_pair,
 )
 from plateaux.analysis.statistics.results import Interval
-from plateaux.analysis.statistics.sample import Sample
-
-_JUST_AFTER = 1e-9  # of a gap: its start belongs to the record before
+from plateaux.analysis.statistics.sample import JUST_AFTER, Sample
 
 
 class BetaProduct(NamedTuple):
@@ -115,7 +113,7 @@ class KaplanMeier:
         lower = self.upper.quantile(left, alpha / 2)
         upper = self.lower.quantile(left, 1 - alpha / 2)
         if self._within_a_gap(time):
-            early = KaplanMeier(moved_back(self.sample, 1 - _JUST_AFTER))
+            early = KaplanMeier(moved_back(self.sample, 1 - JUST_AFTER))
             upper = np.maximum(upper, early.lower.quantile(early._left(time), 1 - alpha / 2))
         value = 1 - at(self.survival, left)
         method = "Kaplan–Meier with beta-product limits"
@@ -135,7 +133,7 @@ class KaplanMeier:
             return False
         times, end = np.unique(time), self.sample.duration[later]
         last_before = times[times.searchsorted(end) - 1]
-        return bool((last_before > end - self.sample.resolution[later] * (1 - _JUST_AFTER)).any())
+        return bool((last_before > self.sample.earliest[later]).any())
 
     def median(self) -> np.ndarray:
         return np.where(self.n > 0, self._times_of(np.array([[0.5]]))[0][:, 0], np.nan)

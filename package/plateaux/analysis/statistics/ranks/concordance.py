@@ -22,8 +22,7 @@ def harrells_c(values: np.ndarray, sample: Sample, alpha: float) -> list[np.ndar
     shape, used = values.shape, ~np.isnan(values)
     # A run is known to learn first if its gap ends before the other's starts.
     end = np.where(sample.event, sample.duration, np.inf)[:, None]
-    start = (sample.duration - sample.resolution * (1 - 1e-9))[:, None]
-    start = np.where(sample.event[:, None], start, np.nextafter(start, np.inf))
+    start = np.where(sample.event, sample.earliest, np.nextafter(sample.duration, np.inf))[:, None]
     values, start, end = (
         np.where(used, one, np.nan).reshape(-1, shape[-1]) for one in (values, start, end)
     )

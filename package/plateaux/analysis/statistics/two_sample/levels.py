@@ -8,7 +8,7 @@ import xarray as xr
 
 from plateaux.analysis.events.levels import ends_worse
 from plateaux.analysis.events.times import seeds_pair
-from plateaux.analysis.statistics.sample import Sample, sample_of
+from plateaux.analysis.statistics.sample import Sample, sample_of, with_seed_axis
 from plateaux.analysis.statistics.two_sample.selection import Selection, select_runs
 from plateaux.validate import as_names, require_choice
 
@@ -29,6 +29,7 @@ class Levels:
             raise ValueError(
                 f"across={min(taken)!r} is what is compared or holds the runs; name other settings."
             )
+        times = with_seed_axis(times, dim, [by, *self.across])
         self.times, self.by, self.dim = times, by, dim
         self.cells, sample = sample_of(times, *self.across, by, dim)
         self.labels = times[by].values.tolist()
