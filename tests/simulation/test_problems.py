@@ -12,7 +12,7 @@ from scipy import signal, stats
 import plateaux as plx
 from plateaux import problems
 from plateaux.simulation import describing
-from plateaux.simulation.problems.generated import Purpose, generated
+from plateaux.simulation.problems.generated import Purpose
 from plateaux.variables.metrics import find_metric
 
 
@@ -39,13 +39,13 @@ def test_the_committees_plateau_is_saad_and_sollas():
 )
 def test_an_exact_test_loss_is_the_mean_over_many_examples(problem, settings):
     runs = plx.simulate_problem(problem, 1, 100, **settings)
-    x, y = generated(problem, 0, Purpose.TEST, 200_000)
+    x, y = problem.generate(0, Purpose.TEST, 200_000)
     losses = 0.5 * np.square(plx.learned_map(runs, x=x).values[0] - y[:, 0])
     assert runs["test_loss"][0, -1] == pytest.approx(losses.mean(), abs=4 * stats.sem(losses))
 
 
 def test_generated_inputs_are_independent_and_normal():
-    x, _ = generated(problems.SingleIndex(70), 5, Purpose.EXAMPLES, 5000)
+    x, _ = problems.SingleIndex(70).generate(5, Purpose.EXAMPLES, 5000)
     assert stats.kstest(x.ravel(), "norm").pvalue > 0.01
     assert stats.kurtosis(x.ravel()) == pytest.approx(0, abs=0.03)
     for values in (x, x**2):

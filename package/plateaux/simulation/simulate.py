@@ -268,8 +268,8 @@ def simulate_series(
     >>> runs.sizes["parameter"]
     20
     """
-    arguments = dict(locals())
-    return _run("simulate_series", arguments.pop("options") | arguments)
+    own = {"series": series, "input_type": input_type, "embedding": embedding, "scale": scale}
+    return _run("simulate_series", own | options)
 
 
 def simulate_patterns(
@@ -325,8 +325,8 @@ def simulate_patterns(
     >>> bool(runs["converged"].all())
     True
     """
-    arguments = dict(locals())
-    return _run("simulate_patterns", arguments.pop("options") | arguments)
+    own = {name: value for name, value in locals().items() if name != "options"}
+    return _run("simulate_patterns", own | options)
 
 
 SIMULATIONS: dict[str, Callable[..., xr.Dataset]] = {

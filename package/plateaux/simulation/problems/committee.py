@@ -9,16 +9,15 @@ import numpy as np
 
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.generators import NormalInputs
-from plateaux.kernels.randomness import Purpose
-from plateaux.simulation.problems.base import TEST_EXAMPLES, Examples, Measures, Problem
-from plateaux.simulation.problems.generated import generated, orthonormal_rows
+from plateaux.simulation.problems.base import Measures
+from plateaux.simulation.problems.generated import Generated, orthonormal_rows
 from plateaux.simulation.settings.checks import whole
 from plateaux.simulation.settings.declaration import setting
 from plateaux.simulation.settings.network import ACTIVATION, UNITS, Network
 
 
 @dataclass(frozen=True)
-class SoftCommittee(Problem):
+class SoftCommittee(Generated):
     """A student learns the sum of a teacher's erf units, and waits until its own specialise.
 
     Inputs are normal with variance 1/N. The teacher's units ``erf(b·x/√2)`` are orthogonal, of
@@ -82,9 +81,6 @@ class SoftCommittee(Problem):
     def generator_source(self, seed: int) -> np.ndarray:
         """Return the teacher's weights, as (unit, input)."""
         return math.sqrt(self.inputs) * orthonormal_rows(seed, 0, self.teachers, self.inputs)
-
-    def test_set(self, seed: int) -> Examples:
-        return generated(self, seed, Purpose.TEST, TEST_EXAMPLES)
 
     def check(self, network: Network) -> None:
         super().check(network)

@@ -8,7 +8,7 @@ from plateaux.kernels import generators
 from plateaux.kernels.normals import normals
 from plateaux.kernels.randomness import Purpose, stream_keys
 from plateaux.simulation.engine.tables import empty_table, padded_matrix, table_format, unpacked
-from plateaux.simulation.problems.base import Examples, Problem
+from plateaux.simulation.problems.base import TEST_EXAMPLES, Examples, Problem
 
 
 def stream_key(seed: int, purpose: Purpose) -> int:
@@ -16,13 +16,19 @@ def stream_key(seed: int, purpose: Purpose) -> int:
     return int(stream_keys(seed, purpose).view(np.int64)[0])
 
 
-def generated(problem: Problem, seed: int, purpose: Purpose, count: int) -> Examples:
-    """Return the first `count` examples that the problem's generator draws for a `purpose`."""
-    form = table_format(problem, "float64")
-    source = padded_matrix(problem.generator_source(seed), "float64")
-    table, key = empty_table(form, count), stream_key(seed, purpose)
-    generators.generate((problem.generator(), form), source, key, count, table)
-    return unpacked(form, table[:count])
+class Generated(Problem):
+    """A problem whose examples come from its `generator` and `generator_source`."""
+
+    def test_set(self, seed: int) -> Examples:
+        return self.generate(seed, Purpose.TEST, TEST_EXAMPLES)
+
+    def generate(self, seed: int, purpose: Purpose, count: int) -> Examples:
+        """Return the first `count` examples of the seed's stream for a `purpose`."""
+        form = table_format(self, "float64")
+        source = padded_matrix(self.generator_source(seed), "float64")
+        table, key = empty_table(form, count), stream_key(seed, purpose)
+        generators.generate((self.generator(), form), source, key, count, table)
+        return unpacked(form, table[:count])
 
 
 @functools.lru_cache(maxsize=128)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys
-from plateaux.simulation.problems.base import Examples, Problem
+from plateaux.simulation.problems.base import Examples, Problem, outputs_for
 from plateaux.simulation.settings.checks import FRACTION, whole
 from plateaux.simulation.settings.declaration import setting
 from plateaux.simulation.settings.network import Network
@@ -71,7 +71,7 @@ class ModularAddition(Problem):
         return round(self.train_fraction * self.modulus**2)
 
     def sizes(self) -> tuple[int, int]:
-        return 2 * self.modulus, 1 if self.modulus == 2 else self.modulus
+        return 2 * self.modulus, outputs_for(self.modulus)
 
     def training_set(self, seed: int) -> Examples:
         return self._pairs(seed, slice(self.training_size))

@@ -8,15 +8,15 @@ import numpy as np
 
 from plateaux.kernels.generators import RandomSigns
 from plateaux.kernels.randomness import Purpose, permutations, stream_keys
-from plateaux.simulation.problems.base import TEST_EXAMPLES, Examples, Problem
-from plateaux.simulation.problems.generated import generated
+from plateaux.simulation.problems.base import Examples
+from plateaux.simulation.problems.generated import Generated
 from plateaux.simulation.settings.checks import whole
 from plateaux.simulation.settings.declaration import setting
 from plateaux.simulation.settings.network import UNITS, Network
 
 
 @dataclass(frozen=True)
-class SparseParity(Problem):
+class SparseParity(Generated):
     """The class is the product of a few of the ±1 inputs, which are chosen for each seed.
 
     The test set has 1,024 examples. It is drawn independently of the training examples, so with few
@@ -84,10 +84,7 @@ class SparseParity(Problem):
         return permutations(stream_keys(seed, Purpose.TEACHER), self.bits)[:, : self.degree]
 
     def training_set(self, seed: int) -> Examples:
-        return generated(self, seed, Purpose.EXAMPLES, self.training_size)
-
-    def test_set(self, seed: int) -> Examples:
-        return generated(self, seed, Purpose.TEST, TEST_EXAMPLES)
+        return self.generate(seed, Purpose.EXAMPLES, self.training_size)
 
     def check(self, network: Network) -> None:
         super().check(network)

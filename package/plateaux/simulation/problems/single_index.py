@@ -10,16 +10,15 @@ import numpy as np
 from plateaux.kernels.activations import MOST_HERMITE_DEGREE
 from plateaux.kernels.architecture import Architecture
 from plateaux.kernels.generators import NormalInputs
-from plateaux.kernels.randomness import Purpose
-from plateaux.simulation.problems.base import TEST_EXAMPLES, Examples, Measures, Problem
-from plateaux.simulation.problems.generated import generated, orthonormal_rows
+from plateaux.simulation.problems.base import Measures
+from plateaux.simulation.problems.generated import Generated, orthonormal_rows
 from plateaux.simulation.settings.checks import whole
 from plateaux.simulation.settings.declaration import setting
 from plateaux.simulation.settings.network import MOST_UNITS, Network
 
 
 @dataclass(frozen=True)
-class SingleIndex(Problem):
+class SingleIndex(Generated):
     """One unit on the sphere learns ``Heₖ(v·x)/√k!`` of normal x, for a random direction v.
 
     The overlap ``m = w·v``, which ``record="overlaps"`` keeps, starts positive, since for odd k a
@@ -90,9 +89,6 @@ class SingleIndex(Problem):
 
     def generator_source(self, seed: int) -> np.ndarray:
         return orthonormal_rows(seed, 0, 1, self.inputs)
-
-    def test_set(self, seed: int) -> Examples:
-        return generated(self, seed, Purpose.TEST, TEST_EXAMPLES)
 
     def adjust_first_weights(self, matrices: list[np.ndarray], network: Network, seed: int) -> None:
         overlaps = (matrices[0] * self.generator_source(seed)).sum(axis=1, keepdims=True)
