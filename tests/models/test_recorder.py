@@ -325,6 +325,7 @@ def test_runs_join_and_survive_a_file(tmp_path):
         ({"seed": 0.5}, "seed must be"),
         ({"conditions": {"sizes": [1, 2]}}, "sizes must be one number"),
         ({"conditions": {"status": "a"}}, "cannot name a condition"),
+        ({"conditions": {"seed": 1}}, "give it as Recorder"),
         ({"record": "hessian"}, "Cannot record"),
         ({"weights": "model"}, "must be arrays"),
         ({"records_per_decade": 0}, "records_per_decade must be"),

@@ -123,6 +123,8 @@ def _conditions(conditions: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(
             f"A run can have {MOST_CONDITIONS} conditions; give only what tells runs apart."
         )
+    if "seed" in conditions:
+        raise ValueError("The seed is no condition; give it as Recorder(..., seed=...).")
     for name in conditions:
         if not isinstance(name, str) or name in {"loss", *RESERVED_NAMES}:
             raise ValueError(f"{name!r} cannot name a condition, as results use it; rename it.")
