@@ -47,7 +47,7 @@ def block_shape(
     """
     dims, lengths = list(sizes), list(sizes.values())
     shape = list(unit or [1] * len(dims))
-    for axis in sorted(range(len(dims)), key=lambda i: (depth(dims[i]), i), reverse=True):
+    for axis in sorted(range(len(dims)), key=lambda i: (_depth(dims[i]), i), reverse=True):
         room = max(1, n_bytes // (math.prod(shape) * max(1, cell_bytes)))
         units = max(1, math.ceil(lengths[axis] / shape[axis]))
         # Even blocks: a nearly empty last one would cost as much as a full one.
@@ -82,6 +82,6 @@ def is_only_read(array: Any) -> bool:
     return array.name.startswith(_READ)
 
 
-def depth(dim: Hashable) -> int:
+def _depth(dim: Hashable) -> int:
     """Rank a dimension as runs are stored: conditions, then the seed, then what is in a run."""
     return 2 if dim in WITHIN_RUN else int(dim == "seed")

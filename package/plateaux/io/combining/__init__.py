@@ -1,4 +1,9 @@
-"""Join more seeds or more grid points, from several datasets or files, into one."""
+"""Join more seeds or more grid points, from several datasets or files, into one.
+
+Each source is a *part*. `agreement` refuses parts of different studies. `imported` and `conditions`
+bring the rest into one form, `labels` joins their coordinates into a grid, and `values` lays each
+variable on it, reading from `files`.
+"""
 
 import functools
 import math
@@ -174,6 +179,11 @@ class _Grid:
         return functools.partial(self.files.read, self.parts[source].encoding.get("source", ""))
 
     def _dims(self, name: Hashable, own: Mapping[str, xr.Variable]) -> list[Hashable]:
+        """Return the dimensions of a joined variable, from those that it has in each part.
+
+        A value that may differ between runs also gets those that a part holds as a scalar label.
+        With any such, the order is that of a simulation: conditions, seed, and the rest.
+        """
         widest_first = sorted(own.values(), key=lambda variable: -variable.ndim)
         dims = dict.fromkeys(dim for variable in widest_first for dim in variable.dims)
         for source, variable in own.items():

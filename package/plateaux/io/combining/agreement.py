@@ -21,7 +21,6 @@ _DEFINING = {
 }
 # Settings that leave training alone, and so the values of any one variable.
 _WHAT_IS_RECORDED = {"record", "weights_every"}
-_IMPORTERS = {"read_logs", "Recorder"}
 
 
 def with_settings_as_attrs(parts: Parts) -> Parts:
@@ -42,14 +41,12 @@ def settings_of(part: xr.Dataset) -> dict[str, Any]:
 
 def joined_attrs(parts: Parts, varying: Collection[Hashable]) -> dict[Any, Any]:
     """Return the attributes of the whole, in which the settings in `varying` are coordinates."""
-    attrs = {source: dict(part.attrs) for source, part in parts.items()}
-    extra = {}
-    origins = {str(part.attrs.get("source")) for part in parts.values()}
-    if origins == _IMPORTERS:
-        extra["source"] = "read_logs"
+    settled = {}  # Every part is given these, so that they cannot clash.
+    if {str(part.attrs.get("source")) for part in parts.values()} == {"read_logs", "Recorder"}:
+        settled["source"] = "read_logs"
     if any("settings" in part.attrs for part in parts.values()):
-        extra["settings"] = "{}"
-    joined = common_attrs({source: own | extra for source, own in attrs.items()})
+        settled["settings"] = "{}"  # until the attributes show that the parts are of one kind
+    joined = common_attrs({source: part.attrs | settled for source, part in parts.items()})
     if "settings" in joined:
         joined["settings"] = json.dumps(_common_settings(parts, varying))
     return joined

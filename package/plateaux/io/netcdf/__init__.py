@@ -1,4 +1,8 @@
-"""Save and load results as netCDF4 files; docs/reference/file-format.md has the layout."""
+"""Save and load results as netCDF4 files; docs/reference/file-format.md has the layout.
+
+`encoding` gives a dataset the names, types and attributes that netCDF can hold. `storage` writes
+and reads that, with the filters that `compression` chooses, and safe from `interruptions`.
+"""
 
 import errno
 import shutil
