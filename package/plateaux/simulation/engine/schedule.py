@@ -1,10 +1,14 @@
 """The steps at which the trainer takes snapshots, and which snapshots each record needs."""
 
+import weakref
+
 import numpy as np
 
 from plateaux.simulation.recording import Recording
 
-_PENDING_BYTES = 2**22  # snapshots that may pile up before they are turned into records
+# Snapshots may pile up to this size before they are measured. Threads take turns at that, so it
+# should be rare; but the snapshots should still be in the cache.
+_PENDING_BYTES = 2**23
 
 
 class Schedule:
@@ -46,6 +50,17 @@ class Schedule:
     def taken_by(self, step: int) -> int:
         """Return how many snapshots lie at or before `step`."""
         return int(self.steps.searchsorted(step, "right"))
+
+
+_LATEST = weakref.WeakKeyDictionary[Recording, tuple[int, Schedule]]()
+
+
+def schedule_for(recording: Recording, snapshot_bytes: int) -> Schedule:
+    """Return a schedule. Tasks of one kind share it, since for dense records it is large."""
+    latest = _LATEST.get(recording)
+    if latest is None or latest[0] != snapshot_bytes:
+        latest = _LATEST[recording] = snapshot_bytes, Schedule(recording, snapshot_bytes)
+    return latest[1]
 
 
 def _numbered(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,7 @@ from plateaux.kernels.packing import Packing
 from plateaux.kernels.state import StateLayout
 from plateaux.simulation.conditions import Condition
 from plateaux.simulation.engine.run_groups import RunGroup
-from plateaux.simulation.engine.schedule import Schedule
+from plateaux.simulation.engine.schedule import schedule_for
 from plateaux.simulation.problems.base import Lanes
 from plateaux.simulation.recording import Recording
 from plateaux.simulation.settings.network import weight_groups
@@ -43,7 +43,7 @@ class Trainer(abc.ABC):
         layers = range(1, len(architecture.sizes))
         self.layer_packs = [self.layout.packs_of(blocks[f"layer{n}"]) for n in layers]
         state_bytes = 8 * math.prod(self.layout.shape)
-        self.schedule = Schedule(recording, state_bytes)
+        self.schedule = schedule_for(recording, state_bytes)
         self.history_length = recording.cosine_window + 1 if cosines else 0
         self._ring_bytes = (self.schedule.ring + self.history_length) * state_bytes // packing.lanes
 
