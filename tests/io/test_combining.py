@@ -39,7 +39,7 @@ def study(seeds=(0, 1), *, records=3, source="simulate", **settings):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=12)
+@settings(max_examples=settings().max_examples // 2)
 @given(data=st.data(), on_disk=st.booleans())
 def test_parts_of_any_result_combine_to_the_whole(tmp_path_factory, kind, data, on_disk):
     whole = data.draw(results(kind))
@@ -263,9 +263,9 @@ def test_other_things_than_results_are_refused():
 
 
 def test_files_are_joined_and_saved_without_holding_their_curves(tmp_path, monkeypatch):
-    monkeypatch.setattr("plateaux.io.blocks.BLOCK_BYTES", 2**16)
-    monkeypatch.setattr(pieces, "PIECE_BYTES", 2**16)
-    whole, paths = study(range(400), records=2000), [tmp_path / "a.nc", tmp_path / "b.nc"]
+    monkeypatch.setattr("plateaux.io.blocks.BLOCK_BYTES", 2**18)
+    monkeypatch.setattr(pieces, "PIECE_BYTES", 2**18)
+    whole, paths = study(range(400), records=6000), [tmp_path / "a.nc", tmp_path / "b.nc"]
     save(whole.isel(seed=slice(220)), paths[0])
     save(whole.isel(seed=slice(200, None)), paths[1])
     with combine(paths) as joined:  # What the first call imports is not the curves' memory.

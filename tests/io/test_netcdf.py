@@ -64,7 +64,7 @@ def small_pieces(monkeypatch):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@settings(max_examples=12)
+@settings(max_examples=settings().max_examples // 2)
 @given(data=st.data(), lazy=st.booleans())
 def test_every_kind_of_result_comes_back_unchanged(tmp_path_factory, kind, data, lazy):
     path, result = tmp_path_factory.getbasetemp() / "any.nc", data.draw(results(kind))

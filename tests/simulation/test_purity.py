@@ -18,7 +18,7 @@ def assert_same_run(alone, sweep, names):
         np.testing.assert_array_equal(part.squeeze(), alone[name].squeeze())
 
 
-@settings(max_examples=10)
+@settings(max_examples=settings().max_examples // 2)
 @given(
     seeds=st.lists(st.integers(0, 2**63 - 1), min_size=1, max_size=20, unique=True),
     r=st.sampled_from([1.7, 2.0]),

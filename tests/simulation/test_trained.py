@@ -26,7 +26,7 @@ def xor_runs():
     return plx.simulate_patterns(seeds=10, hidden_size=[2, 4], weights_every=500, steps=3000)
 
 
-@settings(max_examples=12)
+@settings(max_examples=settings().max_examples // 2)
 @given(
     inputs=st.integers(1, 4),
     size=st.integers(1, 5),

@@ -10,7 +10,7 @@ from scipy.special import expit
 import plateaux as plx
 
 FACTORS = st.floats(1e-9, 1e9)
-FEW = settings(max_examples=20)
+FEW = settings(max_examples=settings().max_examples * 4 // 5)
 
 
 @st.composite
