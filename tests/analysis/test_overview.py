@@ -222,3 +222,11 @@ def test_runs_that_end_a_few_steps_apart_all_count_in_the_share_that_learned():
     exact = stats.binomtest(2, 6).proportion_ci()
     np.testing.assert_allclose(summary["fraction_learned_ci"], exact, rtol=1e-6)
     assert summary["horizon"] == 970
+
+
+@pytest.mark.parametrize(
+    ("other", "compared"), [("name", ["name", "folder"]), ("env_name", ["folder"])]
+)
+def test_only_a_name_that_speaks_of_tasks_is_left_out_of_the_comparisons(other, compared):
+    times = times_of(folder={"a": 1, "b": 3}, **{other: {"adam": 1, "muon": 0.5}})
+    assert [one.by for one in analyze(times).comparisons] == compared

@@ -34,10 +34,16 @@ def compared_dims(times: xr.Dataset, by: Sequence[str] | None) -> list[str]:
     if by is not None:
         return list(by)
     dims = condition_dims(times)
-    methods = [dim for dim in dims if not words(dim) - {"name", "id"} <= _TASKS]
+    methods = [dim for dim in dims if not _is_a_task(dim)]
     return sorted(
         methods or dims, key=lambda dim: (dim != "input_type", times[dim].dtype.kind in "iuf")
     )
+
+
+def _is_a_task(dim: str) -> bool:
+    """Say so of ``task`` and ``env_id``, but not of a bare ``name``, which may be the method's."""
+    telling = words(dim) - {"name", "id", "config"}
+    return bool(telling) and telling <= _TASKS
 
 
 def ordered_input(labels: list[Any]) -> Any:
