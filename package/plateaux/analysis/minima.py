@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import xarray as xr
 
+from plateaux.analysis.cells import latest
 from plateaux.analysis.geometry.curvature import hessian_statistics
 from plateaux.analysis.geometry.hessians import as_hessians, last_hessians, only_hessians
 from plateaux.analysis.statistics.estimation import estimate
@@ -26,10 +27,7 @@ class Minima(NamedTuple):
 def find_minima(data: xr.Dataset, confidence_level: float) -> Minima:
     """Judge the Hessians that `data` holds."""
     hessians, spectra, course = as_hessians(data), xr.Dataset(), xr.Dataset()
-    if not only_hessians(data):
-        last = last_hessians(data)
-    else:
-        last = hessians.sortby("time").isel(time=-1) if "time" in hessians.indexes else hessians
+    last = latest(hessians) if only_hessians(data) else last_hessians(data)
     if "hessian_eigenvalues" in last and last["hessian_eigenvalues"].size <= _MOST_EIGENVALUES:
         values = last["hessian_eigenvalues"].compute()
         values = values.where(last["converged"] == 1) if "converged" in last else values

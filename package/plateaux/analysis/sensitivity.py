@@ -39,7 +39,7 @@ def at_other_thresholds(
     times = critical_time(curves, levels, way, sustained=sustained)
     if not (times["critical_time"] < np.inf).any():
         return None
-    compared = overview.comparisons[:1] if overview.summary["n_runs"].max() > 1 else ()
+    compared = overview.comparisons[:1] if overview.replicated else ()
     main = {one.by: one.baseline for one in compared}
 
     def again(found: xr.Dataset) -> Overview:

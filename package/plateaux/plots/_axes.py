@@ -164,9 +164,8 @@ def _length(axis: Axis) -> float:
 def set_label(axis: Axis, label: str, indent: float = 0.3) -> None:
     """Label an axis, in the width of its panel less `indent` inches."""
     room = _length(axis) - indent
-    if isinstance(
-        axis, YAxis
-    ):  # The label is centred on the axes, which stand above their ticks and label.
+    if isinstance(axis, YAxis):
+        # The label is centred on the axes, which stand above their ticks and label.
         room -= 0.45
     axis.set_label_text(wrapped(label, max(18, int(room * LETTERS_PER_INCH))), parse_math=False)
 

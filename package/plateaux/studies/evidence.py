@@ -28,7 +28,10 @@ class Evidence:
             if name not in _NOT_TIMED:
                 self.times[name] = as_times(runs) if name == "xor" else critical_time(runs["loss"])
             if name == "random_input":  # It is large, and serves nothing else.
-                self.random_input = _first_seven(Ensemble(runs, self.times[name]))
+                ensemble = Ensemble(runs, self.times[name])
+                self.random_input = transition_claims.first_seven(
+                    ensemble, ensemble.maps(), ensemble
+                )
             elif name not in _ONLY_TIMED:
                 self.runs[name] = runs
 
@@ -116,10 +119,6 @@ class Evidence:
             claims[f"within ±{scale:g}"] = [*_second_paper(curvature), ours]
         note = f"The paper gives no scale. The claims are counted at ±{design.SCALE:g}."
         return Variation("the initial weights", claims, note)
-
-
-def _first_seven(ensemble: Ensemble) -> list[Claim]:
-    return transition_claims.first_seven(ensemble, ensemble.maps(), ensemble)
 
 
 def _second_paper(curvature: xr.Dataset) -> list[Claim]:

@@ -68,7 +68,7 @@ def diagonal_finds_them(curvature: xr.Dataset) -> Claim:
 def passing_shows_a_minimum(curvature: xr.Dataset, gain: xr.DataArray) -> Claim:
     """`gain` is the factor by which more training lowers the loss of the smallest networks."""
     smallest = curvature.sortby("hidden_size").isel(hidden_size=0)
-    passes = smallest["converged"] & ~_is_negative(smallest, "min_eigenvalue")
+    passes = smallest["converged"] & ~_has_negative_eigenvalue(smallest)
     moving = _at_size(curvature, 0, "nonstationary_rate")
     further = estimate(gain.where(passes), "median")
     checks = [
@@ -80,8 +80,8 @@ def passing_shows_a_minimum(curvature: xr.Dataset, gain: xr.DataArray) -> Claim:
     return Claim("", "A run with no negative eigenvalue is at a minimum.", checks)
 
 
-def _is_negative(curvature: xr.Dataset, name: str) -> xr.DataArray:
-    return curvature[name] < -TOLERANCE * curvature["max_eigenvalue"]
+def _has_negative_eigenvalue(curvature: xr.Dataset) -> xr.DataArray:
+    return curvature["min_eigenvalue"] < -TOLERANCE * curvature["max_eigenvalue"]
 
 
 def loss_without_a_unit(damage: xr.Dataset) -> xr.DataArray:
@@ -91,7 +91,7 @@ def loss_without_a_unit(damage: xr.Dataset) -> xr.DataArray:
 
 def at_a_minimum(curvature: xr.Dataset) -> xr.DataArray:
     stationary = curvature["newton_distance"] <= STATIONARY_WITHIN
-    return stationary & ~_is_negative(curvature, "min_eigenvalue")
+    return stationary & ~_has_negative_eigenvalue(curvature)
 
 
 def lesions_differ(stopped: xr.DataArray, minima: xr.DataArray) -> Claim:
