@@ -4,7 +4,7 @@ A step is ``δw = momentum·δw − rate·(gradient + decay·w)``. Without momen
 pass adds ``−rate·gradient`` straight to the weights; with them it adds that to the velocity δw.
 
 A step is also one long chain of dependent operations, along which the processor would mostly wait.
-So online, the lanes are split into *strands*, whose instructions take turns layer by layer.
+So online, the lanes are split into *strands*, whose instructions take turns.
 """
 
 import functools
@@ -100,10 +100,13 @@ def train(
 
 
 def _online_step(strands: list["_Strand"], examples: list[Example]) -> None:
+    """Let the strands take turns: the first layer, the other layers, and then the way back."""
     passes = [Pass(inputs) for inputs, _ in examples]
-    for layer, activation in enumerate(strands[0].architecture.activations):
+    activations = strands[0].architecture.activations
+    for layers in (range(1), range(1, len(activations))):
         for strand, signals in zip(strands, passes, strict=True):
-            signals.through(strand.layers[layer], activation)
+            for layer in layers:
+                signals.through(strand.layers[layer], activations[layer])
     for strand, signals, (_, targets) in zip(strands, passes, examples, strict=True):
         strand.learn_example(signals, targets)
 
@@ -184,9 +187,10 @@ class _Strand:
         changes: list[Value] = []
 
         def learn(layer: int, delta: Units, inputs: Units) -> Units:
+            below = self.layers[layer].backward(delta, inputs, into[layer])
             of_matrix = delta.dot(delta) * inputs.dot(inputs)  # |delta·inputsᵀ|²
             changes[:0] = [of_matrix, *into[layer].add_to_biases(delta)]
-            return self.layers[layer].backward(delta, inputs, into[layer])
+            return below
 
         backward(self.architecture, signals, error.scaled(rate), learn)
         return changes

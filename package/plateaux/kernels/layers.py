@@ -88,6 +88,7 @@ class Layer:
         results, products = packing.scratch(lines), packing.scratch(span * span)
         for first, count in tiles(lines, span, unrolled=self._unrolled):
             for k in each(count, unrolled=self._unrolled or count == 1):
+                fence()
                 total = packing.empty_sum()
                 for pack, weights in zip(
                     vector.packs, self._packs_of(first + k, then), strict=True
@@ -100,7 +101,6 @@ class Layer:
 
     def _packs_of(self, line: Index, then: Update) -> Iterator[Value]:
         """Yield the weights of a line pack by pack, so that few are in registers at once."""
-        fence()
         for i in range(self._packing.packs(self._matrix.line_length)):
             yield self._packing.pack(self._line(line), i)
             if then:
