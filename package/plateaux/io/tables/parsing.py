@@ -242,7 +242,8 @@ def _named(columns: list[np.ndarray], positions: np.ndarray, dialect: Dialect, p
             if dialect.header and j > 0:
                 raise ValueError(
                     f"{path}, line {lines[has_value][0]}: column {j + 1} has a value but no name; "
-                    "name it, or use semicolons between numbers that have decimal commas."
+                    "name it, use semicolons between numbers that have decimal commas, or remove "
+                    "the line if a restart joined two rows in it."
                 )
         table.names.append(name or (UNNAMED if dialect.header else str(j + 1)))
         table.columns.append(column)

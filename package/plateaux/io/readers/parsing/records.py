@@ -16,7 +16,7 @@ from pyarrow import compute, types
 
 from plateaux.io.readers.config_files import holds_settings, stated_in
 from plateaux.io.readers.runs import UNNAMED_METRIC, Run
-from plateaux.io.readers.vocabulary import SEEDS, named_as
+from plateaux.io.readers.vocabulary import RUNS, SEEDS, named_as
 from plateaux.io.tables import NoData, Table
 from plateaux.io.tables.cells import column_of, typed
 
@@ -57,12 +57,26 @@ def _parse_lines(text: str, path: Path) -> Lines:
             if line.strip():
                 by_number[number] = json.loads(line)
         except json.JSONDecodeError as error:
-            if number < len(lines) or not by_number:
+            if resumed := _record_after_cut(line, by_number.get(number - 1)):
+                by_number[number] = resumed
+                message = f"{path}, line {number}: a record is cut off, and was left out."
+            elif number == len(lines) and by_number:
+                message = f"{path}: the last line is cut off, and was left out."
+            else:
                 raise _invalid(path, number, error) from None
-            warnings.warn(f"{path}: the last line is cut off, and was left out.", stacklevel=2)
+            warnings.warn(message, stacklevel=2)
     values = Lines(by_number.values())
     values.numbers = np.array(list(by_number))
     return values
+
+
+def _record_after_cut(line: str, previous: Any) -> dict[str, Any] | None:
+    """Return the record that a resumed job wrote onto a line that a crash had left unfinished."""
+    if isinstance(previous, dict) and previous and line.startswith("{"):
+        start = line.rfind("{" + json.dumps(next(iter(previous))))  # It begins with the same key.
+        with suppress(json.JSONDecodeError):
+            return json.loads(line[start:]) if start > 0 else None
+    return None
 
 
 def _invalid(path: Path, line: int, error: json.JSONDecodeError) -> ValueError:
@@ -80,17 +94,26 @@ def table_by_arrow(data: bytes) -> Table | None:
     if len(data) < _LARGE:
         return None
     try:
-        table = pyarrow.json.read_json(BytesIO(data))
-        columns = dict(_arrow_columns(table.column_names, table.columns))
+        table = pyarrow.json.read_json(BytesIO(data), parse_options=_text_as_text(data))
+        pairs = list(_arrow_columns(table.column_names, table.columns))
     except (ValueError, NotImplementedError):
         return None
+    columns = dict(pairs)
     n_lines = data.count(b"\n") + (not data.endswith(b"\n"))
     has_other_lines = any(name == _SUMMARY or holds_settings(name) for name in table.column_names)
-    # Arrow makes floats of numbers from 2**63 on, as a seed may be.
-    has_rounded_seed = any(columns[name].dtype.kind == "f" for name in named_as(columns, SEEDS))
-    if table.num_rows != n_lines or has_other_lines or has_rounded_seed:
+    # Arrow makes floats of numbers from 2**63 on, as a seed or a run's id may be.
+    has_rounded_id = any(columns[n].dtype.kind == "f" for n in named_as(columns, SEEDS + RUNS))
+    if table.num_rows != n_lines or len(columns) < len(pairs) or has_other_lines or has_rounded_id:
         return None
     return Table(list(map(str.strip, columns)), list(columns.values()), np.arange(1, n_lines + 1))
+
+
+def _text_as_text(data: bytes) -> pyarrow.json.ParseOptions:
+    """Keep Arrow from respelling labels that look like dates, in the keys of the first record."""
+    first = json.loads(BytesIO(data).readline())
+    texts = [key for key in first if isinstance(first[key], str)] if isinstance(first, dict) else []
+    schema = pyarrow.schema([(key, pyarrow.string()) for key in texts])
+    return pyarrow.json.ParseOptions(explicit_schema=schema)
 
 
 def _arrow_columns(names: list[str], columns: list[Any]) -> Iterator[tuple[str, np.ndarray]]:
@@ -133,16 +156,27 @@ def flat_columns(records: list[dict[Any, Any]], keys: list[Any]) -> dict[str, li
     >>> flat_columns([{"eval": {"loss": 2}}, {"heads": [5]}], ["eval", "heads"])
     {'eval/loss': [2, None], 'heads/0': [None, 5]}
     """
-    columns = {}
+    columns: dict[str, list[Any]] = {}
     for key in keys:
         cells = list(map(dict.get, records, repeat(key)))
         if {dict, list}.isdisjoint(map(type, cells)):
-            columns[str(key)] = cells
-        else:
-            nested = [_as_record(cell) for cell in cells]
-            for name, inner in flat_columns(nested, _keys(nested)).items():
-                columns[f"{key}/{name}"] = inner
+            _add_column(columns, str(key), cells)
+            continue
+        # A key may have single values in some records, and nested ones in others.
+        single = [None if isinstance(cell, dict | list) else cell for cell in cells]
+        if any(cell is not None for cell in single):
+            _add_column(columns, str(key), single)
+        nested = [_as_record(cell) for cell in cells]
+        for name, inner in flat_columns(nested, _keys(nested)).items():
+            _add_column(columns, f"{key}/{name}", inner)
     return columns
+
+
+def _add_column(columns: dict[str, list[Any]], name: str, cells: list[Any]) -> None:
+    """Join columns of one name, as from ``{"eval/loss": 2}`` and ``{"eval": {"loss": 1}}``."""
+    if name in columns:
+        cells = [old if new is None else new for old, new in zip(columns[name], cells, strict=True)]
+    columns[name] = cells
 
 
 def _keys(records: list[dict[Any, Any]]) -> list[Any]:
