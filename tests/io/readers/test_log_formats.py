@@ -278,7 +278,15 @@ def test_bad_logs_are_refused_with_the_cause(tmp_path, name, content, message):
 
 @pytest.mark.parametrize(
     "last",
-    [{}, {"acc": 0.5}, {"loss": None}, {"loss": float("nan")}, {"config": {"lr": 1}}, {"h": [1]}],
+    [
+        {},
+        {"n/a": 2},
+        {"acc": 0.5},
+        {"loss": None},
+        {"loss": float("nan")},
+        {"config": {"lr": 1}},
+        {"h": [1]},
+    ],
 )
 def test_large_json_lines_give_the_same_runs(tmp_path, monkeypatch, last):
     rows = [{"step": i, "loss": 9 - i % 7, "opt": "sgd", "n": {"a": i / 3}} for i in range(40)]

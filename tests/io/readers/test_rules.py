@@ -1,6 +1,8 @@
 """Small folders that each turn on one rule, with the line that must say what was read."""
 
+import json
 import warnings
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -269,3 +271,65 @@ def test_a_thinned_axis_keeps_the_steps_of_the_run_that_lasts_longest():
 def test_a_run_diverges_if_its_training_loss_goes_no_further(tmp_path):
     text = "step,loss,val_loss\n0,2,2\n1,1,nan\n"
     assert read(tmp_path, {"x.csv": text})["diverged_at"].item() == 1
+
+
+def json_lines(*records):
+    return "".join(f"{json.dumps(record)}\n" for record in records)
+
+
+@pytest.mark.parametrize("nested", [[], [0.1], {"train": 0.1}])
+def test_one_nested_value_does_not_hide_the_single_values_of_its_key(tmp_path, nested):
+    records = [{"step": step, "loss": loss} for step, loss in enumerate([3, 2, 1, nested])]
+    runs = read(tmp_path, {"x.jsonl": json_lines(*records)})
+    assert points(runs, "loss") == {0: 3, 1: 2, 2: 1}
+
+
+@pytest.mark.parametrize("large", [0, 2**20])
+def test_a_flat_and_a_nested_name_are_one_metric(tmp_path, monkeypatch, large):
+    monkeypatch.setattr("plateaux.io.readers.parsing.records._LARGE", large)
+    log = json_lines({"step": 0, "eval/loss": 3}, {"step": 1, "eval": {"loss": 2}})
+    assert points(read(tmp_path, {"x.jsonl": log}), "eval/loss") == {0: 3, 1: 2}
+
+
+@pytest.mark.parametrize(
+    "ids", [["2026-03-01T10:00:00+02:00", "2026-03-01T11:00:00+02:00"], [2**63 + 1, 2**63 + 2]]
+)
+def test_arrow_does_not_respell_the_ids_of_runs(tmp_path, monkeypatch, ids):
+    monkeypatch.setattr("plateaux.io.readers.parsing.records._LARGE", 0)
+    log = json_lines(
+        *({"run": one, "step": step, "loss": 9 - step} for one in ids for step in EARLY)
+    )
+    assert read(tmp_path, {"x.jsonl": log})["seed"].values.tolist() == list(map(str, ids))
+
+
+def test_a_job_that_resumed_in_the_middle_of_a_line_loses_only_the_cut_record(tmp_path):
+    before, after = (
+        json_lines(*({"step": s, "loss": 9 - s} for s in own)) for own in ([0, 1], [1, 2])
+    )
+    path = write(tmp_path / "x.jsonl", before[:-6] + after)
+    with pytest.warns(UserWarning, match="line 2: a record is cut off"):
+        assert points(plx.read_logs(path), "loss") == {0: 9, 1: 8, 2: 7}
+
+
+@pytest.mark.parametrize("form", ["{0}__{1}__{2}__170001234{2}/log.csv", "{1}/{0}/seed{2}.csv"])
+def test_an_environment_in_the_names_is_a_setting_of_its_own(tmp_path, form):
+    grid = product(["Hopper-v4", "CartPole-v1"], ["ppo", "sac"], [1, 2, 3])
+    files = {form.format(*one): table(i, header="step,reward") for i, one in enumerate(grid)}
+    runs = read(tmp_path, files)
+    assert runs["env"].values.tolist() == ["CartPole-v1", "Hopper-v4"]
+    assert runs["condition"].values.tolist() == ["ppo", "sac"]
+
+
+def test_the_number_of_a_trial_is_no_setting_of_a_search(tmp_path):
+    files = {
+        f"t{i}.csv": f"# lr={lr} dropout={dropout}\n" + table(i)
+        for i, (lr, dropout) in enumerate([(0.3, 0.1), (0.1, 0.4), (0.4, 0.3), (0.2, 0.2)])
+    }
+    assert "number" not in read(tmp_path, files).coords
+
+
+def test_a_seed_may_stand_before_its_word(tmp_path):
+    grid = enumerate(product([0, 1, 2], ["adam", "sgd"]))
+    runs = read(tmp_path, {f"{seed}seed_{arm}/log.csv": table(i) for i, (seed, arm) in grid})
+    assert runs["seed"].values.tolist() == [0, 1, 2]
+    assert runs["condition"].values.tolist() == ["adam", "sgd"]

@@ -48,7 +48,7 @@ def label_runs(runs: list[Run], judged: list[str], options: Options) -> Labels:
         if name not in dims
         and setting.origin in (Origin.METADATA, Origin.KEY_IN_NAME, Origin.STATED)
         and not (is_incidental(name) or is_secret(name) or name.endswith("_in_name"))
-        and (name in chosen or setting.is_numeric or not setting.is_unique)
+        and (name in chosen or (name != NUMBER and (setting.is_numeric or not setting.is_unique)))
     }
     conditions = {name: varying[name].values for name in dims}
     return Labels(conditions, seeds, are_seeds, others, study.fixed)

@@ -34,6 +34,7 @@ _UNIT = "%|[-_](?:layer|head|shot|bit|way|epoch|step|percent|pct)"  # 2_layer is
 _WHOLE = re.compile(rf"(?i)(?<![\d.=])(?<!\de)(?<!\de-){WHOLE}(?!{_UNIT})")
 _NOUN = re.compile("(?i)r|s|sd|rs|exp(eriment)?|model|log|train|results?|metrics|history|out(put)?")
 _ENDS_IN_NUMBER = re.compile(r"[-_]\d+$")
+_NUMBER_THEN_SEED = re.compile(r"(?i)(?<![a-z\d.])(\d+)[-_]?seed(?![a-z])")  # 3seed_adam
 _USUAL_SEEDS = {42, 123, 1234, 1337}
 
 # Settings.
@@ -46,6 +47,7 @@ _STATED = re.compile(  # lr=0.1, opt=sgd
 _NUMBERED = re.compile(  # lr_0.1, lr0.1, shift_-1, bias_True
     rf"(?i)(?<![\d.]){_KEY})[-_ ]?((?:(?<=_)-)?{_DECIMAL}|(?:true|false)(?![a-z]))"
 )
+_ENVIRONMENT = re.compile(r"(?<![A-Za-z\d])([A-Z][A-Za-z\d]*)-v\d+(?![A-Za-z\d])")  # Hopper-v4
 
 Meaning = Literal["count", "setting", "unclear"]
 
@@ -61,8 +63,10 @@ class Names(NamedTuple):
     rests: list[str]  # what is left: the name of a condition
 
 
-def read_names(paths: list[str], stated: list[Any]) -> Names:
+def read_names(paths: list[str], stated: list[Any], *, of_rewards: bool = False) -> Names:
     """Return what `paths` tell. `stated` has the seed in each run's log, or None.
+
+    In runs `of_rewards`, an id of Gymnasium such as ``Hopper-v4`` is the setting ``env``.
 
     >>> paths = [f"/{arm}/lr_{lr}_s{seed}" for arm in "ab" for lr in (1, 3) for seed in (0, 7)]
     >>> names = read_names(paths, [None] * 8)
@@ -80,8 +84,9 @@ def read_names(paths: list[str], stated: list[Any]) -> Names:
     rests = [without_stamps(_PLAIN_FILE.sub("", rest)) for rest in rests]
     if any(re.search(r"(?<!\d)0p\d", rest) for rest in rests):  # 0p1 is 0.1
         rests = [re.sub(r"(?<=\d)p(?=\d)", ".", rest) for rest in rests]
-    if set(seeds) == {None}:
-        seeds, rests = _take_if_usual(rests, SHORT_SEED, lambda name: True)
+    for form in (SHORT_SEED, _NUMBER_THEN_SEED):
+        if set(seeds) == {None}:
+            seeds, rests = _take_if_usual(rests, form, lambda name: True)
     # The 1 of cheetah-run_1 is no number of a run if there is a cheetah-jump_1.
     counts, rests = _take_if_usual(_without_ids(rests), _COUNT, _ENDS_IN_NUMBER.search)
 
@@ -95,9 +100,10 @@ def read_names(paths: list[str], stated: list[Any]) -> Names:
             counts = numbers
     labels = list(map(tidy, rests))
 
-    for form in (_STATED, _NUMBERED):
-        keyed, rests = _take_settings(rests, form)
-        settings = keyed | settings
+    keyed, rests = _take_settings(rests, _STATED)
+    environments, rests = _take_environments(rests) if of_rewards else ({}, rests)
+    numbered, rests = _take_settings(rests, _NUMBERED)
+    settings = numbered | environments | keyed | settings
     return Names(
         short, seeds, counts, labels, settings, _shortened(list(map(tidy, rests)), least=0)
     )
@@ -270,6 +276,14 @@ def _take_settings(
     settings = {key: values for key, values in settings.items() if len(set(values)) > 1}
     rests = {name: form.sub(lambda m: "" if m[1] in settings else m[0], name) for name in pairs}
     return settings, [rests[name] for name in names]
+
+
+def _take_environments(names: list[str]) -> tuple[dict[str, list[Any]], list[str]]:
+    """Take out the environment, if each name has one and they differ in more than the version."""
+    found = [list(_ENVIRONMENT.finditer(name)) for name in names]
+    if set(map(len, found)) != {1} or len({match[1] for (match,) in found}) == 1:
+        return {}, names
+    return {"env": [match[0] for (match,) in found]}, [_ENVIRONMENT.sub("", n) for n in names]
 
 
 def _value(text: str) -> object:

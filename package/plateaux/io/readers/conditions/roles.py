@@ -136,6 +136,8 @@ def _role_by_seeds(name: str, study: StudySettings, chosen: list[str]) -> Role:
     is_in_path = setting.origin in (Origin.NAME, Origin.KEY_IN_NAME)
     is_a_name = is_in_path or (setting.is_unique and not setting.is_numeric)
     if study.count([*chosen, name]) == study.count(chosen):
+        if name == NUMBER:  # The others explain the runs, so it only counts them.
+            return Role.IGNORED
         # It splits nothing, but may be the best name for the conditions.
         is_poor = is_a_name or (setting.is_numeric and setting.origin <= Origin.METADATA)
         is_good = is_in_path or is_usual_setting(name) or not is_poor

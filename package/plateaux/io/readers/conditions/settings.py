@@ -11,7 +11,7 @@ from plateaux.io.readers.options import Options
 from plateaux.io.readers.runs import Run
 from plateaux.io.readers.vocabulary import SEEDS, is_counter, is_incidental, named_as
 from plateaux.io.tables.cells import number_or_text
-from plateaux.variables.metrics import is_outcome, words
+from plateaux.variables.metrics import is_outcome, kind_of, words
 from plateaux.variables.names import answers_to, find_column
 
 CONDITION = "condition"  # what a condition is called that only the names of runs tell
@@ -63,7 +63,8 @@ class StudySettings:
         self._add([run.fields for run in runs], Origin.USER)
         seeds_in_text = self._read_text_as_names(options)
         stated_seeds = self._take_stated_seeds(options) or seeds_in_text or [None] * len(runs)
-        self.names = read_names([run.name for run in runs], stated_seeds)
+        of_rewards = "reward" in map(kind_of, judged)
+        self.names = read_names([run.name for run in runs], stated_seeds, of_rewards=of_rewards)
         for key, values in self.names.settings.items():
             self.fixed.pop(key, None)  # A file that all runs share has the default, not the value.
             self._add_from_name(key, Setting(values, Origin.KEY_IN_NAME))
