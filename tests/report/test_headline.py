@@ -282,3 +282,9 @@ def test_a_turning_effect_allows_for_being_a_further_question():
 def test_a_delay_that_could_be_none_stays_out_of_the_headline():
     overview = analyze(grokking(noise(8) / 2.2))
     assert "delay" in repr(overview) and "delay" not in " ".join(map(str, overview.headline))
+
+
+@pytest.mark.parametrize(("last", "is_grid"), [("sort_muon", True), ("sort_lion", False)])
+def test_names_that_cross_two_settings_are_pointed_out(last, is_grid):
+    times = plx.event_times(noise(3, condition=["copy_adam", "copy_muon", "sort_adam", last]))
+    assert ("make a grid of 2 × 2" in str(analyze(times))) == is_grid

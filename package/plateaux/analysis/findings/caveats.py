@@ -97,6 +97,7 @@ def of_runs(overview: Overview) -> list[Finding]:
             f"Runs such as “{seeds[0]}” and “{seeds[1]}” are taken for seeds of one condition. If "
             "their names are conditions, say so with a pattern such as {condition}, or with by."
         )
+    sentences += _grid_in_names(times)
     for main in overview.main_effects:
         along = [str(name) for name, one in main.times.coords.items() if one.dims == (main.by,)]
         tied = [name for name in along if name not in (main.by, "last_time")]
@@ -119,3 +120,17 @@ def of_runs(overview: Overview) -> list[Finding]:
         combinations = formatting.count(missing, "combination")
         sentences.append(f"There are no records for {combinations} of condition and seed.")
     return [Finding(_TOPIC, text) for text in sentences]
+
+
+def _grid_in_names(times: xr.Dataset) -> list[str]:
+    """Say so if conditions such as ``copy_adam`` and ``sort_muon`` cross two settings in full."""
+    names = list(map(str, times.indexes.get("condition", [])))
+    for split in (str.partition, str.rpartition):
+        parts = [split(name, "_") for name in names]
+        rows, columns = len({part[0] for part in parts}), len({part[2] for part in parts})
+        if min(rows, columns) > 1 and rows * columns == len(names):
+            return [
+                f"Names such as “{names[0]}” make a grid of {rows} × {columns}. For one answer on "
+                "each part, name them with a pattern such as {task}_{method}_seed{seed}."
+            ]
+    return []
