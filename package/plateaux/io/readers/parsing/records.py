@@ -89,7 +89,7 @@ def _invalid(path: Path, line: int, error: json.JSONDecodeError) -> ValueError:
 def table_by_arrow(data: bytes) -> Table | None:
     """Parse large JSON Lines with PyArrow, which is several times faster than the `json` module.
 
-    Return None unless every line is a record of single values.
+    Return None unless every line is a record of single values. Some releases also refuse ``NaN``.
     """
     if len(data) < _LARGE:
         return None
