@@ -40,9 +40,8 @@ def main() -> None:
             f"The Newton step, as a share of the weights’ length, goes from "
             f"{describe(loose, 'newton_distance')} to {describe(tight, 'newton_distance')}.",
         ]
-    figure = plots.figure(1, 2)
-    plots.rates(result, list(SHARES.values())[1:], along="stop_below", ax=figure.axes[0])
-    plots.curvature(result, along="stop_below", ax=figure.axes[1])
+    tests = plots.rates(result, list(SHARES.values())[1:], along="stop_below")
+    spectrum = plots.curvature(result, along="stop_below")
     rows = [
         [str(size), f"{criterion:g}", *(describe_share(cell, name) for name in SHARES.values())]
         for size in SIZES
@@ -56,7 +55,8 @@ def main() -> None:
     )
     blocks = [
         Paragraph(method),
-        Figure(figure, "The tests, and the ends of the spectrum, against the criterion."),
+        Figure(tests.figure, "The tests against the criterion."),
+        Figure(spectrum.figure, "The ends of the spectrum against the criterion."),
         Table("Shares of runs", ["hidden size", "criterion", *SHARES], rows),
     ]
     sections = [Section("Conclusion", [Findings(findings)]), Section("Evidence", blocks)]
