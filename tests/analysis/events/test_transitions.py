@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 from curve_shapes import T, alone, curves, noisy, one, share, stairs, step
 from scipy.special import expit
 
@@ -473,3 +474,13 @@ def test_a_loss_that_goes_below_zero_is_judged_by_its_own_range():
 def test_a_short_wandering_reward_is_held_to_the_correlation_that_its_fit_hides():
     reward = noisy(np.full(20, 30.0), 2000, 0.3, 0.5)
     assert share(alone(reward, np.arange(20), "reward"), "censored") >= 0.975
+
+
+@pytest.mark.parametrize("every", [False, True])
+def test_a_fall_that_is_over_by_the_second_record_may_have_come_before_the_first(every):
+    loss = [[0.17, 0.0026, 0.0013, 0.001], [np.nan, 0.46, 0.021, 0.006]]
+    runs = xr.DataArray(loss, {"time": [500, 1000, 1500, 2000]}, ("lr", "time"), name="loss")
+    times = plx.critical_time(runs, all_transitions=every).squeeze()
+    assert times["status"].values.tolist() == ["no_plateau"] * 2
+    assert times["critical_time"].values.tolist() == [1000, 1500]
+    assert times["resolution"].values.tolist() == [1000, 1500]

@@ -42,6 +42,9 @@ def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
         passed = by_rows(lambda rows: _passages(rows, metric, before, after), curves, growth)
         chosen = {name: np.where(passes, passed[name], chosen[name]) for name in chosen}
     chosen |= {"no_plateau": ~plateau, "stalled": stalled}
+    # A fall that is half over by the second record may have been so before the first, unseen.
+    unseen = ~plateau & (chosen["time"] <= found["second_record"])
+    chosen["resolution"] = np.where(unseen, np.maximum(chosen["time"], 0), chosen["resolution"])
     if transition == "all":
         chosen = _every_stage(found, chosen)
 
@@ -93,7 +96,8 @@ def _stages(rows: Rows, metric: Metric) -> Columns:
     found = find_stages(fit_runs(records, metric.is_loss), metric, _chance_loss(rows))
     for table in found:
         table[empty] = False if table.dtype == bool else np.nan
-    return facts | found._asdict()
+    second_record = records.times.take(records.offsets + 1, mode="clip")
+    return facts | found._asdict() | {"second_record": second_record}
 
 
 def _chance_loss(rows: Rows) -> np.ndarray:
