@@ -14,8 +14,9 @@ from plateaux.cli.printing import write
 
 _TEXT = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _OPTION = re.compile(
-    r"(?<!\S)(by|pattern|step|seed|metrics?|repeated|decimal|columns|line|reader|settings)="
-    rf"(?:({_TEXT}|\[(?:{_TEXT}(?:, )?)*\])|(?=[\s.,;]))"
+    r"(?P<comma>, )?(?<!\S)"
+    r"(?P<name>by|pattern|step|seed|metrics?|repeated|decimal|columns|line|reader|settings)="
+    rf"(?:(?P<value>{_TEXT}|\[(?:{_TEXT}(?:, )?)*\])|(?=[\s.,;]))"
 )
 
 Pattern = Annotated[
@@ -69,19 +70,21 @@ def as_typed(message: str) -> str:
     """
 
     def respelt(found: re.Match[str]) -> str:
-        name = "metric" if found[1] == "metrics" else found[1]  # which every command takes
-        if not found[2]:
-            return f"--{name}"
+        name = found["name"].replace("metrics", "metric")  # which every command takes
+        space = " " if found["comma"] else ""
+        if not found["value"]:
+            return f"{space}--{name}"
         try:
-            value = ast.literal_eval(found[2])
+            value = ast.literal_eval(found["value"])
         except (SyntaxError, ValueError):
             return found[0]
-        values = (
-            [value] if isinstance(value, str) else value if name == "line" else [",".join(value)]
-        )
-        return " ".join(f"--{name} {_quoted(one)}" for one in values)
+        if isinstance(value, str):
+            value = [value]
+        elif name != "line":  # That one is repeated; the others take lists with commas.
+            value = [",".join(value)]
+        return space + " ".join(f"--{name} {_quoted(one)}" for one in value)
 
-    return _OPTION.sub(respelt, message).replace(", --", " --")
+    return _OPTION.sub(respelt, message)
 
 
 def _quoted(text: str) -> str:

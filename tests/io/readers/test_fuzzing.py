@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from log_files import write
 
@@ -209,5 +209,6 @@ def test_any_options_work_or_are_refused(names, data):
 
 
 @given(st.text(st.characters(codec="ascii", exclude_categories=["Cc"]), min_size=1))
+@example(", --")
 def test_advice_for_the_command_line_is_one_argument(line):
     assert shlex.split(as_typed(f"give line={line!r}")) == ["give", "--line", line]
