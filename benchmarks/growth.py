@@ -50,7 +50,7 @@ def jobs(records: int) -> dict[str, Callable[[], Any]]:
 
 def costs(records: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        return race(jobs(records), rounds=2)
+        return race(jobs(records), rounds=4)
 
 
 def main() -> None:

@@ -31,17 +31,19 @@ def filters(variable: xr.Variable, chunk: tuple[int, ...]) -> dict[str, Any]:
     is_computed = variable.chunks is not None and not blocks.is_only_read(variable.data)
     if is_small or is_computed:
         return COMPRESSED
-    saving = np.mean([_saving(values) for values in _sample(variable, chunk, grid)])
+    saving = _saving(np.concatenate(list(_sample(variable, chunk, grid))))
     return COMPRESSED if saving >= _LEAST_SAVING else UNCOMPRESSED
 
 
 def _sample(variable: xr.Variable, chunk: tuple[int, ...], grid: list[int]) -> Iterator[np.ndarray]:
-    """Yield the values of a few chunks, from all over the array."""
+    """Yield the first part of one chunk, the second part of another, and so on."""
     # At random, since even steps could keep in time with the conditions of a sweep.
-    for number in np.random.default_rng(0).choice(math.prod(grid), _SAMPLED_CHUNKS, replace=False):
+    numbers = np.random.default_rng(0).choice(math.prod(grid), _SAMPLED_CHUNKS, replace=False)
+    for part, number in enumerate(numbers):
         corner = np.multiply(np.unravel_index(number, grid), chunk)
         piece = variable.to_base_variable()[tuple(map(slice, corner, corner + chunk))]
-        yield piece.compute(scheduler="synchronous").to_numpy().ravel()
+        values = piece.compute(scheduler="synchronous").to_numpy().ravel()
+        yield np.array_split(values, _SAMPLED_CHUNKS)[part]
 
 
 def _saving(values: np.ndarray) -> float:
