@@ -34,6 +34,8 @@ def jobs(records: int) -> dict[str, Callable[[], Any]]:
         "combine": lambda: plx.combine(runs, more).load(),
         "read_logs": lambda: plx.read_logs("log.csv"),
         "to_table": lambda: plx.to_table(runs["loss"]),
+        # Only fills as much memory as that table takes, to show what the allocator adds.
+        "numpy.ones": lambda: [np.ones(runs["loss"].size) for _ in range(10)],
         "critical_time": lambda: plx.critical_time(runs),
         "critical_time(threshold=)": lambda: plx.critical_time(runs, threshold=0.02),
         "peak_time": lambda: plx.peak_time(runs["coherence"]),

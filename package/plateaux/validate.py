@@ -2,7 +2,9 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, repeat
 from numbers import Real
 from types import NoneType, UnionType
@@ -99,6 +101,24 @@ def require_choice(value: Any, name: str, choices: Sequence[Any]) -> None:
     several = isinstance(value, Mapping) or hasattr(_unwrapped(value), "ndim")
     if several or value not in choices:
         raise ValueError(f"{name}={_brief(value)} is not known; choose one of {list(choices)}.")
+
+
+def find_label(labels: Sequence[Any], value: Any) -> Any:
+    """Return the label that `value` means, or None.
+
+    It may have been typed, in any case or as text, and a label may be rounded as in float32.
+
+    >>> find_label([0.1, 0.1 + 0.2], "0.3"), find_label(["Adam"], "adam"), find_label([1], 2)
+    (0.30000000000000004, 'Adam', None)
+    """
+    matches = [] if getattr(value, "ndim", 0) else [label for label in labels if label == value]
+    matches += [label for label in labels if str(label).lower() == str(value).lower()]
+    with suppress(TypeError, ValueError):
+        number = float(value)
+        matches += [label for label in labels if label == number]
+        rounded = [label for label in labels if isinstance(label, float)]
+        matches += [label for label in rounded if math.isclose(label, number, rel_tol=1e-7)]
+    return next(iter(matches), None)
 
 
 def require_dim(data: "xr.Dataset | xr.DataArray", dim: str) -> None:

@@ -647,3 +647,13 @@ def test_one_run_a_cell_needs_no_seed_dimension(function):
     expected = function(times, "opt", across="task")
     result = function(times.isel(seed=0), "opt", across="task")
     assert result.identical(expected)
+
+
+@pytest.mark.parametrize("rates", [np.linspace(0.1, 0.5, 3), np.float32([0.1, 0.3, 0.5])])
+def test_a_typed_baseline_finds_its_rounded_label(rates):
+    assert 0.3 not in rates.tolist()
+    values = np.outer([4, 2, 1], QUICK)
+    times = plx.event_times(xr.DataArray(values, {"rate": rates}, ("rate", "seed")))
+    assert plx.compare(times, "rate", baseline=0.3)["speedup"].values == pytest.approx([0.5, 1, 2])
+    fit = plx.regress(times, "C(rate)", baseline={"rate": 0.3})
+    assert np.exp(fit["coefficient"].values[1:]) == pytest.approx([2, 0.5])

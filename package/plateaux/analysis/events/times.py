@@ -79,7 +79,10 @@ def event_times(
             raise ValueError("A run is marked as learned but has no finite time; give it one.")
     watched = np.nan if last_time is None else _like(time, last_time, "last_time")
     if (seen & (time > watched)).any():
-        raise ValueError("A run learned after its last_time; give a later last_time, or none.")
+        raise ValueError(
+            "A run learned after its last_time; give a later last_time, or the time inf to runs "
+            "that did not learn."
+        )
     times = xr.Dataset(
         {"critical_time": time.where(seen, np.inf).where(ran)},
         coords={"last_time": time.where(finite & ~(seen & np.isfinite(watched)), watched)},

@@ -1,12 +1,12 @@
 """Which dimensions an overview compares along, and against which of their levels."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from plateaux.validate import find_label
 from plateaux.variables.metrics import words
 
 _SAME_RUNS = ("threshold", "transition", "window", "weight_group")
@@ -66,32 +66,23 @@ def choose_baselines(n_runs: xr.DataArray, dims: list[str], given: Any) -> dict[
             raise ValueError(f"{dim!r} is no dimension with several values to compare; {choice}.")
     labels = {dim: n_runs[dim].values.tolist() for dim in varied}
     if given is not None and not isinstance(given, Mapping):
-        holders = [dim for dim in dims if _label(labels[dim], given) is not None]
+        holders = [dim for dim in dims if find_label(labels[dim], given) is not None]
         if len(holders) > 1:
             raise ValueError(f"baseline={given!r} is a value of each of {holders}; choose with by.")
         if not holders:
             choices = "; ".join(f"{dim}: {labels[dim]}" for dim in dims) or "there is one only"
             raise ValueError(f"baseline={given!r} is none of the conditions ({choices}).")
         given = {holders[0]: given}
-    chosen = {dim: _label(labels[dim], value) for dim, value in (given or {}).items()}
+    chosen = {dim: find_label(labels[dim], value) for dim, value in (given or {}).items()}
     for dim, label in chosen.items():
         if label is None:
             raise ValueError(f"The baseline {given[dim]!r} is none of {dim}: {labels[dim]}.")
     return chosen | {dim: _usual_baseline(n_runs, dim) for dim in dims if dim not in chosen}
 
 
-def _label(labels: list[Any], value: Any) -> Any:
-    """Return the label that `value` means, which may have been typed on a command line."""
-    matches = [] if getattr(value, "ndim", 0) else [label for label in labels if label == value]
-    matches += [label for label in labels if str(label).lower() == str(value).lower()]
-    with suppress(TypeError, ValueError):
-        matches += [label for label in labels if label == float(value)]
-    return next(iter(matches), None)
-
-
 def _usual_baseline(n_runs: xr.DataArray, dim: str) -> Any:
     runs = n_runs.sum([other for other in n_runs.dims if other != dim]).values
     labels = n_runs[dim].values[np.flatnonzero(runs) if runs.any() else slice(None)].tolist()
-    controls = (_label(labels, name) for name in (*_CONTROLS, *_CONTROL_INPUTS[:2]))
+    controls = (find_label(labels, name) for name in (*_CONTROLS, *_CONTROL_INPUTS[:2]))
     marked = (label for label in labels if "baseline" in words(label))  # as in "adamw (baseline)"
     return next((label for label in (*controls, *marked) if label is not None), labels[0])

@@ -17,6 +17,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from plateaux.validate import find_label
+
 if TYPE_CHECKING:
     from formulaic import SimpleFormula
 
@@ -279,10 +281,10 @@ def _levels(values: np.ndarray, first: Any) -> pd.Series:
     """Take values as levels, in the order in which they come but with `first` in front."""
     codes, distinct = pd.factorize(values)  # −1 is a missing value
     levels = distinct.tolist()
-    if first is not None and first not in levels:
-        raise ValueError(f"the baseline {first!r} is not among the levels {levels}.")
     column = pd.Categorical.from_codes(codes, pd.Index(levels, dtype=object))
     if first is not None:
-        order = sorted(levels, key=lambda level: level != first)
+        if (baseline := find_label(levels, first)) is None:
+            raise ValueError(f"the baseline {first!r} is not among the levels {levels}.")
+        order = sorted(levels, key=lambda level: level != baseline)
         column = column.reorder_categories(pd.Index(order, dtype=object))
     return pd.Series(column)

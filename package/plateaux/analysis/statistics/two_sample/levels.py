@@ -10,7 +10,7 @@ from plateaux.analysis.events.levels import ends_worse
 from plateaux.analysis.events.times import seeds_pair
 from plateaux.analysis.statistics.sample import Sample, sample_of, with_seed_axis
 from plateaux.analysis.statistics.two_sample.selection import Selection, select_runs
-from plateaux.validate import as_names, require_choice
+from plateaux.validate import as_names, find_label, require_choice
 
 _BATCH = 100_000  # runs that are compared at once
 
@@ -46,8 +46,9 @@ class Levels:
         """Return the place of a label among the levels; None means the first."""
         if baseline is None:
             return 0
-        require_choice(baseline, "baseline", self.labels)
-        return self.labels.index(baseline)
+        if (label := find_label(self.labels, baseline)) is None:
+            require_choice(baseline, "baseline", self.labels)
+        return self.labels.index(label)
 
     def ends_worse(self, times: xr.Dataset, other: xr.Dataset) -> np.ndarray:
         """Say, as (row, cell, level), where one part of the times ends worse than the other."""
