@@ -111,3 +111,15 @@ def test_true_and_false_are_labels(dtype):
     times = plx.critical_time(loss)
     ax = plots.learning_curves(loss, times.isel(warm=[1, 0]), ax=axes())
     assert [x for x, _ in marks(ax, "o")] == times["critical_time"].values.ravel().tolist()
+
+
+def test_training_curves_are_dotted_in_the_colour_of_their_runs():
+    loss = falling_curves(1, opt=["a", "b"])
+    ax = plots.learning_curves(loss, training=(loss / 2).rename("train_loss"), ax=axes())
+    dotted = [line for line in curves(ax) if line.is_dashed()]
+    solid = [line for line in curves(ax) if not line.is_dashed()]
+    assert len(dotted) == 2
+    for fit, run in zip(dotted, solid, strict=True):
+        np.testing.assert_allclose(fit.get_ydata(), run.get_ydata() / 2)
+        assert fit.get_color() == run.get_color()
+    assert "train_loss" in legend(ax)

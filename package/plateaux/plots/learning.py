@@ -29,7 +29,8 @@ _USUAL_RUNS, _MOST_RUNS = 24, 2000
 _STRETCHES = 60  # of a smoothed training curve
 _MOST_RECORDS = 4000  # of a run that are held at once
 _CRITICAL: dict[str, Any] = {"marker": "o", "ms": 5, "mec": "white", "mew": 0.7, "zorder": 4}
-_TRAINING: dict[str, Any] = {"linestyle": (0, (1, 1.4)), "linewidth": 0.9, "alpha": 0.6}
+# Training curves often coincide, and closer dots would then merge into a solid line.
+_TRAINING: dict[str, Any] = {"linestyle": (0, (1, 5)), "linewidth": 1.1, "alpha": 0.7}
 _DIVERGED: dict[str, Any] = {"marker": "X", "ms": 7, "mec": "white", "mew": 0.5, "zorder": 4}
 
 
