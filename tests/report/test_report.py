@@ -237,6 +237,7 @@ def test_the_page_in_a_browser(tmp_path):
         for width in (1280, 360):
             page.set_viewport_size({"width": width, "height": 800})
             assert page.evaluate("document.documentElement.scrollWidth") == width
+        page.reload()  # After a resize, the figure for phones would take a while to appear.
         first = page.evaluate("[document.images[0].width, document.images[0].currentSrc]")
         points = re.search(rb'width="([\d.]+)pt"', base64.b64decode(first[1].split(",")[1]))[1]
         assert 9 * first[0] / float(points) > 10.5  # the pixels of 9-point text on a phone
