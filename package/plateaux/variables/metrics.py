@@ -21,22 +21,50 @@ _KIND_OF_WORD: dict[str, Kind] = {
     **dict.fromkeys(["acc", "accuracy", "top1", "top5", "success", "exactmatch"], "share"),
     **dict.fromkeys(["f1", "auc", "auroc", "precision", "recall"], "share"),
     **dict.fromkeys(["reward", "rew", "return"], "reward"),
-    "score": "score",
+    **dict.fromkeys(["score", "bleu", "rouge", "dice", "iou", "miou", "psnr", "ssim"], "score"),
 }
 # Words that make of ``loss`` a setting or a by-product, as in ``loss_scale``.
 _NOT_MEASURED = {"scale", "scaler", "weight", "coef", "fn", "function", "type", "mixed"}
-HELD_OUT = {"val", "valid", "validation", "test", "eval"}
+HELD_OUT = {"val", "valid", "validation", "dev", "test", "eval"}
+# Other spellings of words, also where they run into the next, as in ``testacc``.
+_BEFORE_OUTCOME = "_?(?=loss|acc|err)"
+_SPELLINGS = {
+    "train_": f"(tr|trn|train|training){_BEFORE_OUTCOME}",
+    "test_": f"(te|tst|test){_BEFORE_OUTCOME}",
+    "val_": f"(va|val|valid|validation){_BEFORE_OUTCOME}|v(?=loss|acc)",
+    "acc": "accuracy(?![a-z])",
+    "stddev": "std_dev(?![a-z])",
+}
 _PLAIN = {"train", "training", "total", "batch", "step", "epoch", "mean", "metrics"}
 _PLAIN |= {"avg", "average", "episode", "episodic", "ep", "rollout", "charts"}
 # What a run is judged by, best first. In reinforcement learning a loss says little about progress.
 _REWARDS = {"reward", "rewards", "rew", "return", "returns"}
 _ACCURACIES = {"acc", "accs", "accuracy", "accuracies", "acc1", "top1"}
+_HEADLINES = {"error", "err", "wer", "f1", "bleu", "dice", "miou", "psnr"}  # of other fields
+_DURATIONS = {"time", "runtime", "seconds", "step", "steps"}
 _CURVE = 3  # fewer records are a final score
 
 
 def words(name: object) -> set[str]:
     """Return the words of a name such as ``train/loss`` or ``valLoss``."""
     return set(re.findall(r"[^\W_]+", name_key(re.sub("(?<=[a-z])(?=[A-Z])", "_", str(name)))))
+
+
+@lru_cache(maxsize=2**16)
+def usual_spelling(name: str) -> str:
+    """Return the name of a metric as most people spell it.
+
+    >>> [usual_spelling(name) for name in ("Valid/Accuracy", "te_loss", "trainacc")]
+    ['val_acc', 'test_loss', 'train_acc']
+    """
+    key = name_key(re.sub("(?<=[a-z])(?=[A-Z])", "_", name))
+    for usual, others in _SPELLINGS.items():
+        key = re.sub(f"(?<![a-z])(?:{others})", usual, key)
+    return key
+
+
+def _meaning(name: object) -> set[str]:
+    return words(usual_spelling(str(name)))
 
 
 def kind_of(name: object) -> Kind | None:
@@ -75,12 +103,12 @@ def is_loss(name: object) -> bool:
 
 def is_held_out(name: object) -> bool:
     """Say whether `name` is that of a measure on test or validation data."""
-    return bool(words(name) & HELD_OUT)
+    return bool(_meaning(name) & HELD_OUT)
 
 
 def is_training_loss(name: object) -> bool:
     """Say whether `name` is that of the loss that training lowers, such as ``train/loss``."""
-    return words(name) - _PLAIN == {"loss"}
+    return _meaning(name) - _PLAIN == {"loss"}
 
 
 def is_outcome(name: object) -> bool:
@@ -128,8 +156,8 @@ def named_metric(curves: Sequence[str], name: str) -> str:
 def usual_metric(records: Mapping[str, int]) -> str | None:
     """Choose the metric to judge runs by, given the most records that each has in a run.
 
-    It is a reward if there is one, else a held-out accuracy or loss, else the training loss, else
-    the only loss, score or curve. A held-out reward comes before the training reward.
+    It is a reward if there is one, else a held-out accuracy, loss or score, else the training loss,
+    else the only loss, score or curve. A held-out reward comes before the training reward.
 
     >>> usual_metric({"loss": 90, "val_loss": 9, "val_acc": 9, "test_acc": 1})
     'val_acc'
@@ -140,7 +168,7 @@ def usual_metric(records: Mapping[str, int]) -> str | None:
     rewards = [name for name in outcomes if kind_of(name) == "reward"]
 
     def plainest(names: list[str], meaning: set[str]) -> list[str]:
-        plain = [name for name in names if words(name) - _PLAIN - HELD_OUT <= meaning]
+        plain = [name for name in names if _meaning(name) - _PLAIN - HELD_OUT <= meaning]
         plain.sort(key=lambda name: (-records[name], "epoch" in words(name), len(name), name))
         return plain[:1]
 
@@ -152,10 +180,12 @@ def usual_metric(records: Mapping[str, int]) -> str | None:
         ["r"] if {"r", "l"} <= set(curves) else [],  # the episodes of a Gym monitor
         plainest(held_out, _ACCURACIES),
         plainest(held_out, {"loss", "losses"}),
+        plainest(held_out, _HEADLINES),
         held_out,
         plainest(outcomes, {"loss", "losses"}),
         list(filter(is_loss, outcomes)),
         outcomes,
+        [] if outcomes else [n for n in curves if is_held_out(n) and not words(n) & _DURATIONS],
         curves,
     ]
     return next((names[0] for names in choices if len(names) == 1), None)
@@ -171,6 +201,6 @@ def training_twin(runs: xr.Dataset, metric: str) -> str | None:
     if not is_held_out(metric):
         return None
     curves = [str(key) for key, array in runs.data_vars.items() if "time" in array.dims]
-    measure = words(metric) - HELD_OUT - _PLAIN
-    twins = [name for name in curves if words(name) - _PLAIN == measure]
+    measure = _meaning(metric) - HELD_OUT - _PLAIN
+    twins = [name for name in curves if _meaning(name) - _PLAIN == measure]
     return min(twins or filter(is_training_loss, curves), key=len, default=None)

@@ -69,6 +69,22 @@ LAYOUTS = {
     "gzip": lambda o, s: {f"{o}_s{s}.csv.gz": gzip.compress(csv(o, s).encode())},
     "xz": lambda o, s: {f"{o}/{s}.json.xz": lzma.compress(log(o, s).to_json().encode())},
     "settings in names": lambda o, s: {f"opt={o},seed={s}/log.csv": csv(o, s)},
+    "names in two cases": lambda o, s: {f"{o if s else o.title()}_s{s}.csv": csv(o, s)},
+    "a second download": lambda o, s: {
+        f"{o}_{s}{n}.csv": csv(o, s) for n in ["", " (1)"][: 2 - s // 2]
+    },
+    "a metric under two names": lambda o, s: {
+        f"{o}_s{s}.csv": csv(o, s).replace("test_acc", "Test/Accuracy" if s else "test_acc")
+    },
+    "a shorter budget for later seeds": lambda o, s: {
+        f"{o}_s{s}/log.csv": csv(o, s),
+        f"{o}_s{s}/config.json": {"seed": s, "opt": o, "max_steps": 900 if s else 800},
+    },
+    "runs in brackets": lambda o, s: {
+        "test_acc.csv": pd.DataFrame(
+            {"step": STEPS} | {f"{name} (run {seed + 1})": acc(name, seed) for name, seed in RUNS}
+        ).to_csv(index=False)
+    },
     "stamps in names": lambda o, s: {f"{o}_20270102-10{s}015/log.csv": csv(o, s)},
     "two formats": lambda o, s: {
         f"{o}_s{s}.csv": csv(o, s),
@@ -622,3 +638,99 @@ def test_a_lost_label_is_named_by_its_line(tmp_path, cell, row):
     table.iloc[row, 2] = cell
     with pytest.raises(ValueError, match=f"line {row + 2}: 'wd' is blank or invalid"):
         plx.read_logs(write(tmp_path / "x.csv", table.to_csv(index=False)))
+
+
+def with_placeholders(value):
+    def layout(o, s):
+        rows = log(o, s).set_index("step").reindex(range(0, 750, 25), fill_value=value)
+        return {f"{o}_s{s}.csv": rows.to_csv()}
+
+    return layout
+
+
+@pytest.mark.parametrize("value", [0, -1])
+def test_placeholders_between_evaluations_are_blanks(tmp_path, value):
+    with pytest.warns(UserWarning, match="between the evaluations of test_acc"):
+        assert_study(plx.read_logs(save(tmp_path, with_placeholders(value))))
+
+
+@pytest.mark.parametrize(
+    ("values", "kept"),
+    [
+        ([0, 0, 0, 0, *[0.5, 0] * 6], [0, 0, *[0.5] * 6]),  # true zeros in step
+        ([0.1, *[0, 0, 0.5] * 6, 0, 0.9], [0.1, *[0.5] * 6, 0.9]),  # an end out of step
+    ],
+)
+def test_only_the_placeholders_are_left_out(values, kept):
+    with pytest.warns(UserWarning, match="taken for a blank"):
+        runs = plx.read_logs(pd.DataFrame({"step": range(len(values)), "val_acc": values}))
+    assert runs["val_acc"].values.ravel().tolist() == kept
+
+
+def test_rare_successes_are_no_evaluations_between_placeholders():
+    successes = (np.random.default_rng(0).random((50, 200)) < 0.05).astype(float)
+    table = pd.DataFrame(successes).stack().rename_axis(["seed", "step"]).rename("eval_success")
+    assert plx.read_logs(table.reset_index())["eval_success"].values.tolist() == successes.tolist()
+
+
+def test_the_length_of_an_episode_is_not_the_clock():
+    lengths = np.random.default_rng(0).integers(10, 500, 100)
+    table = pd.DataFrame({"episode": range(100), "steps": lengths, "reward": lengths})
+    assert plx.read_logs(table)["reward"].values.ravel().tolist() == lengths.tolist()
+    in_total = plx.read_logs(table.assign(steps=lengths.cumsum()))
+    assert in_total["time"].values.tolist() == lengths.cumsum().tolist()
+
+
+def test_rows_that_were_logged_at_different_rates_are_refused(tmp_path):
+    def layout(o, s):
+        return {
+            f"{o}/{s}/history.json": {"test_acc": acc(o, s)},
+            f"{o}/{s}/config.json": {"seed": s, "eval_interval": 10 * len(o)},
+        }
+
+    with pytest.raises(ValueError, match=r"eval_interval differs between them \(30 and 40\)"):
+        plx.read_logs(save(tmp_path, layout))
+    assert_study(plx.read_logs(tmp_path, step="row"), range(len(STEPS)))
+
+
+def test_steps_that_were_sorted_as_text():
+    steps = sorted(range(0, 5000, 50), key=str)
+    runs = plx.read_logs(pd.DataFrame({"step": steps, "loss": steps}))
+    assert runs["loss"].values.ravel().tolist() == sorted(steps)
+
+
+def test_batches_within_the_epochs_that_are_the_clock_are_no_conditions():
+    table = pd.DataFrame({"epoch": np.arange(40) // 4, "batch": np.arange(40) % 4 * 50})
+    runs = plx.read_logs(table.assign(loss=np.arange(40.0)), step="epoch", repeated="last")
+    assert runs["loss"].values.tolist() == [list(range(3, 40, 4))]
+
+
+def test_a_rerun_is_another_run_of_its_condition(tmp_path):
+    save(tmp_path, lambda o, s: {f"{o}_seed{s}.csv": csv(o, s)})
+    write(tmp_path / "sgd_seed1_rerun.csv", csv("sgd", 7))
+    with pytest.warns(UserWarning, match="has the seed and the settings of another run"):
+        assert plx.read_logs(tmp_path)["last_time"].count("seed").values.tolist() == [3, 4]
+
+
+def test_names_in_two_cases_are_two_conditions_if_they_share_seeds(tmp_path):
+    save(tmp_path, lambda o, s: {f"{s}/{'K' if o == 'adam' else 'k'}_s{s}.csv": csv(o, s)})
+    if len(list(tmp_path.glob("0/*"))) < 2:
+        pytest.skip("This file system ignores case.")
+    assert_study(plx.read_logs(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("names", "judged"),
+    [
+        ("train_loss val_dice", "val_dice"),
+        ("ctc_loss dev_cer dev_wer", "dev_wer"),
+        ("loss acc vloss vacc", "vacc"),
+        ("trainloss trainacc testloss testacc", "testacc"),
+        ("tr_loss te_loss", "te_loss"),
+        ("train test eval_runtime", "test"),
+        ("loss v_loss loss_std_dev", "loss"),
+    ],
+)
+def test_the_held_out_curve_is_judged_under_any_usual_name(names, judged):
+    table = pd.DataFrame({"step": STEPS} | dict.fromkeys(names.split(), acc("sgd", 0)))
+    assert f"Metric: {judged};" in plx.read_logs(table).attrs["read"]

@@ -57,5 +57,6 @@ def without_seed(name: str) -> str:
 
 def tidy(rest: str) -> str:
     """Return what is left of a name without the separators that lead nowhere."""
+    rest = re.sub(r"\(\)|\[\]", "", rest)
     parts = (re.sub(r"[-_, ]+(?=[-_,])", "", part).strip("-_,=. ") for part in rest.split("/"))
     return "/".join(filter(None, parts))

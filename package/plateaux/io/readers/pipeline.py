@@ -15,8 +15,13 @@ import xarray as xr
 from plateaux.io.readers.assembly.config_search import add_config_files, add_run_table
 from plateaux.io.readers.assembly.duplicates import drop_duplicates
 from plateaux.io.readers.assembly.joining import join_parts
+from plateaux.io.readers.assembly.placeholders import drop_placeholders
 from plateaux.io.readers.assembly.restarts import join_resumed, settle_repeated_steps
-from plateaux.io.readers.assembly.selection import judged_metrics, select_runs
+from plateaux.io.readers.assembly.selection import (
+    judged_metrics,
+    require_comparable_rows,
+    select_runs,
+)
 from plateaux.io.readers.conditions.labels import label_runs
 from plateaux.io.readers.dataset.grid import as_dataset
 from plateaux.io.readers.dataset.summary import describe
@@ -144,7 +149,9 @@ def read_runs(paths: Source | Iterable[Source], options: Options) -> xr.Dataset:
     runs, other_logs = select_runs(runs, judged, options, skipped)
     add_config_files(runs, parts, found.roots, options, skipped)
     add_run_table(runs, other_logs, skipped)
+    require_comparable_rows(runs, options)
     runs = settle_repeated_steps(join_resumed(runs), judged, options)
+    drop_placeholders(runs)
 
     # 4. Give each its condition and its seed.
     labels = label_runs(runs, judged, options)

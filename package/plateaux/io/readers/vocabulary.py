@@ -42,6 +42,7 @@ _UNIT_OF_OTHER_CLOCK = {
 }
 CLOCKS, OTHER_CLOCKS = tuple(_UNIT_OF_CLOCK), tuple(_UNIT_OF_OTHER_CLOCK)
 _COUNTERS = (*CLOCKS, *SECONDS, "time|date(_?time)?")
+INTERVALS = (r"(\w+_)?(log|logging|print|eval|val|test)_(every|interval|freq)\w*",)  # of records
 
 # What tells repeats apart.
 _INDEX = "_?(id|idx|index|num|number|no|nr)"
@@ -105,6 +106,7 @@ _INCIDENTAL = re.compile(
 )
 _BOOKKEEPING = re.compile(
     r"""(\w+_)?(log|logging|print|eval|ckpt|checkpoint)_(every|interval|freq|frequency|steps)\w*
+    | (\w+_)?(max_(steps|iters|iterations|epochs)|total_timesteps)  # how long it is watched
     | (\w+_)?(save_\w+|verbose|quiet|debug|use_(wandb|tensorboard|tb))""",
     re.VERBOSE,
 )
@@ -170,7 +172,7 @@ def is_incidental(name: str) -> bool:
 
 
 def is_bookkeeping(name: str) -> bool:
-    """Say whether the setting `name` only says what a run records."""
+    """Say whether the setting `name` only says what a run records, or for how long."""
     return bool(_BOOKKEEPING.fullmatch(name_key(name)))
 
 

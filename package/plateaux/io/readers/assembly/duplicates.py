@@ -13,6 +13,7 @@ from plateaux.io.readers.runs import Run, Skipped
 from plateaux.variables.metrics import is_outcome
 
 _RANK = re.compile(r"(?i).*(?<![a-z])rank[-_]?(\d+)")  # the last in a path
+_COPY = re.compile(r" \(\d+\)(?=/|$)")  # as a browser names a second download
 _TELLING = 5  # distinct values; two runs do not share so many by chance
 _MOST_ALIKE = 200  # runs that begin alike, with which a run is compared
 
@@ -29,7 +30,7 @@ def drop_duplicates(runs: list[Run], options: Options, skipped: list[Skipped]) -
     n_named = Counter(run.basename for run in runs)
     in_names = zip(runs, seeds_in([run.name for run in runs]), strict=True)
     seeds = {run: run.settings.get("seed", in_name) for run, in_name in in_names}
-    stem = {run: without_step(run.name) for run in runs}
+    stem = {run: _COPY.sub("", without_step(run.name)) for run in runs}
     folder = {run: f"{run.source.parent.as_posix()}/" for run in runs}
     is_in_table = {run: n_runs_in[run.source] > 1 for run in runs}
 

@@ -11,8 +11,7 @@ from plateaux.io.readers.assembly.restarts import concatenated
 from plateaux.io.readers.options import Options
 from plateaux.io.readers.runs import CHECKPOINTS, ROW, Run, Skipped, grouped
 from plateaux.io.readers.vocabulary import FILE_WORDS, SPLITS
-from plateaux.variables.metrics import is_outcome, usual_metric
-from plateaux.variables.names import name_key
+from plateaux.variables.metrics import is_outcome, usual_metric, usual_spelling
 
 _WORD = re.compile(r"[^\W_]+(?:[-_](?:frac\w*?|size|ratio|every)(?![a-z]))?")  # train_frac is one
 
@@ -47,13 +46,13 @@ def join_parts(parts: list[Run], options: Options, skipped: list[Skipped]) -> li
 
 
 def _use_one_spelling(parts: list[Run]) -> None:
-    """``Train/Loss`` in one file is ``train_loss`` in another."""
+    """``Valid/Accuracy`` in one file is ``val_acc`` in another."""
     names = dict.fromkeys(name for part in parts for name in part.curves)
-    first_spelling = {name_key(name): name for name in reversed(names)}
+    first_spelling = {usual_spelling(name): name for name in reversed(names)}
     if len(first_spelling) == len(names):
         return
     for part in parts:
-        respelt = {first_spelling[name_key(name)]: curve for name, curve in part.curves.items()}
+        respelt = {first_spelling[usual_spelling(name)]: own for name, own in part.curves.items()}
         if len(respelt) == len(part.curves):
             part.curves = respelt
 

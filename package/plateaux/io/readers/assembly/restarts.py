@@ -162,8 +162,13 @@ def _starts_over(curve: Curve) -> bool:
         return True
     # With no step twice, it takes two long stretches to show that rows are not just out of order.
     is_apart = n_steps == len(steps) and np.diff([0, *_attempts(steps), len(steps)]).min() > 2
-    is_doubled = len(clashes) or (is_apart and len(_attempts(steps)))
+    is_doubled = len(clashes) or (is_apart and len(_attempts(steps)) and not _sorted_as_text(steps))
     return bool(is_doubled and len(_fresh_starts(steps)))
+
+
+def _sorted_as_text(steps: np.ndarray) -> bool:
+    """Say whether the steps go 100, 1000, 200, as from a listing of checkpoints."""
+    return all(f"{one:.15g}" < f"{other:.15g}" for one, other in pairwise(steps))
 
 
 def _latest(curve: Curve) -> Curve:
@@ -218,6 +223,6 @@ def _two_runs(run: Run, name: str) -> ValueError:
     return ValueError(
         f"{run.source} seems to hold more than one run: {name!r} is logged again from step "
         f"{steps[1:][np.diff(steps) <= 0][0]:.15g}. If a column tells the runs apart, name it "
-        "with by=. If it is one run that started over, give repeated='last'; for a new run at "
-        "each start, give repeated='split'."
+        f"with by=. If it is one run, give step={ROW!r} if only its count started over, and "
+        "repeated='last' if its training did. For a new run at each start, give repeated='split'."
     )

@@ -9,13 +9,15 @@ from statistics import mode
 
 import numpy as np
 
+from plateaux.formatting import listed
 from plateaux.io.folding import stem
 from plateaux.io.readers.name_parts import seeds_in
 from plateaux.io.readers.options import Options
 from plateaux.io.readers.runs import CHECKPOINTS, ROW, UNNAMED_METRIC, Run, Skipped
-from plateaux.io.readers.vocabulary import MEANS, is_counter
+from plateaux.io.readers.vocabulary import INTERVALS, MEANS, is_counter, named_as
 from plateaux.io.tables import read_bytes
 from plateaux.variables.metrics import is_outcome, named_metric, usual_metric, words
+from plateaux.variables.names import natural
 
 _CURVE = 5  # records, beside which a single one is a final score and no run
 
@@ -189,9 +191,23 @@ def _require_one_unit(runs: list[Run]) -> None:
     if len(by_unit) > 1:
         one, other = (by_unit[unit] for unit in sorted(by_unit)[:2])
         raise ValueError(
-            f"{one.source} counts {one.unit}s, but {other.source} counts {other.unit}s; name one "
-            f"clock for all, as in step={one.unit!r}."
+            f"{one.source} counts {one.unit}s, but {other.source} counts {other.unit}s. If all "
+            f"have one of these columns, name it, as in step={one.unit!r}; else add it to them."
         )
+
+
+def require_comparable_rows(runs: list[Run], options: Options) -> None:
+    """Refuse to count rows, unless asked to, if the runs state that they log at different rates."""
+    if runs[0].unit != ROW or options.step == ROW:
+        return
+    stated = [run.metadata | run.settings for run in runs]
+    for name in named_as({name for own in stated for name in own}, INTERVALS):
+        if len(intervals := {str(own[name]) for own in stated if name in own}) > 1:
+            raise ValueError(
+                f"The logs have no steps, and {name} differs between them "
+                f"({listed(sorted(intervals, key=natural)[:3])}), so their rows do not compare. "
+                f"Add the steps to the logs or, to count the rows anyway, give step={ROW!r}."
+            )
 
 
 def _lacking(runs: list[Run], with_metric: list[Run]) -> list[Run]:

@@ -24,12 +24,13 @@ _FANCIFUL = re.compile(  # Without its number, only this tells brisk-sun from wa
     "brisk|calm|bold|brave|cool|dark|pale|warm|wild|wise|odd|keen|fresh|fine|fair|swift|quiet"
     "|gentle|golden|red|blue|green|amber|icy|misty|lucky|sunny|happy|[a-z]+(ful|ous)"
 )
+_RERUN = re.compile(r"(?i)[-_](rerun|retry|redo)\d*(?![^-_/])")
 _TRACKER_ID = re.compile(r"[a-z\d]{8}")  # 3k2j4h1x, of Weights & Biases
 _ID = re.compile(r"(?<![^-_/])([\da-f]{5,})(?![^-_/])")  # adam_3fa9c1, or a job
 
 # Numbers that may count runs.
 _COUNTED = "run|version|trial|rep|repeat|fold|job|slurm|try"
-_COUNT = re.compile(rf"(?i)(?:(?<![a-z])(?:{_COUNTED})[-_= ]?| \((?=\d+\))){WHOLE}\)?")
+_COUNT = re.compile(rf"(?i)(?:\(?(?<![a-z])(?:{_COUNTED})[-_= ]?| \((?=\d+\))){WHOLE}\)?")
 _UNIT = "%|[-_](?:layer|head|shot|bit|way|epoch|step|percent|pct)"  # 2_layer is no count
 _WHOLE = re.compile(rf"(?i)(?<![\d.=])(?<!\de)(?<!\de-){WHOLE}(?!{_UNIT})")
 _NOUN = re.compile("(?i)r|s|sd|rs|exp(eriment)?|model|log|train|results?|metrics|history|out(put)?")
@@ -81,7 +82,7 @@ def read_names(paths: list[str], stated: list[Any], *, of_rewards: bool = False)
     short = _shortened([_HOME.sub("", path) for path in paths])
 
     seeds, rests = _take_number(_without_made_up(short), SEED)
-    rests = [without_stamps(_PLAIN_FILE.sub("", rest)) for rest in rests]
+    rests = [without_stamps(_RERUN.sub("", _PLAIN_FILE.sub("", rest))) for rest in rests]
     if any(re.search(r"(?<!\d)0p\d", rest) for rest in rests):  # 0p1 is 0.1
         rests = [re.sub(r"(?<=\d)p(?=\d)", ".", rest) for rest in rests]
     for form in (SHORT_SEED, _NUMBER_THEN_SEED):

@@ -1,6 +1,7 @@
 """Collect all that is known of each run, from its log, its files of settings and its name."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from enum import IntEnum
 from itertools import chain, compress
@@ -70,6 +71,7 @@ class StudySettings:
             self._add_from_name(key, Setting(values, Origin.KEY_IN_NAME))
         self.seeds = self._seeds(stated_seeds, options)  # None where a run has none
         self._add_rests_of_names()
+        self._use_one_spelling()
 
     def count(self, names: Iterable[str], *columns: list[Any]) -> int:
         """Count the combinations that occur of the settings in `names` and any other `columns`."""
@@ -190,6 +192,16 @@ class StudySettings:
             self.add_name_part("name", files)
         else:
             self.add_name_part(CONDITION, rests)
+
+    def _use_one_spelling(self) -> None:
+        """Give ``Adam`` and ``adam`` their commoner spelling, if they share no seed."""
+        for name, (values, origin) in self.varying.items():
+            texts = Counter(value for value in values if isinstance(value, str))
+            commonest = {text.casefold(): text for text, _ in reversed(texts.most_common())}
+            if len(commonest) < len(texts):
+                respelt = [commonest[v.casefold()] if v in texts else v for v in values]
+                if self.count([], respelt, self.seeds) == self.count([name], self.seeds):
+                    self.varying[name] = Setting(respelt, origin)
 
 
 def _comparable(values: list[Any]) -> list[Any]:

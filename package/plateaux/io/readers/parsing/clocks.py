@@ -36,6 +36,10 @@ def take_clock(
         is_own = index.dtype.kind == "i" and (np.diff(index) != 1).any() and options.step != ROW
         return index.astype(float) if is_own else None, ROW
     column = columns.pop(name)
+    if unit_of(name) == "epoch":  # The batches within it would pass for runs that take turns.
+        for batches in named_as(columns, BATCHES):
+            if columns[batches].dtype.kind != "O" and _rises_evenly(columns[batches]):
+                del columns[batches]
     if column.dtype.kind == "O":
         raise ValueError(not_a_number(column, name, lines, run.source))
     is_seconds = name_key(name) == "time" and not _is_whole(column)
@@ -47,6 +51,9 @@ def _usual_clock(columns: dict[str, np.ndarray], run: Run, options: Options) -> 
     taken = {find_column(list(columns), name) for name in (*(options.by or ()), options.seed or "")}
     free = [name for name in columns if name not in taken]
     clocks = [name for name in named_as(free, CLOCKS) if _varies(columns[name])]
+    if any(unit_of(name) == "episode" and _rises(columns[name]) for name in clocks):
+        # Steps that go up and down are the length of each episode.
+        clocks = [name for name in clocks if _rises(columns[name])]
     if clocks and unit_of(clocks[0]) != "epoch":
         return clocks[0]
     rising = [name for name in free if not is_outcome(name) and _rises(columns[name])]

@@ -18,9 +18,9 @@ from plateaux.variables.metrics import is_outcome, words
 from plateaux.variables.names import find_column, name_key
 
 _LEAST_STEPS = 5  # columns with a number for a name that make a curve
-_RUN_COLUMN = re.compile(  # loss_s1, adam_seed1_loss, or 1
+_RUN_COLUMN = re.compile(  # loss_s1, adam_seed1_loss, adam (run 1), or 1
     r"""(?P<before>.*?) [-_/ ]* (?<![a-z])
-    (?P<run> (seed|run|trial|(?<=.)s)[-_= ]?\d+ | ^\d+$ ) ([-_/ ]+(?P<after>.+))?""",
+    (?P<run> \(?(seed|run|trial|(?<=.)s)[-_= ]?\d+\)? | ^\d+$ ) ([-_/ ]+(?P<after>.+))?""",
     re.IGNORECASE | re.VERBOSE,
 )
 # Beside the name of a metric, these make another metric, and name no condition.
