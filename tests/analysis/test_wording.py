@@ -76,3 +76,9 @@ def test_a_slower_level_has_its_limits_turned_over_too():
 def test_a_bound_is_rounded_so_that_it_stays_true(value, limits, text):
     cell = xr.Dataset({"speedup": value, "speedup_ci": ("ci_bound", limits), "p_value": 0.01})
     assert wording.describe_speedup(cell) == text
+
+
+def test_a_verdict_without_a_factor_stands_alone():
+    times = plx.event_times({"a": [400, 520, 700], "b": [100, 130, 175]})
+    cell = plx.compare(times, "condition").sel(condition="b").assign(speedup=np.nan)
+    assert wording.describe_factor(cell).value == "faster"

@@ -288,3 +288,18 @@ def test_a_delay_that_could_be_none_stays_out_of_the_headline():
 def test_names_that_cross_two_settings_are_pointed_out(last, is_grid):
     times = plx.event_times(noise(3, condition=["copy_adam", "copy_muon", "sort_adam", last]))
     assert ("make a grid of 2 × 2" in str(analyze(times))) == is_grid
+
+
+def test_a_side_that_was_stopped_before_any_run_learned_cannot_be_compared():
+    time = noise(4, opt=["adam", "muon"]).where(lambda t: t["opt"] == "adam", np.inf)
+    last_time = xr.DataArray([5000, 300], dims="opt")
+    assert headline(plx.event_times(time, last_time=last_time))[0].text == (
+        "Runs with opt = muon cannot be compared with those with adam: one side was stopped at "
+        "step 300, before any run had learned."
+    )
+
+
+def test_a_run_without_the_held_out_curve_did_not_merely_fit():
+    fit = expit((STEP - noise(4)) / 100)
+    runs = xr.Dataset({"train_acc": fit, "test_acc": fit.where(fit["seed"] > 0)})
+    assert not any("did not follow" in one.text for one in analyze(runs).findings)

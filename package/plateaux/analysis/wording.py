@@ -151,7 +151,8 @@ def describe_factor(cell: xr.Dataset) -> Estimate:
     factor = describe_speedup(cell)
     if verdict not in ("faster", "slower"):
         return factor
-    known = cell["speedup"] < math.inf or cell["speedup_ci"].min() > 0
+    is_bounded = cell["speedup"] == math.inf and cell["speedup_ci"].min() > 0
+    known = cell["speedup"] < math.inf or is_bounded
     return Estimate(f"{factor.value} {verdict}" if known else verdict, factor.interval)
 
 

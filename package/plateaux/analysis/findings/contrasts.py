@@ -14,6 +14,7 @@ from plateaux.analysis.overview import Comparison, Overview
 from plateaux.analysis.overview.effects import MANY_LEVELS
 from plateaux.analysis.wording import (
     describe_factor,
+    describe_moment,
     describe_p_value,
     describe_shares,
     describe_speedup,
@@ -151,6 +152,12 @@ def _contrast(overview: Overview, main: Comparison, cell: Cell) -> Finding:
         text = f"{terms.learned} {factor.value}{terms.clock} than {others} ({factor.with_test(p)})"
     elif data["fraction_of_level"] == data["fraction_of_baseline"] == 0:
         text = f"did not {terms.learn}, and nor did {others}"
+        both = main.times["critical_time"].sel({**level, main.by: [level[main.by], main.baseline]})
+        if (both < np.inf).any():
+            text = f"cannot be compared with {others}: one side was stopped"
+            if "common_horizon" in data:
+                text += f" at {describe_moment(data['common_horizon'], overview.unit)},"
+            text += f" before any run had {terms.learned}"
     elif 0 < data["speedup"] < np.inf:
         text = f"showed no clear difference from {others}: a speed-up of {describe_speedup(data)}, "
         if data["speedup_ci"].min() > 1 or data["speedup_ci"].max() < 1:

@@ -212,7 +212,8 @@ def training(overview: Overview) -> list[Finding]:
         subject = f"The {'median ' if several else ''}delay from {twin} to {metric}"
         text = f"{subject}, in {overview.unit}s, {size}."
         findings.append(read_off(topic, text, most.labels, most.data, "median_time"))
-    if only := int((fitted & ~overview.learned).sum()):
+    judged = overview.times["critical_time"].notnull()
+    if only := int((fitted & judged & ~overview.learned).sum()):
         runs = formatting.share(only, overview.summary["n_runs"].sum(), "run")
         findings.append(Finding(topic, f"In {runs} {twin} improved, and {metric} did not follow."))
     return findings
