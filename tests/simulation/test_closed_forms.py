@@ -127,3 +127,14 @@ def test_weight_decay_adds_to_the_curvature_unless_it_is_adamws():
     added = plx.hessian(runs, time=0)["hessian_diagonal"].diff("weight_decay")
     np.testing.assert_allclose(added.sel(optimizer="sgd"), 0.5)
     np.testing.assert_allclose(added.sel(optimizer="adamw"), 0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_split_holds_out_the_same_share_of_each_class(seed):
+    labels = np.repeat([0, 1, 2], [70, 20, 10])
+    problem = problems.Arrays(np.arange(100.0)[:, None], labels)
+    training, test = problem.training_set(seed), problem.test_set(seed)
+    assert np.bincount(test.targets[:, 0].astype(int)).tolist() == [14, 4, 2]
+    assert sorted([*training.inputs[:, 0], *test.inputs[:, 0]]) == list(range(100))
+    assert set(test.inputs[:, 0]) != set(problem.test_set(seed + 1).inputs[:, 0])
+    assert problem.chance_accuracy() == pytest.approx(0.7)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -156,12 +157,11 @@ class Study:
             name: xr.Variable((*self.dims, *variable.dims), arrays[name])
             for name, variable in self.layout.items()
         }
-        chance = np.reshape(self._chance_losses(), (*self._distinct_shape, 1))
         coords: dict[str, Any] = {
             "seed": self.seeds,
             "parameter": self.parameters,
             **self.recording.coords,
-            "chance_loss": (self.dims, np.broadcast_to(chance, self.shape).copy()),
+            **self._chance_levels(),
             **{name: np.array(values) for name, values in self.swept.items()},
         }
         named = {"problem": type(self.problem).__name__} if self.preset.is_general else {}
@@ -169,7 +169,7 @@ class Study:
         data = xr.Dataset(variables | self.problem.variables(), coords, attrs)
         if self.initial_weights is not None:
             data["initial_weights"] = self.initial_weights
-        data = labelled(data.set_coords(RUN_COORDINATES))
+        data = labelled(data.set_coords([name for name in RUN_COORDINATES if name in data]))
         declared = declared_for(self.problem)
         for name in self.swept:
             label = {"long_name": name.replace("_", " "), "units": "1"}
@@ -177,16 +177,23 @@ class Study:
             own.attrs = label | own.attrs | {"comment": declared[name].meaning}
         return with_travelling_settings(data)
 
-    def _chance_losses(self) -> list[float]:
-        """Return that of each of `conditions`, computed once for each problem and loss."""
-        found: dict[tuple[Any, ...], float] = {}
-        losses = []
+    def _chance_levels(self) -> dict[str, xr.Variable]:
+        """Return what a constant output scores, computed once for each problem and loss."""
+        found: dict[tuple[Any, ...], dict[str, float]] = {}
+        levels = defaultdict(list)
         for problem, _, loss, _ in self.conditions:
             key = (loss.loss_function, *problem.settings.values())
             if key not in found:
-                found[key] = problem.chance_loss(loss.loss_function)
-            losses.append(found[key])
-        return losses
+                found[key] = {"chance_loss": problem.chance_loss(loss.loss_function)}
+                if problem.n_classes and self.preset.is_general:
+                    found[key]["chance_accuracy"] = problem.chance_accuracy()
+            for name, level in found[key].items():
+                levels[name].append(level)
+        of_conditions = (*self._distinct_shape, 1)
+        return {
+            name: xr.Variable(self.dims, np.full(self.shape, np.reshape(own, of_conditions)))
+            for name, own in levels.items()
+        }
 
     def _recording(self, given: Mapping[str, Any], largest: list[Architecture]) -> Recording:
         chosen = {name: given[name] for name in RecordSettings.declared() if name in given}

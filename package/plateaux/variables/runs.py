@@ -72,6 +72,7 @@ _RUN_FACTS = declare(
     last_time=("last step", "How long the run was watched; NaN if it is missing."),
     diverged_at=("step of divergence", "The first record that is not finite, or NaN."),
     chance_loss=("chance loss", "The loss of the best constant output."),
+    chance_accuracy=("chance accuracy", "The accuracy of always naming the commonest class."),
     first_loss=("first loss", "The first record, which shows if the loss was rescaled."),
 )
 

@@ -202,3 +202,14 @@ def test_runs_that_never_learned_do_not_make_their_arm_end_worse():
 def test_a_seed_that_rises_as_far_from_a_lower_start_is_not_stalled():
     seeds = [*[step(3000, T, 0, 1000)] * 2, step(4000, T, -300, 380)]
     assert plx.critical_time(curves(seeds, name="reward"))["critical_time"][2] == 4000
+
+
+def test_staircases_are_timed_at_one_step_however_small():
+    """Three modes of a deep linear network (Saxe et al.) merge from a larger initial strength."""
+    strength = np.array([4.0, 2.0, 1.0])[:, None]
+    initial = np.array([1e-6, 1e-4, 1e-2])[:, None, None]
+    modes = strength / (1 + (strength / initial - 1) * np.exp(-2 * strength * T / 600))
+    loss = curves(((strength - modes) ** 2).sum(axis=1) / 2, dim="arm")
+    # The last mode, of strength 1, has lost half of its loss where it is 1 − √½ of the way.
+    expected = 300 * np.log((1 / initial.ravel() - 1) * (np.sqrt(2) - 1))
+    assert plx.critical_time(loss)["critical_time"].values == pytest.approx(expected, rel=0.05)

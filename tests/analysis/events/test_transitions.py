@@ -484,3 +484,53 @@ def test_a_fall_that_is_over_by_the_second_record_may_have_come_before_the_first
     assert times["status"].values.tolist() == ["no_plateau"] * 2
     assert times["critical_time"].values.tolist() == [1000, 1500]
     assert times["resolution"].values.tolist() == [1000, 1500]
+
+
+def test_an_uneven_fall_over_a_few_records_has_no_cliff():
+    error = [0.5] * 7 + [0.45, 0.34, 0.26, 0.22, 0.156, 0.146, 0.04, 0.01] + [0] * 45
+    times = alone([error], np.arange(60) * 20, "test_err")
+    assert times["critical_time"].item() == 200
+
+
+def test_a_run_that_passes_the_stage_as_it_ends_has_not_collapsed():
+    runs = plx.simulate_problem("SparseParity", seeds=12, bits=20, steps=500, record_every=20)
+    times = plx.critical_time(runs["test_accuracy"])
+    assert times["critical_time"].sel(seed=11) == 500
+    assert not times["collapsed"].any()
+
+
+def test_fractions_beside_percentages_are_refused():
+    rise = step(3000, T, 0.01, 0.98)
+    with pytest.raises(ValueError, match=r"a fraction in 1 of 3 runs.*best=100"):
+        plx.critical_time(curves([100 * rise, rise, 100 * rise], name="val_acc"))
+    at_chance = step(3000, T, 0.88, 0.7)
+    times = plx.critical_time(curves([100 * rise, at_chance], name="val_acc"))
+    assert times["status"].values.tolist() == ["learned", "censored"]
+
+
+@pytest.mark.parametrize("metric", ["test_accuracy", "test_loss"])
+def test_naming_the_commonest_class_is_no_learning(metric):
+    x = np.random.default_rng(0).normal(size=(1000, 4))
+    rule, noise = x[:, 0] * x[:, 1] > 0.4, np.arange(1000) % 5 == 0
+    fitted, guessed = (
+        plx.simulate_problem(plx.problems.Arrays(x, y), seeds=4, learning_rate=0.03, steps=4000)
+        for y in (rule, noise)
+    )
+    np.testing.assert_allclose(guessed["chance_accuracy"], 0.8)
+    assert share(plx.critical_time(guessed[metric]), "censored") == 1
+    times = plx.critical_time(fitted[metric])
+    assert np.isfinite(times["critical_time"]).all()
+    at_time = fitted["test_accuracy"].sel(time=times["critical_time"])
+    assert (at_time > fitted["chance_accuracy"]).all()
+
+
+def test_a_rise_to_chance_is_the_start_up_of_a_score():
+    rises = [stairs([100, 5000], [0.3, 0.8, 0.88]), stairs([100], [0.3, 0.8])]
+    times = plx.critical_time(curves(rises, name="accuracy").assign_coords(chance_accuracy=0.8))
+    assert times["status"].values.tolist() == ["learned", "censored"]
+    assert times["critical_time"][0] == 5000
+
+
+def test_a_loss_that_is_below_chance_before_training_has_not_learned():
+    flat = curves([np.full_like(T, 0.7)]).assign_coords(time=T - T[0], chance_loss=1.0)
+    assert share(plx.critical_time(flat), "censored") == 1

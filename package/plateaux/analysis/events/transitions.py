@@ -48,7 +48,8 @@ def critical_time(
     ----------
     curves
         Values over ``time``; every other dimension passes through. NaN means not logged. The
-        coordinates ``last_time``, ``diverged_at`` and ``chance_loss`` are used if present. Of a
+        coordinates ``last_time``, ``diverged_at``, ``chance_loss`` and ``chance_accuracy`` are used
+        if present. Of a
         dataset, the only variable or else ``loss`` is taken. Lazy data is read in pieces.
     threshold
         Take the first logged step at or past this level instead. A list gives a ``threshold``

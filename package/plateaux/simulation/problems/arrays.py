@@ -40,7 +40,8 @@ class Arrays(Problem):
         A test set, with no class that the training set lacks. The columns of data frames are
         matched by name.
     test_fraction
-        Without a test set, the share of the examples that each seed holds out; by default 0.2.
+        Without a test set, the share of the examples that each seed holds out, of every class
+        alike; by default 0.2.
     task
         ``"classification"`` or ``"regression"``. By default text, two whole values, or integers
         that count from 0 or 1 are classes, which are numbered in sorted order. Fractions, or
@@ -162,6 +163,10 @@ class Arrays(Problem):
 
     def _share(self, seed: int, share: slice) -> Examples:
         order = permutations(stream_keys(seed, Purpose.SPLIT), len(self.inputs))[0]
+        if self._classes:  # Spread each class evenly, so that both sides get its share of it.
+            classes = pd.Series(self.targets[order, 0]).groupby(self.targets[order, 0])
+            place = (classes.cumcount() + 0.5) / classes.transform("size")
+            order = order[np.argsort(place.to_numpy(), kind="stable")]
         return Examples(self.inputs, self.targets).take(order[share])
 
 

@@ -231,6 +231,13 @@ class Problem(Part):
             return float(np.minimum(shares, 1 - shares).sum() * (1 if is_binary else 2))
         return float(shares @ (1 - shares) * (1 if is_binary else 0.5))  # half the variance
 
+    def chance_accuracy(self) -> float:
+        """Return the share of the commonest class: in the training or the test set, if lower."""
+        if self.balanced:
+            return 1 / self.n_classes
+        labels = (one.targets[:, 0].astype(int) for one in (self.sample(0), self.test_set(0)))
+        return min(float(np.bincount(own).max() / len(own)) for own in labels)
+
     # Data that the user gave
 
     def variables(self) -> dict[str, tuple[Any, np.ndarray]]:

@@ -15,6 +15,6 @@ Start with `detector.detect`, which takes these steps:
    the other conditions.
 5. Time. `timing` finds the first record past the midpoint of the stage.
 
-Before all that, `metrics` says which way is better, and `records` which values count. Every tuned
-number is in `constants`. The rule as a whole is our own.
+Before all that, `metrics` says which way is better, `records` which values count, and `chance` what
+they must beat. Every tuned number is in `constants`. The rule as a whole is our own.
 """

@@ -190,7 +190,8 @@ def _top_of_cliff(fit: Fit, falls: Falls) -> np.ndarray:
 
     slide, duration = at(level, start) - at(level, top), at(age, top) - at(age, start)
     is_long = at(lead, start) > constants.STEP_WIDTH * at(age, foot)
-    is_real = (top > start) & (slide > constants.FAR_BEYOND * at(error, top))
+    # Over a few records, any uneven fall has a steeper part.
+    is_real = (top >= start + constants.HELD_BINS) & (slide > constants.FAR_BEYOND * at(error, top))
     is_slow = constants.CLIFF * slide < steepest * duration
     return np.where(is_long & is_real & is_slow, top, start)
 

@@ -12,18 +12,20 @@ def at_common_stage(stage: SharedStage) -> SharedStage:
 
     If some pause on a high shelf and others go straight through, the midpoints of their last
     transitions lie at different levels, and so the times do not compare. The later stage is then
-    taken for all, provided that enough of them show it.
+    taken for all, provided that enough of them show it. It must be a material share of the way,
+    or the last step of a staircase from the same start.
     """
     way, size = stage.start - stage.lowest, stage.before - stage.after
     is_late = stage.is_transition & (stage.before < stage.start - way / 2)
-    is_late &= size >= constants.MATERIAL_SHARE * way
+    is_late &= (size >= constants.MATERIAL_SHARE * way) | stage.follows_another
     if not is_late.any():
         return stage
     order = np.where(is_late, stage.midpoint, np.inf).argsort(axis=None, kind="stable")
-    median = order[is_late.sum() // 2]
+    median = order[(is_late.sum() - 1) // 2]  # of two, the later
 
     same_end = abs(stage.lowest - stage.lowest[median]) <= constants.MATERIAL_SHARE * size[median]
-    alike = same_end & (size[median] >= constants.MATERIAL_SHARE * way)
+    same_start = abs(stage.start - stage.start[median]) <= constants.SAME_LEVEL * way[median]
+    alike = same_end & (same_start | (size[median] >= constants.MATERIAL_SHARE * way))
     earlier = alike & (stage.midpoint > stage.before[median])
     if (alike & is_late).sum() < constants.WITNESSES * alike.sum():
         return stage

@@ -6,6 +6,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis._rows import Columns, Rows, by_rows, label_rows, run_sizes
+from plateaux.analysis.events.detection.chance import chance_level
 from plateaux.analysis.events.detection.conditions import at_common_stage, without_start_ups
 from plateaux.analysis.events.detection.fit import fit_runs
 from plateaux.analysis.events.detection.metrics import Metric
@@ -19,10 +20,8 @@ _TABLES, _USUAL_BINS = 16, 150  # the working memory of a run, beside copies of 
 
 def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
     """Measure the ``"last"``, the ``"first"`` or ``"all"`` transitions, for `as_outcomes`."""
-    if curves.name != "loss" or not metric.is_loss:
-        curves = curves.drop_vars("chance_loss", errors="ignore")
     growth = 4 + _TABLES * min(1, _USUAL_BINS / curves.sizes["time"])
-    found = by_rows(lambda rows: _stages(rows, metric), curves, growth)
+    found = by_rows(lambda rows: _stages(rows, metric, curves.name), curves, growth)
 
     runs = _by_condition(curves)
     stages = Stages(*(found[name][runs] for name in Stages._fields))
@@ -41,6 +40,8 @@ def detect(curves: xr.DataArray, metric: Metric, transition: str) -> xr.Dataset:
         after = np.maximum(stage.after, stages.lowest).take(in_rows)
         passed = by_rows(lambda rows: _passages(rows, metric, before, after), curves, growth)
         chosen = {name: np.where(passes, passed[name], chosen[name]) for name in chosen}
+        # A run that passes the stage as it ends has not fallen back.
+        found["final"] = np.where(passed["time"] > found["final_since"], after, found["final"])
     chosen |= {"no_plateau": ~plateau, "stalled": stalled}
     # A fall that is half over by the second record may have been so before the first, unseen.
     unseen = ~plateau & (chosen["time"] <= found["second_record"])
@@ -85,7 +86,7 @@ def _by_condition(curves: xr.DataArray) -> np.ndarray:
     return np.moveaxis(rows, list(sizes).index("seed"), -1).reshape(-1, sizes["seed"])
 
 
-def _stages(rows: Rows, metric: Metric) -> Columns:
+def _stages(rows: Rows, metric: Metric, name: object) -> Columns:
     """Fit each run and find its stages, without regard to any other run."""
     logged, facts = watched(rows)
     # A run without records is given one, so that it has its row in every table.
@@ -93,21 +94,11 @@ def _stages(rows: Rows, metric: Metric) -> Columns:
     logged[empty, 0] = True
     _, records = logged_records(rows, logged, metric.sign)
     records.values[records.offsets[empty]] = 0
-    found = find_stages(fit_runs(records, metric.is_loss), metric, _chance_loss(rows))
+    found = find_stages(fit_runs(records, metric.is_loss), metric, chance_level(rows, metric, name))
     for table in found:
         table[empty] = False if table.dtype == bool else np.nan
     second_record = records.times.take(records.offsets + 1, mode="clip")
     return facts | found._asdict() | {"second_record": second_record}
-
-
-def _chance_loss(rows: Rows) -> np.ndarray:
-    """Return each run's `chance_loss`, or NaN if its curve is no longer the simulated one.
-
-    Arithmetic on a loss leaves its coordinates as they were.
-    """
-    first = rows.coordinate("first_loss")
-    fits = np.isnan(first) | np.isclose(rows.values[:, 0], first, rtol=1e-6, atol=0)
-    return np.where(fits, rows.coordinate("chance_loss"), np.nan)
 
 
 def _passages(rows: Rows, metric: Metric, before: np.ndarray, after: np.ndarray) -> Columns:

@@ -12,6 +12,7 @@ from plateaux.variables.metrics import kind_of
 _DIRECTIONS = dict.fromkeys(["down", "falling", "decreasing"], "down") | dict.fromkeys(
     ["up", "rising", "increasing"], "up"
 )
+_RISE_OF_A_FRACTION = 0.3  # A percentage that stays at chance moves by less.
 
 
 class Metric(NamedTuple):
@@ -62,11 +63,23 @@ def choose_metric(
     named = best is not None or kind == "share"
     if best is None and kind != "reward" and (np.minimum(start, end) > -0.1).all():
         top = 100.0 if named and (survey["highest"] > 1.5).any() else 1.0
+        if top == 100 and threshold is None:
+            _require_one_scale(curves, end - start, survey["highest"][logged])
         if (end - noise <= 1.05 * top).all() and (named or end.max() > 0.1):
             best = top
     if best is None:
         return Metric("up", "unbounded", np.nan, min_change)
     return Metric("up", "score", best, min_change, named)
+
+
+def _require_one_scale(curves: xr.DataArray, rise: np.ndarray, highest: np.ndarray) -> None:
+    """Refuse percentages beside runs that cover much of the way from 0 to 1, and stay within it."""
+    if n_fractions := np.count_nonzero((highest <= 1) & (rise > _RISE_OF_A_FRACTION)):
+        raise ValueError(
+            f"{curves.name} seems to be a fraction in {n_fractions:,} of {len(rise):,} runs, and a "
+            "percentage in others. Bring the runs to one scale or, if all are percentages, give "
+            "best=100."
+        )
 
 
 def _is_plain_loss(curves: xr.DataArray) -> bool:

@@ -21,6 +21,7 @@ class SharedStage(NamedTuple):
     start: np.ndarray  # of that seed's whole run
     lowest: np.ndarray
     is_transition: np.ndarray  # and not a whole fall
+    follows_another: np.ndarray  # transition
     start_up: np.ndarray  # a whole fall that has the shape of one
     borrowed: np.ndarray | np.bool = np.False_  # its levels are those of another condition
 
@@ -61,11 +62,12 @@ def shared_stage(runs: Stages, first: bool, is_loss: bool) -> SharedStage:
     voters &= (own > WHOLE) == is_transition
     order = np.where(voters, before + after, np.inf).argsort(axis=-1, kind="stable")
     median = np.take_along_axis(order, _count(voters) // 2, axis=-1)
-    before, after, start, lowest, start_up = (
+    before, after, start, lowest, column, start_up = (
         np.take_along_axis(x, median, axis=-1)
-        for x in (before, after, runs.start, runs.lowest, runs.start_up)
+        for x in (before, after, runs.start, runs.lowest, own, runs.start_up)
     )
-    return SharedStage(before, after, start, lowest, is_transition, start_up & ~is_transition)
+    start_up &= ~is_transition
+    return SharedStage(before, after, start, lowest, is_transition, column > 1, start_up)
 
 
 def choose(runs: Stages, stage: SharedStage, is_loss: bool) -> Choice:

@@ -36,6 +36,7 @@ class Stages(NamedTuple):
     start: np.ndarray  # the first level of the fit
     lowest: np.ndarray  # and its last
     final: np.ndarray  # the level at which the records end, which is higher after a collapse
+    final_since: np.ndarray  # the time from which that is taken, at the earliest
     noise: np.ndarray  # of the last records
     z_score: np.ndarray  # of the whole fall
     may_be_start_up: np.ndarray  # it is a loss, and nothing says where its start-up ends
@@ -47,13 +48,13 @@ class _Scale(NamedTuple):
 
     metric: Metric
     best: np.ndarray
-    chance: np.ndarray  # the loss of predicting the mean
+    chance: np.ndarray  # the level of the best constant output
     whole_range: np.ndarray  # of the fit
     origin: np.ndarray  # of the logarithmic axis on which a loss is read
 
 
 def find_stages(fit: Fit, metric: Metric, chance: np.ndarray) -> Stages:
-    """Find and judge the falls of each run. `chance` is its loss at chance, or NaN."""
+    """Find and judge the falls of each run. `chance` is its level at chance, or NaN."""
     scale = _scale(fit, metric, chance)
     run, start, stop = find_candidates(fit, scale.origin)
     passages = time_passage(fit, run, fit.level[run, start], fit.level[run, stop])
@@ -89,6 +90,7 @@ def find_stages(fit: Fit, metric: Metric, chance: np.ndarray) -> Stages:
         start=fit.level[:, 0],
         lowest=lowest,
         final=_final_level(fit, falls),
+        final_since=at(fit.bins.time, fit.bins.final),
         noise=fit.noise[:, -1],
         z_score=z_score,
         may_be_start_up=may_be_start_up,
@@ -141,7 +143,8 @@ def _is_large(
             large &= far_beyond | (change >= constants.MIN_CHANGE_OF_LOSS * distance)
         is_step = fall.duration < constants.STEP_WIDTH * (fall.time - fit.bins.time[run, 0])
         large |= is_step & far_beyond & (change >= constants.NEGLIGIBLE * distance)
-    at_chance = fall.after > (1 - min_change) * scale.chance[run]
+    perfect = 0 if metric.is_loss else best
+    at_chance = fall.after > (1 - min_change) * scale.chance[run] + min_change * perfect
     return large & ~at_chance
 
 
@@ -169,6 +172,8 @@ def _is_substantial(fit: Fit, scale: _Scale, falls: Falls) -> np.ndarray:
     previous = np.where(is_first, opening, np.roll(stop, 1))
     following = np.where(is_last, fit.bins.last[run], np.roll(start, -1))
     levels = fit.level[run, np.array([previous, start, stop, following])]
+    if not scale.metric.is_loss:  # A score's rise to chance is its start-up.
+        levels = np.fmin(levels, scale.chance[run])
     drift_before, change, drift_after = -np.diff(on_axis(levels, scale.origin[run]), axis=0)
     largest = np.zeros(len(fit.level))
     np.maximum.at(largest, run, np.max([drift_before, change, drift_after], axis=0))
@@ -186,15 +191,17 @@ def _whole_fall(
     """Time each run's fall from its start to the bin `end`, and say whether it is learning.
 
     A loss falls from chance if that is known, and a score that is solved at once from 0.
-    Such a level is exact: it has no noise, and neither has a score of 0.
+    Such a level is exact: it has no noise, and neither has a score of 0. A score's rise to chance
+    is left out.
     """
     metric, run = scale.metric, np.arange(len(end))
     before, after = fit.level[:, 0], at(fit.level, end)
-    exact = beats_chance = after < scale.chance
+    exact = beats_chance = metric.is_loss & (after < scale.chance)
     before = np.where(beats_chance, scale.chance, before)
     if metric.kind == "score" and metric.named and metric.best > 0:
         exact = (before == 0) | (before - scale.best <= constants.SOLVED * metric.best)
         before = np.where(exact, 0, before)
+        before = np.where(after < scale.chance, np.minimum(before, scale.chance), before)
     if metric.is_loss:
         settled = start_up.left_out_of(before, after, fit, scale.best)
         before = np.where(np.isin(run, transitions.run), before, settled)
