@@ -247,20 +247,98 @@ def test_half_precision_still_finds_a_small_end_beside_a_large_one():
     np.testing.assert_allclose(ends(result), [-0.3, 15], rtol=0.02)
 
 
-def test_a_kernel_without_a_second_derivative_is_refused():
-    class Square(torch.autograd.Function):
+def minimised(model, loss):
+    options = {"tolerance_grad": 0, "tolerance_change": 0, "line_search_fn": "strong_wolfe"}
+    optimizer = torch.optim.LBFGS(model.parameters(), max_iter=300, **options)
+
+    def closure():
+        optimizer.zero_grad()
+        (value := loss()).backward()
+        return value
+
+    optimizer.step(closure)
+    return model
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_converged_model_is_a_minimum(dtype, exact):
+    model = nn.Sequential(nn.Linear(4, 3), nn.Tanh(), nn.Linear(3, 2)).to(dtype)
+
+    def loss():
+        return loss_of(model)() + 0.01 * sum(one.square().sum() for one in model.parameters())
+
+    result = model_hessian(loss, minimised(model, loss), exact=exact)
+    dense = np.linalg.eigvalsh(dense_twin(model)[0]) + 0.02
+    np.testing.assert_allclose(ends(result), dense[[0, -1]], rtol=2e-3)
+    assert plx.hessian_statistics(result)["minimum_rate"] == 1
+
+
+def custom_product(finish):
+    """Return ``x @ w`` as a custom operation, whose gradient goes through `finish`."""
+
+    class Product(torch.autograd.Function):
         @staticmethod
-        def forward(context, x):
+        def forward(context, x, w):
             context.save_for_backward(x)
-            return x * x
+            return x @ w
 
         @staticmethod
         def backward(context, slope):
-            return (2 * slope * context.saved_tensors[0]).detach()
+            return None, finish(context.saved_tensors[0].T @ slope)
+
+    return Product.apply
+
+
+def least_squares(product, dtype=torch.float32):
+    """Return a loss and the weights of its minimum."""
+    x, y = torch.tensor(X, dtype=dtype), torch.tensor(Y[:, 0], dtype=dtype)
+    w = torch.tensor(np.linalg.lstsq(X.astype(float), Y[:, 0])[0], dtype=dtype, requires_grad=True)
+    return lambda: (product(x, w) - y).square().mean(), w
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("product", [torch.matmul, custom_product(lambda slope: slope)])
+def test_a_gradient_that_is_only_rounding_is_not_taken_for_a_cut(product, dtype):
+    result = model_hessian(*least_squares(product, dtype), matrix=True)
+    np.testing.assert_allclose(result["hessian"], X.T @ X / 12, atol=1e-5)
+
+
+@pytest.mark.parametrize("keep_graph", [False, True])
+@pytest.mark.parametrize("distance", [0, 1])
+@pytest.mark.parametrize("cut", [torch.detach, lambda slope: slope.detach().requires_grad_()])
+def test_a_kernel_without_a_second_derivative_is_refused(cut, distance, keep_graph):
+    loss, w = least_squares(custom_product(cut))
+    w.data += distance
+    with pytest.raises(ValueError, match=r"no second derivative \(ProductBackward\)"):
+        model_hessian(lambda: loss() + 100 * w.sin().sum(), w, keep_graph=keep_graph)
+
+
+def test_a_kernel_that_keeps_only_part_of_the_graph_is_refused():
+    loss, w = least_squares(custom_product(lambda slope: (slope + slope.detach()) / 2))
+    w.data += 1
+    with pytest.raises(ValueError, match="no second derivative"):
+        model_hessian(loss, w)
+
+
+@pytest.mark.parametrize("on_weights", [False, True])
+def test_a_hook_that_cuts_the_graph_is_refused(on_weights):
+    def product(x, w):
+        y = x @ w
+        (w if on_weights else y).register_hook(torch.detach)
+        return y
+
+    with pytest.raises(ValueError, match="no second derivative"):
+        model_hessian(*least_squares(product))
+
+
+def test_a_custom_operation_may_have_outputs_that_share_a_gradient():
+    class Twice(torch.autograd.Function):
+        forward = staticmethod(lambda context, x: (x.clone(), x.clone()))
+        backward = staticmethod(lambda context, first, second: first + second)
 
     w = torch.ones(2, requires_grad=True)
-    with pytest.raises(ValueError, match="no second derivative"):
-        model_hessian(lambda: (Square.apply(w) + w.sin()).sum(), w)
+    assert ends(model_hessian(lambda: torch.add(*Twice.apply(w)).square().sum(), w)) == [8, 8]
 
 
 def test_one_batch_is_in_memory_at_a_time():

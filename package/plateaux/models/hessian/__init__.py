@@ -1,7 +1,7 @@
 """The curvature of a user's own loss.
 
 The methods here need only the Hessian-vector products that `derivatives` declares, and that
-`of_torch` and `of_jax` provide.
+`of_torch` and `of_jax` provide. `cut_graphs` checks that PyTorch's gradient can give them.
 """
 
 import math

@@ -1,7 +1,6 @@
 """Hessian-vector products of PyTorch, by differentiating the gradient again."""
 
 import itertools
-import math
 import random
 import sys
 import warnings
@@ -14,16 +13,14 @@ import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from plateaux.kernels.lanczos import norm
 from plateaux.models.frameworks import to_numpy
+from plateaux.models.hessian.cut_graphs import checked_gradient
 from plateaux.models.hessian.derivatives import (
     Batches,
     Derivatives,
     require_arguments,
     require_scalar,
 )
-
-_MOST_LOST = 0.03  # of the gradient's graph; rounding in half precision explains about 1%
 
 
 @contextmanager
@@ -67,9 +64,8 @@ class _TorchDerivatives(Derivatives):
             "device": self._tensors[0].device,
         }
         self.weights = self._flat(self._tensors)
-        self._factor = torch.ones((), dtype=self.weights.dtype, requires_grad=True)
-        self._graphs = list(self._computed()) if keep_graph else None
-        self.gradient = sum(map(self._checked, self._gradients()))
+        self._graphs = list(self._computed(check=True)) if keep_graph else None
+        self.gradient = sum(map(self._flat, self._gradients(check=True)))
         kinds = {*self._mode.short_types, *(tensor.dtype for tensor in self._tensors)}
         self.precision = max(torch.finfo(kind).eps for kind in kinds)
 
@@ -90,15 +86,16 @@ class _TorchDerivatives(Derivatives):
                 row += self._product(unit, gradient)
         return to_numpy(total)
 
-    def _gradients(self) -> Iterator[tuple[Any, ...]]:
+    def _gradients(self, *, check: bool = False) -> Iterator[tuple[Any, ...]]:
         """Yield each batch's part of the gradient, with its graph. Every pass sees the same."""
         if self._graphs is not None:
             yield from self._graphs
         else:
             with _same_buffers():
-                yield from self._computed()
+                yield from self._computed(check=check)
 
-    def _computed(self) -> Iterator[tuple[Any, ...]]:
+    def _computed(self, *, check: bool) -> Iterator[tuple[Any, ...]]:
+        gradient = checked_gradient if check else torch.autograd.grad
         with _same_randomness(self._tensors):
             for loss, share in self._batches:
                 with self._mode:
@@ -106,11 +103,9 @@ class _TorchDerivatives(Derivatives):
                 require_scalar(value, isinstance(value, torch.Tensor), "loss()")
                 parts: tuple[Any, ...] = ()
                 if value.requires_grad:
-                    parts = torch.autograd.grad(
-                        share * self._factor * value,
-                        self._tensors,
-                        create_graph=True,
-                        allow_unused=True,
+                    start = torch.full_like(value, share, requires_grad=True)
+                    parts = gradient(
+                        value, self._tensors, start, create_graph=True, allow_unused=True
                     )
                 if all(part is None for part in parts):
                     raise ValueError(
@@ -120,35 +115,20 @@ class _TorchDerivatives(Derivatives):
                 yield parts
                 del value, parts  # One batch's graph goes before the next is made.
 
-    def _checked(self, gradient: tuple[Any, ...]) -> Any:
-        """Return a batch's `gradient` as a vector, unless its graph is cut somewhere.
-
-        A fused kernel's often is, and autograd would take the curvature behind it as 0. The
-        gradient is proportional to the loss's factor, so its derivative by that must be itself.
-        """
-        flat = self._flat(gradient)
-        if 0 < (length := norm(flat)) < math.inf:
-            (slope,) = self._derivative(gradient, flat / length, [self._factor])
-            if slope is None or abs(float(slope) - length) > _MOST_LOST * length:
-                raise ValueError(
-                    "An operation in the loss has no second derivative; replace fused kernels "
-                    "and custom autograd functions by plain PyTorch."
-                )
-        return flat
-
     def _product(self, vector: Any, gradient: tuple[Any, ...]) -> Any:
-        return self._flat(self._derivative(gradient, vector, self._tensors))
-
-    def _derivative(self, gradient: tuple[Any, ...], vector: Any, by: list[Any]) -> Any:
-        """Return the derivative of ``gradient · vector`` by each tensor; None where it is 0."""
+        """Return the derivative of ``gradient · vector`` by the weights."""
         outputs, directions = [], []
         for part, piece in zip(gradient, vector.split(self._sizes), strict=True):
             if part is not None and part.requires_grad:
                 outputs.append(part)
                 directions.append(piece.view(part.shape).to(part))
         if not outputs:
-            return [None] * len(by)
-        return torch.autograd.grad(outputs, by, directions, retain_graph=True, allow_unused=True)
+            return torch.zeros_like(vector)
+        return self._flat(
+            torch.autograd.grad(
+                outputs, self._tensors, directions, retain_graph=True, allow_unused=True
+            )
+        )
 
     def _flat(self, parts: Any) -> Any:
         return torch.cat(
