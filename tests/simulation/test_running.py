@@ -11,6 +11,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
@@ -141,6 +142,64 @@ def test_another_result_is_replaced_only_when_asked(other, tmp_path):
     xr.testing.assert_identical(plx.load(path), first)
     second = plx.simulate(**study | other, output=path, overwrite=True)
     xr.testing.assert_identical(second, plx.simulate(**study | other))
+
+
+def own_problem(target=1, first=1, measure=1):
+    @dataclass(frozen=True)
+    class Edited(plx.problems.Problem):
+        inputs: int = plx.problems.setting(2, "The number of inputs.")
+
+        def draw(self, rng, count, seed):
+            x = rng.normal(size=(count, self.inputs))
+            return x, x[:, 0] + target * x[:, 2:].sum(axis=1)  # The first condition stays as it is.
+
+        def adjust_first_weights(self, matrices, network, seed):
+            matrices[0] *= first
+
+        def measures(self, architecture):
+            return {"corner": {}}
+
+        def measure(self, matrices, seed):
+            return {"corner": measure * matrices[0][:, 0, 0]}
+
+    return Edited(inputs=[2, 3])
+
+
+def own_sampler(target=1):
+    def draw(rng, count):
+        x = rng.normal(size=(count, 2))
+        return x, target * x[:, 0]
+
+    return plx.problems.Sampler(draw, test=(np.eye(2), np.ones(2)))
+
+
+@pytest.mark.parametrize(
+    ("problem", "edit"),
+    [*((own_problem, edit) for edit in ("target", "first", "measure")), (own_sampler, "target")],
+)
+def test_an_edited_problem_is_another_study(problem, edit, tmp_path):
+    study = {"seeds": 2, "steps": 20, "output": tmp_path / "runs.nc"}
+    first = plx.simulate_problem(problem(), **study)
+    xr.testing.assert_identical(plx.simulate_problem(problem(), **study), first)
+    with pytest.raises(FileExistsError, match="something else than this study"):
+        plx.simulate_problem(problem(**{edit: 2}), **study)
+
+
+def test_an_edited_problem_does_not_finish_the_runs_of_the_old_one(tmp_path, monkeypatch):
+    study = {"seeds": 2, "steps": 20, "output": tmp_path / "runs.nc", "workers": 1}
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        fill_the_disk_after(patch, 2)
+        plx.simulate_problem(own_problem(), **study)
+    with pytest.raises(FileExistsError, match="unfinished work"):
+        plx.simulate_problem(own_problem(target=2), **study)
+
+
+def test_a_series_that_was_saved_without_a_test_loss_is_found_again(tmp_path):
+    study = {"seeds": 1, "steps": 9}
+    old = plx.simulate_series([1, 4, 2, 8], **study).drop_vars("test_loss")
+    plx.save(old, tmp_path / "runs.nc")
+    found = plx.simulate_series([1, 4, 2, 8], **study, output=tmp_path / "runs.nc")
+    xr.testing.assert_identical(found, old)
 
 
 def test_a_second_writer_is_turned_away(tmp_path):

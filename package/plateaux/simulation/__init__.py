@@ -7,7 +7,8 @@ Read in this order:
 2. `settings` and `problems`: the parts of a simulation (a problem, a network, a loss and an
    optimizer), whose fields are declared once. `conditions` puts the four together.
 3. `study`: the grid of conditions and seeds, and the layout of its result. `recording` says what is
-   kept and when, and `initial_weights` where the runs start.
+   kept and when, and `initial_weights` where the runs start. `problem_digest` notices when a
+   user's problem has been edited.
 4. `engine`: carries a study out, in memory or through a checkpoint.
 
 The rest starts from a result:

@@ -14,7 +14,9 @@ from plateaux.kernels.architecture import Architecture
 from plateaux.simulation import initial_weights, presets
 from plateaux.simulation.conditions import Condition, declared_for
 from plateaux.simulation.presets import Preset
+from plateaux.simulation.problem_digest import problem_digest
 from plateaux.simulation.problems.base import Measures, Problem
+from plateaux.simulation.problems.catalogue import BUILT_IN
 from plateaux.simulation.recording import Recording, RecordSettings
 from plateaux.simulation.settings import checks
 from plateaux.simulation.settings.network import parameter_labels, weight_groups
@@ -166,6 +168,8 @@ class Study:
         }
         named = {"problem": type(self.problem).__name__} if self.preset.is_general else {}
         attrs = provenance(self.preset.source, named | self.fixed | self.recording.settings)
+        if self.preset.is_general and type(self.problem) not in BUILT_IN.values():
+            attrs["problem_digest"] = problem_digest(self.conditions, int(self.seeds[0]))
         data = xr.Dataset(variables | self.problem.variables(), coords, attrs)
         if self.initial_weights is not None:
             data["initial_weights"] = self.initial_weights

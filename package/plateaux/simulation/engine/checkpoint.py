@@ -24,16 +24,14 @@ from plateaux.io.atomic import replacing
 from plateaux.simulation.study import RunVariable
 from plateaux.variables import GIVEN, fixed_settings
 
-# The settings imply it, so a study is the same with or without. Its rows come last.
-_IMPLIED = "test_loss"
-
 
 def fingerprint(runs: xr.Dataset) -> str:
-    """Return a digest of the settings, labels and given data that `runs` come from."""
+    """Return a digest of the settings, labels, given data and user's problem behind `runs`."""
     labels = {str(dim): _digest(runs[dim].values) for dim in runs.indexes}
     given = {name: (runs[name].dims, _digest(runs[name].values)) for name in GIVEN if name in runs}
-    names = sorted(str(name) for name in runs if name != _IMPLIED)
-    described = [runs.attrs.get("source"), fixed_settings(runs), names]
+    described = [runs.attrs.get("source"), fixed_settings(runs), sorted(map(str, runs))]
+    if "problem_digest" in runs.attrs:
+        described.append(runs.attrs["problem_digest"])
     return _digest(np.array(json.dumps([described, labels, given], sort_keys=True)))
 
 
@@ -53,7 +51,7 @@ class Checkpoint:
         self._runs = math.prod(shape)
         self._rows: dict[str, _Rows] = {}
         offset = 0
-        for name, variable in sorted(layout.items(), key=lambda item: item[0] == _IMPLIED):
+        for name, variable in layout.items():
             self._rows[name] = _Rows(self.folder / "rows", offset, shape, variable)
             offset += self._runs * variable.nbytes
         self._run_bytes = offset // self._runs
@@ -122,7 +120,7 @@ class Checkpoint:
         self._write("done", [(int(runs[s.start]), np.ones_like(runs[s], np.bool_)) for s in spans])
 
     def remove(self) -> None:
-        # `done` first: without it the rest means nothing.
+        # `done` first: without it the rest means nothing. Release 0.1.0 left a `lock` here too.
         for name in ("done", "study", "rows", "lock"):
             (self.folder / name).unlink(missing_ok=True)
         with contextlib.suppress(OSError):  # It is not there, or holds someone's own files.

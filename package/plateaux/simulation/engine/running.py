@@ -48,10 +48,11 @@ def _into_memory(study: Study, execution: dict[str, Any]) -> xr.Dataset:
 def into_file(study: Study, path: Path, *, overwrite: bool, **execution: Any) -> int:
     """Finish `study` at `path`; return how many of its runs were already there."""
     checkpoint = Checkpoint(path, study.shape, study.layout)
-    identity = fingerprint(study.dataset(study.placeholders()))
+    planned = study.dataset(study.placeholders())
+    identity = fingerprint(planned)
     with claimed(path):
         if path.exists() and not overwrite:
-            _require_same(path, identity)
+            _require_same(path, planned)
             if checkpoint.holds(identity):  # A kill came between saving and tidying up.
                 checkpoint.remove()
             return study.n_runs
@@ -67,11 +68,14 @@ def into_file(study: Study, path: Path, *, overwrite: bool, **execution: Any) ->
     return int(done.sum())
 
 
-def _require_same(path: Path, identity: str) -> None:
+def _require_same(path: Path, planned: xr.Dataset) -> None:
     try:
         with load(path, lazy=True) as existing:
-            same = fingerprint(existing) == identity and existing["last_time"].notnull().all()
-    except (OSError, ValueError, TypeError):
+            if existing.attrs.get("source") == "simulate_series" and "test_loss" not in existing:
+                planned = planned.drop_vars("test_loss", errors="ignore")  # 0.1.0 kept none.
+            is_finished = existing["last_time"].notnull().all()
+            same = is_finished and fingerprint(existing) == fingerprint(planned)
+    except (OSError, ValueError, TypeError, KeyError):
         same = False
     if not same:
         raise FileExistsError(
