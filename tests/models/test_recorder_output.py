@@ -118,6 +118,37 @@ def test_another_runs_file_is_never_replaced_unasked(tmp_path):
     assert lines(path) == [{"config": {"seed": 3}}, {"step": 1, "loss": 1.0}]
 
 
+@pytest.mark.parametrize(
+    ("own", "other", "saved_at"),
+    [
+        ({"seed": 0}, {"seed": 1}, 1),  # before the first record
+        ({"seed": 0}, {"seed": 1}, 5),
+        ({"conditions": {"lr": 1}}, {"conditions": {"lr": 2}}, 1),
+        ({}, {}, 5),  # Only their losses tell them apart.
+    ],
+)
+def test_the_state_of_another_run_does_not_replace_a_file(tmp_path, own, other, saved_at):
+    path = tmp_path / "run.jsonl"
+    train(plx.Recorder(weights(0), record_every=2, output=path, **own), 8)
+    text, source = path.read_text(), plx.Recorder(record_every=2, **other)
+    for _ in range(saved_at):
+        source.step(3.0)
+    with plx.Recorder(record_every=2, output=path, **own) as recorder:
+        recorder.load_state_dict(source.state_dict())
+        with pytest.raises(FileExistsError, match="its own state"):
+            recorder.step(1.0)
+    assert path.read_text() == text
+
+
+def test_a_state_branches_into_a_new_run_which_can_be_resumed(tmp_path):
+    state = train(plx.Recorder(weights(0), seed=0, output=tmp_path, **OPTIONS), 9).state_dict()
+    for until in (12, 20):
+        branch = plx.Recorder(seed=1, output=tmp_path, **OPTIONS)
+        branch.load_state_dict(state)
+        state = train(branch, until).state_dict()
+    assert plx.read_logs(tmp_path)["last_time"].values.tolist() == [9, 20]
+
+
 def test_secrets_and_home_folders_never_reach_the_file(tmp_path):
     conditions = {"db_pass": "hunter2", "hook": "https://a.invalid/xyz", "data": "/home/ann/mnist"}
     recorder = plx.Recorder(conditions=conditions, output=tmp_path)

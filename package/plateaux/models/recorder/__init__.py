@@ -173,11 +173,12 @@ class Recorder:
 
     @type_checked
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Go on from a `state_dict`. With the next step, `output` goes back to that point too."""
+        """Go on from a `state_dict`. With the next step, `output` goes back to that point too.
+
+        The state of another run may start a new file, but replaces one only with `overwrite`.
+        """
         history = History(self._history.options, self._history.file)
         history.restore(state)
-        if history.file:
-            history.file.resume()
         self._history.file = None  # The history that is replaced must not write at exit.
         self._follow(history)
 

@@ -105,6 +105,7 @@ class History:
         self.flush()
         saved = {  # These keys are in users' checkpoints.
             "options": self.options.fixed_on_resume(),
+            "labels": json.dumps(self.options.labels),  # as text, in which NaN equals NaN
             "time": self.time,
             "rows": list(self.rows.items()),
             "columns": self.metrics.columns,
@@ -146,6 +147,9 @@ class History:
             vectors = list(np.array(to_numpy(state["weights"])))
             self.recorded_weights = dict(zip(saved["points"], vectors, strict=False))
             self.trajectory.restore(saved["trail"], vectors[len(self.recorded_weights) :])
+        if self.file:
+            labels = json.dumps(self.options.labels)
+            self.file.resume(same_labels=saved.get("labels", labels) == labels)
 
     def _hold(self, values: Mapping[str, Any]) -> dict[str, Any]:
         norm_is_new = "weight_norm" not in self.metrics.columns

@@ -28,19 +28,18 @@ class LogFile:
     """
 
     def __init__(self, output: PathLike, options: Options, overwrite: bool) -> None:
-        labels = options.conditions | ({} if options.seed is None else {"seed": options.seed})
-        self.path = _resolved(output, labels)
+        self.path = _resolved(output, options.labels)
         self._seeds = options.seed if options.n_stacked else None
-        self._header = _line({"config": options.conditions if self._seeds else labels})
+        self._header = _line({"config": options.conditions if self._seeds else options.labels})
         self._overwrite = overwrite
         self._size = 0  # of the file after the last write; 0 if it is to be written whole
         # Only the row of the latest step can still change. Its lines begin at this offset.
         self._latest_step = self._latest_offset = 0
         self.is_open = self._resumed = False
 
-    def resume(self) -> None:
-        """Let the next `write` replace the file, if that is of this run."""
-        self.is_open, self._resumed = False, True
+    def resume(self, *, same_labels: bool) -> None:
+        """Go on from a state. The next `write` may replace the file only if that is of its run."""
+        self.is_open, self._resumed = False, same_labels
 
     def rewrite(self) -> None:
         """Let the next `write` write all rows, since earlier ones have changed."""
@@ -53,7 +52,7 @@ class LogFile:
     def write(self, rows: dict[int, Row], now: int) -> None:
         """Bring the file up to `rows`, at the step `now`."""
         if not self.is_open:
-            self._refuse_another_run()
+            self._refuse_another_run(rows)
             self._write_all(rows, now)
             if earlier := _WRITERS.get(self.path):
                 earlier.is_open = earlier._resumed = False
@@ -68,16 +67,22 @@ class LogFile:
             self._size = 0
             warnings.warn(f"{error} The next record will try again.", stacklevel=2)
 
-    def _refuse_another_run(self) -> None:
-        if self._overwrite or not self.path.exists():
+    def _refuse_another_run(self, rows: dict[int, Row]) -> None:
+        if self._overwrite or not self.path.exists() or not self.path.stat().st_size:
             return
-        with self.path.open("rb") as file:
-            first = file.readline(len(self._header))
-        if first and not (self._resumed and first == self._header):
+        if not (self._resumed and self._begins_like(rows)):
             raise FileExistsError(
                 f"{self.path} holds another run. Give each run its own seed, conditions or file; "
-                "resume with load_state_dict; or give overwrite=True."
+                "resume that run from its own state with load_state_dict; or give overwrite=True."
             )
+
+    def _begins_like(self, rows: dict[int, Row]) -> bool:
+        """Say whether the file has our labels, and the first loss of `rows` if they have one."""
+        text = self.path.read_bytes()
+        step = next((step for step, row in rows.items() if "loss" in row), None)
+        lines = b"" if step is None else self._lines(step, {"loss": rows[step]["loss"]})
+        starts = [line.removesuffix(b"}") for line in lines.splitlines()]  # Other columns follow.
+        return text.startswith(self._header) and all(start in text for start in starts)
 
     def _write_all(self, rows: dict[int, Row], now: int) -> None:
         self.path.parent.mkdir(parents=True, exist_ok=True)

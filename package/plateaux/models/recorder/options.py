@@ -59,6 +59,11 @@ class Options:
         self.n_seeds = self.n_stacked or 1
         self.keeps_weights = bool(self.record & {"weights", "final_weights"})
 
+    @property
+    def labels(self) -> dict[str, Any]:
+        """What names the run: its conditions, and its seed if it has one."""
+        return self.conditions | ({} if self.seed is None else {"seed": self.seed})
+
     def ends_record(self, time: int) -> bool:
         """Say whether a record ends at the step `time`."""
         if time == self.steps or (self.record_every and time % self.record_every == 0):
