@@ -84,7 +84,7 @@ def test_scales_suit_the_values():
         ({"seeds": []}, "empty"),
         ({"hue": "colour"}, "not among the conditions"),
         ({"yscale": "cubic"}, "not known"),
-        ({"times": plx.event_times([1.0, 2.0])}, "lacks some labels of 'seed'"),
+        ({"times": plx.event_times([1.0, 2.0])}, "labels along 'seed'"),
     ],
 )
 def test_bad_options_are_named(options, message):

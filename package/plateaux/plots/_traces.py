@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import xarray as xr
 
+from plateaux.analysis.events.matching import at_runs_of, selected_like
 from plateaux.analysis.events.times import Times, as_times
 from plateaux.plots._colours import Labels
 from plateaux.plots._text import QUANTITY
@@ -167,6 +168,7 @@ def some_runs(data: xr.DataArray, seeds: Seeds) -> xr.DataArray:
     """Select the listed seeds, or the first so many."""
     if "seed" not in data.dims or seeds is None:
         return data
+    data = _with_seed_labels(data)
     if isinstance(seeds, int | np.integer):
         if seeds < 1:
             raise ValueError(f"seeds={seeds} must be at least 1, or a list of seeds.")
@@ -200,16 +202,19 @@ def given_estimates(results: Mapping[str, xr.Dataset | None]) -> Quantities:
 
 def critical_times(times: Times, curves: xr.DataArray, name: str = "critical_time") -> xr.DataArray:
     """Return the critical times, or another variable, of the runs of `curves` in their order."""
-    critical = as_times(times)[name]
-    for dim in set(critical.dims) & {*curves.coords, *curves.dims}:
-        known, wanted = critical[dim].to_index(), np.atleast_1d(curves[dim].values)
-        if not known.is_unique or (found := known.get_indexer(wanted)).min() < 0:
-            raise ValueError(
-                f"times lacks some labels of {dim!r} that the curves have, or repeats them; "
-                "pass critical_time of these curves."
-            )
-        critical = critical.isel({dim: found.reshape(curves[dim].shape)})
+    critical = _with_seed_labels(as_times(times)[name])
+    curves = _with_seed_labels(curves)
+    kept = selected_like(curves, critical).dims
+    if lacking := [dim for dim, size in curves.sizes.items() if size > 1 and dim not in kept]:
+        raise ValueError(f"times is of one {lacking[0]!r} only; select it in the curves too.")
+    critical = at_runs_of(critical, curves)
     others = set(critical.dims) - {*curves.dims, "transition", "threshold"}
     if extra := [dim for dim in others if critical.sizes[dim] > 1]:
         raise ValueError(f"times has the dimension {extra[0]!r}, unlike the curves; select one.")
     return critical
+
+
+def _with_seed_labels(data: xr.DataArray) -> xr.DataArray:
+    """Number seeds that have no labels, so that a choice of them still finds its times."""
+    is_bare = "seed" in data.dims and "seed" not in data.coords
+    return data.assign_coords(seed=np.arange(data.sizes["seed"])) if is_bare else data

@@ -58,7 +58,7 @@ def test_pieces_give_the_same(monkeypatch):
 @pytest.mark.parametrize(
     ("times", "options", "message"),
     [
-        (CRITICAL[:, :2], {}, "does not cover"),
+        (CRITICAL[:, :2], {}, "differ in their labels"),
         (CRITICAL.values, {}, "labelled times"),
         (CRITICAL, {"before": -1}, "not negative"),
         (CRITICAL, {"step": 0}, "no lags"),

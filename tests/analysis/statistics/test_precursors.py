@@ -70,10 +70,10 @@ def test_times_on_another_clock_or_of_other_runs_are_refused(study):
     runs, times = study
     with pytest.raises(ValueError, match="clock"):
         plx.precursors(runs, times.assign_attrs(time_unit="token"))
-    with pytest.raises(ValueError, match="lack some of the runs"):
+    with pytest.raises(ValueError, match="differ in their labels"):
         plx.precursors(runs.isel(seed=[0, 1]), times)
     with pytest.raises(ValueError, match="No variable"):
-        plx.precursors(runs, times.sel(lr=1))
+        plx.precursors(runs, times.sel(lr=1, drop=True))
 
 
 @pytest.mark.parametrize("name", ["window", "coherence_window"])

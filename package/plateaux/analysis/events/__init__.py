@@ -6,4 +6,5 @@
 - `times` says what the statistics take for times, and labels those that users bring.
 - `delays`, `alignment` and `levels` work on times: between two events, around one, and whether two
   sets of runs get equally far.
+- `matching` pairs curves with the times of the same runs, for all that takes both.
 """

@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from plateaux.analysis._rows import as_curves, in_time_order
+from plateaux.analysis.events.matching import at_runs_of, selected_like
 from plateaux.analysis.events.times import as_times
 from plateaux.pieces import by_pieces
 from plateaux.validate import require_dims, type_checked
@@ -32,7 +33,7 @@ def align(
         is read in pieces; `before` and `after` keep the result small.
     times
         The result of `critical_time` or `event_times`, or an array of times, for at least the
-        runs of `data`.
+        runs of `data`. A condition that is selected in either is selected in both.
     before, after
         How far the lags reach on each side of 0. By default they cover every record.
     step
@@ -56,7 +57,9 @@ def align(
         data = on_time(data)
     origin = as_times(times)["critical_time"].compute()
     require_dims(origin)
-    data, origin = _matched(in_time_order(data), origin)
+    data = selected_like(in_time_order(data), origin)
+    origin = at_runs_of(origin, data).reset_coords(drop=True)
+    origin = origin.transpose(..., *(dim for dim in data.dims if dim in origin.dims))
     lags = _lags(data["time"].values.astype(float, copy=False), origin.values, before, after, step)
     if isinstance(data, xr.DataArray):
         return labelled(_shifted(data, origin, lags))
@@ -67,31 +70,6 @@ def align(
         if clocks & set(array.dims)
     }
     return labelled(data.drop_dims(clocks).assign(curves))
-
-
-def _matched(data: Labelled, origin: xr.DataArray) -> tuple[Labelled, xr.DataArray]:
-    """Pair the runs by label. A selection made in either argument applies to both."""
-    try:
-        data = data.sel(_selected(origin, data))
-        origin = origin.sel(_selected(data, origin))
-        shared = [dim for dim in origin.dims if dim in origin.indexes and dim in data.indexes]
-        # Not `.sel`, which would take True and False for a mask.
-        found = {dim: origin.indexes[dim].get_indexer_for(data.indexes[dim]) for dim in shared}
-        origin = origin.isel(found)
-        xr.align(data, origin, join="exact", copy=False)
-    except (KeyError, ValueError) as error:
-        raise ValueError(
-            f"times does not cover the runs of data ({error.args[0].split('. ')[0]}); "
-            "select the same runs in both."
-        ) from None
-    order = [dim for dim in data.dims if dim in origin.dims]
-    return data, origin.reset_coords(drop=True).transpose(..., *order)
-
-
-def _selected(source: xr.Dataset | xr.DataArray, target: xr.Dataset | xr.DataArray) -> dict:
-    """Return the labels that `source` has picked from dimensions that `target` still has."""
-    names = (set(source.coords) & set(target.indexes)) - {"time"}
-    return {name: source[name].item() for name in names if source[name].ndim == 0}
 
 
 def _lags(

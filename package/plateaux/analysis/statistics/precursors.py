@@ -8,6 +8,7 @@ import xarray as xr
 from plateaux import formatting, pieces
 from plateaux.analysis._rows import in_time_order
 from plateaux.analysis.events.coherence_peaks import window_name
+from plateaux.analysis.events.matching import at_runs_of, selected_like
 from plateaux.analysis.events.times import Times, as_times, is_delay, time_unit
 from plateaux.analysis.statistics.multiple_comparisons import holm
 from plateaux.analysis.statistics.one_sample.kaplan_meier import KaplanMeier
@@ -47,7 +48,8 @@ def precursors(
     runs
         The curves. Each variable that has one number for each run and time is a measure.
     times
-        When the same runs learn, on the clock of the curves.
+        When the same runs learn, on the clock of the curves. A condition that is selected in
+        either is selected in both.
     at
         The times at which to look. By default up to 24 records before the last run learns.
     across
@@ -82,7 +84,8 @@ def precursors(
     (array([1., 1.]), 10.0, 540.0)
     """
     alpha = error_rate(confidence_level)
-    times = as_times(times)
+    require_dim(runs, "time")
+    times = selected_like(as_times(times), runs)
     measures = _measures(runs, times)
     cells, sample = sample_of(times, *as_names(across), dim)
     sample = sample.reshape(len(sample.event), -1, times.sizes[dim])
@@ -111,19 +114,12 @@ def precursors(
 
 def _measures(runs: xr.Dataset | xr.DataArray, times: xr.Dataset) -> dict[str, xr.DataArray]:
     """Return the curves by name, with their runs in the order of `times`."""
-    require_dim(runs, "time")
     if is_delay(times) or (time_unit(runs) or "step") != (time_unit(times) or "step"):
         raise ValueError("times must be on the clock of the curves, and count from its start.")
     if isinstance(runs, xr.DataArray):
         runs = runs.to_dataset(name=runs.name or "measure")
+    runs = at_runs_of(runs, times["critical_time"])
     dims = {*times["critical_time"].dims, "time"}
-    for name in dims & set(runs.dims) - {"time"}:
-        if name in runs.indexes and name in times.indexes:
-            if not times.get_index(name).isin(runs.get_index(name)).all():
-                raise ValueError(f"The curves lack some of the runs of times, along {name!r}.")
-            runs = runs.sel({name: times.get_index(name)})
-        elif runs.sizes[name] != times.sizes[name]:
-            raise ValueError(f"The curves and the times differ in their size along {name!r}.")
     measures = {}
     for name, curves in in_time_order(runs).data_vars.items():
         if "time" not in curves.dims or curves.dtype.kind not in "biuf":
