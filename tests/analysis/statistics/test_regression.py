@@ -250,3 +250,10 @@ def test_too_few_runs_give_no_interval():
         plx.regress(stopped(noisy(1 / RATES), 0.01), "log(lr)")
     fit = plx.regress(plx.event_times(noisy(1 / RATES[:2], 1)), "log(lr)")
     assert fit["coefficient_ci"][1].values.tolist() == [-INF, INF]
+
+
+def test_runs_under_another_name_are_not_fitted_one_by_one():
+    times = plx.event_times(noisy(100 / RATES, rng=1).rename(seed="rep"))
+    with pytest.raises(ValueError, match="no 'seed' dimension"):
+        plx.regress(times, "log(lr)")
+    assert plx.regress(times, "log(lr)", dim="rep")["coefficient"].dims == ("term",)

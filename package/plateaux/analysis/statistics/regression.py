@@ -108,11 +108,11 @@ def regress(
     """
     alpha = error_rate(confidence_level)
     times = as_times(times)
-    times = with_seed_axis(times, dim, times.dims)
     parsed = Formula(formula, _settings(times))
     for name in baseline or {}:
         require_choice(name, "baseline", parsed.settings)
     used = {one for name in parsed.settings for one in times[name].dims}
+    times = with_seed_axis(times, dim, used)
     conditions = [one for one in times["critical_time"].dims if one in used and one != dim]
     cells, sample = sample_of(times, *map(str, conditions), dim)
     sizes = {one: times.sizes[one] for one in (*conditions, *used & {dim})}
