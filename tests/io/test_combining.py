@@ -410,7 +410,7 @@ def test_an_import_that_holds_its_text_joins_one_that_withholds_it():
         return study([1]).assign_attrs(provenance("read_logs", kept_settings(config | changes)))
 
     assert fixed_settings(combine(older, newer())) == kept_settings(config)
-    with pytest.raises(ValueError, match=r"task is .* import the logs together"):
+    with pytest.raises(ValueError, match=r"task is .* Import the logs together"):
         combine(older, newer(task="multiply"))
 
 
@@ -438,3 +438,11 @@ def test_a_repeated_run_fills_the_gaps_of_its_copy_in_numbers_and_in_text():
     joined = combine(part.assign_coords(seed=[0, 1]) for part in (first, second))
     assert joined["loss"].values.tolist() == [1.0, 2.0]
     assert joined["note"].values.tolist() == ["a", "b"]
+
+
+def test_the_advice_on_different_steps_can_be_followed():
+    parts = {steps: plx.simulate(2, steps) for steps in (500, 1000)}
+    with pytest.raises(ValueError, match="Simulate them with the same settings, or in Python"):
+        combine(list(parts.values()))
+    joined = combine([part.assign_coords(steps=steps) for steps, part in parts.items()])
+    assert joined["steps"].values.tolist() == [500, 1000]

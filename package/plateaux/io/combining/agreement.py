@@ -95,10 +95,10 @@ def _common_settings(parts: Parts, varying: Collection[Hashable]) -> dict[str, A
         elif name not in varying:
             clashes.append(_difference(name, values))
     if clashes:
+        anew = "Simulate them with the same settings" if simulated else "Import the logs together"
         raise ValueError(
-            f"Cannot combine different settings: {'; '.join(clashes)}. To compare them, make the "
-            "setting a coordinate of each dataset with assign_coords, or "
-            + ("sweep it as a list." if simulated else "import the logs together.")
+            f"Cannot combine different settings: {'; '.join(clashes)}. {anew}, or in Python make "
+            "the setting a coordinate of each dataset with assign_coords."
         )
     return common
 
