@@ -60,3 +60,9 @@ def test_runs_stand_at_their_time_or_else_hollow_at_their_end():
     assert marks(ax, "o") == [[0.1, 100], [0.3, 300]]
     assert marks(ax, "^", hollow=True) == [[0.01, 1000]]
     assert_tidy(ax)
+
+
+def test_cells_give_medians_as_sentences_do():
+    time = xr.DataArray([[[225], [135]], [[1234], [23_457]]], dims=("decay", "lr", "seed"))
+    ax = plots.phase_diagram(plx.event_times(time), "lr", "decay", ax=axes())
+    assert [text.get_text() for text in ax.texts] == ["225", "135", "1,234", "23,457"]

@@ -116,7 +116,7 @@ def _cells(ax: Axes, summary: xr.Dataset, x: str, y: str, norm: LogNorm) -> tupl
     written = all(np.less_equal(runs.shape[::-1], _MOST_WRITTEN))
     for row, column in np.argwhere(runs > 0) if written else ():
         cell, median = (row, column), medians[row, column]
-        lines = formatting.numbers([formatting.significant(median, 2)]) if median < np.inf else []
+        lines = [formatting.number(median)] if median < np.inf else []
         if summary["n_diverged"].values[cell] == runs[cell]:
             lines = ["diverged"]
         elif learned[cell] < runs[cell]:
