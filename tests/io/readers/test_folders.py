@@ -734,3 +734,9 @@ def test_names_in_two_cases_are_two_conditions_if_they_share_seeds(tmp_path):
 def test_the_held_out_curve_is_judged_under_any_usual_name(names, judged):
     table = pd.DataFrame({"step": STEPS} | dict.fromkeys(names.split(), acc("sgd", 0)))
     assert f"Metric: {judged};" in plx.read_logs(table).attrs["read"]
+
+
+def test_a_stray_comma_in_one_line_of_json_is_not_called_a_cut(tmp_path):
+    write(tmp_path / "log.json", '{"loss": [3, 2, 1,]}')
+    with pytest.raises(ValueError, match=r"line 1, column \d+: not valid JSON"):
+        plx.read_logs(tmp_path)

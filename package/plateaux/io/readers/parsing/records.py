@@ -39,7 +39,7 @@ def parse_json(text: str, path: Path) -> Any:
         if error.msg == "Extra data":
             return _parse_lines(text, path)
         is_unfinished = error.pos >= len(text.rstrip()) or "Unterminated" in error.msg
-        if is_unfinished or "\n" not in text:
+        if is_unfinished or not ("\n" in text or text.endswith(("]", "}"))):
             raise NoData(f"{path} is empty or cut off; it may still be written.") from None
         raise _invalid(path, error.lineno, error) from None
 
