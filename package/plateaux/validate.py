@@ -111,7 +111,7 @@ def find_label(labels: Sequence[Any], value: Any) -> Any:
     >>> find_label([0.1, 0.1 + 0.2], "0.3"), find_label(["Adam"], "adam"), find_label([1], 2)
     (0.30000000000000004, 'Adam', None)
     """
-    if isinstance(value, Mapping) or getattr(value, "ndim", 0):
+    if isinstance(value, Mapping) or getattr(value, "ndim", 0) > 0:
         return None
     matches = [label for label in labels if label == value]
     matches += [label for label in labels if str(label).lower() == str(value).lower()]
