@@ -42,6 +42,7 @@ _REWARDS = {"reward", "rewards", "rew", "return", "returns"}
 _ACCURACIES = {"acc", "accs", "accuracy", "accuracies", "acc1", "top1"}
 _HEADLINES = {"error", "err", "wer", "f1", "bleu", "dice", "miou", "psnr"}  # of other fields
 _DURATIONS = {"time", "runtime", "seconds", "step", "steps"}
+SLOPE = "_slope"  # ends the name of the slope of a running total
 _CURVE = 3  # fewer records are a final score
 
 
@@ -158,13 +159,15 @@ def usual_metric(records: Mapping[str, int]) -> str | None:
 
     It is a reward if there is one, else a held-out accuracy, loss or score, else the training loss,
     else the only loss, score or curve. A held-out reward comes before the training reward.
+    Beside a ``train_loss``, a bare ``accuracy`` counts as held out.
 
     >>> usual_metric({"loss": 90, "val_loss": 9, "val_acc": 9, "test_acc": 1})
     'val_acc'
     """
     curves = [name for name in records if records[name] >= _CURVE] or list(records)
-    outcomes = list(filter(is_outcome, curves))
+    outcomes = [name for name in curves if is_outcome(name) and name + SLOPE not in records]
     held_out = list(filter(is_held_out, outcomes))
+    unmarked = [name for name in outcomes if not _meaning(name) & {"train", "training"}]
     rewards = [name for name in outcomes if kind_of(name) == "reward"]
 
     def plainest(names: list[str], meaning: set[str]) -> list[str]:
@@ -182,6 +185,7 @@ def usual_metric(records: Mapping[str, int]) -> str | None:
         plainest(held_out, {"loss", "losses"}),
         plainest(held_out, _HEADLINES),
         held_out,
+        plainest(unmarked, _ACCURACIES) if unmarked != outcomes else [],
         plainest(outcomes, {"loss", "losses"}),
         list(filter(is_loss, outcomes)),
         outcomes,

@@ -740,3 +740,8 @@ def test_a_stray_comma_in_one_line_of_json_is_not_called_a_cut(tmp_path):
     write(tmp_path / "log.json", '{"loss": [3, 2, 1,]}')
     with pytest.raises(ValueError, match=r"line 1, column \d+: not valid JSON"):
         plx.read_logs(tmp_path)
+
+
+def test_a_method_called_redo_keeps_its_name(tmp_path):
+    save(tmp_path, lambda o, s: {f"{o.replace('sgd', 'dqn_redo')}_seed{s}.csv": csv(o, s)})
+    assert plx.read_logs(tmp_path)["condition"].values.tolist() == ["adam", "dqn_redo"]

@@ -22,6 +22,7 @@ from plateaux.io.readers.assembly.selection import (
     require_comparable_rows,
     select_runs,
 )
+from plateaux.io.readers.assembly.totals import add_slope_of_total
 from plateaux.io.readers.conditions.labels import label_runs
 from plateaux.io.readers.dataset.grid import as_dataset
 from plateaux.io.readers.dataset.summary import describe
@@ -152,6 +153,7 @@ def read_runs(paths: Source | Iterable[Source], options: Options) -> xr.Dataset:
     require_comparable_rows(runs, options)
     runs = settle_repeated_steps(join_resumed(runs), judged, options)
     drop_placeholders(runs)
+    judged = add_slope_of_total(runs, judged, options)
 
     # 4. Give each its condition and its seed.
     labels = label_runs(runs, judged, options)

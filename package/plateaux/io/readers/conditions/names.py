@@ -24,7 +24,7 @@ _FANCIFUL = re.compile(  # Without its number, only this tells brisk-sun from wa
     "brisk|calm|bold|brave|cool|dark|pale|warm|wild|wise|odd|keen|fresh|fine|fair|swift|quiet"
     "|gentle|golden|red|blue|green|amber|icy|misty|lucky|sunny|happy|[a-z]+(ful|ous)"
 )
-_RERUN = re.compile(r"(?i)[-_](rerun|retry|redo)\d*(?![^-_/])")
+_RERUN = re.compile(r"(?i)[-_](rerun|retry)\d*(?![^-_/])")
 _TRACKER_ID = re.compile(r"[a-z\d]{8}")  # 3k2j4h1x, of Weights & Biases
 _ID = re.compile(r"(?<![^-_/])([\da-f]{5,})(?![^-_/])")  # adam_3fa9c1, or a job
 
