@@ -42,7 +42,7 @@ _REWARDS = {"reward", "rewards", "rew", "return", "returns"}
 _ACCURACIES = {"acc", "accs", "accuracy", "accuracies", "acc1", "top1"}
 _HEADLINES = {"error", "err", "wer", "f1", "bleu", "dice", "miou", "psnr"}  # of other fields
 _DURATIONS = {"time", "runtime", "seconds", "step", "steps"}
-SLOPE = "_slope"  # ends the name of the slope of a running total
+_TOTALS = {"cumulative", "cumul", "cum", "cumsum", "accumulated", "regret"}
 _CURVE = 3  # fewer records are a final score
 
 
@@ -117,6 +117,11 @@ def is_outcome(name: object) -> bool:
     return kind_of(name) is not None
 
 
+def slope_name(name: str) -> str | None:
+    """Return what the slope of `name` is called, or None if no running total has such a name."""
+    return f"{name}_slope" if words(name) & _TOTALS else None
+
+
 def find_metric(runs: xr.Dataset, name: str | None = None) -> str:
     """Return the name of the curve in `runs` that a user means by `name`.
 
@@ -165,7 +170,7 @@ def usual_metric(records: Mapping[str, int]) -> str | None:
     'val_acc'
     """
     curves = [name for name in records if records[name] >= _CURVE] or list(records)
-    outcomes = [name for name in curves if is_outcome(name) and name + SLOPE not in records]
+    outcomes = [name for name in curves if is_outcome(name) and slope_name(name) not in records]
     held_out = list(filter(is_held_out, outcomes))
     unmarked = [name for name in outcomes if not _meaning(name) & {"train", "training"}]
     rewards = [name for name in outcomes if kind_of(name) == "reward"]

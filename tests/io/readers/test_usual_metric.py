@@ -46,6 +46,10 @@ def test_other_curves_are_judged_as_they_are(name, values):
     assert list(read(**{name: values}).data_vars) == [name]
 
 
+def test_a_logged_slope_does_not_displace_a_metric_that_is_no_total():
+    assert find_metric(read(val_acc=LEARNED + NOISE, val_acc_slope=NOISE)) == "val_acc"
+
+
 def test_a_total_that_is_asked_for_stays_a_total():
     assert list(read({"metrics": "regret"}, regret=STEPS / 10).data_vars) == ["regret"]
 

@@ -4,9 +4,8 @@ import numpy as np
 
 from plateaux.io.readers.options import Options
 from plateaux.io.readers.runs import Curve, Run
-from plateaux.variables.metrics import SLOPE, words
+from plateaux.variables.metrics import slope_name
 
-_TOTALS = {"cumulative", "cumul", "cum", "cumsum", "accumulated", "regret"}
 _FEWEST_RECORDS = 10  # With fewer, a noisy curve may never turn back by luck.
 _STILL_GROWING = 0.001  # of the total, in the last tenth of the records
 
@@ -18,7 +17,8 @@ def add_slope_of_total(runs: list[Run], judged: list[str], options: Options) -> 
     not settle it: some trainers call the return of one episode its cumulative reward.
     """
     name = judged[0]
-    if options.metrics or len(judged) > 1 or not words(name) & _TOTALS:
+    slope = slope_name(name)
+    if options.metrics or len(judged) > 1 or slope is None:
         return judged
     totals = {run: run.curves[name] for run in runs if name in run.curves}
     logged = [values[np.isfinite(values)] for _, values in totals.values()]
@@ -26,8 +26,8 @@ def add_slope_of_total(runs: list[Run], judged: list[str], options: Options) -> 
         return judged
     for run, (steps, values) in totals.items():
         with np.errstate(invalid="ignore"):  # inf − inf, in a run that overflowed
-            run.curves[name + SLOPE] = Curve(steps[1:], np.diff(values) / np.diff(steps))
-    return [name + SLOPE]
+            run.curves[slope] = Curve(steps[1:], np.diff(values) / np.diff(steps))
+    return [slope]
 
 
 def _never_shrinks(values: np.ndarray) -> bool:
